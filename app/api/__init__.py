@@ -1,0 +1,47 @@
+"""The HTTP API, its docs and the dashboard's files."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from app.api import clips, keys, machines, models, pages, problems, scores, status, trainings
+from app.api.access import PREFIX, Authentication
+from app.service import Service
+from app.settings import Settings
+
+_DESCRIPTION = """Listens to machines and says when one sounds wrong.
+
+Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Times are UTC.
+A list answers `{items, next}`: pass `after=<next>` until `items` is empty."""
+
+
+def create_app(service: Service | None = None) -> FastAPI:
+    service = service or Service.open(Settings.load())
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with threadpool_limits(1):  # requests are the parallelism; BLAS threads would only contend
+            yield
+        service.db.engine.dispose()
+
+    app = FastAPI(
+        title="Stethos",
+        version=version("stethos"),
+        description=_DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service, app.state.admin_key = service, service.settings.server_key()
+    app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
+    problems.install(app)
+    for module in (machines, clips, trainings, models, scores, keys, status):
+        app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
+    app.include_router(status.probes)
+    pages.install(app)
+    return app

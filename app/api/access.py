@@ -1,0 +1,99 @@
+"""Who may do what."""
+
+import hmac
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPBearer
+from sqlalchemy.orm import Session
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app import keys
+from app.api import problems
+from app.db.tables import Key, Role
+from app.errors import Forbidden
+from app.service import Service
+
+PREFIX = "/api/v1"
+MAX_JSON = 1 << 20
+
+_bearer = HTTPBearer(auto_error=False)  # tells the API docs; `Authentication` does the checking
+
+
+class Authentication:
+    """Checks the key ahead of routing, so that no stranger's body is ever read."""
+
+    def __init__(self, app: ASGIApp, service: Service, admin_key: str) -> None:
+        self.app, self.service, self.admin_key = app, service, admin_key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self.app
+        if scope["type"] == "http" and scope["path"].startswith(PREFIX):
+            try:
+                scope["key"] = await self._key(Headers(scope=scope).get("authorization", ""))
+            except problems.DATABASE_OUTAGES as error:
+                respond = problems.problem(*problems.of(error))
+            else:
+                if scope["key"] is None:
+                    detail = (
+                        "The key is missing, wrong or expired. Send `Authorization: Bearer KEY`. The admin key is "
+                        "STETHOS_ADMIN_KEY, or else in admin.key in the server's data folder."
+                    )
+                    respond = problems.problem(401, detail, {"WWW-Authenticate": "Bearer"})
+        await respond(scope, receive, send)
+
+    async def _key(self, header: str) -> Key | None:
+        scheme, _, secret = header.partition(" ")
+        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+            return None
+        if hmac.compare_digest(secret.encode(), self.admin_key.encode()):
+            return keys.the_admin()
+        return await run_in_threadpool(keys.find, self.service, self.admin_key, secret)
+
+
+def allow(*roles: Role, links: bool = False) -> Any:
+    """A dependency that lets these roles in."""
+
+    async def check(request: Request, _: Annotated[object, Depends(_bearer)]) -> None:
+        key: Key = request.scope["key"]
+        if key.purpose == "link" and not links:
+            raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
+        if key.role not in roles:
+            raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(roles)}.")
+        if key.machine and key.machine.name != request.path_params.get("machine"):
+            raise Forbidden(f"This key is for machine {key.machine.name!r} only. Use another key.")
+
+    return Depends(check)
+
+
+READ = [allow("viewer", "operator", "admin")]
+UPLOAD = [allow("device", "operator", "admin")]
+OPERATE = [allow("operator", "admin")]
+ADMIN = [allow("admin")]
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], max_body_size=MAX_JSON)
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+async def _caller(request: Request) -> Key:
+    return request.scope["key"]
+
+
+Stethos = Annotated[Service, Depends(_service)]
+Caller = Annotated[Key, Depends(_caller)]
+
+
+def _reader(service: Stethos) -> Iterator[Session]:
+    with service.db.read() as db:
+        yield db
+
+
+Reader = Annotated[Session, Depends(_reader, scope="function")]

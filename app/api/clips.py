@@ -1,0 +1,123 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+from pydantic import BeforeValidator, Field
+
+from app import clips, lookup
+from app.api import uploads
+from app.api.access import OPERATE, READ, Reader, Stethos, new_router
+from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Text, via
+from app.api.filters import BySection
+from app.api.machines import SECTION
+from app.db.tables import Clip
+from models.nouns import SOURCE, Label
+
+router = new_router("Clips")
+
+
+class ClipFacts(In):
+    label: Label | None = Field("normal", description="Only `normal` clips are trained on")
+    domain: Name = Field(SOURCE, description="The operating condition")
+    test: bool = Field(False, description="Never train on it, whatever its label")
+    group: Text | None = Field(None, description="Shared by near copies, such as the cuts of one recording")
+    recorded_at: RecordedAt | None = Field(None, description="Clips recorded minutes apart count as near copies")
+
+
+class ClipOptions(ClipFacts):
+    label: Annotated[Label | None, BeforeValidator(lambda label: label or None)] = Field(
+        "normal", description="Only `normal` clips are trained on. Empty for no label"
+    )
+    name: Text | None = Field(None, description="The file's name, for people")
+
+
+class ClipOut(Out):
+    machine: str = via("section", "machine", "name")
+    section: str = via("section", "name")
+    name: str | None
+    label: Label | None
+    domain: str
+    test: bool
+    group: str | None
+    recorded_at: datetime | None
+    digest: str = Field(description="SHA-256 of the file")
+    bytes: int
+    seconds: float
+    rate: int
+    channels: int
+    defect: str | None = Field(description="Why it cannot be judged")
+
+
+class AddedClip(ClipOut):
+    duplicate: bool = Field(False, description="The section had the same audio already, and keeps it once")
+
+
+class ClipKinds(Paging):
+    label: Label | None = None
+    domain: Name | None = None
+    test: bool | None = None
+    digest: Name | None = None
+
+
+class ClipFilters(ClipKinds, BySection):
+    pass
+
+
+@router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, **uploads.ROUTE)
+def add_clip(
+    service: Stethos, machine: Name, section: Name, options: Annotated[ClipOptions, Query()], upload: uploads.OneUpload
+) -> AddedClip:
+    description = clips.Description(**options.model_dump(exclude={"name"}))
+    clip, duplicate = clips.add(
+        service, machine, section, replace(upload, name=options.name or upload.name), description
+    )
+    return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate})
+
+
+@router.get("/clips", dependencies=READ)
+def list_all_clips(db: Reader, filters: Annotated[ClipFilters, Query()]) -> Page[ClipOut]:
+    kinds = filters.model_dump(include={"label", "domain", "test", "digest"}, exclude_none=True)
+    return filters.page(db, filters.of(db, Clip).filter_by(**kinds), ClipOut.model_validate)
+
+
+@router.get(f"{SECTION}/clips", dependencies=READ)
+def list_clips(db: Reader, machine: Name, section: Name, kinds: Annotated[ClipKinds, Query()]) -> Page[ClipOut]:
+    return list_all_clips(db, ClipFilters(machine=machine, section=section, **kinds.model_dump()))
+
+
+@router.get("/clips/{id}", dependencies=READ)
+def get_clip(db: Reader, id: Id) -> ClipOut:
+    return ClipOut.model_validate(lookup.by_id(db, Clip, id))
+
+
+@router.get("/clips/{id}/audio", dependencies=READ, response_class=StreamingResponse)
+def get_clip_audio(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
+    """The file as it was uploaded."""
+    clip = lookup.by_id(db, Clip, id)
+    file = clips.open_audio(service, clip.id, clip.audio)
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(lambda: file.read(1 << 20), b"")
+
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(clip.name or f'clip-{id}.wav', safe='')}",
+        "Content-Length": str(clip.bytes),
+    }
+    return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
+
+
+@router.patch("/clips/{id}", dependencies=OPERATE)
+def change_clip(service: Stethos, id: Id, body: ClipFacts) -> ClipOut:
+    """Changes the facts that are sent. The next training or refit takes them up."""
+    return ClipOut.model_validate(clips.change(service, id, body.model_dump(exclude_unset=True)))
+
+
+@router.delete("/clips/{id}", status_code=204, dependencies=OPERATE)
+def delete_clip(service: Stethos, id: Id) -> None:
+    """Deletes the clip and its audio. Its scores stay."""
+    clips.remove(service, id)

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
+from app import lookup, models
+from app.api.access import ADMIN, READ, Reader, Stethos, new_router
+from app.api.fields import Id, Out, Page, via
+from app.api.filters import ByType
+from app.db.tables import Model
+from models.manifest import Manifest
+
+router = new_router("Models")
+
+
+class ModelOut(Out):
+    machine_type: str = via("type", "name")
+    version: int = Field(description="Counts up within the machine type")
+    recipe: str
+    serving: bool
+
+
+class ModelDetail(ModelOut):
+    manifest: Manifest
+
+
+@router.get("/models", dependencies=READ)
+def list_models(db: Reader, filters: Annotated[ByType, Query()]) -> Page[ModelOut]:
+    return filters.page(db, filters.of(db, Model), ModelOut.model_validate)
+
+
+@router.get("/models/{id}", dependencies=READ)
+def get_model(db: Reader, id: Id) -> ModelDetail:
+    return ModelDetail.model_validate(lookup.by_id(db, Model, id))
+
+
+@router.delete("/models/{id}", status_code=204, dependencies=ADMIN)
+def delete_model(service: Stethos, id: Id) -> None:
+    """Deletes a model that is not serving. The scores that it gave stay."""
+    models.remove(service, id)

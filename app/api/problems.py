@@ -1,0 +1,96 @@
+"""Every error is an RFC 9457 problem document whose `detail` names the cause and the remedy."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import Response
+from pydantic import BaseModel
+from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from app.errors import Conflict, Forbidden, NotFound, Unavailable
+from models.errors import NotAudio, Refusal, TooLarge
+from models.parts import CorruptPart
+
+MEDIA_TYPE = "application/problem+json"
+DATABASE_OUTAGES = (OperationalError, InterfaceError, TimeoutError)
+
+_STATUSES: dict[type[Exception], int] = {
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    NotAudio: 415,
+    Refusal: 422,
+    CorruptPart: 503,
+    Unavailable: 503,
+}
+_REMEDIES = {
+    400: "Check the request's body and headers.",
+    404: "See /docs for the routes; they begin with /api/v1.",
+    405: "See /docs for the methods that this route takes.",
+    413: "Send a smaller body.",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    code: {"description": text, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for code, text in (("4XX", "The request is refused"), ("503", "A part of the service is out of order"))
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    detail = detail.encode(errors="replace").decode()  # it may quote the request
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump_json()
+    return Response(body, status, headers or ({"Retry-After": "5"} if status in (429, 503) else None), MEDIA_TYPE)
+
+
+def of(error: Exception) -> tuple[int, str]:
+    """The status and detail for an error."""
+    match error:
+        case Refusal():
+            return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error)
+        case RequestValidationError():
+            return 422, " ".join(_invalid(fault) for fault in error.errors()[:5])
+        case HTTPException():
+            return error.status_code, f"{error.detail.rstrip('.')}. {_REMEDIES.get(error.status_code, '')}".strip()
+        case ClientDisconnect():
+            return 400, "The upload was cut off. Send it again."
+        case _ if isinstance(error, DATABASE_OUTAGES):
+            log.error("The database failed: %s", getattr(error, "orig", error))
+            return 503, "The database is out of reach or out of space. Try again shortly; the server's log says more."
+    return 500, "Stethos failed unexpectedly. The server's log has the details; please report them."
+
+
+def install(app: FastAPI) -> None:
+    async def answer(request: Request, error: Exception) -> Response:
+        return problem(*of(error), getattr(error, "headers", None))
+
+    for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect, *DATABASE_OUTAGES, Exception):
+        app.add_exception_handler(kind, answer)
+
+
+def _invalid(fault: dict[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"The body is not valid JSON ({fault['ctx']['error']}). Check its quotes and commas."
+    if fault["loc"] == ("body",) and not isinstance(fault["input"], dict):
+        return "Send a JSON object as the body, with `Content-Type: application/json`."
+    place = ".".join(map(str, fault["loc"][1:]))
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "extra_forbidden":
+        message = "This name is not known here; see /docs for the ones that are"
+    return f"`{place}` in the {fault['loc'][0]}: {message}." if place else f"{message}."

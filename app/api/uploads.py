@@ -1,0 +1,88 @@
+"""Audio in a request: a raw body, or the multipart field `file`."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, cast
+
+from fastapi import Depends, Request
+from python_multipart.multipart import parse_options_header
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from app.api.access import Stethos
+from app.clips import Upload
+from app.storage import spool
+from models.errors import Refusal, TooLarge
+
+MAX_FILES = 100
+
+_BINARY = {"type": "string", "format": "binary"}
+ROUTE: dict[str, Any] = {
+    "max_body_size": 1 << 62,  # `_limited` applies the setting, and its refusal names it
+    "openapi_extra": {
+        "requestBody": {
+            "required": True,
+            "content": {
+                "multipart/form-data": {
+                    "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
+                },
+                "audio/wav": {"schema": _BINARY},
+            },
+        }
+    },
+}
+
+
+async def _limited(request: Request, megabytes: int) -> AsyncIterator[bytes]:
+    too_large = TooLarge(f"The upload is over {megabytes:,} MB. Send shorter clips, or raise STETHOS_MAX_UPLOAD_MB.")
+    room = megabytes << 20
+    if int(request.headers.get("content-length", 0)) > room:
+        raise too_large
+    async for chunk in request.stream():
+        if (room := room - len(chunk)) < 0:
+            raise too_large
+        yield chunk
+
+
+async def _uploads(request: Request, service: Stethos) -> AsyncIterator[list[Upload]]:
+    chunks = _limited(request, service.settings.max_upload_mb)
+    kind, options = parse_options_header(request.headers.get("content-type"))
+    if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
+        with spool() as file:
+            body = UploadFile(file)
+            async for chunk in chunks:
+                await body.write(chunk)
+            yield [Upload(file)]
+        return
+    try:
+        form = await MultiPartParser(request.headers, cast(Any, chunks), max_files=MAX_FILES, max_fields=20).parse()
+    except (MultiPartException, ValueError) as error:
+        raise Refusal(
+            f"The multipart body cannot be read ({error}). Send up to {MAX_FILES} files in the field `file`."
+        ) from None
+    try:
+        files = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
+        if stray := [name for name in form if name != "file"]:
+            raise Refusal(
+                f"The form field {stray[0]!r} is not read. Put audio in the field `file`, and options in the URL."
+            )
+        if not files:
+            raise Refusal("The form holds no file. Send the audio in the field `file`: curl -F file=@clip.wav")
+        yield [Upload(part.file, _printable(part.filename)) for part in files]
+    finally:
+        await form.close()
+
+
+def _printable(name: str | None) -> str | None:
+    return "".join(filter(str.isprintable, name or ""))[:255] or None
+
+
+Uploads = Annotated[list[Upload], Depends(_uploads, scope="function")]
+
+
+async def _one(uploads: Uploads) -> Upload:
+    if len(uploads) > 1:
+        raise Refusal(f"The form holds {len(uploads)} files. Send one at a time.")
+    return uploads[0]
+
+
+OneUpload = Annotated[Upload, Depends(_one)]

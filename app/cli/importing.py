@@ -1,0 +1,76 @@
+"""`stethos import`."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.remote import FILE_FAULTS, connect
+from app.cli.terminal import complain, progress_bar, say
+from models.errors import Refusal
+from models.layouts import Entry, scan
+
+if TYPE_CHECKING:
+    from app.client import Client
+
+_AT_ONCE = 3  # uploads; one reads while another waits for the disk
+
+
+def import_(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    machine: Annotated[str | None, typer.Option(help="By default, its folder's name.")] = None,
+    machine_type: Annotated[str | None, typer.Option("--type", help="By default, the machine's name.")] = None,
+    section: Annotated[str | None, typer.Option(help="By default, as the paths say, or 00.")] = None,
+    domain: Annotated[str | None, typer.Option(help="By default, as the names say, or source.")] = None,
+    label: Annotated[
+        str | None, typer.Option(help="normal, anomaly or off. By default, as the paths say, or normal.")
+    ] = None,
+) -> None:
+    """Upload a DCASE, MIMII or plain folder. Running it again adds nothing twice."""
+    if label not in (None, "normal", "anomaly", "off"):
+        raise Refusal(f"There is no label {label!r}. Choose normal, anomaly or off.")
+    given = {"machine": machine, "section": section, "domain": domain, "label": label}
+    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder)]  # type: ignore[arg-type]
+    client = connect()
+    places = sorted({(entry.machine, entry.section) for entry in entries})
+    known = {row["name"]: row["type"] for row in client.items("/machines")}
+    for name, section_name in places:
+        if machine_type and known.get(name, machine_type) != machine_type:
+            raise Refusal(
+                f"Machine {name!r} is of type {known[name]!r}. Leave out --type, or choose another --machine."
+            )
+        client.ensure_section(name, machine_type or name, section_name)
+
+    outcomes = _upload(client, entries)
+    for place in places:
+        kinds = Counter("test" if e.test else e.label for e in entries if (e.machine, e.section) == place)
+        say(f"{'/'.join(place)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
+    say(f"{outcomes['added']} clips added, {outcomes['known']} already there, {outcomes['refused']} refused.")
+    raise typer.Exit(1 if outcomes["refused"] else 0)
+
+
+def _upload(client: "Client", entries: list[Entry]) -> Counter[str]:
+    from app.client import Rejected, section_path
+
+    def send(entry: Entry) -> str:
+        path = f"{section_path(entry.machine, entry.section)}/clips"
+        try:
+            clip = client.upload(path, entry.path, domain=entry.domain, label=entry.label, test=entry.test)
+        except Rejected as rejection:
+            if rejection.status not in FILE_FAULTS:
+                raise
+            complain(f"{entry.path}: {rejection}")
+            return "known" if rejection.status == 409 else "refused"
+        return "known" if clip["duplicate"] else "added"
+
+    outcomes: Counter[str] = Counter()
+    with progress_bar() as show, ThreadPoolExecutor(_AT_ONCE) as pool:
+        # Test clips go last, so that audio in both splits is a training clip, as it is for `evaluate`.
+        for test in (False, True):
+            for outcome in pool.map(send, [entry for entry in entries if entry.test == test]):
+                outcomes[outcome] += 1
+                show(outcomes.total() / len(entries), f"uploading clip {outcomes.total():,} of {len(entries):,}")
+    return outcomes

@@ -1,0 +1,93 @@
+"""The demo's story, told through the real API and worker."""
+
+import os
+import subprocess
+import time
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from app.cli.remote import described, followed
+from app.cli.terminal import progress_bar, say
+from app.client import Client, section_path
+from app.processes import child
+from app.settings import Settings
+from models.audio import encode
+from models.errors import Refusal
+from models.simulator import Fault, Machine
+
+# machine, type, section
+PLANT = {
+    ("P-101", "pump", "motor end"): Machine("rotating", 1),
+    ("P-102", "pump", "motor end"): Machine("rotating", 2),
+    ("C-201", "compressor", "head"): Machine("reciprocating", 1),
+}
+FAILING = next(iter(PLANT))
+
+_SECONDS = 4.0
+_NORMAL_CLIPS = 40
+_HEALTHY_ROUNDS = 30
+_WEAR_ROUNDS = 15  # until the fault is at its worst
+_LAST_ROUND = 70
+_FLAGGED_IN_A_ROW = 5
+
+
+def run(folder: Path, port: int, exit_when_found: bool) -> None:
+    # The user's own database, broker, storage and key must stay out of it.
+    env = {name: "" for name in os.environ if name.upper().startswith("STETHOS_") and name != "STETHOS_DEVICE"}
+    env |= {"STETHOS_DATA_DIR": str(folder), "STETHOS_LOG_LEVEL": "warning"}
+    with child("app.cli", "up", "--port", str(port), env=env) as server:
+        client = _connect(Settings(data_dir=folder, url=None, key=None, admin_key=None), server)
+        say(f"\nAll sound in this demo is simulated. Open the dashboard: {client.link()}\n")
+        _teach(client)
+        _listen(client, exit_when_found)
+
+
+def _connect(settings: Settings, server: subprocess.Popen[bytes]) -> Client:
+    while not (settings.url_file.exists() and settings.url_file.read_text()):
+        if server.poll() is not None:
+            raise Refusal("The demo's server did not start.")
+        time.sleep(0.1)
+    return Client.of(settings)
+
+
+def _teach(client: Client) -> None:
+    with progress_bar() as show:
+        for index, ((machine, machine_type, section), simulated) in enumerate(PLANT.items()):
+            client.ensure_section(machine, machine_type, section)
+            for take in range(_NORMAL_CLIPS):
+                show((index + take / _NORMAL_CLIPS) / len(PLANT), f"uploading healthy clips of {machine}")
+                client.request(
+                    "POST", f"{section_path(machine, section)}/clips", content=encode(simulated.record(take, _SECONDS))
+                )
+    types = dict.fromkeys(machine_type for _, machine_type, _ in PLANT)
+    for training in [client.post("/admin/trainings", machine_type=machine_type) for machine_type in types]:
+        say(f"Trained {training['machine_type']}: model {followed(client, training)['model_id']} serves.")
+
+
+def _listen(client: Client, exit_when_found: bool) -> None:
+    """One clip a minute from every machine: the last hour at speed, and then live."""
+    start, in_a_row, found = datetime.now(UTC) - timedelta(minutes=_LAST_ROUND), 0, False
+    for minute in count():
+        wear = min(1.0, max(0, minute - _HEALTHY_ROUNDS) / _WEAR_ROUNDS)
+        if minute == _HEALTHY_ROUNDS:
+            say(f"A bearing of {FAILING[0]} starts to wear.")
+        when = min(start + timedelta(minutes=minute), datetime.now(UTC))
+        answers = {place: _score(client, place, minute, when, wear * (place == FAILING)) for place in PLANT}
+        in_a_row = in_a_row + 1 if wear and answers[FAILING]["status"] == "anomalous" else 0
+        if in_a_row == _FLAGGED_IN_A_ROW and not found:
+            found = True
+            say(f"Fault found on {FAILING[0]}: {described(answers[FAILING])}.")
+            if exit_when_found:
+                return
+            say("Clips keep coming. Press Ctrl-C to stop.")
+        if minute == _LAST_ROUND and not found:
+            raise Refusal(f"The fault on {FAILING[0]} was not found.")
+        time.sleep(0 if exit_when_found or minute < _HEALTHY_ROUNDS else 0.3 if minute < _LAST_ROUND else 5)
+
+
+def _score(client: Client, place: tuple[str, str, str], minute: int, when: datetime, wear: float) -> dict[str, Any]:
+    clip = encode(PLANT[place].record(_NORMAL_CLIPS + minute, _SECONDS, fault=Fault("bearing", wear)))
+    path = f"{section_path(place[0], place[2])}/scores"
+    return client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})

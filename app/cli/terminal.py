@@ -1,0 +1,65 @@
+"""What the commands share: options, messages and progress."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from models.errors import Refusal
+
+RecipeName = Annotated[str, typer.Option("--recipe", help="Such as fusion or spectral.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's settings.")
+]
+
+_LOG_EVERY = 10.0  # seconds between lines of progress in a log
+
+
+def overrides(pairs: list[str] | None) -> dict[str, Any]:
+    """Values are JSON, or else plain text."""
+    settings = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise Refusal(f"--set {pair} has no value. Write it like --set seed=1.")
+        try:
+            settings[key] = json.loads(value, parse_constant=str)
+        except ValueError:
+            settings[key] = value
+    return settings
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def complain(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """A bar on a terminal, and a line now and then in a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=sys.stdout.isatty()
+    )
+    task, logged = bar.add_task("", total=1), -_LOG_EVERY
+
+    def show(done: float, stage: str) -> None:
+        nonlocal logged
+        bar.update(task, completed=done, description=stage)
+        if not console.is_terminal and time.monotonic() - logged >= _LOG_EVERY:
+            logged = time.monotonic()
+            complain(f"{done:4.0%} {stage}")
+
+    with bar:
+        yield show

@@ -1,0 +1,44 @@
+"""Bring the database to this release's schema."""
+
+from importlib.resources import files
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection
+
+from app.db import Database
+from models.errors import Refusal
+
+
+def config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
+    return config
+
+
+def is_current(connection: Connection) -> bool:
+    """Refuses a database from a newer release."""
+    scripts = ScriptDirectory.from_config(config(connection))
+    revision = MigrationContext.configure(connection).get_current_revision()
+    if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
+        raise Refusal("The database was written by a newer release of Stethos. Upgrade to open it.")
+    return revision == scripts.get_current_head()
+
+
+def require_current(database: Database) -> None:
+    with database.engine.connect() as connection:
+        if not is_current(connection):
+            raise Refusal("The database is not ready for this release. Run `stethos migrate` first.")
+
+
+def migrate(database: Database) -> None:
+    with database.engine.connect().execution_options(writes=True) as connection:
+        if database.is_sqlite:
+            # With foreign keys on, rebuilding a table would delete the rows that hang from it.
+            connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
+            connection.detach()
+        with connection.begin():
+            if not is_current(connection):
+                command.upgrade(config(connection), "head")

@@ -1,0 +1,87 @@
+"""Models: publishing them, and knowing which one serves."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy.orm import Session
+
+from app import lookup
+from app.db.tables import Machine, MachineType, Model, Section, Training
+from app.errors import Conflict
+from app.service import Served, Service
+from models.manifest import Manifest
+from models.model import Model as Judge
+from models.report import at_rate
+
+
+def served(service: Service, db: Session, machine_type: MachineType) -> Served | None:
+    """Every request reads the type's row, so every process follows a new model at once."""
+    if machine_type.model_id is None:
+        return None
+    known = service.served.get(machine_type.id)
+    if known is None or known.id != machine_type.model_id:
+        row = lookup.by_id(db, Model, machine_type.model_id)
+        known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_ids))
+        service.served[machine_type.id] = known
+    return known
+
+
+def publish(
+    service: Service,
+    db: Session,
+    machine_type: MachineType,
+    manifest: Manifest,
+    section_ids: Collection[int],
+    like: int | None = None,
+) -> Model:
+    """Serve a manifest at the sections' own false-alarm rates, as a new model unless it equals the model `like`."""
+    sections = db.scalars(select(Section).join(Section.machine).where(Machine.type_id == machine_type.id))
+    fitted = [section for section in sections if section.id in section_ids and section.path in manifest.sections]
+    entries = {}
+    for section in sorted(fitted, key=lambda section: section.path):
+        entry, rate = manifest.sections[section.path], section.false_alarm_rate
+        entries[section.path] = entry if entry.false_alarm_rate == rate else at_rate(entry, rate, service.parts)
+    document = manifest.model_copy(update={"sections": entries}).model_dump(mode="json")
+    ids = sorted(section.id for section in fitted)
+
+    model = db.get(Model, like) if like else None
+    if model is None or (model.manifest, model.section_ids) != (document, ids):
+        machine_type.last_version += 1
+        model = Model(
+            type=machine_type,
+            version=machine_type.last_version,
+            recipe=manifest.recipe,
+            manifest=document,
+            section_ids=ids,
+        )
+        db.add(model)
+        db.flush()
+    machine_type.model_id = model.id
+    return model
+
+
+def remove(service: Service, model_id: int) -> None:
+    with service.db.write() as db:
+        model = lookup.by_id(db, Model, model_id)
+        if model.serving:
+            raise Conflict(f"Model {model_id} is serving. Promote or train another one first.")
+        if db.scalar(select(exists().where(Training.type_id == model.type_id, Training.finished_at.is_(None)))):
+            raise Conflict(f"A training of {model.type.name!r} may need this model's parts. Wait for it, or cancel it.")
+        unused = parts_only_in(db, Model.id == model_id)
+        db.delete(model)
+    discard(service, unused)
+
+
+def parts_only_in(db: Session, chosen: ColumnElement[bool]) -> set[str]:
+    """The parts of the chosen models that no other model shares."""
+
+    def parts(condition: ColumnElement[bool]) -> set[str]:
+        manifests = db.scalars(select(Model.manifest).where(condition).execution_options(yield_per=20))
+        return {part for manifest in manifests for part in Manifest.load(manifest).parts()}
+
+    return parts(chosen) - parts(~chosen)
+
+
+def discard(service: Service, parts: set[str]) -> None:
+    for part in parts:
+        del service.shelf[part]

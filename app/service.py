@@ -1,0 +1,34 @@
+from dataclasses import dataclass, field
+
+from app.broker import Broker
+from app.db import Database
+from app.settings import Settings
+from app.storage import Shelf, Storage, storage
+from models.model import Model
+from models.parts import Parts
+
+
+@dataclass(frozen=True)
+class Served:
+    id: int
+    model: Model
+    section_ids: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Service:
+    """One process's connections to the stores."""
+
+    settings: Settings
+    db: Database
+    storage: Storage
+    broker: Broker
+    shelf: Shelf
+    parts: Parts
+    served: dict[int, Served] = field(default_factory=dict)  # by machine type
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Service":
+        files = storage(settings)
+        shelf = Shelf(files, "models")
+        return cls(settings, Database(settings), files, Broker(settings), shelf, Parts(shelf, settings.device))

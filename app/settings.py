@@ -1,0 +1,72 @@
+"""Settings, from `STETHOS_*` environment variables. None is required."""
+
+import os
+import secrets
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from models.errors import Refusal
+from models.nouns import Device
+
+Key = Annotated[str, Field(pattern=r"^[!-~]+$")]  # what an HTTP header can carry
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="STETHOS_", env_ignore_empty=True, str_strip_whitespace=True)
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = user_data_path("stethos")
+    admin_key: Key | None = Field(None, repr=False)
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    storage_url: str | None = Field(None, repr=False)
+    device: Device = "auto"
+    max_upload_mb: int = Field(1_024, ge=1)
+    lease_seconds: float = Field(60, ge=1)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    url: str | None = None
+    key: Key | None = Field(None, repr=False)
+
+    @classmethod
+    def load(cls) -> "Settings":
+        try:
+            return cls()
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise Refusal(
+                f"STETHOS_{str(fault['loc'][0]).upper()} is wrong: {fault['msg']}. Correct or unset it."
+            ) from None
+
+    @property
+    def key_file(self) -> Path:
+        return self.data_dir / "admin.key"
+
+    @property
+    def url_file(self) -> Path:
+        """Where a server leaves its address for clients on the same machine."""
+        return self.data_dir / "url"
+
+    def folder(self, name: str = "") -> Path:
+        """The data folder, or one inside it. Only its owner may look in."""
+        try:
+            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.data_dir / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise Refusal(
+                f"Cannot use {self.data_dir} ({error.strerror}). Set STETHOS_DATA_DIR to a writable folder."
+            ) from None
+        return self.data_dir / name
+
+    def server_key(self) -> str:
+        """The admin key; made on the first start if none is set."""
+        if self.admin_key:
+            return self.admin_key
+        if not self.key_file.exists() or not self.key_file.read_text().strip():
+            with NamedTemporaryFile("w", dir=self.folder(), delete=False) as file:  # readable by its owner alone
+                file.write(secrets.token_urlsafe(32) + "\n")
+            os.replace(file.name, self.key_file)
+        return self.key_file.read_text().strip()

@@ -1,0 +1,160 @@
+"""Where audio and models are kept: a folder, or an S3 bucket."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from tempfile import NamedTemporaryFile, SpooledTemporaryFile
+from typing import BinaryIO, Protocol, cast
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from app.errors import Unavailable
+from app.settings import Settings
+from models.errors import Refusal
+
+IN_MEMORY = 8 << 20  # larger files in passing go to disk
+
+
+class Storage(Protocol):
+    def put(self, key: str, file: BinaryIO) -> None:
+        """Store a file whole or not at all. It survives a power cut once this returns."""
+
+    def open(self, key: str) -> BinaryIO:
+        """Raises FileNotFoundError for a key that holds nothing."""
+
+    def delete(self, key: str) -> None: ...
+
+    def delete_all(self, prefix: str) -> None: ...
+
+
+def spool() -> BinaryIO:
+    """Room for a file in passing."""
+    return cast(BinaryIO, SpooledTemporaryFile(IN_MEMORY))
+
+
+def storage(settings: Settings) -> Storage:
+    url = urlsplit(settings.storage_url or "")
+    if url.scheme == "s3":
+        return Bucket(url.geturl())
+    if url.scheme not in ("", "file"):
+        raise Refusal("STETHOS_STORAGE_URL is wrong. Write s3://BUCKET/PREFIX or file:///FOLDER.")
+    return Folder(Path(url2pathname(url.path)).absolute() if url.path else settings.folder("storage"))
+
+
+@contextmanager
+def _outages(*kinds: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except kinds as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+        raise Unavailable(f"Storage failed ({cause}). Check its free space and connection, then try again.") from error
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Written by hand because object-store libraries do not sync to disk."""
+
+    root: Path
+
+    def put(self, key: str, file: BinaryIO) -> None:
+        path = self.root / key
+        file.seek(0)
+        with _outages(OSError):
+            _make_folder(path.parent)
+            with NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as partial:
+                try:
+                    shutil.copyfileobj(file, partial, 1 << 20)
+                    partial.flush()
+                    os.fsync(partial.fileno())
+                    os.replace(partial.name, path)
+                except BaseException:
+                    Path(partial.name).unlink(missing_ok=True)
+                    raise
+            _sync(path.parent)
+
+    def open(self, key: str) -> BinaryIO:
+        with _outages(OSError):
+            return (self.root / key).open("rb")
+
+    def delete(self, key: str) -> None:
+        with _outages(OSError):
+            (self.root / key).unlink(missing_ok=True)
+
+    def delete_all(self, prefix: str) -> None:
+        shutil.rmtree(self.root / prefix, ignore_errors=True)
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Bucket:
+    """Credentials and the endpoint come from the usual `AWS_*` variables."""
+
+    def __init__(self, url: str) -> None:
+        from obstore.exceptions import BaseError
+        from obstore.store import S3Store
+
+        self._store = S3Store.from_url(url, retry_config={"max_retries": 2})
+        self._failures = (BaseError, OSError)
+
+    def put(self, key: str, file: BinaryIO) -> None:
+        file.seek(0)
+        with _outages(*self._failures):
+            small = file.read(IN_MEMORY)
+            file.seek(0)
+            self._store.put(key, small if len(small) < IN_MEMORY else file, max_concurrency=2)
+
+    def open(self, key: str) -> BinaryIO:
+        file = spool()
+        with _outages(*self._failures):
+            file.writelines(self._store.get(key).stream(IN_MEMORY))
+        file.seek(0)
+        return file
+
+    def delete(self, key: str) -> None:
+        with _outages(*self._failures):
+            self._store.delete(key)
+
+    def delete_all(self, prefix: str) -> None:
+        with _outages(*self._failures):
+            for batch in self._store.list(prefix, chunk_size=1_000):
+                self._store.delete([item["path"] for item in batch])
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The files under one prefix, as bytes by name."""
+
+    storage: Storage
+    prefix: str
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            with self.storage.open(f"{self.prefix}/{name}") as file:
+                return file.read()
+        except FileNotFoundError:
+            raise KeyError(name) from None
+
+    def __setitem__(self, name: str, data: bytes) -> None:
+        self.storage.put(f"{self.prefix}/{name}", BytesIO(data))
+
+    def __delitem__(self, name: str) -> None:
+        self.storage.delete(f"{self.prefix}/{name}")

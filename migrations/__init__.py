@@ -1,0 +1,1 @@
+"""Alembic migrations; `stethos migrate` runs them."""

@@ -1,0 +1,20 @@
+from typing import Any, Literal
+
+from alembic import context
+
+from app.db import tables
+from app.db.base import Instant
+
+
+def render_item(kind: str, item: Any, autogen_context: Any) -> str | Literal[False]:
+    """Migrations name plain types, so that they still run when the application's have changed."""
+    return "sa.BigInteger()" if kind == "type" and isinstance(item, Instant) else False
+
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=tables.Score.metadata,
+    render_as_batch=True,
+    render_item=render_item,
+)
+context.run_migrations()

@@ -1,0 +1,1 @@
+"""Sound and learning. Nothing here knows of a database, HTTP or Celery."""

@@ -1,0 +1,50 @@
+"""A Gaussian mixture."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from models.detectors.base import Arrays, Detector
+
+_POINTS_PER_COMPONENT = 32
+
+
+@dataclass(frozen=True)
+class Gmm(Detector):
+    """Scores rise with the negative log-likelihood; for one component they are the log Mahalanobis distance."""
+
+    components: int = 4
+    shrinkage: float = 0.05  # of the mean variance, added to each covariance: few clips cannot span all dimensions
+
+    spread = 0.25
+
+    def fit(self, points: np.ndarray, groups: np.ndarray) -> Arrays:
+        from sklearn.exceptions import ConvergenceWarning  # serving never needs scikit-learn
+        from sklearn.mixture import GaussianMixture
+
+        mixture = GaussianMixture(
+            max(1, min(self.components, len(points) // _POINTS_PER_COMPONENT)),
+            reg_covar=self.shrinkage * float(points.var(axis=0).mean()) + 1e-9,
+            max_iter=30,
+            random_state=0,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture.fit(points.astype(np.float64))
+        whiteners = mixture.precisions_cholesky_
+        volumes = np.log(np.diagonal(whiteners, axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
+        return {
+            "means": mixture.means_.astype(np.float32),
+            "whiteners": whiteners.astype(np.float32),
+            "peaks": np.log(mixture.weights_) + volumes,
+        }
+
+    def score(self, fit: Arrays, points: np.ndarray) -> np.ndarray:
+        surprise = logsumexp(fit["peaks"]) - log_likelihood(fit, points)
+        return np.log(2 * surprise / points.shape[1] + 1e-6) / 2
+
+
+def log_likelihood(fit: Arrays, points: np.ndarray) -> np.ndarray:
+    whitened = (points - fit["means"][:, None]) @ fit["whiteners"]  # (components, m, dims)
+    return logsumexp(fit["peaks"][:, None] - (whitened**2).sum(axis=2) / 2, axis=0)

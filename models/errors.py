@@ -1,0 +1,14 @@
+class Refusal(Exception):
+    """Something that the user can put right. The message names the cause and the remedy."""
+
+
+class NotAudio(Refusal):
+    """Bytes that do not decode as sound."""
+
+
+class TooLarge(Refusal):
+    """Input past a stated limit."""
+
+
+class Unfittable(Refusal):
+    """What keeps one section from being fitted. The message follows "the section has"."""

@@ -1,0 +1,96 @@
+"""Fit one section's detectors at one window length, and calibrate them on windows that they have not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.calibration import HeldOut, Scaling, calibrate
+from models.detectors import Arrays
+from models.detectors.base import squared_distances
+from models.embeddings import TREBLE, Table
+from models.fit import Fit
+from models.grouping import Grouping
+from models.recordings import Recording
+from models.views import View
+
+FEWEST_UNSEEN = 15  # groups; with fewer, the threshold would be worse than the network is good
+
+_SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
+_RARITIES = 100
+_HALF_WEIGHT = 30  # unseen groups at which the network has half its weight
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One section's normal clips."""
+
+    recordings: list[Recording]
+    grouping: Grouping
+    unseen: np.ndarray  # per recording: no clip of its group trained the extractor
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({recording.domain for recording in self.recordings})
+
+    @property
+    def domains(self) -> np.ndarray:
+        return np.searchsorted(self.names, [recording.domain for recording in self.recordings])
+
+
+def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Scaling) -> Fit:
+    table, typical = _references(table, baseline.domains[table.clips])
+    groups, domains = baseline.grouping.groups[table.clips], baseline.domains[table.clips]
+    unseen = typical & baseline.unseen[table.clips]
+    shares = _shares(views, len(np.unique(groups[unseen])))
+
+    detectors: dict[str, Arrays] = {}
+    scores = np.full((len(groups), len(views)), np.nan)
+    for index, view in enumerate(views):
+        rows = np.array([view.covers(name) for name in baseline.names])[domains]
+        shares[index] *= rows.any()
+        if shares[index]:
+            wanted = rows & (unseen if view.learned else typical)
+            if view.unseen_only:
+                rows = wanted
+            points = table.points[view.name][rows]
+            segments = points.shape[1]
+            detectors[view.name], held_out = view.detector.fit_and_hold_out(
+                np.concatenate(points), np.repeat(groups[rows], segments), np.repeat(wanted[rows], segments)
+            )
+            scores[wanted, index] = view.pooled(held_out, int(wanted.sum()))
+
+    held = HeldOut(scores, domains, groups, baseline.names, baseline.grouping.crowded)
+    calibrations = {"full": calibrate(held, views, shares, scaling)}
+    if any(treble := np.array([view.min_rate > 0 for view in views])):
+        calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)
+    centre = table.fingerprints.mean(axis=0)
+    digests = np.array([list(bytes.fromhex(recording.digest)) for recording in baseline.recordings], np.uint8)
+    trebles = table.points[TREBLE][:, 0] if TREBLE in table.points else np.empty(0)
+    return Fit(centre, table.fingerprints - centre, trebles, digests[table.clips], domains, detectors, calibrations)
+
+
+def _shares(views: list[View], unseen: int) -> np.ndarray:
+    """Beside other views, a network's share grows with the clips that can calibrate it."""
+    if all(view.learned for view in views):
+        return np.array([view.weight for view in views], float)
+    trust = unseen / (unseen + _HALF_WEIGHT) if unseen >= FEWEST_UNSEEN else 0.0
+    return np.array([view.weight * (trust if view.learned else 1.0) for view in views])
+
+
+def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:
+    """A sample of each domain, which calibrates; and the windows least like it, so that no rare sound is lost."""
+    order = np.lexsort((table.clips, table.ranks))
+    sample = np.concatenate([order[domains[order] == domain][:_SAMPLE] for domain in np.unique(domains)])
+    rest = np.setdiff1d(order, sample)
+    rare = []
+    if len(rest):
+        points = table.fingerprints - table.fingerprints.mean(axis=0)
+        others = points[rest]
+        blocks = np.array_split(others, len(rest) // _SAMPLE + 1)
+        gaps = np.concatenate([squared_distances(block, points[sample]).min(axis=1) for block in blocks])
+        for _ in range(min(_RARITIES, len(rest))):
+            rare.append(int(gaps.argmax()))
+            gaps = np.minimum(gaps, squared_distances(others[rare[-1:]], others)[0])
+            gaps[rare] = -1
+    rows = np.concatenate([sample, rest[rare]])
+    return table[rows], np.arange(len(rows)) < len(sample)

@@ -1,0 +1,64 @@
+"""Near copies. A clip that is calibrated against its own twin makes the threshold too tight."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from models.recordings import Recording, by_domain
+
+_PAUSE = timedelta(minutes=10)  # a longer gap ends a sitting
+_SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
+_FEWEST = 4  # groups needed to hold one out and still have a baseline
+
+
+@dataclass(frozen=True)
+class Grouping:
+    groups: np.ndarray  # one number per recording
+    crowded: frozenset[str]  # domains with too few groups, whose groups had to be cut up
+
+
+def grouped(recordings: list[Recording]) -> Grouping:
+    """Group one section's recordings by their `group`, else by when they were recorded."""
+    names: dict[str, tuple[object, ...]] = {}
+    crowded = set()
+    for domain, members in by_domain(recordings).items():
+        keys = _keys(members)
+        if len(set(keys.values())) < min(_FEWEST, len(members)):
+            crowded.add(domain)
+            keys = {digest: ("block", place * _FEWEST // len(keys)) for place, digest in enumerate(keys)}
+        names |= {digest: (domain, *key) for digest, key in keys.items()}
+    numbers: dict[tuple[object, ...], int] = {}
+    groups = [numbers.setdefault(names[recording.digest], len(numbers)) for recording in recordings]
+    return Grouping(np.array(groups), frozenset(crowded))
+
+
+def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
+    """Each digest's group, with the members of a group side by side."""
+    keys: dict[str, tuple[object, ...]] = {}
+    start: datetime | None = None
+    last: datetime | None = None
+    for recording in sorted(
+        recordings, key=lambda r: (r.group or "", r.recorded_at.timestamp() if r.recorded_at else 0)
+    ):
+        if recording.group:
+            keys[recording.digest] = ("named", recording.group)
+        elif time := recording.recorded_at:
+            if not start or not last or time - last > _PAUSE or time - start >= _SITTING:
+                start = time
+            last = time
+            keys[recording.digest] = ("sitting", start)
+        else:
+            keys[recording.digest] = ("alone", recording.digest)
+    return keys
+
+
+def held_back(recordings: list[Recording], share: float, fewest: int) -> set[str]:
+    """The digests of whole groups, from each domain of one section, that an extractor must not see."""
+    groups = grouped(recordings).groups
+    domains = np.array([recording.domain for recording in recordings])
+    chosen: list[int] = []
+    for domain in set(domains):
+        present = np.unique(groups[domains == domain])
+        chosen += list(present[: max(round(share * len(present)), min(fewest, (len(present) + 1) // 2))])
+    return {recording.digest for recording, held in zip(recordings, np.isin(groups, chosen), strict=True) if held}

@@ -1,0 +1,91 @@
+"""Folders of recordings: DCASE 2020 to 2025, MIMII, or plain."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from models.errors import Refusal
+from models.nouns import SOURCE, Label
+
+SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".ogg", ".mp3"}
+
+_TEST_FOLDERS = {"test", "source_test", "target_test"}
+_SPLITS = {"train", *_TEST_FOLDERS}
+_NOT_CLIPS = {"supplemental", "__macosx"}  # DCASE 2025's noise and clean sounds; an archive's leftovers
+_FAULTY = ("anomaly", "anomalies", "anomalous", "abnormal", "fault", "faults", "faulty")
+_LABELS: dict[str, Label] = {"normal": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
+_SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
+
+
+@dataclass(frozen=True)
+class Name:
+    """What a DCASE file name says."""
+
+    section: str | None
+    domain: str | None
+    label: Label | None
+    test: bool
+
+    @classmethod
+    def of(cls, file_name: str) -> "Name":
+        stem = Path(file_name).stem.lower()
+        section = _SECTION.search(stem)
+        words = stem.split("_")[:5]  # attributes follow, and may be any word
+        return cls(
+            section[1] if section else None,
+            next((word for word in words if word in (SOURCE, "target")), None) if section else None,
+            next((_LABELS[word] for word in words if word in _LABELS and word != "off"), None),
+            "test" in words and bool(section),
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    machine: str
+    section: str
+    domain: str
+    label: Label | None
+    test: bool  # never trained on, whatever its label
+
+
+def scan(folder: Path) -> list[Entry]:
+    """Every recording below the folder, with what its path says of it."""
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder. Name the folder that holds the recordings.")
+    root = Path(os.path.abspath(folder))
+    entries = []
+    for place, folders, files in os.walk(root, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name.lower() not in _NOT_CLIPS)
+        paths = (Path(place, name) for name in sorted(files) if not name.startswith("."))
+        entries += [_entry(root, path) for path in paths if path.suffix.lower() in SUFFIXES]
+    if not entries:
+        raise Refusal(f"There are no recordings in {folder}. Name a folder that holds WAV or FLAC files.")
+    return entries
+
+
+def _entry(root: Path, path: Path) -> Entry:
+    name = Name.of(path.name)
+    # Climb past the folders that describe the clip; the next one names the machine.
+    described = []
+    for folder in path.parents:
+        word = folder.name.lower()
+        if word not in _SPLITS and word not in _LABELS and not _SECTION.match(word):
+            break
+        described.append(word)
+    inside = [part.lower() for part in path.relative_to(root).parent.parts]
+    words = [*described, *reversed(inside)]
+    section = name.section or next((found[1] for word in described if (found := _SECTION.match(word))), None)
+    if section is None and not _SPLITS.intersection(described) and inside:
+        folder = next(f for f in (root, *root.parents) if f.name.lower() not in _SPLITS | _LABELS.keys())
+    test = name.test or bool(_TEST_FOLDERS.intersection(words))
+    label = next((_LABELS[word] for word in words if word in _LABELS), name.label)
+    return Entry(
+        path,
+        folder.name or "machine",
+        section or "00",
+        name.domain or ("target" if "target_test" in described else SOURCE),
+        label or (None if test else "normal"),
+        test,
+    )

@@ -1,0 +1,55 @@
+"""Networks and their training. Only this package imports torch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from models.errors import Refusal
+from models.manifest import ExtractorEntry
+from models.nets import compact
+from models.nets.course import Course
+from models.nets.export import exported
+from models.nets.loop import run
+from models.nets.waveforms import Waveforms
+from models.nouns import Device
+from models.parts import Parts, Shelf
+from models.progress import Progress
+from models.recipes import Lessons, NetworkRecipe
+
+COURSES: dict[str, Callable[[Any, Waveforms], Course]] = {
+    "compact": compact.course,
+}
+
+
+def device(wish: Device) -> torch.device:
+    if wish == "cuda" and not torch.cuda.is_available():
+        raise Refusal("PyTorch cannot use CUDA here. Install NVIDIA's driver, or set STETHOS_DEVICE=cpu.")
+    return torch.device("cuda" if wish != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def trained(
+    recipe: NetworkRecipe,
+    lessons: Lessons,
+    device: torch.device,
+    parts: Parts,
+    checkpoints: Shelf | None,
+    progress: Progress,
+) -> ExtractorEntry:
+    """Train the recipe's network, export it, and check the export."""
+    torch.set_num_threads(recipe.threads)
+    torch.manual_seed(recipe.seed)
+    with Waveforms.of(lessons, progress.share(0, 0.05)) as waveforms:
+        course = COURSES[recipe.network](recipe, waveforms)
+        run(course, recipe, waveforms.identity, device, checkpoints, progress.share(0.05, 0.9))
+    progress(0.9, "exporting to ONNX")
+    samples = [recordings[0] for recordings in lessons.own.values()][:3]
+    onnx, error = exported(course.network, recipe.intake, samples, parts.device)
+    return ExtractorEntry(
+        part=parts.put(onnx),
+        intake=recipe.intake,
+        classes=course.classes,
+        trained_on=sorted({r.digest for recordings in lessons.sections.values() for r in recordings}),
+        device=device.type,
+        export_error=error,
+    )

@@ -1,0 +1,54 @@
+"""ONNX export, and the proof that it computes what PyTorch does."""
+
+import logging
+import warnings
+
+import numpy as np
+import torch
+from torch import nn
+
+from models.errors import Refusal
+from models.features import Sound
+from models.intake import Intake
+from models.nouns import Device
+from models.recordings import Recording
+from models.runtime import Session
+
+TOLERANCE = 1e-3  # of the output's largest value
+
+
+def exported(network: nn.Module, intake: Intake, samples: list[Recording], device: Device) -> tuple[bytes, float]:
+    """The ONNX file, and its largest error on real clips at two lengths."""
+    sounds = [Sound(recording.audio()) for recording in samples]
+    inputs = [intake(sound.windows(min(seconds, sound.audio.seconds))[0]) for sound in sounds for seconds in (5, 1)]
+    onnx = _to_onnx(network, intake)
+    session = Session(onnx, device)
+    error = 0.0
+    for arrays in inputs:
+        with torch.inference_mode():
+            expected = network(*map(torch.from_numpy, arrays)).numpy()
+        error = float(np.maximum(error, np.abs(session(arrays) - expected).max() / (np.abs(expected).max() + 1e-12)))
+    if not error <= TOLERANCE:
+        raise Refusal(
+            f"The exported network differs from the trained one (by {error:.2g}), so it was not published. "
+            "Train with another seed or a lower learning_rate."
+        )
+    return onnx, error
+
+
+def _to_onnx(network: nn.Module, intake: Intake) -> bytes:
+    example = tuple(torch.zeros(2, intake.frames or f.frames(4), f.bins) for f in intake.frontends)
+    shapes = torch.export.ShapesCollection()
+    for tensor in example:
+        shapes[tensor] = dict.fromkeys([0] if intake.frames else [0, 1], torch.export.Dim.DYNAMIC)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network, example, dynamo=True, dynamic_shapes=shapes.dynamic_shapes(network, example), verbose=False
+        )
+    assert program
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of the machine that trained
+    onnx: bytes = model.SerializeToString()
+    return onnx

@@ -1,0 +1,132 @@
+"""The one training loop."""
+
+import hashlib
+import math
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from threadpoolctl import threadpool_limits
+from torch.utils.data import DataLoader, Dataset
+
+from models.errors import Refusal
+from models.nets.course import Batch, Course, Stage
+from models.parts import Shelf
+from models.progress import Progress
+from models.recipes import NetworkRecipe
+
+CHECKPOINT_SECONDS = 30.0
+_WARM_UP = 0.1
+_REPORT_EVERY = 5  # steps; reading the loss waits for the GPU
+
+
+def run(
+    course: Course,
+    recipe: NetworkRecipe,
+    data_identity: str,
+    device: torch.device,
+    checkpoints: Shelf | None,
+    progress: Progress,
+) -> None:
+    """Train in place. Each step draws from its own seed, so a resumed run ends as an unbroken one does."""
+    total, done = sum(stage.steps for stage in course.stages), 0
+    for number, stage in enumerate(course.stages):
+        name = hashlib.sha256(f"{data_identity}{recipe.model_dump_json()}{number}".encode()).hexdigest()
+        trainer = _Trainer(stage, recipe, device)
+        trainer.train(number, name, checkpoints, progress.share(done / total, (done + stage.steps) / total))
+        done += stage.steps
+    course.network.cpu().eval()
+
+
+@dataclass(frozen=True)
+class _Batches(Dataset[Batch]):
+    draw: Any
+    steps: int
+    seed: tuple[int, int]
+
+    def __getitem__(self, step: int) -> Batch:
+        batch: Batch = self.draw(np.random.default_rng([*self.seed, step]), step / self.steps)
+        return batch
+
+
+def _one_thread(worker: int) -> None:
+    threadpool_limits(1)
+
+
+class _Trainer:
+    def __init__(self, stage: Stage, recipe: NetworkRecipe, device: torch.device) -> None:
+        self.stage, self.recipe, self.device = stage, recipe, device
+        self.objective = stage.objective.to(device).train()
+        self.optimiser = torch.optim.AdamW(
+            [p for p in self.objective.parameters() if p.requires_grad], weight_decay=stage.weight_decay, fused=True
+        )
+        self.gpu = device.type == "cuda"
+        bfloat = not self.gpu or torch.cuda.is_bf16_supported(including_emulation=False)
+        self.half = torch.bfloat16 if bfloat else torch.float16
+        self.scaler = torch.amp.GradScaler(device.type, enabled=not bfloat)
+
+    def train(self, number: int, name: str, checkpoints: Shelf | None, progress: Progress) -> None:
+        steps = range(self._restore(checkpoints, name), self.stage.steps)
+        loader = DataLoader(
+            _Batches(self.stage.batches, self.stage.steps, (self.recipe.seed, number)),
+            batch_size=None,
+            sampler=steps,
+            num_workers=min(12, max(1, (os.cpu_count() or 2) - 2)) if self.gpu else 1,
+            worker_init_fn=_one_thread,
+            pin_memory=self.gpu,
+        )
+        saved = time.monotonic()
+        for step, batch in zip(steps, loader, strict=True):
+            loss = self._step(step, batch)
+            if step % _REPORT_EVERY == 0 or step == steps[-1]:
+                if not math.isfinite(value := loss.item()):
+                    raise Refusal(f"The loss stopped being finite by step {step + 1}. Lower learning_rate.")
+                if checkpoints is not None and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                    checkpoints[name] = self._snapshot(step + 1)
+                    saved = time.monotonic()
+                progress((step + 1) / self.stage.steps, f"training on the {'GPU' if self.gpu else 'CPU'}", value)
+
+    def _step(self, step: int, batch: list[torch.Tensor]) -> torch.Tensor:
+        torch.manual_seed(self.recipe.seed * 2**24 + step)
+        self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * self._pace((step + 0.5) / self.stage.steps)
+        with torch.autocast(self.device.type, self.half, enabled=self.gpu):
+            loss: torch.Tensor = self.objective(*(x.to(self.device, non_blocking=True) for x in batch))
+        self.optimiser.zero_grad()
+        self.scaler.scale(loss).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss.detach()
+
+    def _pace(self, done: float) -> float:
+        if self.stage.schedule == "constant":
+            return 1.0
+        return done / _WARM_UP if done < _WARM_UP else math.cos(math.pi / 2 * (done - _WARM_UP) / (1 - _WARM_UP)) ** 2
+
+    def _snapshot(self, step: int) -> bytes:
+        tensors = {f"weights/{name}": value for name, value in self.objective.state_dict().items()}
+        for index, state in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
+        tensors["step"] = torch.tensor(step)
+        return safetensors.torch.save({name: value.contiguous().clone() for name, value in tensors.items()})
+
+    def _restore(self, checkpoints: Shelf | None, name: str) -> int:
+        """The step to go on from."""
+        try:
+            tensors = safetensors.torch.load(({} if checkpoints is None else checkpoints)[name])
+        except KeyError:
+            return 0
+        step = int(tensors.pop("step"))
+        weights, state = {}, self.optimiser.state_dict()
+        for path, value in tensors.items():
+            match path.split("/"):
+                case ["weights", key]:
+                    weights[key] = value
+                case [_, index, key]:
+                    state["state"].setdefault(int(index), {})[key] = value
+        self.objective.load_state_dict(weights)
+        self.optimiser.load_state_dict(state)
+        return step

@@ -1,0 +1,9 @@
+"""Words that every layer shares. Clients import this, so it loads nothing heavy."""
+
+from typing import Literal
+
+SOURCE = "source"  # the usual domain
+
+Label = Literal["normal", "anomaly", "off"]
+Status = Literal["normal", "anomalous", "off", "unusable", "learning"]
+Device = Literal["auto", "cpu", "cuda"]

@@ -1,0 +1,40 @@
+"""Recipes: named choices of extractor, detector and settings."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from models.errors import Refusal
+from models.recipes.base import Lessons, NetworkRecipe, Recipe
+from models.recipes.fusion import Fusion
+from models.recipes.spectral import SpectralOnly
+
+DEFAULT_RECIPE = "fusion"
+RECIPES: dict[str, type[Recipe]] = {
+    "fusion": Fusion,
+    "spectral": SpectralOnly,
+}
+
+__all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "Lessons", "NetworkRecipe", "Recipe"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A recipe's name, and the settings that the user changed."""
+
+    name: str = DEFAULT_RECIPE
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def recipe(self, device: str = "cpu") -> Recipe:
+        """The validated recipe, with the defaults that suit the device."""
+        if self.name not in RECIPES:
+            raise Refusal(f"There is no recipe {self.name!r}. Choose from {', '.join(RECIPES)}.")
+        kind = RECIPES[self.name]
+        try:
+            return kind.model_validate(kind.defaults(self.settings, device) | self.settings)
+        except ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
+            raise Refusal(
+                f"Wrong setting for {self.name}: {faults}. Its settings are {', '.join(kind.model_fields)}."
+            ) from None

@@ -1,0 +1,60 @@
+"""The clips that a model is made from, wherever they are kept."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import BinaryIO, TypeVar
+
+from models.audio import Audio, decode
+from models.nouns import SOURCE, Label
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Recording:
+    digest: str
+    machine_type: str
+    section: str  # "machine/section"
+    seconds: float
+    rate: int
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    domain: str = SOURCE
+    label: Label = "normal"
+    group: str | None = None
+    recorded_at: datetime | None = None
+
+    def audio(self) -> Audio:
+        with self.open() as file:
+            return decode(file)
+
+
+def by(key: Callable[[Recording], Key], recordings: Iterable[Recording]) -> dict[Key, list[Recording]]:
+    """Split the recordings. Digests set every order, so ids, names and upload order change nothing."""
+    parts = defaultdict(list)
+    for recording in sorted(recordings, key=lambda r: (r.digest, r.section)):
+        parts[key(recording)].append(recording)
+    return dict(parts)
+
+
+def by_section(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    return by(lambda r: r.section, recordings)
+
+
+def by_domain(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    return by(lambda r: r.domain, recordings)
+
+
+def identity(recordings: Iterable[Recording]) -> str:
+    """Changes when a recording comes, goes or is described otherwise."""
+    facts = sorted(
+        repr((r.digest, r.label, r.domain, r.group, r.recorded_at and r.recorded_at.timestamp())) for r in recordings
+    )
+    return hashlib.sha256("".join(facts).encode()).hexdigest()
+
+
+def labelled(label: Label, recordings: Iterable[Recording]) -> list[Recording]:
+    return [recording for recording in recordings if recording.label == label]

@@ -1,0 +1,112 @@
+"""From recordings to a model."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+
+from models.calibration import DEFAULT_RATE
+from models.errors import Refusal, Unfittable
+from models.manifest import ExtractorEntry, FaultsEntry, Manifest, SectionEntry
+from models.metrics import areas
+from models.model import Model
+from models.parts import CorruptPart, Parts, Shelf
+from models.progress import Progress
+from models.recipes import Choice, NetworkRecipe, Recipe
+from models.recordings import Recording, by_section, identity, labelled
+from models.report import at_rate, usual_calibration
+from models.section import SectionFitter, check_trainable
+
+_MOST_FAULTS = 200  # a section's labelled faults that are scored for its report
+
+
+@dataclass(frozen=True)
+class Job:
+    machine_type: str
+    recordings: list[Recording]  # of every type: the others may help the network
+    parts: Parts
+    progress: Progress = field(default_factory=Progress)
+    checkpoints: Shelf | None = None
+
+    @property
+    def own(self) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.machine_type == self.machine_type]
+
+
+def train(job: Job, choice: Choice) -> Manifest:
+    """Train the recipe's network, if it has one, and fit every section."""
+    normals = labelled("normal", job.recordings)
+    check_trainable(job.machine_type, map(len, by_section(labelled("normal", job.own)).values()))
+    recipe = choice.recipe()
+    if not isinstance(recipe, NetworkRecipe):
+        return _fit(job, choice.name, recipe, None, {}, job.progress)
+
+    from models import nets  # torch takes seconds to load, and only this needs it
+
+    device = nets.device(job.parts.device)
+    recipe = choice.recipe(device.type)
+    assert isinstance(recipe, NetworkRecipe)
+    recipe.check(job.machine_type, normals)
+    lessons = recipe.lessons(job.machine_type, normals)
+    extractor = nets.trained(recipe, lessons, device, job.parts, job.checkpoints, job.progress.share(0, 0.85))
+    return _fit(job, choice.name, recipe, extractor, {}, job.progress.share(0.85, 1))
+
+
+def refit(job: Job, previous: Manifest) -> Manifest:
+    """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
+    recipe = Model(previous, job.parts).recipe
+    return _fit(job, previous.recipe, recipe, previous.extractor, previous.sections, job.progress)
+
+
+def _fit(
+    job: Job,
+    name: str,
+    recipe: Recipe,
+    extractor: ExtractorEntry | None,
+    earlier: dict[str, SectionEntry],
+    progress: Progress,
+) -> Manifest:
+    fit_section = SectionFitter(recipe, job.parts.extractor(extractor) if extractor else None, job.parts)
+    manifest = Manifest(
+        machine_type=job.machine_type,
+        recipe=name,
+        settings=recipe.model_dump(mode="json"),
+        extractor=extractor,
+        sections={},
+        skipped={},
+    )
+    model = Model(manifest, job.parts)
+    own, done = job.own, count(1)
+    for section, recordings in sorted(by_section(own).items()):
+        entry = earlier.get(section)
+        if entry and entry.clips == identity(recordings):
+            manifest.sections[section] = entry
+            continue
+        stored = _stored_embeddings(job.parts, entry)
+        try:
+            entry = fit_section(recordings, stored, lambda: progress(next(done) / len(own), "fitting detectors"))
+        except Unfittable as cause:  # one section never blocks its type
+            manifest.skipped[section] = str(cause)
+            continue
+        manifest.sections[section] = entry
+        if faults := labelled("anomaly", recordings):
+            entry.faults = _on_faults(model, section, faults[:_MOST_FAULTS])
+        manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.parts)
+    if not manifest.sections:
+        causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
+        raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
+    return manifest
+
+
+def _stored_embeddings(parts: Parts, entry: SectionEntry | None) -> bytes | None:
+    try:
+        return parts.get(entry.embeddings) if entry else None
+    except CorruptPart:  # they can be made again from the audio
+        return None
+
+
+def _on_faults(model: Model, section: str, faults: list[Recording]) -> FaultsEntry:
+    calibration = usual_calibration(model.manifest.sections[section], model.parts)
+    scores = np.array([model.score(section, fault.audio()).score for fault in faults])
+    auc, pauc = areas(calibration.scaled(calibration.residuals, 1), scores)
+    return FaultsEntry(scores=scores.tolist(), auc=auc, pauc=pauc)

@@ -1,0 +1,85 @@
+import csv
+import json
+import socket
+
+import pytest
+
+from tests.support import TINY, Server, environment, stethos, wav, write_dcase
+
+
+def test_import_train_and_score_give_the_scores_of_evaluate(tmp_path):
+    data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, normal=40)
+    write_dcase(data, {"valve": "impulsive"}, test=0)
+    settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
+    with Server(tmp_path / "data") as server:
+        assert "54 clips added, 0 already there" in server.cli("import", data).stdout
+        assert "0 clips added, 54 already there" in server.cli("import", data).stdout
+        assert "fan/00: 40 source clips" in server.cli("train", "fan", *settings).stdout
+        lines = server.cli("score", "fan", "00", *(data / "fan/test").iterdir(), "--json").stdout.splitlines()
+    served = {answer["file"].rpartition("/")[2]: answer["score"] for answer in map(json.loads, lines)}
+
+    evaluated = stethos("evaluate", data, "--out", tmp_path / "out", *settings)
+    assert evaluated.stdout.endswith("Official score (%): 100.00\n")
+    with (tmp_path / "out/anomaly_score_fan_section_00_test.csv").open() as file:
+        assert {name: float(score) for name, score in csv.reader(file)} == pytest.approx(served, abs=1e-4)
+    assert stethos("metrics", tmp_path / "out").stdout in evaluated.stdout
+
+
+def test_a_plain_folder_imports_past_its_bad_files(server, tmp_path):
+    for take in range(5):
+        (tmp_path / f"take {take}.WAV").write_bytes(wav(take))
+    (tmp_path / "notes.wav").write_text("not audio")
+    done = server.cli("import", tmp_path, "--machine", "Pumpe Süd", "--type", "Pumpe", "--section", "inlet")
+    assert (done.returncode, "5 clips added, 0 already there, 1 refused" in done.stdout) == (1, True)
+    assert "notes.wav: This is not audio" in done.stderr
+    scored = server.cli("score", "Pumpe Süd", "inlet", tmp_path / "gone.wav", tmp_path / "take 0.WAV")
+    assert (scored.returncode, "learning" in scored.stdout, "gone.wav" in scored.stderr) == (1, True, True)
+
+
+def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
+    data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, test=0)
+    (data / "fan/test").mkdir()
+    (data / "fan/test/section_00_0001.wav").write_bytes(wav(0)[:44] + bytes(64_000))
+    done = stethos("evaluate", data, "--out", tmp_path / "out", "--recipe", "spectral")
+    assert (done.returncode, "silent" in done.stderr, "no metrics" in done.stdout) == (0, True, True)
+    assert abs(float((tmp_path / "out/anomaly_score_fan_section_00_test.csv").read_text().split(",")[1])) < 1e3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        ("train pump", {}, "no key"),
+        ("import nowhere", {}, "not a folder"),
+        ("metrics .", {}, "no anomaly_score"),
+        ("evaluate . --out out --set seed", {}, "has no value"),
+        ("evaluate . --out out --recipe magic", {}, "no recipe 'magic'"),
+        ("migrate", {"database_url": "nonsense"}, "STETHOS_DATABASE_URL"),
+        ("migrate", {"storage_url": "ftp://x"}, "STETHOS_STORAGE_URL"),
+        ("migrate", {"device": "abacus"}, "STETHOS_DEVICE"),
+    ],
+)
+def test_a_mistake_gets_a_message(tmp_path, arguments, settings, words):
+    done = stethos(*arguments.split(), env=environment(tmp_path / "data", **settings), cwd=tmp_path)
+    assert done.returncode == 1
+    assert words in done.stderr
+
+
+def test_a_taken_port_and_an_absent_server_get_messages(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert (
+            "Choose another --port" in stethos("up", "--port", taken.getsockname()[1], env=environment(tmp_path)).stderr
+        )
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        env = environment(tmp_path, key="k", url=f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert "Start it with `stethos up`" in stethos("train", "pump", env=env).stderr
+
+
+def test_the_demo_finds_its_fault_beside_a_users_own_packages_and_data(tmp_path):
+    for name in ("app", "models", "worker"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    env = environment(tmp_path / "mine", database_url=f"sqlite:///{tmp_path}/mine.db")
+    done = stethos("demo", "--exit", "--port", 0, env=env, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "Fault found on P-101" in done.stdout
+    assert not list(tmp_path.glob("mine*"))

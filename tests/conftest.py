@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import Server  # noqa: E402
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail where a missing program would skip a test.")
+
+
+@pytest.fixture(scope="session")
+def missing(request):
+    return pytest.fail if request.config.getoption("--no-skips") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running
+    assert "Traceback" not in running.log.read_text()

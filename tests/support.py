@@ -1,0 +1,182 @@
+"""Real servers and simulated sound for the tests."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import cache
+from hashlib import sha256
+from io import BytesIO
+from itertools import count
+from pathlib import Path
+
+import httpx
+
+from models.audio import Audio, decode, encode
+from models.recordings import Recording
+from models.simulator import Fault, Machine
+
+KEY = "test-admin-key"
+STETHOS = str(Path(sys.executable).with_name("stethos"))
+PUMP = Machine("rotating", 1)
+BEARING = Fault("bearing")
+TINY = {"min_steps": 4, "max_steps": 4, "batch_size": 8}
+
+_names = count()
+
+
+@cache
+def wav(take, machine=PUMP, seconds=2.0, rate=16_000, fault=None):
+    return encode(machine.record(take, seconds, rate, fault), rate)
+
+
+def heard(data) -> Audio:
+    return decode(BytesIO(data))
+
+
+def recording(data, section="P/00", machine_type="pump", **facts):
+    audio = heard(data)
+    digest = sha256(data).hexdigest()
+    return Recording(digest, machine_type, section, audio.seconds, audio.rate, lambda: BytesIO(data), **facts)
+
+
+def until(condition, seconds=180):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return value
+
+
+def environment(folder, **settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("STETHOS_")}
+    return inherited | {f"STETHOS_{k.upper()}": str(v) for k, v in {"data_dir": folder, **settings}.items()}
+
+
+def stethos(*arguments, env=None, cwd=None):
+    done = subprocess.run(
+        [STETHOS, *map(str, arguments)], env=env, cwd=cwd, capture_output=True, text=True, timeout=600
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def descendants(pid):
+    children = [
+        int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
+    ]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Server:
+    """`stethos up`, or another serving command, in a process of its own."""
+
+    def __init__(self, folder, *command, **settings):
+        self.folder, self.command = folder, command or ("up",)
+        self.env = environment(folder, **{"admin_key": KEY, **settings})
+        self.log = folder.with_suffix(".log")
+
+    def __enter__(self):
+        address = self.folder / "url"
+        address.unlink(missing_ok=True)
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [STETHOS, *self.command, "--port", "0"], env=self.env, stdout=log, stderr=log
+            )
+        until(lambda: self.process.poll() is not None or (address.exists() and address.read_text()))
+        assert self.process.poll() is None, self.log.read_text()
+        self.url = address.read_text()
+        self.http = self.client(self.env["STETHOS_ADMIN_KEY"] or (self.folder / "admin.key").read_text().strip())
+        assert self.http.get(f"{self.url}/readyz").is_success
+        return self
+
+    def __exit__(self, *error):
+        self.http.close()
+        self.process.send_signal(signal.SIGTERM)
+        self.process.wait(60)
+
+    def client(self, key):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=120, trust_env=False)
+
+    def cli(self, *arguments):
+        return stethos(*arguments, env=self.env)
+
+    def ok(self, method, path, status=None, **options):
+        response = self.http.request(method, path, **options)
+        assert response.status_code == status if status else response.is_success, response.text
+        return response.json() if response.content else None
+
+    def get(self, path, **params):
+        return self.ok("GET", path, params=params)
+
+    def section(self, clips=0, machine_type=None, machine=PUMP, seconds=2.0):
+        """A new machine with one section and some normal clips."""
+        name = f"M-{next(_names)}"
+        section = Section(self, name, machine_type or f"type-{name}")
+        self.ok("POST", "/machines", 201, json={"name": name, "type": section.type})
+        self.ok("POST", f"/machines/{name}/sections", 201, json={"name": "00"})
+        for take in range(clips):
+            section.add(wav(take, machine, seconds))
+        return section
+
+    def ended(self, training):
+        return until(lambda: (now := self.get(f"/admin/trainings/{training['id']}"))["finished_at"] and now)
+
+    def succeeded(self, training):
+        training = self.ended(training)
+        assert training["state"] == "succeeded", training["error"]
+        return training
+
+
+class Section:
+    def __init__(self, server, machine, machine_type):
+        self.server, self.machine, self.type = server, machine, machine_type
+        self.path = f"/machines/{machine}/sections/00"
+
+    def add(self, data, **params):
+        return self.server.ok("POST", f"{self.path}/clips", 201, content=data, params=params)
+
+    def score(self, data, **params):
+        return self.server.ok("POST", f"{self.path}/scores", 201, content=data, params=params)
+
+    def start(self, recipe="spectral", **settings):
+        body = {"machine_type": self.type, "recipe": recipe, "settings": settings}
+        return self.server.ok("POST", "/admin/trainings", 202, json=body)
+
+    def train(self, recipe="spectral", **settings):
+        return self.server.succeeded(self.start(recipe, **settings))["model_id"]
+
+    def refit(self):
+        training = self.server.ok("POST", "/admin/refits", 202, json={"machine_type": self.type})
+        return self.server.succeeded(training)["model_id"]
+
+
+def refused(response, status, *words):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    for word in words:
+        assert word in response.json()["detail"]
+
+
+def write_dcase(folder, machines, sections=("00",), normal=8, test=3, seconds=2.0):
+    """A small DCASE 2022 folder; `machines` maps names to kinds."""
+    for number, (name, kind) in enumerate(machines.items()):
+        for section in sections:
+            machine = Machine(kind, 10 * number + int(section))
+            plan = [("train", "normal")] * normal + [("test", "normal"), ("test", "anomaly")] * test
+            for take, (split, label) in enumerate(plan):
+                path = folder / name / split / f"section_{section}_source_{split}_{label}_{take:04d}.wav"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(wav(take, machine, seconds, fault=BEARING if label == "anomaly" else None))
+    return folder

@@ -1,0 +1,1 @@
+"""The Celery worker, and the child process in which it trains."""

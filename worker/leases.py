@@ -1,0 +1,74 @@
+"""A worker's hold on a training. However often a message comes, one attempt holds it at a time."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from app.db.base import now
+from app.db.tables import Training, TrainingState
+from app.service import Service
+
+MOST_DEATHS = 3
+
+log = logging.getLogger(__name__)
+
+
+class Lost(Exception):
+    """The training was cancelled, deleted, finished or handed to another worker."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    service: Service
+    training_id: int
+    attempt: int
+
+    @classmethod
+    def claim(cls, service: Service, training_id: int) -> "Lease | None":
+        with service.db.write() as db:
+            training = db.get(Training, training_id)
+            if training is None or training.state != "queued":
+                return None
+            training.state, training.stage = "running", "starting"
+            training.attempt += 1
+            training.started_at = training.touched_at = now()
+            return cls(service, training_id, training.attempt)
+
+    @contextmanager
+    def held(self) -> Iterator[tuple[Session, Training]]:
+        """A transaction with the training's row, which also renews the lease."""
+        with self.service.db.write() as db:
+            training = db.get(Training, self.training_id)
+            if training is None or (training.state, training.attempt) != ("running", self.attempt):
+                raise Lost
+            training.touched_at = now()
+            yield db, training
+
+
+def finish(training: Training, state: TrainingState, error: str | None = None) -> None:
+    training.state, training.error, training.finished_at, training.stage = state, error, now(), None
+    if state == "succeeded":
+        training.progress = 1.0
+    log.info("Training %d of %r %s. %s", training.id, training.type.name, state, error or "")
+
+
+def requeue(training: Training) -> None:
+    training.state, training.stage = "queued", None
+
+
+def died(training: Training, cause: str) -> None:
+    """An attempt ended without a word. It gets a bounded number of further ones."""
+    training.deaths += 1
+    if training.deaths < MOST_DEATHS:
+        log.warning("Training %d will be tried again: %s.", training.id, cause)
+        requeue(training)
+    else:
+        finish(
+            training,
+            "failed",
+            f"The training died {MOST_DEATHS} times ({cause}). Memory may have run out: lower batch_size, or give "
+            "the worker more.",
+        )
