@@ -110,6 +110,7 @@ class Window:
     sound: Sound
     start: float
     seconds: float
+    summaries: dict[str, np.ndarray] = field(default_factory=dict)  # what views have made of it so far
 
     def spectrogram(self, frontend: Frontend) -> np.ndarray:
         first = int(self.start * frontend.frames_per_second)

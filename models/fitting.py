@@ -7,17 +7,15 @@ import numpy as np
 from models.calibration import HeldOut, Scaling, calibrate
 from models.detectors import Arrays
 from models.detectors.base import squared_distances
+from models.domains import Domains
 from models.embeddings import TREBLE, Table
 from models.fit import Fit
 from models.grouping import Grouping
 from models.recordings import Recording
 from models.views import View
 
-FEWEST_UNSEEN = 15  # groups; with fewer, the threshold would be worse than the network is good
-
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
 _RARITIES = 100
-_HALF_WEIGHT = 30  # unseen groups at which the network has half its weight
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     table, typical = _references(table, baseline.domains[table.clips])
     groups, domains = baseline.grouping.groups[table.clips], baseline.domains[table.clips]
     unseen = typical & baseline.unseen[table.clips]
-    shares = _shares(views, len(np.unique(groups[unseen])))
+    shares = np.array([view.share(len(np.unique(groups[unseen if view.learned else typical]))) for view in views])
 
     detectors: dict[str, Arrays] = {}
     scores = np.full((len(groups), len(views)), np.nan)
@@ -66,15 +64,10 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     centre = table.fingerprints.mean(axis=0)
     digests = np.array([list(bytes.fromhex(recording.digest)) for recording in baseline.recordings], np.uint8)
     trebles = table.points[TREBLE][:, 0] if TREBLE in table.points else np.empty(0)
-    return Fit(centre, table.fingerprints - centre, trebles, digests[table.clips], domains, detectors, calibrations)
-
-
-def _shares(views: list[View], unseen: int) -> np.ndarray:
-    """Beside other views, a network's share grows with the clips that can calibrate it."""
-    if all(view.learned for view in views):
-        return np.array([view.weight for view in views], float)
-    trust = unseen / (unseen + _HALF_WEIGHT) if unseen >= FEWEST_UNSEEN else 0.0
-    return np.array([view.weight * (trust if view.learned else 1.0) for view in views])
+    fingerprints = table.fingerprints - centre
+    return Fit(
+        centre, fingerprints, trebles, digests[table.clips], Domains.of(fingerprints, domains), detectors, calibrations
+    )
 
 
 def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from models.audio import Audio
 from models.calibration import Calibration
-from models.embeddings import FINGERPRINT, fills
+from models.embeddings import fills
 from models.explanation import Explanation, differing_bands, differing_moments
 from models.features import RATE, Window
 from models.fit import Fit
@@ -62,10 +62,10 @@ class Model:
         windows = spectral.listen(audio).windows(length)
         peaks = np.concatenate([spectral.peaks(window) for window in windows])
         nearest = fit.nearest(peaks)
-        domains = fit.domains[nearest]
+        domains = fit.domains(peaks - fit.centre)
         extractor = self.parts.extractor(self.manifest.extractor) if self.manifest.extractor else None
         views = self.recipe.views(spectral, extractor, section)
-        deviations = _deviations(views, fit, calibration, windows, peaks, domains)
+        deviations = _deviations(views, fit, calibration, windows, domains)
 
         count = max(1.0, audio.seconds / length)
         scores = calibration.scaled(deviations, count)
@@ -93,11 +93,11 @@ class Model:
 
 
 def _deviations(
-    views: list[View], fit: Fit, calibration: Calibration, windows: list[Window], peaks: np.ndarray, domains: np.ndarray
+    views: list[View], fit: Fit, calibration: Calibration, windows: list[Window], domains: np.ndarray
 ) -> np.ndarray:
     scores = np.zeros((len(windows), len(views)))
     for index, view in enumerate(views):
         if len(rows := np.flatnonzero(calibration.weights[domains, index])):
-            points = peaks[rows] if view.name == FINGERPRINT else np.concatenate([view.embed(windows[i]) for i in rows])
+            points = np.concatenate([view.embed(windows[i]) for i in rows])
             scores[rows, index] = view.pooled(view.detector.score(fit.detectors[view.name], points), len(rows))
     return calibration.deviations(scores, domains)

@@ -21,7 +21,7 @@ def suspects(table: Table, domains: np.ndarray, views: list[View]) -> np.ndarray
         clips = np.unique(part.clips)
         if len(clips) >= _FEWEST_CLIPS:
             panel = np.lexsort((part.clips, part.ranks))[:_PANEL]
-            heard = [part.points[view.name][:, 0] for view in views if not view.learned and not view.guard]
+            heard = [part.points[view.name][:, 0] for view in views if not (view.learned or view.guard or view.fewest)]
             isolation = np.concatenate([_isolation(points, panel) for points in heard])
             overall = _robust(isolation.mean(axis=0))
             worst_band = _robust(_robust(isolation.reshape(len(heard), BANDS, -1).mean(axis=0)).max(axis=0))

@@ -10,7 +10,7 @@ from models.calibration import ENOUGH_GROUPS
 from models.embeddings import Embeddings, fills
 from models.errors import Refusal, Unfittable
 from models.extractor import Extractor
-from models.fitting import FEWEST_UNSEEN, Baseline, fit_windows
+from models.fitting import Baseline, fit_windows
 from models.grouping import grouped
 from models.manifest import DomainEntry, SectionEntry
 from models.parts import Parts
@@ -69,18 +69,21 @@ class SectionFitter:
         calibration = fits[lengths[-1]].calibrations["full"]
         weights = calibration.weights[calibration.groups.argmax()]
         scarce = [name for name, n in zip(baseline.names, calibration.groups, strict=True) if n < ENOUGH_GROUPS]
-        notes = {
-            f"The threshold is provisional in {', '.join(scarce)}: it is extrapolated from fewer than "
-            f"{ENOUGH_GROUPS} independent clips. Add normal clips from other times.": scarce,
-            f"The clips of {', '.join(sorted(baseline.grouping.crowded))} were recorded together, so the threshold "
-            "has an extra margin. Add normal clips from other times.": baseline.grouping.crowded,
-            f"The network's weight is zero: calibrating it takes {FEWEST_UNSEEN} independent clips that it has not "
-            "trained on. Add normal clips.": self.extractor and not any(weights[[view.learned for view in views]]),
-            f"Clips sampled below {spectral.rate:,} Hz were left out ({len(normals) - len(usable)}).": usable
-            != normals,
-            f"Clips labelled normal that sound unlike the rest were left out ({len(odd)}). Listen to the suspects: "
-            "relabel the faulty ones, and give a rare operating mode its own domain.": odd,
-        }
+        notes = _threshold_notes(baseline, scarce)
+        if idle := [
+            view for view, weight in zip(views, weights, strict=True) if view.learned and view.fewest and not weight
+        ]:
+            notes.append(
+                f"The network's weight is zero: calibrating it takes {idle[0].fewest} independent clips that it has "
+                "not trained on. Add normal clips."
+            )
+        if len(usable) < len(normals):
+            notes.append(f"Clips sampled below {spectral.rate:,} Hz were left out ({len(normals) - len(usable)}).")
+        if odd:
+            notes.append(
+                f"Clips labelled normal that sound unlike the rest were left out ({len(odd)}). Listen to the suspects: "
+                "relabel the faulty ones, and give a rare operating mode its own domain."
+            )
         return SectionEntry(
             clips=identity(recordings),
             rate=spectral.rate,
@@ -94,7 +97,7 @@ class SectionFitter:
             weights={view.name: round(float(weight), 3) for view, weight in zip(views, weights, strict=True)},
             provisional=bool(scarce),
             suspects=odd,
-            notes=[note for note, applies in notes.items() if applies],
+            notes=notes,
         )
 
     def _suspects(
@@ -124,3 +127,15 @@ def _window_lengths(normals: list[Recording]) -> list[float]:
     usual = min(median_low(r.seconds for r in members) for members in by_domain(normals).values())
     longest = max(1.0, int(2 * usual + 0.2) / 2) if usual <= _LONGEST_WHOLE else _LENGTHS[-1]
     return [*(length for length in _LENGTHS if not fills(length, longest)), longest]
+
+
+def _threshold_notes(baseline: Baseline, scarce: list[str]) -> list[str]:
+    notes = []
+    if scarce:
+        notes.append(
+            f"The threshold is provisional in {', '.join(scarce)}: it is extrapolated from fewer than {ENOUGH_GROUPS} "
+            "independent clips. Add normal clips from other times."
+        )
+    if crowded := sorted(baseline.grouping.crowded):
+        notes.append(f"The clips of {', '.join(crowded)} were recorded together, so the threshold has an extra margin.")
+    return notes

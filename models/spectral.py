@@ -1,13 +1,14 @@
 """Views that need no training: summaries of a log-mel spectrogram, in decibels, band by band."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, wraps
 
 import numpy as np
 from scipy import fft
 
 from models.audio import Audio
-from models.detectors import Detector
+from models.detectors import Detector, Gmm
 from models.detectors.ceiling import Ceiling
 from models.features import RATE, Frontend, Sound, Window, decibels, power
 from models.views import View
@@ -22,6 +23,21 @@ _RANK_DECAY = 0.78  # at 80 frames a second, about the loudest 60 ms count
 _RANKS = 32  # later ranks weigh under a thousandth together
 _FALL_FRAMES = 4  # 50 ms
 _RHYTHMS = np.array([0.5, 1.5, 2.5, 4.5, 7.5, 11.5, 17.5, 26.5, 40.0])  # Hz; a 1 s window resolves each
+
+
+Summary = Callable[["Spectral", Window], np.ndarray]
+
+
+def _once(summary: Summary) -> Summary:
+    """Several views and the explanation share a summary."""
+
+    @wraps(summary)
+    def remembered(spectral: "Spectral", window: Window) -> np.ndarray:
+        if summary.__name__ not in window.summaries:
+            window.summaries[summary.__name__] = summary(spectral, window)
+        return window.summaries[summary.__name__]
+
+    return remembered
 
 
 @dataclass(frozen=True)
@@ -55,28 +71,37 @@ class Spectral:
             audio = replace(audio, samples=Sound(audio).samples(self.rate), rate=self.rate)
         return Sound(audio)
 
+    @property
+    def _summaries(self) -> list[Callable[[Window], np.ndarray]]:
+        return [self.peaks, self.events, self.falls, self.rhythm]
+
     def views(self, detector: Detector) -> list[View]:
-        views = [View(embed.__name__, embed, detector) for embed in (self.peaks, self.events, self.falls, self.rhythm)]
+        views = [View(embed.__name__, embed, detector) for embed in self._summaries]
+        views.append(View("joint", self.joint, Gmm(1, shrinkage=0.01), weight=12, fewest=60, half_weight_at=250))
         views.append(View("loudness", self.loudness, Ceiling(), guard=True))
         if self.treble_rate:
             views.append(View("highs", self.highs, detector, min_rate=self.treble_rate))
         return views
 
+    @_once
     def peaks(self, window: Window) -> np.ndarray:
         """Each bin's loudest moments: tones, hiss and impacts all show."""
         return _loudest(window.spectrogram(self.mel))
 
+    @_once
     def events(self, window: Window) -> np.ndarray:
         """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
         levels = window.spectrogram(self.mel)
         loudest = np.argsort(-levels.mean(axis=1), kind="stable")[:_RANKS]
         return _rank_weights(len(loudest)) @ levels[loudest]
 
+    @_once
     def falls(self, window: Window) -> np.ndarray:
         """Each bin's steepest drops: rattles die away faster than any background does."""
         levels = window.spectrogram(self.mel)
         return _loudest(levels[:-_FALL_FRAMES] - levels[_FALL_FRAMES:])
 
+    @_once
     def rhythm(self, window: Window) -> np.ndarray:
         """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
         levels = decibels(banded(power(window.spectrogram(self.mel))))  # (frames, bands)
@@ -84,12 +109,17 @@ class Spectral:
         swings = np.abs(fft.rfft((levels - levels.mean(axis=0)).T * taper)) ** 2
         return decibels(swings @ paces, 1e-4).reshape(1, -1)
 
+    def joint(self, window: Window) -> np.ndarray:
+        """All of the above at once. Many clips show how the background moves them, and it then drops out."""
+        return np.concatenate([summary(window) for summary in self._summaries], axis=1)
+
     def loudness(self, window: Window) -> np.ndarray:
         """The highest level that lasts: the other views would share a plain rise out over their bands."""
         energy = np.cumsum(power(window.spectrogram(self.mel)).sum(axis=1), dtype=np.float64)
         span = min(_SUSTAINED, len(energy) - 1)
         return decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)[None].astype(np.float32)
 
+    @_once
     def highs(self, window: Window) -> np.ndarray:
         """The peaks above 7.5 kHz, where leaks and dry bearings are heard first."""
         return _loudest(window.spectrogram(self.treble))

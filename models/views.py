@@ -17,12 +17,17 @@ class View:
     embed: Callable[[Window], np.ndarray]  # -> (segments, dims)
     detector: Detector
     weight: float = 1.0
+    fewest: int = 0  # independent clips that must calibrate it before it has any weight
+    half_weight_at: int = 0  # and how many give it half its weight
     guard: bool = False  # scores 0 on normal sound, so it is added to the others' weighted mean
     learned: bool = False  # clips that the extractor trained on cannot calibrate it
     unseen_only: bool = False  # nor are they among its references
     min_rate: int = 0  # clips sampled more slowly are judged without it
     pool: Literal["max", "mean"] = "max"  # from segments to a window
     domains: Literal["all", "source", "others"] = "all"
+
+    def share(self, groups: int) -> float:
+        return self.weight * groups / (groups + self.half_weight_at) if groups >= max(1, self.fewest) else 0.0
 
     def covers(self, domain: str) -> bool:
         return self.domains == "all" or (self.domains == "source") == (domain == SOURCE)

@@ -1,13 +1,10 @@
 """One Celery worker for one queue: `python -m worker QUEUE`. `stethos worker` starts these."""
 
 import os
+import signal
 import socket
 import sys
 import threading
-import warnings
-
-from celery import signals
-from celery.exceptions import SecurityWarning
 
 from app import logs
 from app.broker import TASK
@@ -24,39 +21,32 @@ def main(queue: str) -> None:
     logs.configure(service.settings)
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
     runner = Runner(service)
-    upkeep = threading.Thread(target=Upkeep(service, runner, name, queue).run, daemon=True)
-
-    def stop(**details: object) -> None:
-        runner.stopping.set()
-
-    def keep_our_logging(**details: object) -> None:
-        """Celery leaves logging alone once this signal has a listener."""
-
-    signals.worker_shutting_down.connect(stop)
-    signals.setup_logging.connect(keep_our_logging)
-    celery = service.broker.celery
 
     def run(training_id: int) -> None:
         runner.run(training_id)
 
-    celery.task(name=TASK)(run)
-    warnings.simplefilter("ignore", SecurityWarning)  # about running pickles as root; messages here are JSON
-    # The task only waits for a child process, so it needs no pool.
-    worker = celery.Worker(
-        hostname=name,
-        queues=[queue],
-        pool="solo",
-        quiet=True,
-        without_heartbeat=True,
-        without_gossip=True,
-        without_mingle=True,
-    )
-    upkeep.start()
-    try:
-        worker.start()
-    finally:
-        stop()
-        upkeep.join(2)
+    def consume() -> None:
+        try:
+            # The task only waits for a child process, so it needs no pool.
+            service.broker.celery.WorkController(
+                hostname=name,
+                queues=[queue],
+                pool="solo",
+                without_heartbeat=True,
+                without_gossip=True,
+                without_mingle=True,
+            ).start()
+        finally:
+            runner.stopping.set()
+
+    service.broker.celery.task(name=TASK)(run)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda number, frame: runner.stopping.set())
+    # Celery needs no orderly end, since a message that it drops is sent again. A training does.
+    threading.Thread(target=consume, daemon=True).start()
+    Upkeep(service, runner, name, queue).run()
+    with runner.busy:
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -17,19 +17,15 @@ from worker.leases import Lease, Lost, died, requeue
 @dataclass
 class Runner:
     service: Service
-    busy: bool = False
+    busy: threading.Lock = field(default_factory=threading.Lock)
     stopping: threading.Event = field(default_factory=threading.Event)
 
     def run(self, training_id: int) -> None:
-        if self.stopping.is_set() or not (lease := Lease.claim(self.service, training_id)):
-            return
-        self.busy = True
-        try:
-            self._attend(lease)
-        except Lost:
-            self._drop_checkpoints(training_id)
-        finally:
-            self.busy = False
+        with self.busy:
+            if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
+                with suppress(Lost):
+                    self._attend(lease)
+                self._drop_checkpoints(training_id)
 
     def _drop_checkpoints(self, training_id: int) -> None:
         with self.service.db.read() as db:

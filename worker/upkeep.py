@@ -58,7 +58,7 @@ class Upkeep:
                     died(training, "its worker stopped answering")
             # Only an idle worker sends again, so a long queue breeds no messages.
             waiting = [t for t in active if t.state == "queued" and trainings.QUEUES[t.kind] == self.queue]
-            missed = [t for t in waiting if now() - t.touched_at > _RESEND and not self.runner.busy]
+            missed = [t for t in waiting if now() - t.touched_at > _RESEND and not self.runner.busy.locked()]
             for training in missed:
                 training.touched_at = now()
         for training in missed:

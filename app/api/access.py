@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from sqlalchemy.orm import Session
@@ -18,7 +18,6 @@ from app.errors import Forbidden
 from app.service import Service
 
 PREFIX = "/api/v1"
-MAX_JSON = 1 << 20
 
 _bearer = HTTPBearer(auto_error=False)  # tells the API docs; `Authentication` does the checking
 
@@ -73,10 +72,6 @@ READ = [allow("viewer", "operator", "admin")]
 UPLOAD = [allow("device", "operator", "admin")]
 OPERATE = [allow("operator", "admin")]
 ADMIN = [allow("admin")]
-
-
-def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], max_body_size=MAX_JSON)
 
 
 async def _service(request: Request) -> Service:

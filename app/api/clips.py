@@ -10,10 +10,11 @@ from pydantic import BeforeValidator, Field
 
 from app import clips, lookup
 from app.api import uploads
-from app.api.access import OPERATE, READ, Reader, Stethos, new_router
+from app.api.access import OPERATE, READ, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Text, via
 from app.api.filters import BySection
 from app.api.machines import SECTION
+from app.api.routing import new_router
 from app.db.tables import Clip
 from models.nouns import SOURCE, Label
 
@@ -67,7 +68,7 @@ class ClipFilters(ClipKinds, BySection):
     pass
 
 
-@router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, **uploads.ROUTE)
+@router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED)
 def add_clip(
     service: Stethos, machine: Name, section: Name, options: Annotated[ClipOptions, Query()], upload: uploads.OneUpload
 ) -> AddedClip:

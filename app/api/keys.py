@@ -6,8 +6,9 @@ from pydantic import AliasPath, BaseModel, Field
 from sqlalchemy import select
 
 from app import keys
-from app.api.access import ADMIN, READ, Caller, Reader, Stethos, allow, new_router
+from app.api.access import ADMIN, READ, Caller, Reader, Stethos, allow
 from app.api.fields import Id, In, Name, Out, Page, Paging
+from app.api.routing import new_router
 from app.db.tables import Key, Role
 
 router = new_router("Keys")

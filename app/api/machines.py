@@ -5,9 +5,10 @@ from pydantic import Field
 from sqlalchemy import select
 
 from app import lookup, machines
-from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos, new_router
+from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
 from app.api.fields import In, Name, Out, Page, Paging, via
 from app.api.filters import ByType
+from app.api.routing import new_router
 from app.db.tables import Machine, MachineType, Section
 
 router = new_router("Machines")

@@ -4,9 +4,10 @@ from fastapi import Query
 from pydantic import Field
 
 from app import lookup, models
-from app.api.access import ADMIN, READ, Reader, Stethos, new_router
+from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import Id, Out, Page, via
 from app.api.filters import ByType
+from app.api.routing import new_router
 from app.db.tables import Model
 from models.manifest import Manifest
 

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from app import lookup, scores
 from app.api import uploads
-from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos, new_router
+from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Text, Time, via
 from app.api.filters import BySection
 from app.api.machines import SECTION
+from app.api.routing import new_router
 from app.db.tables import Score
 from models.explanation import Explanation
 from models.nouns import Status
@@ -49,7 +50,7 @@ class Span(In):
     buckets: int = Field(500, ge=1, le=5_000)
 
 
-@router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, **uploads.ROUTE)
+@router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
 def score_clip(
     service: Stethos, machine: Name, section: Name, options: Annotated[ScoreOptions, Query()], upload: uploads.OneUpload
 ) -> ScoreOut:

@@ -5,8 +5,9 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 
 from app import trainings
-from app.api.access import READ, Reader, Stethos, new_router
+from app.api.access import READ, Reader, Stethos
 from app.api.fields import Out
+from app.api.routing import new_router
 from app.db.base import now
 from app.db.tables import Training
 

@@ -6,9 +6,10 @@ from pydantic import BaseModel, Field, computed_field
 from sqlalchemy.orm import Session
 
 from app import lookup, trainings
-from app.api.access import ADMIN, READ, Reader, Stethos, new_router
+from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, via
 from app.api.filters import ByType
+from app.api.routing import new_router
 from app.db.base import now
 from app.db.tables import Training, TrainingKind, TrainingState
 from models.recipes import DEFAULT_RECIPE, RECIPES, Choice

@@ -1,60 +1,44 @@
 """Audio in a request: a raw body, or the multipart field `file`."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from app.api.access import Stethos
 from app.clips import Upload
 from app.storage import spool
-from models.errors import Refusal, TooLarge
+from models.errors import Refusal
 
 MAX_FILES = 100
 
 _BINARY = {"type": "string", "format": "binary"}
-ROUTE: dict[str, Any] = {
-    "max_body_size": 1 << 62,  # `_limited` applies the setting, and its refusal names it
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {
-                "multipart/form-data": {
-                    "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
-                },
-                "audio/wav": {"schema": _BINARY},
+DOCUMENTED: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "multipart/form-data": {
+                "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
             },
-        }
-    },
+            "audio/wav": {"schema": _BINARY},
+        },
+    }
 }
 
 
-async def _limited(request: Request, megabytes: int) -> AsyncIterator[bytes]:
-    too_large = TooLarge(f"The upload is over {megabytes:,} MB. Send shorter clips, or raise STETHOS_MAX_UPLOAD_MB.")
-    room = megabytes << 20
-    if int(request.headers.get("content-length", 0)) > room:
-        raise too_large
-    async for chunk in request.stream():
-        if (room := room - len(chunk)) < 0:
-            raise too_large
-        yield chunk
-
-
-async def _uploads(request: Request, service: Stethos) -> AsyncIterator[list[Upload]]:
-    chunks = _limited(request, service.settings.max_upload_mb)
+async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
         with spool() as file:
             body = UploadFile(file)
-            async for chunk in chunks:
+            async for chunk in request.stream():
                 await body.write(chunk)
             yield [Upload(file)]
         return
     try:
-        form = await MultiPartParser(request.headers, cast(Any, chunks), max_files=MAX_FILES, max_fields=20).parse()
+        form = await MultiPartParser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20).parse()
     except (MultiPartException, ValueError) as error:
         raise Refusal(
             f"The multipart body cannot be read ({error}). Send up to {MAX_FILES} files in the field `file`."

@@ -8,15 +8,14 @@ from scipy.special import logsumexp
 
 from models.detectors.base import Arrays, Detector
 
-_POINTS_PER_COMPONENT = 32
-
 
 @dataclass(frozen=True)
 class Gmm(Detector):
     """Scores rise with the negative log-likelihood; for one component they are the log Mahalanobis distance."""
 
     components: int = 4
-    shrinkage: float = 0.05  # of the mean variance, added to each covariance: few clips cannot span all dimensions
+    points_per_component: int = 1_000  # fewer points mean fewer components
+    shrinkage: float = 0.02  # of the mean variance, added to each covariance: few clips cannot span all dimensions
 
     spread = 0.25
 
@@ -25,7 +24,7 @@ class Gmm(Detector):
         from sklearn.mixture import GaussianMixture
 
         mixture = GaussianMixture(
-            max(1, min(self.components, len(points) // _POINTS_PER_COMPONENT)),
+            max(1, min(self.components, len(points) // self.points_per_component)),
             reg_covar=self.shrinkage * float(points.var(axis=0).mean()) + 1e-9,
             max_iter=30,
             random_state=0,

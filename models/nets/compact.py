@@ -15,58 +15,62 @@ from models.nets.synthetic import FAULTS
 from models.nets.waveforms import Waveforms
 from models.recipes.fusion import Fusion
 
-DIMS = 64
-
+_CHANNELS = 96
+_DIMS = 256
+_CLASS_DIMS = 64
 _CROP = 2 * RATE
 _OWN_SHARE = 0.8  # of a batch; the rest is of other machine types
 _HEALTHY_SHARE = 0.35
 
 
 class Tower(nn.Module):
-    """Convolutions over one spectrogram, pooled over time. The frequency axis is kept: where a sound lies matters."""
+    """One spectrogram, pooled over time: each bin's level and unrest, and what convolutions find in its changes.
 
-    def __init__(self, bins: int, strides: list[tuple[int, int]], channels: list[int]) -> None:
+    The bins are the channels, so that a filter can weigh one band against another and cancel the background.
+    """
+
+    def __init__(self, bins: int, depth: int) -> None:
         super().__init__()
         self.standardise = nn.BatchNorm1d(bins, affine=False)
-        layers: list[nn.Module] = []
-        for (before, after), stride in zip(pairwise([1, *channels]), strides, strict=True):
-            layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)]
-            bins //= stride[1]
-        self.layers = nn.Sequential(*layers).to(memory_format=torch.channels_last)
-        self.dims = 2 * channels[-1] * bins
+        self.layers = nn.Sequential()
+        for before, after in pairwise([bins, *[_CHANNELS] * depth]):
+            self.layers.extend([nn.Conv1d(before, after, 3, 2, 1, bias=False), nn.BatchNorm1d(after), nn.ReLU()])
+        self.dims = 2 * bins + 2 * _CHANNELS * bool(depth)
 
     def forward(self, spectrogram: Tensor) -> Tensor:
-        levels = self.standardise(spectrogram.flatten(0, 1)).view_as(spectrogram)
-        maps = self.layers(levels[:, None])  # (segments, channels, frames, bins)
-        return torch.cat([maps.mean(dim=2), maps.amax(dim=2)], dim=1).flatten(1)
+        levels = self.standardise(spectrogram.transpose(1, 2))  # (segments, bins, frames)
+        means = levels.mean(dim=2, keepdim=True)
+        changes = levels - means
+        pooled = [means[..., 0], changes.abs().mean(dim=2)]
+        if len(self.layers):
+            maps = self.layers(changes)
+            pooled += [maps.mean(dim=2), maps.amax(dim=2)]
+        return torch.cat(pooled, dim=1)
 
 
 class Compact(nn.Module):
     def __init__(self, bins: list[int]) -> None:
         super().__init__()
-        shapes = [
-            ([(2, 1), (2, 2), (2, 2), (1, 2)], [16, 24, 32, 48]),
-            ([(1, 2), (2, 2), (2, 2), (1, 2)], [8, 16, 24, 24]),
-        ]
-        towers = [Tower(count, *shape) for count, shape in zip(bins, shapes, strict=False)]
+        towers = [Tower(count, depth) for count, depth in zip(bins, (2, 0), strict=False)]
         self.towers = nn.ModuleList(towers)
         dims = sum(tower.dims for tower in towers)
-        self.head = nn.Sequential(
-            nn.BatchNorm1d(dims), nn.Linear(dims, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, DIMS, bias=False)
-        )
+        self.embed = nn.Sequential(nn.BatchNorm1d(dims), nn.Linear(dims, _DIMS), nn.BatchNorm1d(_DIMS))
 
     def forward(self, *spectrograms: Tensor) -> Tensor:
-        pooled = [tower(x) for tower, x in zip(self.towers, spectrograms, strict=True)]
-        return nn.functional.normalize(self.head(torch.cat(pooled, dim=1)))
+        return self.embed(torch.cat([tower(x) for tower, x in zip(self.towers, spectrograms, strict=True)], dim=1))
 
 
 class Objective(nn.Module):
-    def __init__(self, network: Compact, loss: SubClusters) -> None:
+    """The classes are told apart one layer past the embedding, which so keeps what no class needs."""
+
+    def __init__(self, network: Compact, classes: int, centres: int) -> None:
         super().__init__()
-        self.network, self.loss = network, loss
+        self.network = network
+        self.project = nn.Sequential(nn.ReLU(), nn.Linear(_DIMS, _CLASS_DIMS, bias=False))
+        self.loss = SubClusters(_CLASS_DIMS, classes, centres)
 
     def forward(self, targets: Tensor, *spectrograms: Tensor) -> Tensor:
-        return self.loss.forward(self.network(*spectrograms), targets)
+        return self.loss(self.project(self.network(*spectrograms)), targets)
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,6 @@ def course(recipe: Fusion, waveforms: Waveforms) -> Course:
     batches = Batches(recipe, waveforms)
     network = Compact([frontend.bins for frontend in recipe.intake.frontends])
     classes = len(waveforms.section_names) + waveforms.own_sections * batches.faults
-    objective = Objective(network, SubClusters(DIMS, classes, recipe.centres))
+    objective = Objective(network, classes, recipe.centres)
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
     return Course(network, [Stage(objective, batches, steps)], waveforms.section_names)

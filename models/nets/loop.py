@@ -4,14 +4,14 @@ import hashlib
 import math
 import os
 import time
-from dataclasses import dataclass
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import safetensors.torch
 import torch
 from threadpoolctl import threadpool_limits
-from torch.utils.data import DataLoader, Dataset
 
 from models.errors import Refusal
 from models.nets.course import Batch, Course, Stage
@@ -42,19 +42,16 @@ def run(
     course.network.cpu().eval()
 
 
-@dataclass(frozen=True)
-class _Batches(Dataset[Batch]):
-    draw: Any
-    steps: int
-    seed: tuple[int, int]
-
-    def __getitem__(self, step: int) -> Batch:
-        batch: Batch = self.draw(np.random.default_rng([*self.seed, step]), step / self.steps)
-        return batch
-
-
-def _one_thread(worker: int) -> None:
-    threadpool_limits(1)
+def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Iterator[Batch]:
+    """Each step's batch, made ahead of time. NumPy lets go of the interpreter, so threads are enough."""
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Batch]] = deque()
+        for step in steps:
+            ahead.append(pool.submit(draw, step))
+            if len(ahead) > threads + 1:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 class _Trainer:
@@ -71,14 +68,11 @@ class _Trainer:
 
     def train(self, number: int, name: str, checkpoints: Shelf | None, progress: Progress) -> None:
         steps = range(self._restore(checkpoints, name), self.stage.steps)
-        loader = DataLoader(
-            _Batches(self.stage.batches, self.stage.steps, (self.recipe.seed, number)),
-            batch_size=None,
-            sampler=steps,
-            num_workers=min(12, max(1, (os.cpu_count() or 2) - 2)) if self.gpu else 1,
-            worker_init_fn=_one_thread,
-            pin_memory=self.gpu,
-        )
+
+        def draw(step: int) -> Batch:
+            return self.stage.batches(np.random.default_rng([self.recipe.seed, number, step]), step / self.stage.steps)
+
+        loader = _prefetched(draw, steps, min(12, os.cpu_count() or 1) if self.gpu else 1)
         saved = time.monotonic()
         for step, batch in zip(steps, loader, strict=True):
             loss = self._step(step, batch)
@@ -90,11 +84,11 @@ class _Trainer:
                     saved = time.monotonic()
                 progress((step + 1) / self.stage.steps, f"training on the {'GPU' if self.gpu else 'CPU'}", value)
 
-    def _step(self, step: int, batch: list[torch.Tensor]) -> torch.Tensor:
+    def _step(self, step: int, batch: Batch) -> torch.Tensor:
         torch.manual_seed(self.recipe.seed * 2**24 + step)
         self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * self._pace((step + 0.5) / self.stage.steps)
         with torch.autocast(self.device.type, self.half, enabled=self.gpu):
-            loss: torch.Tensor = self.objective(*(x.to(self.device, non_blocking=True) for x in batch))
+            loss: torch.Tensor = self.objective(*(torch.from_numpy(x).to(self.device) for x in batch))
         self.optimiser.zero_grad()
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimiser)

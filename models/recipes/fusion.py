@@ -3,7 +3,6 @@ from pydantic import Field
 from models.detectors import DETECTORS, DetectorName
 from models.extractor import Extractor
 from models.features import Frontend
-from models.fitting import FEWEST_UNSEEN
 from models.grouping import held_back
 from models.intake import Intake
 from models.recipes.base import NetworkRecipe
@@ -13,6 +12,7 @@ from models.spectral import MEL, Spectral
 from models.views import View
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
+_FEWEST_UNSEEN = 15  # with fewer, the threshold would lose more than the network gains
 
 
 class Fusion(NetworkRecipe):
@@ -23,14 +23,16 @@ class Fusion(NetworkRecipe):
     epochs: int = Field(8, ge=1, le=10_000, description="Passes over the machine type's sound")
     batch_size: int = Field(64, ge=4, le=4_096, description="Examples in one step")
     learning_rate: float = Field(4e-3, gt=0, le=1, description="The optimiser's highest step size")
-    min_steps: int = Field(40, ge=1, le=10**7, description="Steps taken however few the clips")
-    max_steps: int | None = Field(1_000, ge=1, le=10**7, description="Steps at which training stops")
+    min_steps: int = Field(60, ge=1, le=10**7, description="Steps taken however few the clips")
+    max_steps: int | None = Field(800, ge=1, le=10**7, description="Steps at which training stops")
     held_back: float = Field(0.2, gt=0, le=0.5, description="The share of clips kept from the network, to calibrate it")
     other_clips: int = Field(50, ge=0, description="Clips taken from each section of other machine types")
     threads: int = Field(1, ge=1, le=256, description="CPU threads; results repeat only with the same number")
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
-    network_weight: float = Field(4.0, ge=0, le=100, description="The network's greatest weight; a spectral view has 1")
+    network_weight: float = Field(
+        30.0, ge=0, le=100, description="The network's greatest weight; a spectral view has 1"
+    )
     fine_spectrum: bool = Field(True, description="Give the network a second, finer spectrogram")
     centres: int = Field(4, ge=1, le=64, description="Trainable centres for each class")
     mixup: float = Field(0.5, ge=0, le=1, description="The share of examples that have another clip mixed in")
@@ -41,9 +43,17 @@ class Fusion(NetworkRecipe):
         return Intake((MEL, FINE) if self.fine_spectrum else (MEL,))
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
-        return held_back(recordings, self.held_back, FEWEST_UNSEEN)
+        return held_back(recordings, self.held_back, _FEWEST_UNSEEN)
 
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
-        network = View("network", extractor, DETECTORS[self.detector](), self.network_weight, learned=True)
+        network = View(
+            "network",
+            extractor,
+            DETECTORS[self.detector](),
+            self.network_weight,
+            _FEWEST_UNSEEN,
+            half_weight_at=200,
+            learned=True,
+        )
         return [*spectral.views(spectral_detector(self.spectral_detector)), network]

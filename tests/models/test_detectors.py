@@ -43,7 +43,7 @@ def test_lof_agrees_with_scikit_learn():
 def test_gmm_agrees_with_scikit_learn():
     points, tests = np.concatenate([cloud(100), cloud(100, 1) + 9]), cloud(30, 2)
     mixture = GaussianMixture(2, reg_covar=0.05 * points.var(axis=0).mean(), random_state=0).fit(points.astype(float))
-    fit = Gmm(2, shrinkage=0.05).fit(points, np.arange(200))
+    fit = Gmm(2, 50, shrinkage=0.05).fit(points, np.arange(200))
     np.testing.assert_allclose(log_likelihood(fit, tests), mixture.score_samples(tests), rtol=1e-4)
 
 

@@ -1,0 +1,42 @@
+"""Routers whose requests have a size limit."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from starlette.types import Message
+
+_MAX_JSON_MB = 1
+
+
+class _Limited(APIRoute):
+    """FastAPI's own limit answers in plain text, and cannot name the setting."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        takes_audio = "requestBody" in (self.openapi_extra or {})
+
+        async def limited(request: Request) -> Response:
+            megabytes = request.app.state.service.settings.max_upload_mb if takes_audio else _MAX_JSON_MB
+            received = 0
+
+            def check(size: int) -> None:
+                if size > megabytes << 20:
+                    limit = "STETHOS_MAX_UPLOAD_MB allows" if takes_audio else "this route takes"
+                    raise HTTPException(413, f"The body is over the {megabytes:,} MB that {limit}")
+
+            async def receive() -> Message:
+                nonlocal received
+                message = await request.receive()
+                check(received := received + len(message.get("body", b"")))
+                return message
+
+            check(int(request.headers.get("content-length", 0)))
+            return await handle(Request(request.scope, receive))
+
+        return limited
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], route_class=_Limited)

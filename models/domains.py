@@ -1,0 +1,34 @@
+"""Which domain a window belongs to. Nobody says so at scoring time."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from models.detectors.base import squared_distances
+
+
+@dataclass(frozen=True)
+class Domains:
+    """The nearest domain's mean, once what varies within a domain is scaled away.
+
+    The nearest single clip would not do: a domain with 990 clips always has a nearer one than a domain with 10.
+    """
+
+    whitener: np.ndarray  # (bins, bins)
+    means: np.ndarray  # (domains, bins), whitened
+    room: np.ndarray  # (domains,) a mean of few clips is itself uncertain
+
+    @classmethod
+    def of(cls, fingerprints: np.ndarray, domains: np.ndarray) -> Self:
+        counts = np.bincount(domains)
+        means = np.stack([fingerprints[domains == domain].mean(axis=0) for domain in range(len(counts))])
+        errors = (fingerprints - means[domains]).astype(np.float64)
+        count, bins = errors.shape
+        shrinkage = (0.02 + 0.3 * bins / (count + bins)) * errors.var() + 1e-3
+        covariance = errors.T @ errors / count + shrinkage * np.eye(bins)
+        whitener = np.linalg.cholesky(np.linalg.inv(covariance)).astype(np.float32)
+        return cls(whitener, means @ whitener, 1 + 1 / counts)
+
+    def __call__(self, fingerprints: np.ndarray) -> np.ndarray:
+        return (squared_distances(fingerprints @ self.whitener, self.means) / self.room).argmin(axis=1)
