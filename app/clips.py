@@ -118,9 +118,12 @@ def for_learning() -> ColumnElement[bool]:
     return Clip.label.is_not(None) & Clip.defect.is_(None) & (~Clip.test | (Clip.label == "anomaly"))
 
 
-def recordings(service: Service, db: Session) -> list[Recording]:
-    """Every clip that a model may be made from."""
-    query = select(Clip, Section.name, Machine.name, MachineType.name).where(for_learning())
+def for_validation() -> ColumnElement[bool]:
+    return Clip.defect.is_(None) & ((Clip.label == "anomaly") | (Clip.test & (Clip.label == "normal")))
+
+
+def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> list[Recording]:
+    query = select(Clip, Section.name, Machine.name, MachineType.name).where(Clip.label.is_not(None), chosen)
     return [
         Recording(
             clip.digest,

@@ -33,8 +33,9 @@ def publish(
     manifest: Manifest,
     section_ids: Collection[int],
     like: int | None = None,
+    serve: bool = True,
 ) -> Model:
-    """Serve a manifest at the sections' own false-alarm rates, as a new model unless it equals the model `like`."""
+    """Keep a manifest at the sections' own false-alarm rates, as a new model unless it equals the model `like`."""
     sections = db.scalars(select(Section).join(Section.machine).where(Machine.type_id == machine_type.id))
     fitted = [section for section in sections if section.id in section_ids and section.path in manifest.sections]
     entries = {}
@@ -56,7 +57,8 @@ def publish(
         )
         db.add(model)
         db.flush()
-    machine_type.model_id = model.id
+    if serve:
+        machine_type.model_id = model.id
     return model
 
 

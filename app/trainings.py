@@ -1,5 +1,6 @@
 """Trainings as users ask for them. `worker` carries them out."""
 
+import logging
 from datetime import timedelta
 
 from sqlalchemy import func, select
@@ -7,23 +8,22 @@ from sqlalchemy.orm import Session
 
 from app import clips, lookup
 from app.db.base import now
-from app.db.tables import Clip, Machine, MachineType, Model, Section, Training, TrainingKind, Worker
+from app.db.tables import Clip, Machine, MachineType, Model, Section, Training, TrainingKind, TrainingState, Worker
 from app.errors import Conflict
 from app.service import Service
 from models.recipes import Choice
-from models.section import check_trainable
+from models.suitability import Census, check_trainable
 
 # Refits take seconds, so they do not wait behind hours of training.
 QUEUES: dict[TrainingKind, str] = {"train": "trainings", "refit": "refits"}
 WORKER_SILENCE = timedelta(seconds=20)
 
+log = logging.getLogger(__name__)
+
 
 def start(service: Service, type_name: str, choice: Choice) -> Training:
-    choice.recipe()
     with service.db.write() as db:
-        machine_type = lookup.machine_type(db, type_name)
-        check_trainable(type_name, normal_clips(db, machine_type).values())
-        training = _queue(db, machine_type, kind="train", recipe=choice.name, settings=choice.settings)
+        training = queue_training(db, lookup.machine_type(db, type_name), choice)
     return announce(service, training)
 
 
@@ -40,9 +40,18 @@ def refit(service: Service, type_name: str) -> Training:
 def promote(service: Service, model_id: int) -> Training:
     """Serve a model's extractor. Sections that have changed since are refitted, so no baseline goes back in time."""
     with service.db.write() as db:
-        model = lookup.by_id(db, Model, model_id)
-        training = _queue(db, model.type, kind="refit", recipe=model.recipe, from_model_id=model.id)
+        training = queue_promotion(db, model_id)
     return announce(service, training)
+
+
+def queue_training(db: Session, machine_type: MachineType, choice: Choice, **facts: object) -> Training:
+    check_trainable(choice, machine_type.name, census(db))
+    return _queue(db, machine_type, kind="train", recipe=choice.name, settings=choice.settings, **facts)
+
+
+def queue_promotion(db: Session, model_id: int, **facts: object) -> Training:
+    model = lookup.by_id(db, Model, model_id)
+    return _queue(db, model.type, kind="refit", recipe=model.recipe, from_model_id=model.id, **facts)
 
 
 def _queue(db: Session, machine_type: MachineType, **facts: object) -> Training:
@@ -60,8 +69,15 @@ def cancel(service: Service, training_id: int) -> Training:
         training = lookup.by_id(db, Training, training_id)
         if training.finished_at:
             raise Conflict(f"Training {training_id} has already ended ({training.state}). There is nothing to cancel.")
-        training.state, training.finished_at, training.stage = "cancelled", now(), None
+        finish(training, "cancelled")
     return training
+
+
+def finish(training: Training, state: TrainingState, error: str | None = None) -> None:
+    training.state, training.error, training.finished_at, training.stage = state, error, now(), None
+    if state == "succeeded":
+        training.progress = 1.0
+    log.info("Training %d of %r: %s. %s", training.id, training.type.name, state, error or "")
 
 
 def remove(service: Service, training_id: int) -> None:
@@ -70,11 +86,13 @@ def remove(service: Service, training_id: int) -> None:
         db.delete(lookup.by_id(db, Training, training_id))
 
 
-def normal_clips(db: Session, machine_type: MachineType) -> dict[int, int]:
-    """How many each section has to train on."""
-    query = select(Clip.section_id, func.count()).join(Clip.section).join(Section.machine)
-    query = query.where(Machine.type_id == machine_type.id, clips.for_learning(), Clip.label == "normal")
-    return dict(db.execute(query.group_by(Clip.section_id)).all())
+def census(db: Session) -> Census:
+    query = select(MachineType.name, func.count()).select_from(Clip).join(Clip.section).join(Section.machine)
+    query = query.join(Machine.type).where(clips.for_learning(), Clip.label == "normal")
+    counts: Census = {}
+    for machine_type, count in db.execute(query.group_by(MachineType.name, Clip.section_id)):
+        counts.setdefault(machine_type, []).append(count)
+    return counts
 
 
 def live_workers(db: Session) -> list[Worker]:

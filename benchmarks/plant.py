@@ -27,6 +27,12 @@ def backgrounds(folder: Path) -> list[np.ndarray]:
     return sounds
 
 
+def hall(halls: list[np.ndarray], chance: np.random.Generator) -> np.ndarray:
+    """A mix of two recordings, so that no two clips have the same noise."""
+    first, second = (np.roll(halls[i], chance.integers(10 * RATE)) for i in chance.choice(len(halls), 2))
+    return first + chance.uniform() * second
+
+
 def main(
     out: Path,
     noise: Annotated[Path, typer.Option(help="A folder of real factory recordings to mix in.")],
@@ -42,9 +48,9 @@ def main(
         speed, louder = SHIFTS[section]
         machines = {"source": source, "target": replace(source, speed=speed, noise_db=source.noise_db + louder)}
         for take, (split, domain, label) in enumerate(plan):
-            first, second = (np.roll(halls[i], chance.integers(10 * RATE)) for i in chance.choice(len(halls), 2))
+            background = hall(halls, chance)
             fault = Fault(FAULTS[chance.integers(4)], chance.uniform(*SEVERITY)) if label == "anomaly" else None
-            samples = machines[domain].record(take, fault=fault, background=first + chance.uniform() * second)
+            samples = machines[domain].record(take, fault=fault, background=background)
             path = out / kind / split / f"section_{section:02d}_{domain}_{split}_{label}_{take:04d}.wav"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(encode(samples))

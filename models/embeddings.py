@@ -1,6 +1,8 @@
 """A section's normal clips as every view hears them. Stored, they make a refit a matter of seconds."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,8 @@ from models.recordings import Recording
 from models.spectral import Spectral
 from models.views import View
 
-FINGERPRINT, TREBLE = "peaks", "highs"  # the views that explanations are drawn from
+# The views that explanations and screening draw on.
+FINGERPRINT, TREBLE, JOINT = "peaks", "highs", "joint"
 
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
@@ -28,45 +31,48 @@ class Table:
 
     clips: np.ndarray  # (windows,) index of the recording
     ranks: np.ndarray  # (windows,) 0 for a clip's first window, 1 for its second, ...
-    points: dict[str, np.ndarray]  # view -> (windows, segments, dims)
+    embedding: Callable[[int, str], np.ndarray]  # of a recording by a view: (its windows, segments, dims)
 
-    @property
+    def points(self, view: str) -> np.ndarray:
+        """(windows, segments, dims)"""
+        places = zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
+        return np.array([self.embedding(clip, view)[rank] for clip, rank in places])
+
+    @cached_property
     def fingerprints(self) -> np.ndarray:
-        return self.points[FINGERPRINT][:, 0]
+        return self.points(FINGERPRINT)[:, 0]
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.clips[rows], self.ranks[rows], {k: v[rows] for k, v in self.points.items()})
+        return replace(self, clips=self.clips[rows], ranks=self.ranks[rows])
 
 
 class Embeddings:
     def __init__(self, spectral: Spectral, views: list[View], lengths: list[float], stored: bytes | None) -> None:
-        self._spectral, self._lengths = spectral, lengths
-        self._embedders = {FINGERPRINT: spectral.peaks} | {view.name: view.embed for view in views}
+        self._spectral, self._views, self._lengths = spectral, views, lengths
         self._stored = safetensors.numpy.load(stored) if stored else {}
         self._arrays: dict[str, np.ndarray] = {}
 
     def add(self, recording: Recording) -> None:
-        sound = None
+        embedders = {FINGERPRINT: self._spectral.peaks} | {
+            v.name: v.embed for v in self._views if v.covers(recording.domain)
+        }
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
-        for length in self._lengths:
-            for name, embed in self._embedders.items() if fills(recording.seconds, length) else ():
-                key = self._key(recording, length, name)
-                if key not in self._stored:
-                    sound = sound or self._spectral.listen(recording.audio())
-                    self._stored[key] = np.stack([embed(window) for window in sound.windows(length, count)])
-                self._arrays[key] = self._stored[key]
+        sound = None
+        for length in (length for length in self._lengths if fills(recording.seconds, length)):
+            keys = {name: self._key(recording, length, name) for name in embedders}
+            if missing := [name for name, key in keys.items() if key not in self._stored]:
+                sound = sound or self._spectral.listen(recording.audio())
+                windows = sound.windows(length, count)
+                self._stored |= {keys[name]: np.array([embedders[name](w) for w in windows]) for name in missing}
+            self._arrays |= {key: self._stored[key] for key in keys.values()}
 
     def table(self, recordings: list[Recording], length: float) -> Table:
-        present = [(i, r) for i, r in enumerate(recordings) if fills(r.seconds, length)]
-        counts = [len(self._arrays[self._key(r, length, FINGERPRINT)]) for _, r in present]
-        return Table(
-            np.repeat([i for i, _ in present], counts),
-            np.concatenate([np.arange(count) for count in counts]),
-            {
-                name: np.concatenate([self._arrays[self._key(r, length, name)] for _, r in present])
-                for name in self._embedders
-            },
-        )
+        def embedding(clip: int, view: str) -> np.ndarray:
+            return self._arrays[self._key(recordings[clip], length, view)]
+
+        clips = [clip for clip, recording in enumerate(recordings) if fills(recording.seconds, length)]
+        counts = [len(embedding(clip, FINGERPRINT)) for clip in clips]
+        return Table(np.repeat(clips, counts), np.concatenate([np.arange(count) for count in counts]), embedding)
 
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save(self._arrays)

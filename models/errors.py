@@ -12,3 +12,7 @@ class TooLarge(Refusal):
 
 class Unfittable(Refusal):
     """What keeps one section from being fitted. The message follows "the section has"."""
+
+
+class Unsuitable(Refusal):
+    """A recipe has nothing to learn from these machines."""

@@ -1,32 +1,29 @@
 """Train on folders and score their test clips, with no server."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+import json
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import BinaryIO
+from typing import Any
 
 from models import results
-from models.audio import Audio, decode, digest
-from models.errors import Refusal
-from models.layouts import Entry, scan
+from models.choosing import Basis, best, divide, measure, with_positives
+from models.dataset import Dataset, audio_of
+from models.errors import Refusal, Unsuitable
 from models.manifest import Manifest
 from models.model import Model
 from models.nouns import Device
 from models.parts import Parts
 from models.progress import Progress
 from models.recipes import Choice
-from models.recordings import Recording
-from models.section import check_enough
+from models.suitability import census, check_trainable
 from models.training import Job, train
 
 
 @dataclass(frozen=True)
 class _Folder:
-    """A shelf on disk: a large data set's parts would not fit in memory."""
+    """A shelf on disk: a large data set's parts would not fit in memory, and a stopped run can go on from them."""
 
     path: Path
 
@@ -42,69 +39,92 @@ class _Folder:
 
 
 @dataclass(frozen=True)
+class Plan:
+    candidates: list[Choice]  # of several, each machine type takes the best on the validation clips
+    fallback: Choice | None = None  # for a type that no candidate suits
+    division: Basis | None = None
+
+
+@dataclass
 class Evaluation:
+    data: Dataset
     out: Path
-    choice: Choice
-    device: Device
-    progress: Progress
-    warn: Callable[[str], None]
+    device: Device = "auto"
+    warn: Callable[[str], None] = print
+    choices: dict[str, Any] = field(default_factory=dict)  # what the validation clips decided, and why
 
-    def run(self, folders: list[Path]) -> results.Truth:
-        """Write the result files, and return the labels that the test clips' paths give."""
-        self.choice.recipe()
-        entries = list(dict.fromkeys(entry for folder in folders for entry in scan(folder)))
-        tests = _by_place([entry for entry in entries if entry.test])
-        recordings = self.recordings([entry for entry in entries if not entry.test and entry.label == "normal"])
-        _check_sections(tests, recordings)
+    def __post_init__(self) -> None:
+        self._shelf = _Folder(self.out / ".unfinished")
+        self._parts = Parts(self._shelf, self.device)
+
+    def run(self, plan: Plan, progress: Progress) -> dict[str, Manifest]:
+        """Write the result files of every machine type that has test clips."""
+        candidates = {machine: self._suitable(plan, machine) for machine in self.data.machines}
         self.out.mkdir(parents=True, exist_ok=True)
-        machines = sorted({machine for machine, _ in tests})
-        for index, machine in enumerate(machines):
-            progress = self.progress.share(index / len(machines), (index + 1) / len(machines)).about(machine)
-            with self.parts() as parts:
-                manifest = train(Job(machine, recordings, parts, progress=progress.share(0, 0.9)), self.choice)
-                self.write(Model(manifest, parts), tests, progress.share(0.9, 1))
-        return {
-            place: {e.path.name: (e.domain, e.label == "anomaly") for e in members if e.label}
-            for place, members in tests.items()
-        }
+        if plan.division:
+            types = [machine for machine, suitable in candidates.items() if suitable == plan.candidates]
+            candidates |= self._divided(types, plan.candidates[0], plan.division, progress.share(0, 0.5))
+            progress = progress.share(0.5, 1)
+        manifests = {}
+        for machine, share in progress.each(self.data.machines):
+            manifests[machine] = self._best(machine, candidates[machine], share.about(machine).share(0, 0.9))
+            self._write(Model(manifests[machine], self._parts), share.about(machine).share(0.9, 1))
+        if self.choices:
+            record = {"optimistic": self.data.optimistic, **self.choices}
+            (self.out / "choices.json").write_text(json.dumps(record, indent=1), "utf-8")
+        shutil.rmtree(self._shelf.path)
+        return manifests
 
-    @contextmanager
-    def parts(self) -> Iterator[Parts]:
-        with TemporaryDirectory(prefix="stethos-") as folder:
-            yield Parts(_Folder(Path(folder)), self.device)
+    def _suitable(self, plan: Plan, machine: str) -> list[Choice]:
+        counts = census(self.data.training)
+        try:
+            for choice in plan.candidates:
+                check_trainable(choice, machine, counts)
+        except Unsuitable as cause:
+            if not plan.fallback:
+                raise Unsuitable(f"{cause} To use another recipe for such types only, give --fallback.") from None
+            check_trainable(plan.fallback, machine, counts)
+            self.warn(f"{machine} falls back to `{plan.fallback}`. {cause}")
+            return [plan.fallback]
+        return plan.candidates
 
-    def recordings(self, entries: list[Entry]) -> list[Recording]:
-        """What the service would accept of these files: usable audio, each content once a section."""
-        recordings: dict[tuple[str, str], Recording] = {}
-        for done, entry in enumerate(entries):
-            self.progress(0, f"reading clip {done + 1:,} of {len(entries):,}")
-            try:
-                audio = _audio(entry.path)
-                if audio.defect:
-                    raise Refusal(f"{entry.path}: {audio.defect}")
-            except Refusal as refusal:
-                self.warn(f"Left out {refusal}")
-                continue
-            with entry.path.open("rb") as file:
-                name = digest(file)
-            section = f"{entry.machine}/{entry.section}"
-            opener = partial(_open, entry.path)
-            recording = Recording(
-                name, entry.machine, section, audio.seconds, audio.rate, opener, entry.domain, entry.label or "normal"
-            )
-            recordings.setdefault((section, name), recording)
-        return list(recordings.values())
+    def _job(self, machine: str, progress: Progress) -> Job:
+        return Job(machine, self.data.training, self._parts, progress, self._shelf)
 
-    def write(self, model: Model, tests: dict[results.Place, list[Entry]], progress: Progress) -> None:
-        manifest: Manifest = model.manifest
-        own = {place: entries for place, entries in tests.items() if place[0] == manifest.machine_type}
-        for index, (place, entries) in enumerate(own.items()):
-            section, rows = "/".join(place), []
+    def _divided(self, types: list[str], choice: Choice, basis: Basis, progress: Progress) -> dict[str, list[Choice]]:
+        self.data.check_validation(types, basis)
+        matrix = {}
+        for machine, share in progress.each(types):
+            job = self._job(machine, share.about(machine).share(0, 0.5))
+            manifest = train(job, choice)
+            job = replace(job, progress=share.about(machine).share(0.5, 1))
+            matrix[machine] = measure(job, manifest, types, self.data.validation, basis)
+        positives = divide(matrix)
+        self.choices["division"] = {"basis": basis, "matrix": matrix, "positives": positives}
+        return {machine: [with_positives(choice, positives[machine])] for machine in types}
+
+    def _best(self, machine: str, candidates: list[Choice], progress: Progress) -> Manifest:
+        if len(candidates) == 1:
+            return train(self._job(machine, progress), candidates[0])
+        self.data.check_validation([machine], "official")
+        manifests, figures = [], []
+        for choice, share in progress.each(candidates):
+            manifests.append(train(self._job(machine, share.share(0, 0.9)), choice))
+            job = self._job(machine, share.share(0.9, 1))
+            figures.append(measure(job, manifests[-1], [machine], self.data.validation, "official")[machine])
+        rows = [asdict(choice) | {"figure": figure} for choice, figure in zip(candidates, figures, strict=True)]
+        self.choices.setdefault("selection", {})[machine] = {"candidates": rows, "chosen": best(figures)}
+        return manifests[best(figures)]
+
+    def _write(self, model: Model, progress: Progress) -> None:
+        manifest = model.manifest
+        for place, share in progress.each([place for place in self.data.tests if place[0] == manifest.machine_type]):
+            section, entries, rows = "/".join(place), self.data.tests[place], []
             if section in manifest.skipped:
-                raise Refusal(f"{section} cannot be scored: {manifest.skipped[section]}.")
+                raise Refusal(f"{section} cannot be scored: it has {manifest.skipped[section]}.")
             for done, entry in enumerate(entries):
-                progress((index + done / len(entries)) / len(own), "scoring")
-                audio = _audio(entry.path)
+                share(done / len(entries), "scoring")
+                audio = audio_of(entry.path)
                 if objection := model.objection(section, audio):
                     self.warn(
                         f"{entry.path} is scored, but the service would call it {objection.status}. {objection.reason}"
@@ -114,37 +134,3 @@ class Evaluation:
                 rows.append((entry.path.name, verdict.score, verdict.status == "anomalous"))
             results.write(self.out, place, rows)
         (self.out / f"model_{manifest.machine_type}.json").write_text(manifest.model_dump_json(indent=1), "utf-8")
-
-
-def _open(path: Path) -> BinaryIO:
-    return path.open("rb")
-
-
-def _audio(path: Path) -> Audio:
-    try:
-        with path.open("rb") as file:
-            return decode(file)
-    except Refusal as refusal:
-        raise Refusal(f"{path}: {refusal}") from None
-
-
-def _by_place(tests: list[Entry]) -> dict[results.Place, list[Entry]]:
-    places = defaultdict(list)
-    for entry in sorted(tests, key=lambda entry: (entry.machine, entry.section, entry.path.name)):
-        places[entry.machine, entry.section].append(entry)
-    return dict(places)
-
-
-def _check_sections(tests: dict[results.Place, list[Entry]], recordings: list[Recording]) -> None:
-    """Find what would stop the run before any time is spent on training."""
-    if not tests:
-        raise Refusal("There are no test clips. Lay the folder out as <machine>/train and <machine>/test.")
-    counts = Counter(recording.section for recording in recordings)
-    for place, entries in tests.items():
-        name, copies = Counter(entry.path.name for entry in entries).most_common(1)[0]
-        if copies > 1:
-            raise Refusal(f"{'/'.join(place)} has {copies} test clips named {name}. Rename them, or evaluate apart.")
-        try:
-            check_enough(counts["/".join(place)])
-        except Refusal as refusal:
-            raise Refusal(f"Section {'/'.join(place)} has test clips but {refusal}.") from None

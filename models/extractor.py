@@ -1,7 +1,8 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from models.errors import Unfittable
 from models.features import Window
 from models.manifest import ExtractorEntry
 from models.runtime import Session
@@ -14,6 +15,13 @@ class Extractor:
     entry: ExtractorEntry
     session: Session
 
-    def __call__(self, window: Window) -> np.ndarray:
+    def __call__(self, window: Window, shift: float | None = None) -> np.ndarray:
         """-> (segments, dims)"""
-        return self.session(self.entry.intake(window))
+        intake = self.entry.intake
+        return self.session((replace(intake, shift=shift) if shift else intake)(window))
+
+    def column(self, section: str) -> int:
+        """Which output is a section's own, in a network that has one for each."""
+        if section not in self.entry.classes:
+            raise Unfittable("no place in this recipe's network, which was trained without it; train again")
+        return self.entry.classes.index(section)

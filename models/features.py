@@ -39,16 +39,19 @@ class Frontend:
     def frames(self, seconds: float) -> int:
         return (round(seconds * self.rate) - self.fft) // self.hop + 1
 
+    def samples(self, frames: int) -> int:
+        return self.fft + (frames - 1) * self.hop
+
     def edges(self) -> np.ndarray:
         """The corners of the mel triangles, in Hz: (mels + 2,)."""
         return np.geomspace(self.low + 700, self.high + 700, self.bins + 2) - 700
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        """(samples,) -> (frames, bins)"""
+        """(..., samples) -> (..., frames, bins)"""
         taper, filters = _tables(self)
-        frames = sliding_window_view(samples, self.fft)[:: self.hop]
-        out = np.empty((len(frames), self.bins), np.float32)
-        step = max(1, _CHUNK // self.fft)
+        frames = sliding_window_view(samples, self.fft, axis=-1)[..., :: self.hop, :]
+        out = np.empty((*frames.shape[:-1], self.bins), np.float32)
+        step = max(1, _CHUNK // frames[0].size)
         for start in range(0, len(frames), step):
             spectrum = np.abs(fft.rfft(frames[start : start + step] * taper, overwrite_x=True))
             if self.scale == "decibels":

@@ -9,6 +9,7 @@ from models.detectors import Arrays
 from models.detectors.base import squared_distances
 from models.domains import Domains
 from models.embeddings import TREBLE, Table
+from models.errors import Unfittable
 from models.fit import Fit
 from models.grouping import Grouping
 from models.recordings import Recording
@@ -16,6 +17,7 @@ from models.views import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
 _RARITIES = 100
+_FEWEST_REFERENCES = 3  # one to hold out, and two to have a spread
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,27 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     scores = np.full((len(groups), len(views)), np.nan)
     for index, view in enumerate(views):
         rows = np.array([view.covers(name) for name in baseline.names])[domains]
-        shares[index] *= rows.any()
+        wanted = rows & (unseen if view.learned else typical)
+        shares[index] *= wanted.any()
         if shares[index]:
-            wanted = rows & (unseen if view.learned else typical)
             if view.unseen_only:
                 rows = wanted
-            points = table.points[view.name][rows]
+            if len(np.unique(groups[rows])) < _FEWEST_REFERENCES:
+                raise Unfittable(
+                    f"too few clips for this recipe's `{view.name}` detector; add normal clips to each domain"
+                )
+            points = table[rows].points(view.name)
             segments = points.shape[1]
             detectors[view.name], held_out = view.detector.fit_and_hold_out(
                 np.concatenate(points), np.repeat(groups[rows], segments), np.repeat(wanted[rows], segments)
             )
             scores[wanted, index] = view.pooled(held_out, int(wanted.sum()))
+
+    for name in baseline.names:
+        if not any(share and view.covers(name) for share, view in zip(shares, views, strict=True)):
+            raise Unfittable(
+                f"no clip in domain {name!r} that the network has not trained on; add some, or train again"
+            )
 
     held = HeldOut(scores, domains, groups, baseline.names, baseline.grouping.crowded)
     calibrations = {"full": calibrate(held, views, shares, scaling)}
@@ -63,7 +75,7 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
         calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)
     centre = table.fingerprints.mean(axis=0)
     digests = np.array([list(bytes.fromhex(recording.digest)) for recording in baseline.recordings], np.uint8)
-    trebles = table.points[TREBLE][:, 0] if TREBLE in table.points else np.empty(0)
+    trebles = table.points(TREBLE)[:, 0] if TREBLE in detectors else np.empty(0)
     fingerprints = table.fingerprints - centre
     return Fit(
         centre, fingerprints, trebles, digests[table.clips], Domains.of(fingerprints, domains), detectors, calibrations

@@ -13,6 +13,7 @@ FORMAT = 1
 
 class ExtractorEntry(BaseModel):
     part: str = Field(description="The ONNX file")
+    identity: str = Field(description="A digest of the settings and clips that made it")
     intake: Intake
     classes: list[str] = Field(description="What the network learned to tell apart")
     trained_on: list[str] = Field(description="Digests of the clips that it saw. They never calibrate it")

@@ -7,3 +7,4 @@ SOURCE = "source"  # the usual domain
 Label = Literal["normal", "anomaly", "off"]
 Status = Literal["normal", "anomalous", "off", "unusable", "learning"]
 Device = Literal["auto", "cpu", "cuda"]
+Basis = Literal["official", "source", "target", "accuracy"]  # the figure by which models are compared

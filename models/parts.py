@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from collections import ChainMap
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
@@ -38,6 +39,10 @@ class Parts:
         self._shelf = shelf
         self._loaded: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHE_BYTES, getsizeof=lambda item: item[1])
         self._lock = threading.Lock()
+
+    def scratch(self) -> "Parts":
+        """Parts that can read these, and keep their own in memory."""
+        return Parts(ChainMap({}, self._shelf), self.device)  # type: ignore[arg-type]
 
     def put(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()

@@ -1,5 +1,8 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Progress:
 
     def _whole(self, done: float) -> float:
         return self.start + done * (self.end - self.start)
+
+    def each(self, items: Sequence[Item]) -> Iterator[tuple[Item, "Progress"]]:
+        """Every item with an equal share."""
+        for index, item in enumerate(items):
+            yield item, self.share(index / len(items), (index + 1) / len(items))
 
     def about(self, subject: str) -> "Progress":
         return replace(self, listener=lambda done, stage, loss: self.listener(done, f"{subject}: {stage}", loss))

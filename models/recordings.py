@@ -26,6 +26,7 @@ class Recording:
     label: Label = "normal"
     group: str | None = None
     recorded_at: datetime | None = None
+    reviewed: bool = False  # a person has listened and vouches for the label
 
     def audio(self) -> Audio:
         with self.open() as file:
@@ -51,7 +52,8 @@ def by_domain(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
 def identity(recordings: Iterable[Recording]) -> str:
     """Changes when a recording comes, goes or is described otherwise."""
     facts = sorted(
-        repr((r.digest, r.label, r.domain, r.group, r.recorded_at and r.recorded_at.timestamp())) for r in recordings
+        repr((r.digest, r.label, r.domain, r.group, r.reviewed, r.recorded_at and r.recorded_at.timestamp()))
+        for r in recordings
     )
     return hashlib.sha256("".join(facts).encode()).hexdigest()
 

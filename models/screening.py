@@ -1,44 +1,73 @@
-"""Find faulty clips among the "normal" ones, before they teach the detector that a fault is normal."""
+"""Find faulty clips among the "normal" ones, before they teach the detectors that a fault is normal."""
 
 import numpy as np
 
-from models.detectors.base import squared_distances
-from models.embeddings import Table
-from models.spectral import BANDS
-from models.views import View
-
-_FEWEST_CLIPS = 40  # in a domain; among fewer, a rare sound cannot be told from a fault
-_COMPANY = 0.08  # a sound that this share of the clips has is an operating mode
-_SUSPECT = 4.0  # robust spreads above the median
-_PANEL = 300  # windows that the others are compared with
-
-
-def suspects(table: Table, domains: np.ndarray, views: list[View]) -> np.ndarray:
-    """The clips that lie far from all but a few others. Faults resemble each other, so a twin proves nothing."""
-    found = [np.empty(0, int)]
-    for domain in np.unique(domains):
-        part = table[domains == domain]
-        clips = np.unique(part.clips)
-        if len(clips) >= _FEWEST_CLIPS:
-            panel = np.lexsort((part.clips, part.ranks))[:_PANEL]
-            heard = [part.points[view.name][:, 0] for view in views if not (view.learned or view.guard or view.fewest)]
-            isolation = np.concatenate([_isolation(points, panel) for points in heard])
-            overall = _robust(isolation.mean(axis=0))
-            worst_band = _robust(_robust(isolation.reshape(len(heard), BANDS, -1).mean(axis=0)).max(axis=0))
-            strangeness = np.full(clips.max() + 1, -np.inf)
-            np.maximum.at(strangeness, part.clips, np.maximum(overall, worst_band))
-            strangest = np.argsort(-strangeness, kind="stable")[: int(_COMPANY * len(clips))]
-            found.append(strangest[strangeness[strangest] > _SUSPECT])
-    return np.concatenate(found)
+_FEWEST_CLIPS = 40  # among fewer, a rare sound cannot be told from a fault
+_AT_ONCE = 1_000
+_SHRINKAGE = 0.1
+_SEEDS = 150
+# A share of the clips, and how many spreads from the rest a set of that size must lie.
+_SETS = ((0.05, 2.0), (0.02, 3.0))
+_ALONE = 4.5
+_STAYS_OUT = 1.0
+_MOST = 0.1  # a sound that more clips have is an operating mode
 
 
-def _isolation(points: np.ndarray, panel: np.ndarray) -> np.ndarray:
-    """The log distance, in each band, within which a window has company: (bands, windows)."""
-    rank = int(_COMPANY * len(panel)) + 1
-    bands = np.split(points - points.mean(axis=0), BANDS, axis=1)
-    return np.log([np.partition(squared_distances(band, band[panel]), rank)[:, rank] + 0.5 for band in bands]) / 2
+def suspects(points: np.ndarray) -> np.ndarray:
+    """Which of one domain's clips (clips, dims) sound unlike the rest."""
+    if len(points) < _FEWEST_CLIPS:
+        return np.zeros(len(points), bool)
+    return np.concatenate([_suspects(part) for part in np.array_split(points, -(-len(points) // _AT_ONCE))])
 
 
-def _robust(values: np.ndarray) -> np.ndarray:
-    errors = values - np.median(values, axis=-1, keepdims=True)
-    return errors / (1.4826 * np.median(np.abs(errors), axis=-1, keepdims=True) + 0.01)
+def _suspects(points: np.ndarray) -> np.ndarray:
+    out = np.zeros(len(points), bool)
+    likeness = _likeness(points, out)
+    usual = _log_distances(likeness, out)
+    # Faults resemble each other, so each vouches for the next. They only stand out when they are left out together.
+    for share, limit in _SETS:
+        sets = _alike_sets(likeness, np.argsort(-usual, kind="stable"), max(2, round(share * len(points))))
+        inverses = np.linalg.inv(np.eye(sets.shape[1]) - likeness[sets[:, :, None], sets[:, None, :]])
+        strangeness = _spreads(np.median(np.log(np.einsum("sii->si", inverses) - 1 + 1e-9), axis=1), usual)
+        if strangeness.max() > max(limit, np.median(strangeness) + 1):
+            out[sets[strangeness.argmax()]] = True
+    for _ in range(3):
+        distances = _log_distances(_likeness(points, out), out)
+        strangeness = _spreads(distances, distances)
+        out = (strangeness > np.where(out, _STAYS_OUT, _ALONE)) & (distances > np.quantile(distances, 1 - _MOST))
+    return out
+
+
+def _likeness(points: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Inner products, once the scatter of the clips that are in has been whitened."""
+    centred = points.astype(np.float64) - points[~out].mean(axis=0)
+    scatter = centred[~out].T @ centred[~out]
+    scatter += (_SHRINKAGE * np.diag(scatter).mean() + 1e-6) * np.eye(len(scatter))
+    return centred @ np.linalg.solve(scatter, centred.T)
+
+
+def _log_distances(likeness: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Each clip's log squared Mahalanobis distance from the other clips that are in."""
+    own = np.diag(likeness)
+    return np.log(own / np.where(out, 1, 1 - own) + 1e-9)
+
+
+def _alike_sets(likeness: np.ndarray, strangest: np.ndarray, size: int) -> np.ndarray:
+    """From each of the strangest clips, grow the set whose members are most alike: (sets, size)."""
+    room = np.sqrt(1 - np.diag(likeness))
+    ties = (likeness - np.diag(np.diag(likeness))) / np.outer(room, room)
+    seeds = strangest[:_SEEDS]
+    pull = ties[seeds]
+    pull[np.arange(len(seeds)), seeds] = np.inf
+    for _ in range(5):
+        sets = np.argpartition(-pull, size, axis=1)[:, :size]
+        members = np.zeros_like(pull)
+        np.put_along_axis(members, sets, 1, axis=1)
+        pull = members @ ties
+    return sets
+
+
+def _spreads(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """How many robust spreads the values lie above the usual ones."""
+    middle = np.median(usual)
+    return (values - middle) / (1.4826 * np.median(np.abs(usual - middle)) + 0.01)

@@ -1,14 +1,13 @@
 """From one section's recordings to its entry in a manifest."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median_low
 
 import numpy as np
 
 from models.calibration import ENOUGH_GROUPS
-from models.embeddings import Embeddings, fills
-from models.errors import Refusal, Unfittable
+from models.embeddings import JOINT, Embeddings, fills
 from models.extractor import Extractor
 from models.fitting import Baseline, fit_windows
 from models.grouping import grouped
@@ -18,27 +17,10 @@ from models.recipes import Recipe
 from models.recordings import Recording, by_domain, identity, labelled
 from models.screening import suspects
 from models.spectral import Spectral
-from models.views import View
-
-FEWEST_CLIPS = 5
+from models.suitability import check_enough
 
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
-
-
-def check_enough(count: int) -> None:
-    if count < FEWEST_CLIPS:
-        raise Unfittable(
-            f"too few normal clips ({count}); upload at least {FEWEST_CLIPS}, and 20 or more for a firm threshold"
-        )
-
-
-def check_trainable(machine_type: str, counts: Iterable[int]) -> None:
-    """Refuse a type in which no section has enough normal clips."""
-    try:
-        check_enough(max(counts, default=0))
-    except Refusal as refusal:
-        raise Refusal(f"Every section of {machine_type!r} has {refusal}.") from None
 
 
 @dataclass(frozen=True)
@@ -60,7 +42,7 @@ class SectionFitter:
             embeddings.add(recording)
             tick()
 
-        odd = self._suspects(usable, embeddings, lengths[-1], views)
+        odd = _suspects(usable, embeddings, lengths[-1]) if any(view.name == JOINT for view in views) else []
         baseline = self._baseline([recording for recording in usable if recording.digest not in odd])
         fits = {
             length: fit_windows(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
@@ -100,20 +82,21 @@ class SectionFitter:
             notes=notes,
         )
 
-    def _suspects(
-        self, normals: list[Recording], embeddings: Embeddings, length: float, views: list[View]
-    ) -> list[str]:
-        if all(view.learned for view in views):
-            return []
-        table = embeddings.table(normals, length)
-        domains = np.array([recording.domain for recording in normals])[table.clips]
-        return [normals[clip].digest for clip in suspects(table, domains, views)]
-
     def _baseline(self, normals: list[Recording]) -> Baseline:
         grouping = grouped(normals)
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = grouping.groups[[recording.digest in trained_on for recording in normals]]
         return Baseline(normals, grouping, ~np.isin(grouping.groups, seen))
+
+
+def _suspects(normals: list[Recording], embeddings: Embeddings, length: float) -> list[str]:
+    found = []
+    for members in by_domain(normal for normal in normals if fills(normal.seconds, length)).values():
+        table = embeddings.table(members, length)
+        points = np.add.reduceat(table.points(JOINT)[:, 0], np.flatnonzero(table.ranks == 0))
+        odd = suspects(points / np.bincount(table.clips)[:, None])
+        found += [clip.digest for clip, is_odd in zip(members, odd, strict=True) if is_odd and not clip.reviewed]
+    return found
 
 
 def _shared_rate(normals: list[Recording]) -> int:

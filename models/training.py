@@ -13,9 +13,11 @@ from models.model import Model
 from models.parts import CorruptPart, Parts, Shelf
 from models.progress import Progress
 from models.recipes import Choice, NetworkRecipe, Recipe
+from models.recipes.base import PublishedRecipe
 from models.recordings import Recording, by_section, identity, labelled
 from models.report import at_rate, usual_calibration
-from models.section import SectionFitter, check_trainable
+from models.section import SectionFitter
+from models.suitability import census, check_trainable
 
 _MOST_FAULTS = 200  # a section's labelled faults that are scored for its report
 
@@ -26,7 +28,7 @@ class Job:
     recordings: list[Recording]  # of every type: the others may help the network
     parts: Parts
     progress: Progress = field(default_factory=Progress)
-    checkpoints: Shelf | None = None
+    checkpoints: Shelf = field(default_factory=dict)  # half-trained and finished networks, so that none is made twice
 
     @property
     def own(self) -> list[Recording]:
@@ -36,7 +38,7 @@ class Job:
 def train(job: Job, choice: Choice) -> Manifest:
     """Train the recipe's network, if it has one, and fit every section."""
     normals = labelled("normal", job.recordings)
-    check_trainable(job.machine_type, map(len, by_section(labelled("normal", job.own)).values()))
+    check_trainable(choice, job.machine_type, census(normals))
     recipe = choice.recipe()
     if not isinstance(recipe, NetworkRecipe):
         return _fit(job, choice.name, recipe, None, {}, job.progress)
@@ -46,10 +48,15 @@ def train(job: Job, choice: Choice) -> Manifest:
     device = nets.device(job.parts.device)
     recipe = choice.recipe(device.type)
     assert isinstance(recipe, NetworkRecipe)
-    recipe.check(job.machine_type, normals)
+    progress = job.progress.about(f"{recipe.preset} preset") if isinstance(recipe, PublishedRecipe) else job.progress
     lessons = recipe.lessons(job.machine_type, normals)
-    extractor = nets.trained(recipe, lessons, device, job.parts, job.checkpoints, job.progress.share(0, 0.85))
-    return _fit(job, choice.name, recipe, extractor, {}, job.progress.share(0.85, 1))
+    name = lessons.identity(recipe)
+    try:
+        extractor = ExtractorEntry.model_validate_json(job.checkpoints[name])
+    except KeyError:
+        extractor = nets.trained(recipe, lessons, device, job.parts, job.checkpoints, progress.share(0, 0.8))
+        job.checkpoints[name] = extractor.model_dump_json().encode()
+    return _fit(job, choice.name, recipe, extractor, {}, progress.share(0.8, 1))
 
 
 def refit(job: Job, previous: Manifest) -> Manifest:

@@ -4,23 +4,25 @@ import logging
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
-from app import clips, logs, lookup, models
-from app.db.tables import Model, Section, Training
+from app import clips, logs, lookup, models, studies
+from app.db.tables import MachineType, Model, Section, Study, Training
 from app.processes import stop_with_parent
 from app.service import Service
 from app.settings import Settings
 from app.storage import Shelf
+from app.trainings import finish
+from models.choosing import measure
 from models.errors import Refusal
 from models.manifest import Manifest
 from models.progress import Progress
 from models.recipes import Choice
 from models.training import Job, refit, train
-from worker.leases import Lease, Lost, finish, requeue
+from worker.leases import Lease, Lost, requeue
 
 _REPORT_EVERY = 0.5  # seconds
 _LOSS_POINTS = 200
@@ -38,25 +40,48 @@ class Attempt:
         with self.lease.held() as (db, training):
             base_id = training.from_model_id or training.type.model_id if training.kind == "refit" else None
             manifest = Manifest.load(lookup.by_id(db, Model, base_id).manifest) if base_id else None
+        progress = Progress(self._report)
+        making = progress.share(0, 0.6) if training.trial else progress
         if manifest is None:
-            job, _ = self._job(training, Progress(self._report, 0, 0.99))
-            manifest = train(job, Choice(training.recipe, training.settings))
+            job, _ = self._job(training, making.share(0, 0.99))
+            self._offer_shared_extractors(job, training)
+            manifest, making = train(job, Choice(training.recipe, training.settings)), making.share(0.99, 1)
         # After a long training too: clips that came meanwhile belong in the baseline.
-        job, section_ids = self._job(training, Progress(self._report, 0 if base_id else 0.99))
+        job, section_ids = self._job(training, making)
         manifest = refit(job, manifest)
+        figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), manifest)
         with self.lease.held() as (db, training):
             if base_id and not training.from_model_id and training.type.model_id != base_id:
                 requeue(training)  # publishing would undo a newer model
-            else:
-                training.model_id = models.publish(self.service, db, training.type, manifest, section_ids, base_id).id
-                finish(training, "succeeded")
+                return
+            model = models.publish(self.service, db, training.type, manifest, section_ids, base_id, not training.trial)
+            training.model_id, training.figures = model.id, figures
+            finish(training, "succeeded")
 
     def _job(self, training: Training, progress: Progress) -> tuple[Job, set[int]]:
         with self.service.db.read() as db:
             section_ids = set(db.scalars(select(Section.id)))
-            recordings = clips.recordings(self.service, db)
+            recordings = clips.recordings(self.service, db, clips.for_learning())
         checkpoints = Shelf(self.service.storage, f"checkpoints/{training.id}")
         return Job(training.type.name, recordings, self.service.parts, progress, checkpoints), section_ids
+
+    def _offer_shared_extractors(self, job: Job, training: Training) -> None:
+        """A recipe with one network for all types trains it once: the other types find it here."""
+        query = select(Model.manifest).where(
+            Model.id.in_(select(MachineType.model_id)), Model.recipe == training.recipe
+        )
+        with self.service.db.read() as db:
+            for document in db.scalars(query.where(Model.type_id != training.type_id)):
+                if extractor := Manifest.load(document).extractor:
+                    job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
+
+    def _figures(self, training: Training, job: Job, manifest: Manifest) -> dict[str, float] | None:
+        if not training.trial or not training.study_id:
+            return None
+        with self.service.db.read() as db:
+            study = lookup.by_id(db, Study, training.study_id)
+            validation = studies.validation(self.service, db, study)
+        return measure(job, manifest, study.machine_types, validation, study.basis)
 
     def _report(self, done: float, stage: str, loss: float | None) -> None:
         if time.monotonic() - self.reported < _REPORT_EVERY:

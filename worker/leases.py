@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from app.db.base import now
-from app.db.tables import Training, TrainingState
+from app.db.tables import Training
 from app.service import Service
+from app.trainings import finish
 
 MOST_DEATHS = 3
 
@@ -46,13 +47,6 @@ class Lease:
                 raise Lost
             training.touched_at = now()
             yield db, training
-
-
-def finish(training: Training, state: TrainingState, error: str | None = None) -> None:
-    training.state, training.error, training.finished_at, training.stage = state, error, now(), None
-    if state == "succeeded":
-        training.progress = 1.0
-    log.info("Training %d of %r %s. %s", training.id, training.type.name, state, error or "")
 
 
 def requeue(training: Training) -> None:

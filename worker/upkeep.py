@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, select
 
-from app import trainings
+from app import studies, trainings
 from app.db.base import now
 from app.db.tables import Training, Worker
 from app.service import Service
@@ -33,6 +33,7 @@ class Upkeep:
             try:
                 self._sign()
                 self._recover()
+                studies.advance(self.service)
             except Exception as error:  # an outage must not end the upkeep
                 log.warning("Upkeep failed, and will be tried again: %s", getattr(error, "orig", error))
             self.runner.stopping.wait(_EVERY)

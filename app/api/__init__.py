@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from app.api import clips, keys, machines, models, pages, problems, scores, status, trainings
+from app.api import clips, keys, machines, models, pages, problems, scores, status, studies, trainings
 from app.api.access import PREFIX, Authentication
 from app.service import Service
 from app.settings import Settings
@@ -40,7 +40,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     app.state.service, app.state.admin_key = service, service.settings.server_key()
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     problems.install(app)
-    for module in (machines, clips, trainings, models, scores, keys, status):
+    for module in (machines, clips, trainings, studies, models, scores, keys, status):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
     app.include_router(status.probes)
     pages.install(app)

@@ -37,6 +37,7 @@ class TrainingOut(Out):
     losses: list[tuple[float, float]] = Field(description="Pairs of progress and loss")
     error: str | None
     model_id: int | None
+    study_id: int | None
     started_at: datetime | None
     finished_at: datetime | None
 

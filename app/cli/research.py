@@ -1,15 +1,18 @@
 """Commands that compare methods on DCASE folders, with no server."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.terminal import Overrides, RecipeName, complain, overrides, progress_bar, say
+from app.cli.terminal import Overrides, complain, overrides, progress_bar, say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
+    from models.manifest import Manifest
     from models.metrics import Answer
+    from models.recipes import Choice
     from models.results import Place
 
 GroundTruth = Annotated[
@@ -19,28 +22,77 @@ GroundTruth = Annotated[
 
 def evaluate(
     folders: Annotated[list[Path], typer.Argument(metavar="DIR...")],
-    out: Annotated[Path, typer.Option(help="Where the result files go.")],
-    recipe: RecipeName = "fusion",
+    out: Annotated[
+        Path, typer.Option(help="Where the result files go. A stopped run goes on from what it left there.")
+    ],
+    recipes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--recipe", help="fusion by default. Repeat it to select the best, as in --recipe 'convnext seed=1'."
+        ),
+    ] = None,
     settings: Overrides = None,
     ground_truth: GroundTruth = None,
+    fallback: Annotated[
+        str | None, typer.Option(help="The recipe for a machine type that --recipe cannot learn.")
+    ] = None,
+    divide: Annotated[
+        str | None,
+        typer.Option(metavar="source|target|accuracy", help="Choose outlier-exposure's positives by this figure."),
+    ] = None,
+    validation: Annotated[Path | None, typer.Option(metavar="DIR", help="Labelled test clips that choose.")] = None,
+    validation_sections: Annotated[
+        str | None, typer.Option(metavar="00,01", help="Sections whose test clips choose, and are not reported.")
+    ] = None,
+    optimistic: Annotated[bool, typer.Option("--optimistic", help="Choose and report on the same test clips.")] = False,
 ) -> None:
     """Train on each DIR/<machine>/train, score DIR/<machine>/test, and write DCASE's result files."""
     from app.settings import Settings
-    from models import results
-    from models.evaluation import Evaluation
+    from models import choosing, dataset, html_report, results
+    from models.evaluation import Evaluation, Plan
     from models.progress import Progress
-    from models.recipes import Choice
 
+    plan = Plan(
+        [_choice(text, settings) for text in recipes or ["fusion"]], _choice(fallback, []) if fallback else None
+    )
+    if divide:
+        plan = replace(plan, division=choosing.checked_division(divide, plan.candidates))
+    named = dataset.Validation(validation, validation_sections.split(",") if validation_sections else [], optimistic)
+    named.check(needed=len(plan.candidates) > 1 or divide in ("source", "target"))
     truth = results.ground_truth(ground_truth) if ground_truth else {}
     with progress_bar() as show:
         progress = Progress(lambda done, stage, loss: show(done, stage))
-        told = Evaluation(out, Choice(recipe, overrides(settings)), Settings.load().device, progress, complain).run(
-            folders
-        )
-    say(f"The results are in {out}.")
-    answers = {place: found for place, found in results.answers(out, told | truth).items() if place in told}
+        data = dataset.load(folders, truth, named, progress.share(0, 0.02), complain)
+        evaluation = Evaluation(data, out, Settings.load().device, complain)
+        manifests = evaluation.run(plan, progress.share(0.02, 1))
+
+    remarks = [f"{machine}: {_summary(manifest)}" for machine, manifest in manifests.items()]
+    if optimistic:
+        remarks.append("Optimistic: the reported clips also made the choices in choices.json.")
+    answers = {place: found for place, found in results.answers(out, data.truth).items() if place in data.truth}
+    (out / "report.html").write_text(html_report.page(answers, remarks), "utf-8")
+    say("\n".join([*remarks, f"The results and report.html are in {out}."]))
     if not _print_figures(answers):
         say("There are no metrics: no section has test clips known to be normal and faulty. See --ground-truth.")
+
+
+def _choice(text: str, settings: list[str] | None) -> "Choice":
+    """A recipe's name, and after it any settings of its own."""
+    from models.recipes import Choice
+
+    name, *own = text.split() or [""]
+    choice = Choice(name, overrides([*(settings or []), *own]))
+    choice.recipe()
+    return choice
+
+
+def _summary(manifest: "Manifest") -> str:
+    facts = [manifest.recipe]
+    if preset := manifest.settings.get("preset"):
+        facts.append(f"{preset} preset")
+    if positives := manifest.settings.get("positives"):
+        facts.append(f"helped by {' and '.join(positives)}")
+    return ", ".join(facts)
 
 
 def metrics(folder: Annotated[Path, typer.Argument(metavar="DIR")], ground_truth: GroundTruth = None) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, table
 from models.calibration import DEFAULT_RATE
-from models.nouns import SOURCE, Label, Status
+from models.nouns import SOURCE, Basis, Label, Status
 
 Role = Literal["device", "viewer", "operator", "admin"]
 TrainingState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -101,6 +101,24 @@ class Model(Row):
         return self.type.model_id == self.id
 
 
+class Study(Row):
+    """Several trainings, and a choice between them that labelled clips make."""
+
+    __tablename__ = "studies"
+    __table_args__ = table()
+
+    kind: Mapped[Literal["division", "selection"]]
+    machine_types: Mapped[list[Any]]
+    basis: Mapped[Basis]
+    validation_sections: Mapped[list[Any]]  # empty when every section's labelled clips choose
+    state: Mapped[TrainingState] = mapped_column(default="running", index=True)
+    error: Mapped[str | None]
+    result: Mapped[dict[str, Any] | None]
+    finished_at: Mapped[datetime | None]
+
+    trainings: Mapped[list["Training"]] = relationship(lazy="selectin", order_by="Training.id", passive_deletes="all")
+
+
 class Training(Row):
     __tablename__ = "trainings"
     __table_args__ = table()
@@ -110,6 +128,9 @@ class Training(Row):
     recipe: Mapped[str]
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     from_model_id: Mapped[int | None]  # whose extractor a refit takes; None for the one that serves by then
+    study_id: Mapped[int | None] = _owner("studies.id")
+    trial: Mapped[bool] = mapped_column(default=False)  # its model is measured for the study, and does not serve
+    figures: Mapped[dict[str, Any] | None]  # a trial's, by machine type
     state: Mapped[TrainingState] = mapped_column(default="queued", index=True)
     progress: Mapped[float] = mapped_column(default=0.0)
     stage: Mapped[str | None]

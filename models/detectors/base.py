@@ -1,5 +1,4 @@
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,7 +13,7 @@ class Detector(ABC):
     Scores are like the logarithm of a distance, which makes their spread alike from machine to machine.
     """
 
-    spread: ClassVar[float]  # the usual spread of normal scores; few clips lean on it
+    spread: float  # the usual spread of normal scores; few clips lean on it
 
     @abstractmethod
     def fit(self, points: np.ndarray, groups: np.ndarray) -> Arrays:

@@ -52,11 +52,11 @@ class Density(Detector):
             logs.append(np.log(np.nan_to_num(remaining[rows, nearest], posinf=1.0)) / 2)
             nearest_groups.append(own[nearest])
             np.putmask(remaining, nearest_groups[-1], np.inf)
-        count = max(1, len(logs) - 1)
-        radii = np.mean(logs[:count], axis=0)
+        radii = np.mean(logs[: self.neighbours], axis=0)
         scaled = distances * self._gains(radii)[:, None]  # (references, points)
-        for members, log in zip(nearest_groups[:count], logs[:count], strict=True):
-            np.multiply(scaled, self._gains((logs[-1] - log) / count)[:, None], out=scaled, where=members)
+        for members, log in zip(nearest_groups[: self.neighbours], logs, strict=False):
+            without = (np.sum(logs, axis=0) - log) / max(1, len(logs) - 1)
+            np.multiply(scaled, self._gains(without - radii)[:, None], out=scaled, where=members)
         return radii, scaled.min(axis=0)
 
     def _split(self, points: np.ndarray) -> np.ndarray:

@@ -1,13 +1,11 @@
 """Networks and their training. Only this package imports torch."""
 
-from collections.abc import Callable
-from typing import Any
+from importlib import import_module
 
 import torch
 
 from models.errors import Refusal
 from models.manifest import ExtractorEntry
-from models.nets import compact
 from models.nets.course import Course
 from models.nets.export import exported
 from models.nets.loop import run
@@ -16,10 +14,6 @@ from models.nouns import Device
 from models.parts import Parts, Shelf
 from models.progress import Progress
 from models.recipes import Lessons, NetworkRecipe
-
-COURSES: dict[str, Callable[[Any, Waveforms], Course]] = {
-    "compact": compact.course,
-}
 
 
 def device(wish: Device) -> torch.device:
@@ -33,20 +27,21 @@ def trained(
     lessons: Lessons,
     device: torch.device,
     parts: Parts,
-    checkpoints: Shelf | None,
+    checkpoints: Shelf,
     progress: Progress,
 ) -> ExtractorEntry:
     """Train the recipe's network, export it, and check the export."""
     torch.set_num_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
     with Waveforms.of(lessons, progress.share(0, 0.05)) as waveforms:
-        course = COURSES[recipe.network](recipe, waveforms)
-        run(course, recipe, waveforms.identity, device, checkpoints, progress.share(0.05, 0.9))
+        course: Course = import_module(f"models.nets.{recipe.network}").course(recipe, waveforms)
+        run(course, recipe, lessons.identity(recipe), device, checkpoints, progress.share(0.05, 0.9))
     progress(0.9, "exporting to ONNX")
     samples = [recordings[0] for recordings in lessons.own.values()][:3]
     onnx, error = exported(course.network, recipe.intake, samples, parts.device)
     return ExtractorEntry(
         part=parts.put(onnx),
+        identity=lessons.identity(recipe),
         intake=recipe.intake,
         classes=course.classes,
         trained_on=sorted({r.digest for recordings in lessons.sections.values() for r in recordings}),

@@ -95,7 +95,7 @@ class Batches:
             fault = chance.integers(self.faults)
             crops[row] = FAULTS[fault](chance, crops[row])
             targets[row] = len(data.section_names) + targets[row] * self.faults + fault
-        return targets, *(np.stack([frontend(crop) for crop in crops]) for frontend in self.recipe.intake.frontends)
+        return targets, *(frontend(crops) for frontend in self.recipe.intake.frontends)
 
     def _mix(self, chance: Generator, crops: np.ndarray, sections: np.ndarray) -> None:
         """Mix in another crop of the same section: the machine stays, and the background is new."""

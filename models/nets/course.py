@@ -18,6 +18,7 @@ class Stage:
     steps: int
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     weight_decay: float = 0.01
+    frozen: tuple[nn.Module, ...] = ()  # the parts of the objective that this stage leaves as they are
 
 
 @dataclass(frozen=True)

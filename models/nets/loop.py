@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import hashlib
 import math
 import os
 import time
@@ -27,15 +26,15 @@ _REPORT_EVERY = 5  # steps; reading the loss waits for the GPU
 def run(
     course: Course,
     recipe: NetworkRecipe,
-    data_identity: str,
+    identity: str,
     device: torch.device,
-    checkpoints: Shelf | None,
+    checkpoints: Shelf,
     progress: Progress,
 ) -> None:
     """Train in place. Each step draws from its own seed, so a resumed run ends as an unbroken one does."""
     total, done = sum(stage.steps for stage in course.stages), 0
     for number, stage in enumerate(course.stages):
-        name = hashlib.sha256(f"{data_identity}{recipe.model_dump_json()}{number}".encode()).hexdigest()
+        name = f"{identity}-{number}"
         trainer = _Trainer(stage, recipe, device)
         trainer.train(number, name, checkpoints, progress.share(done / total, (done + stage.steps) / total))
         done += stage.steps
@@ -57,7 +56,9 @@ def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Ite
 class _Trainer:
     def __init__(self, stage: Stage, recipe: NetworkRecipe, device: torch.device) -> None:
         self.stage, self.recipe, self.device = stage, recipe, device
-        self.objective = stage.objective.to(device).train()
+        self.objective = stage.objective.to(device).train().requires_grad_(True)
+        for module in stage.frozen:
+            module.eval().requires_grad_(False)
         self.optimiser = torch.optim.AdamW(
             [p for p in self.objective.parameters() if p.requires_grad], weight_decay=stage.weight_decay, fused=True
         )
@@ -66,7 +67,7 @@ class _Trainer:
         self.half = torch.bfloat16 if bfloat else torch.float16
         self.scaler = torch.amp.GradScaler(device.type, enabled=not bfloat)
 
-    def train(self, number: int, name: str, checkpoints: Shelf | None, progress: Progress) -> None:
+    def train(self, number: int, name: str, checkpoints: Shelf, progress: Progress) -> None:
         steps = range(self._restore(checkpoints, name), self.stage.steps)
 
         def draw(step: int) -> Batch:
@@ -79,7 +80,7 @@ class _Trainer:
             if step % _REPORT_EVERY == 0 or step == steps[-1]:
                 if not math.isfinite(value := loss.item()):
                     raise Refusal(f"The loss stopped being finite by step {step + 1}. Lower learning_rate.")
-                if checkpoints is not None and time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     checkpoints[name] = self._snapshot(step + 1)
                     saved = time.monotonic()
                 progress((step + 1) / self.stage.steps, f"training on the {'GPU' if self.gpu else 'CPU'}", value)
@@ -107,10 +108,10 @@ class _Trainer:
         tensors["step"] = torch.tensor(step)
         return safetensors.torch.save({name: value.contiguous().clone() for name, value in tensors.items()})
 
-    def _restore(self, checkpoints: Shelf | None, name: str) -> int:
+    def _restore(self, checkpoints: Shelf, name: str) -> int:
         """The step to go on from."""
         try:
-            tensors = safetensors.torch.load(({} if checkpoints is None else checkpoints)[name])
+            tensors = safetensors.torch.load(checkpoints[name])
         except KeyError:
             return 0
         step = int(tensors.pop("step"))

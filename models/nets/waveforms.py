@@ -1,6 +1,5 @@
 """Training sound, decoded once into a scratch file so that memory does not grow with the data."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +19,6 @@ _FULL_SCALE = np.iinfo(np.int16).max
 @dataclass(frozen=True)
 class Waveforms:
     path: Path
-    identity: str  # changes with any clip or its place
     section_names: list[str]  # the machine type's own come first
     section_types: list[str]
     own_sections: int
@@ -48,7 +46,6 @@ class Waveforms:
                     file.write(np.rint(samples / scales[-1]).astype(np.int16).tobytes())
             yield cls(
                 path,
-                hashlib.sha256(repr([(index, r.digest, r.domain) for index, r in clips]).encode()).hexdigest(),
                 list(sections),
                 [recordings[0].machine_type for recordings in sections.values()],
                 len(lessons.own),
@@ -72,9 +69,9 @@ class Waveforms:
         odds = among / np.maximum(1, np.bincount(self.sections, among))[self.sections]
         return chance.choice(len(odds), count, p=odds / odds.sum())
 
-    def crops(self, chance: Generator, clips: np.ndarray, length: int) -> np.ndarray:
-        """A random stretch of each clip: (clips, length). Short clips repeat."""
-        starts = self.offsets[clips] + chance.integers(np.maximum(1, self.lengths[clips] - length + 1))
+    def crops(self, chance: Generator, clips: np.ndarray, length: int, grid: int = 1) -> np.ndarray:
+        """A random stretch of each clip, starting at a multiple of `grid`: (clips, length). Short clips repeat."""
+        starts = self.offsets[clips] + grid * chance.integers(np.maximum(0, self.lengths[clips] - length) // grid + 1)
         crops = np.empty((len(clips), length), np.float32)
         with self.path.open("rb", buffering=0) as file:
             for crop, start, clip in zip(crops, starts, clips, strict=True):

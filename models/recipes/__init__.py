@@ -1,19 +1,30 @@
 """Recipes: named choices of extractor, detector and settings."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
 
 from models.errors import Refusal
+from models.recipes.autoencoder import Autoencoder, SectionAutoencoder
 from models.recipes.base import Lessons, NetworkRecipe, Recipe
+from models.recipes.convnext import Convnext, ConvnextOneModel
 from models.recipes.fusion import Fusion
+from models.recipes.mobilenet import Mobilenet
+from models.recipes.outlier_exposure import OutlierExposure
 from models.recipes.spectral import SpectralOnly
 
 DEFAULT_RECIPE = "fusion"
 RECIPES: dict[str, type[Recipe]] = {
     "fusion": Fusion,
     "spectral": SpectralOnly,
+    "outlier-exposure": OutlierExposure,
+    "convnext": Convnext,
+    "convnext-one-model": ConvnextOneModel,
+    "autoencoder": Autoencoder,
+    "section-autoencoder": SectionAutoencoder,
+    "mobilenet": Mobilenet,
 }
 
 __all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "Lessons", "NetworkRecipe", "Recipe"]
@@ -25,6 +36,9 @@ class Choice:
 
     name: str = DEFAULT_RECIPE
     settings: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return " ".join([self.name, *(f"{key}={json.dumps(value)}" for key, value in self.settings.items())])
 
     def recipe(self, device: str = "cpu") -> Recipe:
         """The validated recipe, with the defaults that suit the device."""

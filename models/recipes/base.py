@@ -1,16 +1,30 @@
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from models.calibration import Scaling
+from models.errors import Refusal, Unsuitable
 from models.extractor import Extractor
 from models.grouping import held_back
 from models.intake import Intake
-from models.recordings import Recording, by_section
+from models.recordings import Recording, by_section, identity
 from models.spectral import Spectral
 from models.views import View
+
+Epochs = Annotated[int, Field(ge=1, le=10_000, description="Passes over the training sound")]
+BatchSize = Annotated[int, Field(ge=4, le=4_096, description="Examples in one step")]
+LearningRate = Annotated[float, Field(gt=0, le=1, description="The optimiser's highest step size")]
+MinSteps = Annotated[int, Field(ge=1, le=10**7, description="Steps taken however few the clips")]
+MaxSteps = Annotated[int | None, Field(ge=1, le=10**7, description="Steps at which training stops")]
+HeldBack = Annotated[
+    float, Field(gt=0, le=0.5, description="The share of clips kept from the network, to calibrate it")
+]
+OtherClips = Annotated[int, Field(ge=0, description="Clips taken from each section of other machine types")]
+Threads = Annotated[int, Field(ge=1, le=256, description="CPU threads; results repeat only with the same number")]
 
 
 class Recipe(BaseModel, ABC):
@@ -26,6 +40,9 @@ class Recipe(BaseModel, ABC):
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
         """Settings that follow from the device or from other settings."""
         return {}
+
+    def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
+        """Refuse machines that this recipe cannot learn from, given how many sections each type has."""
 
     @abstractmethod
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
@@ -43,37 +60,51 @@ class Lessons:
     def sections(self) -> dict[str, list[Recording]]:
         return self.own | self.others
 
+    def identity(self, recipe: Recipe) -> str:
+        """Equal for two trainings only if they would give the same network."""
+        clips = [(section, identity(recordings)) for section, recordings in self.sections.items()]
+        facts = type(recipe).__name__, recipe.model_dump_json(), len(self.own), clips
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
+
 
 class NetworkRecipe(Recipe):
     """A recipe that trains. `models.nets` holds its network, so serving needs no torch."""
 
-    network: ClassVar[str]
+    network: ClassVar[str]  # its module in `models.nets`
 
-    epochs: int = Field(ge=1, le=10_000, description="Passes over the machine type's sound")
-    batch_size: int = Field(ge=4, le=4_096, description="Examples in one step")
-    learning_rate: float = Field(gt=0, le=1, description="The optimiser's highest step size")
-    min_steps: int = Field(1, ge=1, le=10**7, description="Steps taken however few the clips")
-    max_steps: int | None = Field(None, ge=1, le=10**7, description="Steps at which training stops")
-    held_back: float = Field(
-        1 / 6, gt=0, le=0.5, description="The share of clips kept from the network, to calibrate it"
-    )
-    other_clips: int = Field(0, ge=0, description="Clips taken from each section of other machine types")
-    threads: int = Field(2, ge=1, le=256, description="CPU threads; results repeat only with the same number")
+    epochs: Epochs
+    batch_size: BatchSize
+    learning_rate: LearningRate
+    min_steps: MinSteps = 1
+    max_steps: MaxSteps = None
+    held_back: HeldBack = 1 / 6
+    other_clips: OtherClips = 0
+    threads: Threads = 2
 
     @property
     @abstractmethod
     def intake(self) -> Intake: ...
 
-    def check(self, machine_type: str, normals: list[Recording]) -> None:
-        """Refuse data that this recipe cannot learn from."""
-
     def lessons(self, machine_type: str, normals: list[Recording]) -> Lessons:
-        own = by_section(r for r in normals if r.machine_type == machine_type)
-        others = by_section(r for r in normals if r.machine_type != machine_type)
-        unseen = {digest for recordings in own.values() for digest in self.unseen(recordings)}
-        seen = {section: [r for r in recordings if r.digest not in unseen] for section, recordings in own.items()}
-        helping = {s: [r for r in rs if r.digest not in unseen][: self.other_clips] for s, rs in others.items()}
-        return Lessons({s: rs for s, rs in seen.items() if rs}, {s: rs for s, rs in helping.items() if rs})
+        sections = by_section(normals)
+        # Other types hold clips back too, so that this network can be tried on them.
+        unseen = {digest for recordings in sections.values() for digest in self.unseen(recordings)}
+        lessons = Lessons({}, {})
+        for section, recordings in sections.items():
+            seen = [recording for recording in recordings if recording.digest not in unseen]
+            if seen and self.is_own(recordings[0].machine_type, machine_type):
+                lessons.own[section] = seen
+            elif seen and self.other_clips:
+                lessons.others[section] = seen[: self.other_clips]
+        if not lessons.own:
+            raise Refusal(
+                f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
+            )
+        return lessons
+
+    def is_own(self, other_type: str, machine_type: str) -> bool:
+        """Whether the network learns this type's sections as it does those of the type that it is for."""
+        return other_type == machine_type
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
         """The digests of one section's clips that are kept from the network."""
@@ -82,3 +113,24 @@ class NetworkRecipe(Recipe):
     def steps(self, examples_per_epoch: float) -> int:
         steps = max(self.min_steps, round(self.epochs * examples_per_epoch / self.batch_size))
         return min(steps, self.max_steps or steps)
+
+
+class PublishedRecipe(NetworkRecipe):
+    """A system from a paper. Its fields' defaults are the paper's, and `reduced` is what a CPU can afford."""
+
+    reduced: ClassVar[dict[str, Any]]
+
+    preset: Literal["paper", "reduced"] = Field("paper", description="By default `paper` on a GPU, `reduced` on a CPU")
+
+    @classmethod
+    def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
+        preset = settings.get("preset", "paper" if device == "cuda" else "reduced")
+        return {"preset": preset} | (cls.reduced if preset == "reduced" else {})
+
+
+def need_sections(machine_type: str, count: int) -> None:
+    if count < 2:
+        raise Unsuitable(
+            f"This recipe learns by telling sections apart, and {machine_type!r} has only one. "
+            "Use the recipe `fusion` or `autoencoder`, or add a section."
+        )

@@ -5,14 +5,24 @@ from models.extractor import Extractor
 from models.features import Frontend
 from models.grouping import held_back
 from models.intake import Intake
-from models.recipes.base import NetworkRecipe
+from models.recipes.base import (
+    BatchSize,
+    Epochs,
+    HeldBack,
+    LearningRate,
+    MaxSteps,
+    MinSteps,
+    NetworkRecipe,
+    OtherClips,
+    Threads,
+)
 from models.recipes.spectral import spectral_detector
 from models.recordings import Recording
 from models.spectral import MEL, Spectral
 from models.views import View
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
-_FEWEST_UNSEEN = 15  # with fewer, the threshold would lose more than the network gains
+_FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
 
 
 class Fusion(NetworkRecipe):
@@ -20,14 +30,14 @@ class Fusion(NetworkRecipe):
 
     network = "compact"
 
-    epochs: int = Field(8, ge=1, le=10_000, description="Passes over the machine type's sound")
-    batch_size: int = Field(64, ge=4, le=4_096, description="Examples in one step")
-    learning_rate: float = Field(4e-3, gt=0, le=1, description="The optimiser's highest step size")
-    min_steps: int = Field(60, ge=1, le=10**7, description="Steps taken however few the clips")
-    max_steps: int | None = Field(800, ge=1, le=10**7, description="Steps at which training stops")
-    held_back: float = Field(0.2, gt=0, le=0.5, description="The share of clips kept from the network, to calibrate it")
-    other_clips: int = Field(50, ge=0, description="Clips taken from each section of other machine types")
-    threads: int = Field(1, ge=1, le=256, description="CPU threads; results repeat only with the same number")
+    epochs: Epochs = 8
+    batch_size: BatchSize = 64
+    learning_rate: LearningRate = 4e-3
+    min_steps: MinSteps = 60
+    max_steps: MaxSteps = 800
+    held_back: HeldBack = 0.2
+    other_clips: OtherClips = 50
+    threads: Threads = 1
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
     network_weight: float = Field(

@@ -1,0 +1,119 @@
+"""Studies: a division or a selection. Each is a set of trainings, which any workers share and no restart repeats."""
+
+from sqlalchemy import select, true
+from sqlalchemy.orm import Session
+
+from app import clips, lookup, trainings
+from app.db.base import now
+from app.db.tables import Machine, Section, Study, Training, TrainingState
+from app.errors import Conflict
+from app.service import Service
+from models import choosing
+from models.errors import Refusal
+from models.nouns import Basis
+from models.recipes import Choice
+from models.recordings import Recording
+
+
+def divide(service: Service, types: list[str] | None, choice: Choice, basis: Basis, sections: list[str]) -> Study:
+    """Without `types`, every type that has two sections to tell apart."""
+    choosing.checked_division(basis, [choice])
+    with service.db.read() as db:
+        types = sorted(set(types or [name for name, counts in trainings.census(db).items() if len(counts) > 1]))
+    if len(types) < 2:
+        raise Refusal("A division needs two machine types with two sections each. Add some, or train with `fusion`.")
+    study = Study(kind="division", machine_types=types, basis=basis, validation_sections=sections)
+    return _start(service, study, [(machine_type, choice) for machine_type in types])
+
+
+def select_best(service: Service, machine_type: str, candidates: list[Choice], sections: list[str]) -> Study:
+    study = Study(kind="selection", machine_types=[machine_type], basis="official", validation_sections=sections)
+    return _start(service, study, [(machine_type, choice) for choice in candidates])
+
+
+def _start(service: Service, study: Study, trials: list[tuple[str, Choice]]) -> Study:
+    with service.db.write() as db:
+        db.add(study)
+        for name, choice in trials:
+            study.trainings.append(trainings.queue_training(db, lookup.machine_type(db, name), choice, trial=True))
+        choosing.check_validation(study.machine_types, validation(service, db, study), study.basis)
+    for training in study.trainings:
+        trainings.announce(service, training)
+    return study
+
+
+def validation(service: Service, db: Session, study: Study) -> list[Recording]:
+    names = study.validation_sections
+    named = Section.name.in_(names) | (Machine.name + "/" + Section.name).in_(names) if names else true()
+    return clips.recordings(service, db, clips.for_validation() & named)
+
+
+def advance(service: Service) -> None:
+    """Take each study's next step if its trainings are done. Any worker may call this, at any time."""
+    with service.db.read() as db:
+        running = db.scalars(select(Study.id).filter_by(state="running")).all()
+    for study_id in running:
+        with service.db.write() as db:
+            study = db.get(Study, study_id)
+            queued = _advance(db, study) if study and study.state == "running" else []
+        for training in queued:
+            trainings.announce(service, training)
+
+
+def _advance(db: Session, study: Study) -> list[Training]:
+    if broken := next((t for t in study.trainings if t.state in ("failed", "cancelled")), None):
+        _end(study, broken.state, f"Training {broken.id} of {broken.type.name!r}: {broken.error or broken.state}")
+    elif all(training.state == "succeeded" for training in study.trainings):
+        if study.result is not None:
+            _end(study, "succeeded")
+            return []
+        try:
+            with db.begin_nested():
+                return (_after_division if study.kind == "division" else _after_selection)(db, study)
+        except Refusal as refusal:
+            _end(study, "failed", str(refusal))
+    return []
+
+
+def _after_division(db: Session, study: Study) -> list[Training]:
+    matrix = {training.type.name: training.figures or {} for training in study.trainings}
+    positives = choosing.divide(matrix)
+    study.result = {"matrix": matrix, "positives": positives}
+    return [
+        trainings.queue_training(
+            db, t.type, choosing.with_positives(Choice(t.recipe, t.settings), helpers), study_id=study.id
+        )
+        if (helpers := positives[t.type.name])
+        else trainings.queue_promotion(db, t.model_id or 0, study_id=study.id)
+        for t in study.trainings
+    ]
+
+
+def _after_selection(db: Session, study: Study) -> list[Training]:
+    if not study.trainings:
+        raise Refusal("Its machine type was deleted.")
+    figures = [(training.figures or {})[training.type.name] for training in study.trainings]
+    study.result = {"figures": figures, "chosen": choosing.best(figures)}
+    return [trainings.queue_promotion(db, study.trainings[choosing.best(figures)].model_id or 0, study_id=study.id)]
+
+
+def _end(study: Study, state: TrainingState, error: str | None = None) -> None:
+    study.state, study.error, study.finished_at = state, error, now()
+    for training in study.trainings:
+        if not training.finished_at:
+            trainings.finish(training, "cancelled")
+
+
+def cancel(service: Service, study_id: int) -> Study:
+    with service.db.write() as db:
+        study = lookup.by_id(db, Study, study_id)
+        if study.finished_at:
+            raise Conflict(f"Study {study_id} has already ended ({study.state}). There is nothing to cancel.")
+        _end(study, "cancelled")
+    return study
+
+
+def remove(service: Service, study_id: int) -> None:
+    """Forget a study and its trainings, and stop any that runs. Their models stay."""
+    with service.db.write() as db:
+        db.delete(lookup.by_id(db, Study, study_id))

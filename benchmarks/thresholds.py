@@ -1,0 +1,100 @@
+"""How the threshold holds on simulated machines: with other lengths, near copies, and faulty "normal" clips."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from hashlib import sha256
+from io import BytesIO
+from itertools import count, product
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from benchmarks.plant import backgrounds, hall
+from models.audio import decode, encode
+from models.features import RATE
+from models.model import Model
+from models.parts import Parts
+from models.recipes import Choice
+from models.recordings import Recording
+from models.simulator import FAULTS, KINDS, Fault, Machine
+from models.training import Job, train
+
+SEVERITIES = {"faint": 0.35, "plain": 0.8}
+
+
+def recording(clip: bytes, **facts: Any) -> Recording:
+    audio = decode(BytesIO(clip))
+    return Recording(
+        sha256(clip).hexdigest(), "type", "section", audio.seconds, audio.rate, lambda: BytesIO(clip), **facts
+    )
+
+
+def fitted(recordings: list[Recording]) -> Model:
+    parts = Parts({})
+    return Model(train(Job("type", recordings, parts), Choice("spectral")), parts)
+
+
+def flagged(model: Model, clips: list[bytes]) -> list[bool]:
+    return [model.score("section", decode(BytesIO(clip))).status == "anomalous" for clip in clips]
+
+
+@dataclass
+class Studio:
+    machine: Machine
+    halls: list[np.ndarray]
+    chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    takes: "count[int]" = field(default_factory=count)
+
+    def samples(self, seconds: float = 10, fault: Fault | None = None) -> np.ndarray:
+        """A long recording is a new take, in new noise, every ten seconds: the hard case for a threshold."""
+        takes = [
+            self.machine.record(
+                next(self.takes), min(seconds, 10), fault=fault, background=hall(self.halls, self.chance)
+            )
+            for _ in range(max(1, round(seconds / 10)))
+        ]
+        return np.concatenate(takes)
+
+    def clips(self, number: int, seconds: float = 10, fault: Fault | None = None) -> list[bytes]:
+        return [encode(self.samples(seconds, fault)) for _ in range(number)]
+
+    def sitting(self, number: int) -> list[bytes]:
+        """Clips of 2 s, cut from one take in one noise."""
+        noise = hall(self.halls, self.chance)
+        samples = self.machine.record(next(self.takes), len(noise) / RATE, background=noise)
+        return [encode(cut) for cut in np.array_split(samples, number)]
+
+
+def main(noise: Annotated[Path, typer.Option(help="A folder of real factory recordings to mix in.")]) -> None:
+    shares: dict[str, list[bool]] = defaultdict(list)
+    halls = backgrounds(noise)
+    for kind in KINDS:
+        studio = Studio(Machine(kind, 7, noise_db=-3), halls)
+        normals = [recording(clip) for clip in studio.clips(200)]
+        clean = fitted(normals)
+        for seconds, number in ((2, 150), (10, 150), (600, 8)):
+            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(number, seconds))
+        minutes = studio.samples(590)
+        for (name, severity), fault_kind in product(SEVERITIES.items(), FAULTS):
+            fault = Fault(fault_kind, severity)
+            faulty = studio.clips(12, 10, fault)
+            shares[f"2 s, {name} fault"] += flagged(clean, studio.clips(12, 2, fault))
+            shares[f"10 s, {name} fault"] += flagged(clean, faulty)
+            long = [encode(np.concatenate([minutes, studio.samples(10, fault)])) for _ in range(2)]
+            shares[f"600 s, {name} fault for 10 s"] += flagged(clean, long)
+            spoiled = fitted(normals[:190] + [recording(clip) for clip in studio.clips(10, 10, fault)])
+            shares[f"10 s, {name} fault, also in 5% of the normal clips"] += flagged(spoiled, faulty)
+        fresh = studio.clips(60, 2)
+        for sittings, marked, _ in product((1, 8), (True, False), range(4)):
+            cuts = [recording(c, group=str(n) if marked else None) for n in range(sittings) for c in studio.sitting(5)]
+            name = f"2 s, healthy, normal clips cut from {sittings} recordings, {'marked' if marked else 'unmarked'}"
+            shares[name] += flagged(fitted(cuts), fresh)
+    for name, flags in shares.items():
+        print(f"{name:70} {fmean(flags):6.1%} of {len(flags)} flagged")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,66 @@
+"""The DCASE baseline's dense autoencoder."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from models.nets.course import Course, Stage
+from models.nets.segments import Segments
+from models.nets.waveforms import Waveforms
+from models.recipes.autoencoder import BASELINE_MEL, Autoencoder
+
+FRAMES = 5
+
+_WIDTHS = [FRAMES * BASELINE_MEL.bins, 128, 128, 128, 128, 8, 128, 128, 128, 128]
+
+
+class Reconstruction(nn.Module):
+    """(segments, frames, bins) -> (segments, 1): the mean squared error over every run of five frames."""
+
+    def __init__(self, mean_level: float = 0.0) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for before, after in pairwise(_WIDTHS):
+            self.layers.extend([nn.Linear(before, after), nn.BatchNorm1d(after), nn.ReLU()])
+        self.layers.append(nn.Linear(_WIDTHS[-1], _WIDTHS[0]))
+        self.mean_level = mean_level  # taken off first, so that no steps are spent on learning it
+
+    def forward(self, levels: Tensor) -> Tensor:
+        runs = (
+            torch.cat([levels[:, first : first - FRAMES + 1 or None] for first in range(FRAMES)], dim=2)
+            - self.mean_level
+        )
+        errors = self.layers(runs.flatten(0, 1)).view_as(runs) - runs
+        return errors.square().mean(dim=(1, 2))[:, None]
+
+
+class Several(nn.Module):
+    def __init__(self, parts: list[Reconstruction]) -> None:
+        super().__init__()
+        self.parts = nn.ModuleList(parts)
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return torch.cat([part(levels) for part in self.parts], dim=1)
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Reconstruction) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
+        return self.network(levels).mean()
+
+
+def course(recipe: Autoencoder, waveforms: Waveforms) -> Course:
+    classes = waveforms.section_names[: waveforms.own_sections] if recipe.per_section else []
+    parts, stages = [], []
+    for among in [waveforms.sections == index for index in range(len(classes))] or [waveforms.own]:
+        segments = Segments(waveforms, among, BASELINE_MEL, FRAMES, 1, recipe.batch_size)
+        parts.append(Reconstruction(float(segments(np.random.default_rng(0))[1].mean())))
+        stages.append(
+            Stage(Objective(parts[-1]), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
+        )
+    return Course(Several(parts), stages, classes)

@@ -1,0 +1,72 @@
+"""Gou et al.'s extractor: a ConvNeXt trained on the source domain, and a last layer for the other domains."""
+
+import torch
+from timm.models.convnext import ConvNeXt
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from models.nets.course import Course, Stage
+from models.nets.losses import margin_loss
+from models.nets.segments import Segments, Standardise
+from models.nets.waveforms import Waveforms
+from models.nouns import SOURCE
+from models.recipes.convnext import FRAMES, SPECTROGRAM, Convnext
+
+
+class Trunk(nn.Module):
+    def __init__(self, recipe: Convnext, standardise: Standardise) -> None:
+        super().__init__()
+        self.standardise = standardise
+        widths = tuple(recipe.width << stage for stage in range(4))
+        self.body = ConvNeXt(in_chans=1, num_classes=0, depths=recipe.depths, dims=widths)
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return self.body(self.standardise(levels).transpose(1, 2)[:, None])  # from (segments, 1, 1024, 32)
+
+
+class TwoHeads(nn.Module):
+    """The source domain's embedding, and after it the other domains'."""
+
+    def __init__(self, trunk: Trunk, dims: int) -> None:
+        super().__init__()
+        self.trunk = trunk
+        self.source = nn.Linear(trunk.body.num_features, dims)
+        # The new layer is the source's plus this change, so its fine-tuning starts where the source's ended.
+        self.change = nn.Linear(trunk.body.num_features, dims)
+        for parameter in self.change.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, levels: Tensor) -> Tensor:
+        features = self.trunk(levels)
+        source = self.source(features)
+        return torch.cat([normalize(source), normalize(source + self.change(features))], dim=1)
+
+
+class Objective(nn.Module):
+    def __init__(self, recipe: Convnext, network: TwoHeads, centres: nn.Linear, head: int) -> None:
+        super().__init__()
+        self.recipe, self.network, self.centres, self.head = recipe, network, centres, head
+
+    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
+        cosines = self.network(levels).chunk(2, dim=1)[self.head] @ normalize(self.centres.weight).T
+        return margin_loss(cosines, sections, self.recipe.loss, self.recipe.margin, self.recipe.scale)
+
+
+def course(recipe: Convnext, waveforms: Waveforms) -> Course:
+    in_source = waveforms.own & (waveforms.domains == SOURCE)
+    in_source = in_source if in_source.any() else waveforms.own
+    source = Segments(waveforms, in_source, SPECTROGRAM, FRAMES, recipe.source_shift, recipe.batch_size)
+    target = Segments(
+        waveforms, waveforms.own & ~in_source, SPECTROGRAM, FRAMES, recipe.target_shift, recipe.batch_size
+    )
+    network = TwoHeads(Trunk(recipe, Standardise(source)), recipe.dims)
+    centres = nn.Linear(recipe.dims, waveforms.own_sections, bias=False)
+    stages = [
+        Stage(Objective(recipe, network, centres, 0), source, recipe.steps(source.per_epoch), frozen=(network.change,))
+    ]
+    if target.among.any():
+        frozen = (network.trunk, network.source, centres)
+        stages.append(
+            Stage(Objective(recipe, network, centres, 1), target, recipe.steps(target.per_epoch), frozen=frozen)
+        )
+    return Course(network, stages, waveforms.section_names[: waveforms.own_sections])

@@ -1,0 +1,40 @@
+"""The DCASE baseline's section classifier."""
+
+import timm
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from models.nets.course import Course, Stage
+from models.nets.segments import Segments, Standardise
+from models.nets.waveforms import Waveforms
+from models.recipes.mobilenet import Mobilenet
+
+
+class Classifier(nn.Module):
+    def __init__(self, standardise: Standardise, classes: int) -> None:
+        super().__init__()
+        self.standardise = standardise
+        self.body = timm.create_model("mobilenetv2_050", in_chans=1, num_classes=classes)
+
+    def forward(self, levels: Tensor) -> Tensor:
+        return self.body(self.standardise(levels)[:, None])
+
+
+class Objective(nn.Module):
+    def __init__(self, network: Classifier) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
+        return cross_entropy(self.network(levels), sections)
+
+
+def course(recipe: Mobilenet, waveforms: Waveforms) -> Course:
+    intake, classes = recipe.intake, waveforms.section_names[: waveforms.own_sections]
+    assert intake.frames
+    segments = Segments(
+        waveforms, waveforms.own, intake.frontends[0], intake.frames, int(intake.shift), recipe.batch_size
+    )
+    network = Classifier(Standardise(segments), len(classes))
+    stage = Stage(Objective(network), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
+    return Course(network, [stage], classes)

@@ -1,0 +1,94 @@
+"""Tachioka's extractor. The positive types are the lessons' own; all others are negative examples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from models.nets.backbones import Conformer, EfficientNet, Transformer
+from models.nets.course import Batch, Course, Stage
+from models.nets.losses import exposure_loss
+from models.nets.waveforms import Waveforms
+from models.recipes.outlier_exposure import OutlierExposure
+
+_DIMS = 128
+
+
+class Embedder(nn.Module):
+    def __init__(self, recipe: OutlierExposure, spread: float) -> None:
+        super().__init__()
+        self.gain = 1 / spread  # magnitudes are linear, so this standardises the waveform
+        sequence = {"transformer": Transformer, "conformer": Conformer}.get(recipe.backbone)
+        self.backbone = sequence(recipe.intake.frames or 0, recipe.mels) if sequence else EfficientNet(recipe.weights)
+        self.head = nn.Sequential(
+            nn.Dropout(0.3),
+            nn.Linear(self.backbone.dims, _DIMS),
+            nn.BatchNorm1d(_DIMS),
+            nn.PReLU(),
+            nn.Linear(_DIMS, _DIMS),
+        )
+
+    def forward(self, magnitudes: Tensor) -> Tensor:
+        return self.head(self.backbone(self.gain * magnitudes))
+
+
+class Objective(nn.Module):
+    membership: Tensor  # (sections, types)
+    order: Tensor  # the positive sections, type by type
+
+    def __init__(self, recipe: OutlierExposure, network: Embedder, waveforms: Waveforms) -> None:
+        super().__init__()
+        names = list(dict.fromkeys(waveforms.section_types))
+        types = torch.tensor([names.index(name) for name in waveforms.section_types])
+        positive = types[: waveforms.own_sections]
+        self.register_buffer("membership", nn.functional.one_hot(types).float())
+        self.register_buffer("order", positive.argsort(stable=True))
+        self.recipe, self.network, self.sizes = recipe, network, positive.bincount().tolist()
+        self.sections = nn.Linear(_DIMS, len(positive))
+        self.machines = nn.Linear(_DIMS, len(names)) if recipe.machine_loss == "softmax" else nn.Linear(1, 1)
+
+    def forward(self, shares: Tensor, magnitudes: Tensor) -> Tensor:
+        """`shares` (examples, sections) says how much of each section is in each example."""
+        embeddings, positive = self.network(magnitudes), shares[:, self.order]
+        if self.recipe.machine_loss == "softmax":
+            machine = cross_entropy(self.machines(embeddings), shares @ self.membership)
+        else:
+            norms = embeddings.square().mean(dim=1, keepdim=True)
+            machine = binary_cross_entropy_with_logits(self.machines(norms)[:, 0], positive.sum(dim=1))
+        return exposure_loss(machine, self.sections(embeddings), positive, self.sizes, self.recipe.gamma)
+
+
+@dataclass(frozen=True)
+class Batches:
+    recipe: OutlierExposure
+    waveforms: Waveforms
+
+    @property
+    def positives(self) -> int:
+        return self.recipe.batch_size // (1 if self.waveforms.own.all() else 2)
+
+    def __call__(self, chance: Generator, done: float) -> Batch:
+        data, intake = self.waveforms, self.recipe.intake
+        clips = data.draw(chance, data.own, self.positives)
+        if negatives := self.recipe.batch_size - self.positives:
+            clips = np.concatenate([clips, data.draw(chance, ~data.own, negatives)])
+        crops = data.crops(chance, clips, intake.frontends[0].samples(intake.frames or 0))
+        shares = np.eye(len(data.section_names), dtype=np.float32)[data.sections[clips]]
+        if self.recipe.mixup and chance.random() > done:  # it fades out over the run
+            kept = chance.beta(self.recipe.mixup, self.recipe.mixup, (len(clips), 1)).astype(np.float32)
+            partners = chance.permutation(len(clips))
+            crops, shares = (kept * x + (1 - kept) * x[partners] for x in (crops, shares))
+        return shares, intake.frontends[0](crops)
+
+
+def course(recipe: OutlierExposure, waveforms: Waveforms) -> Course:
+    chance = np.random.default_rng(0)
+    network = Embedder(recipe, float(waveforms.crops(chance, waveforms.draw(chance, waveforms.own, 256), 16_000).std()))
+    batches = Batches(recipe, waveforms)
+    steps = recipe.steps(
+        waveforms.own.sum() * recipe.batch_size / batches.positives
+    )  # an epoch: each positive clip once
+    return Course(network, [Stage(Objective(recipe, network, waveforms), batches, steps)], waveforms.section_names)

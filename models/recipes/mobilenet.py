@@ -1,0 +1,48 @@
+"""The MobileNetV2 baseline of DCASE 2021 and 2022 task 2."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import logsumexp
+
+from models.detectors.direct import Direct
+from models.extractor import Extractor
+from models.features import Window
+from models.intake import Intake
+from models.recipes.autoencoder import BASELINE_MEL
+from models.recipes.base import BatchSize, Epochs, LearningRate, PublishedRecipe, need_sections
+from models.spectral import Spectral
+from models.views import View
+
+
+class Mobilenet(PublishedRecipe):
+    """The DCASE baseline: the score is how little a clip is recognised as its own section."""
+
+    network = "mobilenet"
+    reduced: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3, "min_steps": 100, "max_steps": 120}
+
+    epochs: Epochs = 20
+    batch_size: BatchSize = 32
+    learning_rate: LearningRate = 1e-5
+
+    @property
+    def intake(self) -> Intake:
+        return Intake((BASELINE_MEL,), frames=64, shift=8)
+
+    def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
+        need_sections(machine_type, sections[machine_type])
+
+    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+        assert extractor
+        column = extractor.column(section)
+
+        def doubt(window: Window) -> np.ndarray:
+            return log_odds_against(extractor(window), column)
+
+        return [View("doubt", doubt, Direct(spread=1.5), learned=True, pool="mean")]
+
+
+def log_odds_against(logits: np.ndarray, column: int) -> np.ndarray:
+    """log((1 - p) / p) of one class: (segments, classes) -> (segments, 1)."""
+    return logsumexp(np.delete(logits, column, axis=1), axis=1, keepdims=True) - logits[:, [column]]
