@@ -6,19 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, BinaryIO
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from app import lookup
+from app import disk, lookup, models
 from app.db.base import now
 from app.db.tables import Clip, Machine, MachineType, Section
-from app.errors import Conflict, NotFound
+from app.errors import Conflict, NotFound, Unavailable
 from app.service import Service
 from models.audio import Audio, decode, digest
 from models.errors import Refusal
+from models.model import Model
 from models.nouns import SOURCE, Label
 from models.recordings import Recording
 
@@ -28,12 +29,17 @@ class Upload:
     file: BinaryIO
     name: str | None = None
 
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.file)
+
 
 @dataclass(frozen=True)
 class Description:
     label: Label | None = None
     domain: str = SOURCE
     test: bool = False
+    reviewed: bool = False
     group: str | None = None
     recorded_at: datetime | None = None
 
@@ -44,10 +50,16 @@ def add(
     """The clip, and whether the section had it already. Sending it again changes no label."""
     with service.db.read() as db:
         section = lookup.section(db, machine, section_name)
-    with storing(service, section, upload, decode(upload.file), description) as (db, clip):
+        served = models.for_section(service, db, section)
+    audio = decode(upload.file, section.channel)
+    if served and description.label == "normal" and not (description.test or description.reviewed or audio.defect):
+        _check_recorder(served.model, section, description.domain, audio)
+    if not disk.has_room(service):
+        raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
+    with storing(service, section, upload, audio, keep_audio=True) as (db, clip):
         duplicate = clip.id is not None
-        if duplicate and clip.label is None and not clip.test:
-            _describe(clip, vars(description) | {"recorded_at": description.recorded_at or clip.recorded_at})
+        if (clip.label is None and not clip.test) or clip.presumed or clip.baseline != clip.section.baseline:
+            describe(clip, vars(description) | {"recorded_at": description.recorded_at or clip.recorded_at})
         elif (clip.label, clip.domain, clip.test) != (description.label, description.domain, description.test):
             raise Conflict(
                 f"The same audio is already here as clip {clip.id}: {clip.label or 'unlabelled'}, in domain "
@@ -57,56 +69,77 @@ def add(
     return clip, duplicate
 
 
+def _check_recorder(model: Model, section: Section, domain: str, audio: Audio) -> None:
+    """A new domain may well be recorded otherwise; a known one is held to its own normal clips."""
+    entry = model.manifest.sections[section.path]
+    objection = (
+        model.objection(section.path, audio) if domain in entry.domains and entry.channel == section.channel else None
+    )
+    if objection and objection.status == "unusable":
+        raise Refusal(
+            f"This clip cannot be learned from. {objection.reason} If it is right as it is, add reviewed=true."
+        )
+
+
 @contextmanager
 def storing(
-    service: Service, section: Section, upload: Upload, audio: Audio, description: Description
+    service: Service, section: Section, upload: Upload, audio: Audio, keep_audio: bool
 ) -> Iterator[tuple[Session, Clip]]:
     """A transaction with the upload's clip, found or new, for the caller to add. The audio is stored first."""
-    fresh = Clip(
-        digest=digest(upload.file),
-        # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
-        audio=f"audio/{section.id}/{now():%Y-%m-%d}/{secrets.token_hex(16)}",
-        bytes=upload.file.seek(0, io.SEEK_END),
-        seconds=audio.seconds,
-        rate=audio.rate,
-        channels=audio.channels,
-        defect=audio.defect,
-        name=upload.name,
-    )
-    _describe(fresh, vars(description))
-    service.storage.put(fresh.audio, upload.file)
+    # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
+    key = f"audio/{section.id}/{now():%Y-%m-%d}/{secrets.token_hex(16)}" if keep_audio else None
+    facts = {"section_id": section.id, "digest": upload.digest}
+    if key:
+        service.storage.put(key, upload.file)
     kept = False
     try:
         with service.db.write() as db:
-            fresh.section = lookup.by_id(db, Section, section.id)
-            clip = db.scalar(select(Clip).filter_by(section_id=section.id, digest=fresh.digest)) or fresh
+            section = lookup.by_id(db, Section, section.id)
+            clip = db.scalar(select(Clip).filter_by(**facts)) or Clip(
+                **facts,
+                section=section,
+                bytes=upload.file.seek(0, io.SEEK_END),
+                seconds=audio.seconds,
+                rate=audio.rate,
+                channels=audio.channels,
+                defect=audio.defect,
+                name=upload.name,
+                baseline=section.baseline,
+            )
+            clip.audio = clip.audio or key
             yield db, clip
-            kept = clip is fresh  # from here on the commit may have happened, whatever is raised
+            kept = clip.audio == key and clip in db  # from here on the commit may have happened, whatever is raised
     finally:
-        if not kept:
-            service.storage.delete(fresh.audio)
+        if key and not kept:
+            service.storage.delete(key)
 
 
 def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
     with service.db.write() as db:
-        _describe(clip := lookup.by_id(db, Clip, clip_id), changes)
+        clip = lookup.by_id(db, Clip, clip_id)
+        describe(clip, {"reviewed": True} | changes if "label" in changes else changes)
     return clip
 
 
-def _describe(clip: Clip, changes: dict[str, Any]) -> None:
+def describe(clip: Clip, changes: dict[str, Any]) -> None:
+    if "label" in changes:
+        clip.baseline, clip.presumed, clip.labelled_by_alarm = clip.section.baseline, False, None
     for fact, value in changes.items():
         setattr(clip, fact, value)
-    if clip.defect and clip.label and not clip.test:
-        raise Refusal(f"This clip cannot be learned from. {clip.defect}")
+    if clip.label and not clip.test and (clip.defect or not clip.audio):
+        raise Refusal(f"This clip cannot be learned from. {clip.defect or 'Its audio was not kept; upload it again.'}")
 
 
 def remove(service: Service, clip_id: int) -> None:
     with service.db.write() as db:
         db.delete(clip := lookup.by_id(db, Clip, clip_id))
-    service.storage.delete(clip.audio)
+    if clip.audio:
+        service.storage.delete(clip.audio)
 
 
-def open_audio(service: Service, clip_id: int, key: str) -> BinaryIO:
+def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
+    if key is None:
+        raise NotFound(f"The audio of clip {clip_id} was not kept: retention removed it, or the disk was nearly full.")
     try:
         return service.storage.open(key)
     except FileNotFoundError:
@@ -115,15 +148,20 @@ def open_audio(service: Service, clip_id: int, key: str) -> BinaryIO:
 
 def for_learning() -> ColumnElement[bool]:
     """Test clips are never trained on. Their faults may be reported on, which changes no score."""
-    return Clip.label.is_not(None) & Clip.defect.is_(None) & (~Clip.test | (Clip.label == "anomaly"))
+    current = (Clip.label != "normal") | (Clip.baseline == Section.baseline)
+    return _usable() & current & (~Clip.test | (Clip.label == "anomaly"))
+
+
+def _usable() -> ColumnElement[bool]:
+    return Clip.label.is_not(None) & Clip.defect.is_(None) & Clip.audio.is_not(None)
 
 
 def for_validation() -> ColumnElement[bool]:
-    return Clip.defect.is_(None) & ((Clip.label == "anomaly") | (Clip.test & (Clip.label == "normal")))
+    return _usable() & ((Clip.label == "anomaly") | (Clip.test & (Clip.label == "normal")))
 
 
 def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> list[Recording]:
-    query = select(Clip, Section.name, Machine.name, MachineType.name).where(Clip.label.is_not(None), chosen)
+    query = select(Clip, Section.name, Section.channel, Machine.name, MachineType.name).where(chosen)
     return [
         Recording(
             clip.digest,
@@ -136,8 +174,11 @@ def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> li
             clip.label,
             clip.group,
             clip.recorded_at,
+            channel,
+            clip.presumed,
+            clip.reviewed,
         )
-        for clip, section, machine, machine_type in db.execute(
+        for clip, section, channel, machine, machine_type in db.execute(
             query.join(Clip.section).join(Section.machine).join(Machine.type)
         )
         if clip.label

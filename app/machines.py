@@ -1,8 +1,10 @@
 """Machine types, machines and sections."""
 
+from typing import Any
+
 from sqlalchemy import exists, select
 
-from app import lookup, models
+from app import health, lookup, models, trainings
 from app.db.tables import Machine, MachineType, Model, Section
 from app.errors import Conflict
 from app.service import Service
@@ -19,22 +21,29 @@ def add(service: Service, name: str, type_name: str) -> Machine:
     return machine
 
 
-def add_section(service: Service, machine_name: str, name: str) -> Section:
+def add_section(service: Service, machine_name: str, name: str, settings: dict[str, Any]) -> Section:
     with service.db.write() as db:
         machine = lookup.machine(db, machine_name)
         if db.scalar(select(Section).filter_by(machine=machine, name=name)):
             raise Conflict(f"Machine {machine_name!r} already has a section {name!r}. Use it or choose another name.")
-        db.add(section := Section(machine=machine, name=name))
+        db.add(section := Section(machine=machine, name=name, **settings))
     return section
 
 
-def change_section(service: Service, machine_name: str, name: str, changes: dict[str, object]) -> Section:
+def change_section(service: Service, machine_name: str, name: str, changes: dict[str, Any]) -> Section:
     with service.db.write() as db:
         section = lookup.section(db, machine_name, name)
-        for setting, value in changes.items():
-            setattr(section, setting, value)
-        if "false_alarm_rate" in changes and (served := models.served(service, db, section.machine.type)):
-            models.publish(service, db, section.machine.type, served.model.manifest, served.section_ids, like=served.id)
+        changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
+        for setting in changed:
+            setattr(section, setting, changes[setting])
+        machine_type, served = section.machine.type, models.for_section(service, db, section)
+        if served and "false_alarm_rate" in changed:
+            models.publish(service, db, machine_type, served.model.manifest, served.section_keys)
+        if served and "channel" in changed:
+            trainings.queue_refit(db, machine_type)
+        if "silent_after_minutes" in changed:
+            health.expect_next_clip(section)
+        health.announce(db, section)
     return section
 
 

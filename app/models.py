@@ -1,6 +1,8 @@
 """Models: publishing them, and knowing which one serves."""
 
 from collections.abc import Collection
+from typing import BinaryIO
+from zipfile import ZipFile
 
 from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
@@ -9,6 +11,7 @@ from app import lookup
 from app.db.tables import Machine, MachineType, Model, Section, Training
 from app.errors import Conflict
 from app.service import Served, Service
+from app.storage import spool
 from models.manifest import Manifest
 from models.model import Model as Judge
 from models.report import at_rate
@@ -21,7 +24,7 @@ def served(service: Service, db: Session, machine_type: MachineType) -> Served |
     known = service.served.get(machine_type.id)
     if known is None or known.id != machine_type.model_id:
         row = lookup.by_id(db, Model, machine_type.model_id)
-        known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_ids))
+        known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_keys))
         service.served[machine_type.id] = known
     return known
 
@@ -31,35 +34,53 @@ def publish(
     db: Session,
     machine_type: MachineType,
     manifest: Manifest,
-    section_ids: Collection[int],
+    section_keys: Collection[str],
     like: int | None = None,
     serve: bool = True,
 ) -> Model:
     """Keep a manifest at the sections' own false-alarm rates, as a new model unless it equals the model `like`."""
     sections = db.scalars(select(Section).join(Section.machine).where(Machine.type_id == machine_type.id))
-    fitted = [section for section in sections if section.id in section_ids and section.path in manifest.sections]
+    fitted = [section for section in sections if section.key in section_keys and section.path in manifest.sections]
     entries = {}
     for section in sorted(fitted, key=lambda section: section.path):
         entry, rate = manifest.sections[section.path], section.false_alarm_rate
         entries[section.path] = entry if entry.false_alarm_rate == rate else at_rate(entry, rate, service.parts)
     document = manifest.model_copy(update={"sections": entries}).model_dump(mode="json")
-    ids = sorted(section.id for section in fitted)
+    ids = sorted(section.key for section in fitted)
 
     model = db.get(Model, like) if like else None
-    if model is None or (model.manifest, model.section_ids) != (document, ids):
+    if model is None or (model.manifest, model.section_keys) != (document, ids):
         machine_type.last_version += 1
         model = Model(
             type=machine_type,
             version=machine_type.last_version,
             recipe=manifest.recipe,
             manifest=document,
-            section_ids=ids,
+            section_keys=ids,
         )
         db.add(model)
         db.flush()
     if serve:
         machine_type.model_id = model.id
     return model
+
+
+def for_section(service: Service, db: Session, section: Section) -> Served | None:
+    """The serving model, if it has a fit for this section's baseline."""
+    model = served(service, db, section.machine.type)
+    return model if model and section.key in model.section_keys else None
+
+
+def bundle(service: Service, model: Model) -> BinaryIO:
+    """A ZIP file of the manifest and every part that it names."""
+    file, manifest = spool(), Manifest.load(model.manifest)
+    with ZipFile(file, "w") as archive:
+        archive.writestr("manifest.json", manifest.model_dump_json(indent=1))
+        for part in sorted(manifest.parts()):
+            is_network = manifest.extractor and part == manifest.extractor.part
+            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", service.parts.get(part))
+    file.seek(0)
+    return file
 
 
 def remove(service: Service, model_id: int) -> None:

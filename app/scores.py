@@ -1,91 +1,93 @@
-"""Scores: one clip judged by one model, and a section's history of them."""
+"""Scores: one clip judged by one model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import BigInteger, case, func, select, type_coerce
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app import clips, lookup, models
-from app.db.base import EPOCH, MICROSECOND, now
-from app.db.tables import Score, Section
+from app import baselines, clips, disk, health, lookup, models
+from app.db.base import now
+from app.db.tables import Clip, Score, Section
+from app.errors import Conflict
 from app.service import Served, Service
 from models.audio import Audio, decode
 from models.model import Verdict
 
 
-def record(
-    service: Service, machine: str, section_name: str, upload: clips.Upload, recorded_at: datetime | None
-) -> Score:
-    """Judge a clip, and keep both it and the verdict."""
+@dataclass(frozen=True)
+class Circumstances:
+    """What an upload says about itself."""
+
+    recorded_at: datetime | None = None
+    running: bool | None = None  # whether the machine should be
+    idempotency_key: str | None = None
+
+
+def record(service: Service, machine: str, section_name: str, upload: clips.Upload, told: Circumstances) -> Score:
+    """Judge a clip, keep both it and the verdict, and add the verdict to the section's evidence."""
     with service.db.read() as db:
         section = lookup.section(db, machine, section_name)
-        served = models.served(service, db, section.machine.type)
-    if served and section.id not in served.section_ids:
-        served = None
-    audio = decode(upload.file)
-    verdict = _judge(served, section, audio)
-    recorded_at = recorded_at or now()
-    with clips.storing(service, section, upload, audio, clips.Description(recorded_at=recorded_at)) as (db, clip):
+        served = models.for_section(service, db, section)
+    channel = served.model.manifest.sections[section.path].channel if served else section.channel
+    audio = decode(upload.file, channel)
+    verdict = _judge(served, section, audio, told.running)
+    recorded_at = told.recorded_at or now()
+    keep_audio = disk.has_room(service, routine=verdict.status != "anomalous")
+
+    with clips.storing(service, section, upload, audio, keep_audio) as (db, clip):
+        if earlier := _retried(db, clip, told.idempotency_key):
+            return earlier
+        clip.recorded_at = clip.recorded_at or (None if clip.id else recorded_at)
         db.add(clip)
+        if baselines.learn(db, clip, recorded_at, told.running) and verdict.status in (
+            "normal",
+            "anomalous",
+            "learning",
+        ):
+            reason = f"The section learns its normal sound until {clip.section.learn_until:%Y-%m-%d %H:%M} UTC."
+            verdict = replace(verdict, status="learning", reason=reason + " Scores are provisional." * bool(served))
         db.flush()
         score = Score(
             section=clip.section,
             clip_id=clip.id,
-            model_id=served and served.id,
+            model_id=served.id if served else None,
             recorded_at=recorded_at,
+            idempotency_key=told.idempotency_key,
+            audio_kept=clip.audio is not None,
             **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
         )
         db.add(score)
+        db.flush()
+        health.observe(db, score, told.running)
     return score
 
 
-def _judge(served: Served | None, section: Section, audio: Audio) -> Verdict:
-    if served:
-        return served.model.judge(section.path, audio)
+def _judge(served: Served | None, section: Section, audio: Audio, running: bool | None) -> Verdict:
     if audio.defect:
         return Verdict("unusable", reason=audio.defect)
-    reason = f"This section has no model yet. Upload normal clips, then train {section.machine.type.name!r}."
-    return Verdict("learning", reason=reason)
+    verdict = served.model.judge(section.path, audio) if served else Verdict("learning")
+    if running is False and verdict.status in ("anomalous", "learning"):
+        return Verdict("off", reason="The upload says that the machine should not be running.")
+    if running and verdict.status == "off":
+        return replace(verdict, reason=f"An unexpected stop: the machine should be running. {verdict.reason}")
+    if not served:
+        reason = f"This section has no model yet. Upload normal clips, then train {section.machine.type.name!r}."
+        return replace(verdict, reason=reason)
+    return verdict
+
+
+def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:
+    earlier = db.scalar(select(Score).filter_by(section_id=clip.section_id, idempotency_key=key)) if key else None
+    if earlier and earlier.clip_id != clip.id:
+        raise Conflict(
+            f"This Idempotency-Key came with other audio before (score {earlier.id}). Use a new key for each clip."
+        )
+    return earlier
 
 
 def remove(service: Service, score_id: int) -> None:
     with service.db.write() as db:
-        db.delete(lookup.by_id(db, Score, score_id))
-
-
-@dataclass(frozen=True)
-class Bucket:
-    """The scores of one stretch of time. The highest stands for them, so that no spike is lost."""
-
-    start: datetime
-    end: datetime
-    clips: int
-    score: float | None
-    threshold: float | None
-    anomalous: int
-    off: int
-    unusable: int
-
-
-def history(
-    db: Session, section: Section, since: datetime | None, until: datetime | None, buckets: int
-) -> list[Bucket]:
-    own = Score.section_id == section.id
-    since = since or db.scalar(select(func.min(Score.recorded_at)).where(own))
-    until = until or db.scalar(select(func.max(Score.recorded_at)).where(own))
-    if not since or not until or until < since:
-        return []
-    width = (until - since) // MICROSECOND // buckets + 1
-    place = ((type_coerce(Score.recorded_at, BigInteger) - (since - EPOCH) // MICROSECOND) // width).label("place")
-    query = select(
-        func.min(Score.recorded_at),
-        func.max(Score.recorded_at),
-        func.count(),
-        func.max(Score.score),
-        func.max(Score.threshold),
-        *(func.count(case((Score.status == status, 1))) for status in ("anomalous", "off", "unusable")),
-        place,
-    )
-    rows = db.execute(query.where(own, Score.recorded_at.between(since, until)).group_by("place").order_by("place"))
-    return [Bucket(*row[:-1]) for row in rows]  # type: ignore[arg-type]
+        db.delete(score := lookup.by_id(db, Score, score_id))
+        db.flush()
+        health.recount(db, score.section)

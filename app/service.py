@@ -12,7 +12,7 @@ from models.parts import Parts
 class Served:
     id: int
     model: Model
-    section_ids: frozenset[int]
+    section_keys: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,6 @@ class Service:
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":
-        files = storage(settings)
+        files, broker = storage(settings), Broker(settings)
         shelf = Shelf(files, "models")
-        return cls(settings, Database(settings), files, Broker(settings), shelf, Parts(shelf, settings.device))
+        return cls(settings, Database(settings, broker.send), files, broker, shelf, Parts(shelf, settings.device))

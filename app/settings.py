@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, repr=False)
     device: Device = "auto"
     max_upload_mb: int = Field(1_024, ge=1)
+    max_uploads: int = Field(64, ge=1)
+    reserve_mb: int = Field(1_024, ge=0)
+    log_format: Literal["text", "json"] = "text"
     lease_seconds: float = Field(60, ge=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     url: str | None = None

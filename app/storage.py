@@ -30,6 +30,9 @@ class Storage(Protocol):
 
     def delete_all(self, prefix: str) -> None: ...
 
+    def free_bytes(self) -> int | None:
+        """None where that cannot be known."""
+
 
 def spool() -> BinaryIO:
     """Room for a file in passing."""
@@ -89,6 +92,9 @@ class Folder:
     def delete_all(self, prefix: str) -> None:
         shutil.rmtree(self.root / prefix, ignore_errors=True)
 
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(next(folder for folder in (self.root, *self.root.parents) if folder.exists())).free
+
 
 def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
@@ -137,6 +143,9 @@ class Bucket:
         with _outages(*self._failures):
             for batch in self._store.list(prefix, chunk_size=1_000):
                 self._store.delete([item["path"] for item in batch])
+
+    def free_bytes(self) -> None:
+        return None
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""Studies: a division or a selection. Each is a set of trainings, which any workers share and no restart repeats."""
+"""Studies: divisions, selections and comparisons. Each is a set of trainings, which workers share."""
 
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
 from app import clips, lookup, trainings
 from app.db.base import now
-from app.db.tables import Machine, Section, Study, Training, TrainingState
+from app.db.tables import Machine, Model, Section, Study, Training, TrainingState
 from app.errors import Conflict
 from app.service import Service
 from models import choosing
@@ -31,14 +31,29 @@ def select_best(service: Service, machine_type: str, candidates: list[Choice], s
     return _start(service, study, [(machine_type, choice) for choice in candidates])
 
 
-def _start(service: Service, study: Study, trials: list[tuple[str, Choice]]) -> Study:
+def compare(service: Service, model_id: int, sections: list[str]) -> Study:
+    """Measure the serving model and a candidate, both fitted to today's normal clips. Neither is promoted."""
     with service.db.write() as db:
-        db.add(study)
-        for name, choice in trials:
-            study.trainings.append(trainings.queue_training(db, lookup.machine_type(db, name), choice, trial=True))
-        choosing.check_validation(study.machine_types, validation(service, db, study), study.basis)
-    for training in study.trainings:
-        trainings.announce(service, training)
+        machine_type = lookup.by_id(db, Model, model_id).type
+        if machine_type.model_id in (None, model_id):
+            raise Conflict(f"No other model of {machine_type.name!r} is serving. Choose a model that is not.")
+        study = Study(
+            kind="comparison", machine_types=[machine_type.name], basis="official", validation_sections=sections
+        )
+        trials = [trainings.queue_promotion(db, id, trial=True) for id in (machine_type.model_id or 0, model_id)]
+        return _begin(service, db, study, trials)
+
+
+def _start(service: Service, study: Study, choices: list[tuple[str, Choice]]) -> Study:
+    with service.db.write() as db:
+        trials = [trainings.queue_training(db, lookup.machine_type(db, name), c, trial=True) for name, c in choices]
+        return _begin(service, db, study, trials)
+
+
+def _begin(service: Service, db: Session, study: Study, trials: list[Training]) -> Study:
+    choosing.check_validation(study.machine_types, validation(service, db, study), study.basis)
+    study.trainings = trials
+    db.add(study)
     return study
 
 
@@ -55,46 +70,43 @@ def advance(service: Service) -> None:
     for study_id in running:
         with service.db.write() as db:
             study = db.get(Study, study_id)
-            queued = _advance(db, study) if study and study.state == "running" else []
-        for training in queued:
-            trainings.announce(service, training)
+            if study and study.state == "running":
+                _advance(db, study)
 
 
-def _advance(db: Session, study: Study) -> list[Training]:
+def _advance(db: Session, study: Study) -> None:
     if broken := next((t for t in study.trainings if t.state in ("failed", "cancelled")), None):
         _end(study, broken.state, f"Training {broken.id} of {broken.type.name!r}: {broken.error or broken.state}")
     elif all(training.state == "succeeded" for training in study.trainings):
         if study.result is not None:
             _end(study, "succeeded")
-            return []
-        try:
-            with db.begin_nested():
-                return (_after_division if study.kind == "division" else _after_selection)(db, study)
-        except Refusal as refusal:
-            _end(study, "failed", str(refusal))
-    return []
+        elif len(study.trainings) < max(2, len(study.machine_types)):
+            _end(study, "failed", "One of its trainings was deleted. Start it again.")
+        else:
+            try:
+                with db.begin_nested():
+                    (_after_division if study.kind == "division" else _after_selection)(db, study)
+            except Refusal as refusal:
+                _end(study, "failed", str(refusal))
 
 
-def _after_division(db: Session, study: Study) -> list[Training]:
+def _after_division(db: Session, study: Study) -> None:
     matrix = {training.type.name: training.figures or {} for training in study.trainings}
     positives = choosing.divide(matrix)
     study.result = {"matrix": matrix, "positives": positives}
-    return [
-        trainings.queue_training(
-            db, t.type, choosing.with_positives(Choice(t.recipe, t.settings), helpers), study_id=study.id
-        )
-        if (helpers := positives[t.type.name])
-        else trainings.queue_promotion(db, t.model_id or 0, study_id=study.id)
-        for t in study.trainings
-    ]
+    for trial in list(study.trainings):
+        if helpers := positives[trial.type.name]:
+            choice = choosing.with_positives(Choice(trial.recipe, trial.settings), helpers)
+            trainings.queue_training(db, trial.type, choice, study_id=study.id)
+        else:
+            trainings.queue_promotion(db, trial.model_id or 0, study_id=study.id)
 
 
-def _after_selection(db: Session, study: Study) -> list[Training]:
-    if not study.trainings:
-        raise Refusal("Its machine type was deleted.")
+def _after_selection(db: Session, study: Study) -> None:
     figures = [(training.figures or {})[training.type.name] for training in study.trainings]
     study.result = {"figures": figures, "chosen": choosing.best(figures)}
-    return [trainings.queue_promotion(db, study.trainings[choosing.best(figures)].model_id or 0, study_id=study.id)]
+    if study.kind == "selection":
+        trainings.queue_promotion(db, study.trainings[choosing.best(figures)].model_id or 0, study_id=study.id)
 
 
 def _end(study: Study, state: TrainingState, error: str | None = None) -> None:

@@ -21,27 +21,29 @@ WORKER_SILENCE = timedelta(seconds=20)
 log = logging.getLogger(__name__)
 
 
-def start(service: Service, type_name: str, choice: Choice) -> Training:
+def start(service: Service, type_name: str, choice: Choice, serve: bool) -> Training:
     with service.db.write() as db:
-        training = queue_training(db, lookup.machine_type(db, type_name), choice)
-    return announce(service, training)
+        return queue_training(db, lookup.machine_type(db, type_name), choice, trial=not serve)
 
 
 def refit(service: Service, type_name: str) -> Training:
     """Bring the serving model up to date with the clips, keeping its extractor."""
     with service.db.write() as db:
-        machine_type = lookup.machine_type(db, type_name)
-        if machine_type.model_id is None:
-            raise Conflict(f"{type_name!r} has no model to refit. Train it first.")
-        training = _queue(db, machine_type, kind="refit", recipe=lookup.by_id(db, Model, machine_type.model_id).recipe)
-    return announce(service, training)
+        return queue_refit(db, lookup.machine_type(db, type_name))
 
 
 def promote(service: Service, model_id: int) -> Training:
     """Serve a model's extractor. Sections that have changed since are refitted, so no baseline goes back in time."""
     with service.db.write() as db:
-        training = queue_promotion(db, model_id)
-    return announce(service, training)
+        return queue_promotion(db, model_id)
+
+
+def queue_refit(db: Session, machine_type: MachineType) -> Training:
+    if machine_type.model_id is None:
+        raise Conflict(f"{machine_type.name!r} has no model to refit. Train it first.")
+    waiting = select(Training).filter_by(type=machine_type, kind="refit", state="queued", from_model_id=None)
+    recipe = lookup.by_id(db, Model, machine_type.model_id).recipe
+    return db.scalar(waiting) or _queue(db, machine_type, kind="refit", recipe=recipe)
 
 
 def queue_training(db: Session, machine_type: MachineType, choice: Choice, **facts: object) -> Training:
@@ -55,13 +57,16 @@ def queue_promotion(db: Session, model_id: int, **facts: object) -> Training:
 
 
 def _queue(db: Session, machine_type: MachineType, **facts: object) -> Training:
-    db.add(training := Training(type=machine_type, touched_at=now(), **facts))
+    db.add(training := Training(type=machine_type, **facts))
+    announce(db, training)
     return training
 
 
-def announce(service: Service, training: Training) -> Training:
-    service.broker.send(QUEUES[training.kind], training.id)
-    return training
+def announce(db: Session, training: Training) -> None:
+    """Tell the workers, once the transaction has been committed."""
+    training.touched_at = now()
+    db.flush()
+    db.info.setdefault("messages", []).append((QUEUES[training.kind], training.id))
 
 
 def cancel(service: Service, training_id: int) -> Training:

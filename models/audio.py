@@ -21,6 +21,8 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 _BLOCK = 1 << 20  # samples decoded at a time, so that only one channel is ever held whole
 _DEAD_CHANNEL = 1e-3  # 30 dB below the loudest channel's power
 _SILENCE = 2.0**-20  # a swing of -120 dBFS: below any working microphone's own noise
+_PADDING = 0.5  # seconds
+_FINE = {"PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Audio:
     samples: np.ndarray  # (frames,) float32, finite, with no DC offset
     rate: int
     channels: int = 1
+    channel: int = 1  # the one that was read
+    coarse: str | None = None  # the name of its encoding, if that adds a sound of its own
     defect: str | None = None  # why no model could judge it
 
     @property
@@ -41,18 +45,21 @@ def digest(file: BinaryIO) -> str:
     return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
-def decode(file: BinaryIO) -> Audio:
-    """Read the first live channel. A mix of channels would cancel those in opposite phase."""
+def decode(file: BinaryIO, channel: int | None = None) -> Audio:
+    """Read one channel, counted from 1; by default the first live one. A mix would cancel opposite phases."""
+    header = riff.Header.of(file)
     try:
-        with soundfile.SoundFile(riff.repaired(file)) as sound:
+        with soundfile.SoundFile(header.repaired(file)) as sound:
             _check_limits(sound)
-            channel = _first_live_channel(sound)
-            samples = np.empty(sound.frames, np.float32)
-            length = 0
-            for block in _blocks(sound):
-                samples[length : length + len(block)] = block[:, channel]
-                length += len(block)
-            return _inspected(samples[:length], sound.samplerate, sound.channels)
+            channel = 1 if sound.channels == 1 else channel or _first_live_channel(sound)
+            samples = _samples(sound, min(channel, sound.channels), header.padded)
+            samples, defect = _inspected(samples, sound.samplerate)
+            if channel > sound.channels:
+                defect = f"The section listens to channel {channel} of only {sound.channels}. Check the recorder."
+            elif header.cut_off and not defect:
+                defect = "The file is cut off: it is shorter than its header says. Send it once it is complete."
+            coarse = None if sound.subtype in _FINE else sound.subtype_info
+            return Audio(samples, sound.samplerate, sound.channels, channel, coarse, defect)
     except soundfile.LibsndfileError as error:
         raise NotAudio(
             f"This is not audio that can be read ({_diagnosis(file, error)}). Send a WAV or FLAC file."
@@ -82,36 +89,54 @@ def _check_limits(sound: soundfile.SoundFile) -> None:
         )
 
 
-def _blocks(sound: soundfile.SoundFile) -> Iterator[np.ndarray]:
+def _blocks(sound: soundfile.SoundFile, kind: str = "float32") -> Iterator[np.ndarray]:
     frames = min(sound.frames, _BLOCK // sound.channels)
-    while len(block := sound.read(frames, "float32", always_2d=True)):
+    while len(block := sound.read(frames, kind, always_2d=True)):
         yield block
 
 
 def _first_live_channel(sound: soundfile.SoundFile) -> int:
-    if sound.channels == 1:
-        return 0
     power = np.zeros(sound.channels)
     with np.errstate(all="ignore"):
         for block in _blocks(sound):
             power += np.nan_to_num(np.ascontiguousarray(block.T).var(axis=1), posinf=0) * len(block)
     sound.seek(0)
-    return int(np.argmax(power >= _DEAD_CHANNEL * power.max()))
+    return int(np.argmax(power >= _DEAD_CHANNEL * power.max())) + 1
 
 
-def _inspected(samples: np.ndarray, rate: int, channels: int) -> Audio:
-    defect = None
+def _samples(sound: soundfile.SoundFile, channel: int, padded: bool) -> np.ndarray:
+    # NumPy turns integers into floats several times faster than libsndfile does.
+    kind = "int32" if padded and sound.subtype == "PCM_32" else "int16" if sound.subtype == "PCM_16" else "float32"
+    samples, length = np.empty(sound.frames, np.int32 if kind == "int32" else np.float32), 0
+    for block in _blocks(sound, kind):
+        samples[length : length + len(block)] = block[:, channel - 1]
+        length += len(block)
+    samples = samples[:length]
+    if kind == "int32":
+        if (samples & 0xFF).any():  # the padding is at the top, as arecord's S24_LE has it
+            samples <<= 8
+        samples = samples.astype(np.float32)
+    if kind != "float32":
+        samples *= 1 / (np.iinfo(kind).max + 1)
+    return samples
+
+
+def _inspected(samples: np.ndarray, rate: int) -> tuple[np.ndarray, str | None]:
+    """The samples without padding or DC offset, and what makes them useless."""
     low, high = (float(samples.min()), float(samples.max())) if len(samples) else (0.0, 0.0)
     if not -(2.0**32) < low <= high < 2.0**32:
-        defect = "The samples are not all valid numbers. Check the program that wrote the file."
-        samples = np.zeros_like(samples)
-    elif len(samples) < MIN_SECONDS * rate:
-        defect = f"The clip is too short ({len(samples) / rate:.2f} s). Record at least 1 second."
-    elif high - low < _SILENCE:
-        defect = "The clip is silent. Check the microphone, its cable and the recorder's input."
-    if len(samples):
-        samples -= samples.mean()
-    return Audio(samples, rate, channels, defect)
+        return np.zeros_like(samples), "The samples are not all valid numbers. Check the program that wrote the file."
+    if len(samples) < MIN_SECONDS * rate:
+        return samples, f"The clip is too short ({len(samples) / rate:.2f} s). Record at least 1 second."
+    if high - low < _SILENCE:
+        return np.zeros_like(samples), "The clip is silent. Check the microphone, its cable and the recorder's input."
+    # Recorders and encoders begin or end with a moment of digital silence, which would sound like a sudden stop.
+    edge = int(_PADDING * rate)
+    first, last = int(np.argmax(samples[:edge] != 0)), len(samples) - int(np.argmax(samples[: -edge - 1 : -1] != 0))
+    if last - first >= MIN_SECONDS * rate:
+        samples = samples[first:last]
+    samples -= samples.mean()
+    return samples, None
 
 
 def _diagnosis(file: BinaryIO, error: soundfile.LibsndfileError) -> str:

@@ -18,6 +18,7 @@ _PRIOR = 4  # and as this many when the threshold is set
 _SHARED = 0.4  # the usual correlation between two views' normal scores
 _HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
 _TAIL = 0.1
+_CROWDED = 2.0  # usual spreads by which other days are expected to differ from the one that was heard
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,9 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     if scaling == "range":
         centres = means
     else:
-        centres = centres + spreads * np.array([name in held.crowded for name in held.names])
+        centres = centres + _CROWDED * _usual_spread(views, weights[0]) * np.array(
+            [name in held.crowded for name in held.names]
+        )
         spreads = spreads * np.sqrt(1 + 1 / np.maximum(groups, 1))
     order = np.argsort(residuals, kind="stable")
     return Calibration(weights, centres, spreads, groups, residuals[order], held.domains[known][order])

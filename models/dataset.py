@@ -114,7 +114,7 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
         recording = Recording(
             name, entry.machine, section, audio.seconds, audio.rate, partial(_open, entry.path), entry.domain, label
         )
-        recordings.setdefault((section, name), recording)
+        recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at))
     return list(recordings.values())
 
 

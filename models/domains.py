@@ -17,7 +17,7 @@ class Domains:
 
     whitener: np.ndarray  # (bins, bins)
     means: np.ndarray  # (domains, bins), whitened
-    room: np.ndarray  # (domains,) a mean of few clips is itself uncertain
+    room: np.ndarray  # (domains,) how far a mean of so few clips is expected to be off, squared
 
     @classmethod
     def of(cls, fingerprints: np.ndarray, domains: np.ndarray) -> Self:
@@ -28,7 +28,7 @@ class Domains:
         shrinkage = (0.02 + 0.3 * bins / (count + bins)) * errors.var() + 1e-3
         covariance = errors.T @ errors / count + shrinkage * np.eye(bins)
         whitener = np.linalg.cholesky(np.linalg.inv(covariance)).astype(np.float32)
-        return cls(whitener, means @ whitener, 1 + 1 / counts)
+        return cls(whitener, means @ whitener, ((errors @ whitener) ** 2).sum() / count / counts)
 
     def __call__(self, fingerprints: np.ndarray) -> np.ndarray:
-        return (squared_distances(fingerprints @ self.whitener, self.means) / self.room).argmin(axis=1)
+        return (squared_distances(fingerprints @ self.whitener, self.means) - self.room).argmin(axis=1)

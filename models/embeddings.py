@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import ArrayLike
 
 from models.audio import MIN_SECONDS
+from models.condition import Condition
 from models.recordings import Recording
 from models.spectral import Spectral
 from models.views import View
@@ -51,20 +53,29 @@ class Embeddings:
         self._spectral, self._views, self._lengths = spectral, views, lengths
         self._stored = safetensors.numpy.load(stored) if stored else {}
         self._arrays: dict[str, np.ndarray] = {}
+        self.halves: dict[str, np.ndarray] = {}
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording) -> Condition:
+        sound = cache(lambda: self._spectral.listen(recording.audio()))
+        count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
+        windows = cache(lambda length: sound().windows(length, count))
         embedders = {FINGERPRINT: self._spectral.peaks} | {
             v.name: v.embed for v in self._views if v.covers(recording.domain)
         }
-        count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
-        sound = None
-        for length in (length for length in self._lengths if fills(recording.seconds, length)):
-            keys = {name: self._key(recording, length, name) for name in embedders}
-            if missing := [name for name, key in keys.items() if key not in self._stored]:
-                sound = sound or self._spectral.listen(recording.audio())
-                windows = sound.windows(length, count)
-                self._stored |= {keys[name]: np.array([embedders[name](w) for w in windows]) for name in missing}
-            self._arrays |= {key: self._stored[key] for key in keys.values()}
+        for length in self._lengths if recording.label == "normal" else ():
+            for name, embed in embedders.items() if fills(recording.seconds, length) else ():
+                self._keep(self._key(recording, length, name), lambda: [embed(w) for w in windows(length)])  # noqa: B023
+        self.halves[recording.digest] = self._keep(
+            self._key(recording, 0, "halves"), lambda: self._spectral.halves(sound())
+        )
+        condition = self._keep(
+            self._key(recording, 0, "condition"), lambda: Condition.of(sound(), self._spectral).to_array()
+        )
+        return Condition.from_array(condition)
+
+    def _keep(self, key: str, compute: Callable[[], ArrayLike]) -> np.ndarray:
+        self._arrays[key] = self._stored[key] if key in self._stored else np.array(compute())
+        return self._arrays[key]
 
     def table(self, recordings: list[Recording], length: float) -> Table:
         def embedding(clip: int, view: str) -> np.ndarray:
@@ -78,4 +89,4 @@ class Embeddings:
         return safetensors.numpy.save(self._arrays)
 
     def _key(self, recording: Recording, length: float, view: str) -> str:
-        return f"{recording.digest}/{self._spectral.rate}/{length:g}/{view}"
+        return f"{recording.digest}/{recording.channel}/{self._spectral.rate}/{length:g}/{view}"

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from models import results
-from models.choosing import Basis, best, divide, measure, with_positives
+from models.choosing import best, divide, measure, with_positives
 from models.dataset import Dataset, audio_of
 from models.errors import Refusal, Unsuitable
 from models.manifest import Manifest
 from models.model import Model
-from models.nouns import Device
+from models.nouns import Basis, Device
 from models.parts import Parts
 from models.progress import Progress
 from models.recipes import Choice

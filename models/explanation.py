@@ -1,5 +1,7 @@
 """Where and when a clip differs from the most alike normal one."""
 
+from functools import cache
+
 import numpy as np
 from pydantic import BaseModel, Field
 
@@ -27,17 +29,26 @@ class Moment(BaseModel):
 class Explanation(BaseModel):
     nearest: str = Field(description="The digest of the most alike normal clip")
     bands: list[Band] = Field(description="The bands that differ, most first")
+    drift: list[float] = Field(
+        description="Each of the eight mel bands' peaks against the nearest normal clip's, in dB"
+    )
     moments: list[Moment] = Field(description="When an anomalous clip differs")
+
+
+@cache
+def band_corners(frontend: Frontend) -> list[int]:
+    """Where the bands begin and end, in Hz."""
+    edges = frontend.edges()
+    return [round(hertz) for hertz in ((edges[:-1] + edges[1:]) / 2)[:: frontend.bins // BANDS]]
 
 
 def differing_bands(frontend: Frontend, difference: np.ndarray) -> list[Band]:
     """From the difference between two windows' peaks, (bins,)."""
     by_band = difference.reshape(BANDS, -1)
     largest = by_band[np.arange(BANDS), np.abs(by_band).argmax(axis=1)]
-    edges = frontend.edges()
-    corners = ((edges[:-1] + edges[1:]) / 2)[:: by_band.shape[1]]
+    corners = band_corners(frontend)
     return [
-        Band(low=round(corners[band]), high=round(corners[band + 1]), decibels=round(float(largest[band]), 1))
+        Band(low=corners[band], high=corners[band + 1], decibels=round(float(largest[band]), 1))
         for band in np.flatnonzero(np.abs(largest) >= _AUDIBLE)
     ]
 

@@ -1,15 +1,20 @@
 """Near copies. A clip that is calibrated against its own twin makes the threshold too tight."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 
+from models.detectors.base import squared_distances
 from models.recordings import Recording, by_domain
 
 _PAUSE = timedelta(minutes=10)  # a longer gap ends a sitting
 _SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
+_STEADY = 2.0  # dB
+_ALIKE = 1.0
+_MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
 
 @dataclass(frozen=True)
@@ -18,12 +23,17 @@ class Grouping:
     crowded: frozenset[str]  # domains with too few groups, whose groups had to be cut up
 
 
-def grouped(recordings: list[Recording]) -> Grouping:
-    """Group one section's recordings by their `group`, else by when they were recorded."""
+def grouped(recordings: list[Recording], halves: Mapping[str, np.ndarray] | None = None) -> Grouping:
+    """Group one section's recordings by their `group`, else by when they were recorded, else by their sound.
+
+    `halves` gives, by digest, the steady spectrum of each half of a clip: (2, bins).
+    """
     names: dict[str, tuple[object, ...]] = {}
     crowded = set()
     for domain, members in by_domain(recordings).items():
         keys = _keys(members)
+        if halves and (alone := [digest for digest, key in keys.items() if key[0] == "alone"]):
+            keys |= _keys_by_sound(alone, np.array([halves[digest] for digest in alone]))
         if len(set(keys.values())) < min(_FEWEST, len(members)):
             crowded.add(domain)
             keys = {digest: ("block", place * _FEWEST // len(keys)) for place, digest in enumerate(keys)}
@@ -51,6 +61,25 @@ def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
         else:
             keys[recording.digest] = ("alone", recording.digest)
     return keys
+
+
+def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[object, ...]]:
+    """Two clips are cuts of one recording if they are as alike as each one's own halves."""
+    from scipy.sparse import csr_array, vstack  # serving never needs them
+    from scipy.sparse.csgraph import connected_components
+
+    halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
+    own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
+    reach = np.where(own < _STEADY, _ALIKE * own, 0)  # a clip whose halves differ proves nothing
+    links = [
+        csr_array(squared_distances(halves[rows, 1], halves[:, 0]) < reach[rows, None] * reach)
+        for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1)
+    ]
+    _, labels = connected_components(vstack(links), directed=False)
+    sizes = np.bincount(labels)
+    return {
+        d: ("sound", label) for d, label in zip(digests, labels.tolist(), strict=True) if sizes[label] <= _MOST_CUTS
+    }
 
 
 def held_back(recordings: list[Recording], share: float, fewest: int) -> set[str]:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from models.errors import Refusal
@@ -15,6 +17,7 @@ _SPLITS = {"train", *_TEST_FOLDERS}
 _NOT_CLIPS = {"supplemental", "__macosx"}  # DCASE 2025's noise and clean sounds; an archive's leftovers
 _FAULTY = ("anomaly", "anomalies", "anomalous", "abnormal", "fault", "faults", "faulty")
 _LABELS: dict[str, Label] = {"normal": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
+_TIME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T .]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?!\d)(Z)?")
 _SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
 
 
@@ -49,17 +52,35 @@ class Entry:
     label: Label | None
     test: bool  # never trained on, whatever its label
 
+    @property
+    def recorded_at(self) -> datetime | None:
+        return time_in_name(self.path.stem)
+
+
+def time_in_name(name: str) -> datetime | None:
+    """A time such as 2026-03-01_08-30-00 or 20260301T083000Z. Without the Z it is this machine's local time."""
+    if not (found := _TIME.search(name)):
+        return None
+    try:
+        time = datetime(*map(int, found.groups()[:6]), tzinfo=UTC if found[7] else None).astimezone(UTC)  # type: ignore[misc,arg-type]
+    except ValueError:
+        return None
+    return time if time <= datetime.now(UTC) + timedelta(days=1) else None
+
+
+def recordings_in(folder: Path) -> Iterator[Path]:
+    for place, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name.lower() not in _NOT_CLIPS)
+        paths = (Path(place, name) for name in sorted(files) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+
 
 def scan(folder: Path) -> list[Entry]:
     """Every recording below the folder, with what its path says of it."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the folder that holds the recordings.")
     root = Path(os.path.abspath(folder))
-    entries = []
-    for place, folders, files in os.walk(root, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name.lower() not in _NOT_CLIPS)
-        paths = (Path(place, name) for name in sorted(files) if not name.startswith("."))
-        entries += [_entry(root, path) for path in paths if path.suffix.lower() in SUFFIXES]
+    entries = [_entry(root, path) for path in recordings_in(root)]
     if not entries:
         raise Refusal(f"There are no recordings in {folder}. Name a folder that holds WAV or FLAC files.")
     return entries

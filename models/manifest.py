@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from models.calibration import DEFAULT_RATE
+from models.condition import Usual
 from models.errors import Refusal
 from models.intake import Intake
 
@@ -41,6 +42,8 @@ class SectionEntry(BaseModel):
     clips: str = Field(description="A digest of the clips and labels that it was fitted to")
     rate: int = Field(description="The sample rate of its normal clips")
     band: tuple[float, float] = Field(description="The analysed band, in Hz")
+    channel: int | None = Field(description="The channel that it listens to; null for the first live one")
+    usual: Usual
     fits: dict[float, str] = Field(description="One part for each window length, in seconds")
     embeddings: str
     domains: dict[str, DomainEntry]
@@ -49,6 +52,7 @@ class SectionEntry(BaseModel):
     threshold: float = 1.0
     provisional: bool = Field(description="The threshold is extrapolated from few clips")
     suspects: list[str] = Field(description="Digests of normal clips that sound faulty, and were left out")
+    left_out: dict[str, str] = Field(description="Digests of normal clips with a recorder's fault, and the fault")
     faults: FaultsEntry | None = None
     notes: list[str]
 

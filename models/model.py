@@ -1,21 +1,25 @@
 """A model, and its verdict on a clip. The service and `evaluate` both judge with this."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from models.audio import Audio
 from models.calibration import Calibration
+from models.condition import Condition
 from models.embeddings import fills
 from models.explanation import Explanation, differing_bands, differing_moments
-from models.features import RATE, Window
+from models.features import RATE, Sound, Window
 from models.fit import Fit
 from models.manifest import Manifest
 from models.nouns import Status
 from models.parts import Parts
 from models.recipes import RECIPES
-from models.spectral import Spectral
+from models.spectral import Spectral, banded
 from models.views import View
+
+_spectral = cache(Spectral)
 
 
 @dataclass(frozen=True)
@@ -35,31 +39,45 @@ class Model:
 
     def judge(self, section: str, audio: Audio) -> Verdict:
         """Score a clip against a section's normal sound, unless there is a reason not to."""
-        return self.objection(section, audio) or self.score(section, audio)
+        sound = self._listen(section, audio)
+        return self._objection(section, sound) or self._score(section, sound)
 
     def objection(self, section: str, audio: Audio) -> Verdict | None:
         """Why a score would say nothing about the machine."""
-        entry = self.manifest.sections[section]
-        if audio.defect:
-            return Verdict("unusable", reason=audio.defect)
-        if audio.rate < min(entry.rate, RATE):
-            return Verdict(
-                "unusable",
-                reason=f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips "
-                f"have. Record at {entry.rate:,} Hz.",
-            )
-        return None
+        return self._objection(section, self._listen(section, audio))
 
     def score(self, section: str, audio: Audio) -> Verdict:
         """The score of the clip's worst window. It is finite for any audio."""
-        entry = self.manifest.sections[section]
-        spectral = Spectral(entry.rate)
+        return self._score(section, self._listen(section, audio))
+
+    def _listen(self, section: str, audio: Audio) -> Sound:
+        return _spectral(self.manifest.sections[section].rate).listen(audio)
+
+    def _objection(self, section: str, sound: Sound) -> Verdict | None:
+        entry, audio = self.manifest.sections[section], sound.audio
+        if audio.defect:
+            return Verdict("unusable", reason=audio.defect)
+        if audio.rate < min(entry.rate, RATE):
+            reason = (
+                f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips have."
+            )
+            return Verdict("unusable", reason=f"{reason} Record at {entry.rate:,} Hz.")
+        condition = Condition.of(sound, _spectral(entry.rate))
+        if fault := entry.usual.recorder_fault(condition):
+            return Verdict("unusable", reason=fault)
+        if why := entry.usual.stopped(condition):
+            return Verdict("off", reason=why)
+        return None
+
+    def _score(self, section: str, sound: Sound) -> Verdict:
+        entry, audio = self.manifest.sections[section], sound.audio
+        spectral = _spectral(entry.rate)
         length = max((length for length in entry.fits if fills(audio.seconds, length)), default=min(entry.fits))
         fit = self.parts.fit(entry.fits[length])
         narrow = "narrow" in fit.calibrations and audio.rate < spectral.treble_rate
         calibration = fit.calibrations["narrow" if narrow else "full"]
 
-        windows = spectral.listen(audio).windows(length)
+        windows = sound.windows(length)
         peaks = np.concatenate([spectral.peaks(window) for window in windows])
         nearest = fit.nearest(peaks)
         domains = fit.domains(peaks - fit.centre)
@@ -83,6 +101,7 @@ class Model:
             explanation=Explanation(
                 nearest=fit.clips[nearest[worst]].tobytes().hex(),
                 bands=sorted(bands, key=lambda band: -abs(band.decibels)),
+                drift=banded(peaks[worst] - normal_peaks[worst]).astype(float).round(1).tolist(),
                 moments=differing_moments(spectral, [windows[i] for i in flagged], normal_peaks[flagged]),
             ),
         )

@@ -26,11 +26,13 @@ class Recording:
     label: Label = "normal"
     group: str | None = None
     recorded_at: datetime | None = None
+    channel: int | None = None  # that its section listens to
+    presumed: bool = False  # labelled normal by a learning section, with nobody listening
     reviewed: bool = False  # a person has listened and vouches for the label
 
     def audio(self) -> Audio:
         with self.open() as file:
-            return decode(file)
+            return decode(file, self.channel)
 
 
 def by(key: Callable[[Recording], Key], recordings: Iterable[Recording]) -> dict[Key, list[Recording]]:
@@ -52,7 +54,18 @@ def by_domain(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
 def identity(recordings: Iterable[Recording]) -> str:
     """Changes when a recording comes, goes or is described otherwise."""
     facts = sorted(
-        repr((r.digest, r.label, r.domain, r.group, r.reviewed, r.recorded_at and r.recorded_at.timestamp()))
+        repr(
+            (
+                r.digest,
+                r.label,
+                r.domain,
+                r.group,
+                r.channel,
+                r.presumed,
+                r.reviewed,
+                r.recorded_at and r.recorded_at.timestamp(),
+            )
+        )
         for r in recordings
     )
     return hashlib.sha256("".join(facts).encode()).hexdigest()

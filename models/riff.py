@@ -1,10 +1,16 @@
 """Repairs for WAV headers that libsndfile would misread without complaint."""
 
 import io
+import re
 import struct
+from dataclasses import dataclass, field
 from typing import BinaryIO
 
 _HEADER_BYTES = 1 << 20  # metadata ahead of the samples never comes near this
+_PLACEHOLDER = 0x7F00_0000  # programs that write to a pipe put sizes from here up
+_NEARLY_WHOLE = 0.98  # some count their own header into the size
+_EXTENSIBLE = 0xFFFE
+_PADDED = ((1, 24), (_EXTENSIBLE, 24))
 
 
 class Patched(io.RawIOBase):
@@ -30,18 +36,35 @@ class Patched(io.RawIOBase):
         return self._file.tell()
 
 
-def repaired(file: BinaryIO) -> BinaryIO | Patched:
-    """The file, with the data size filled in if its recorder stopped before writing it."""
-    file.seek(0)
-    is_wav = file.read(12)[::8] == b"RW"
-    offset = 12
-    while is_wav and offset < _HEADER_BYTES and len(header := file.read(8)) == 8:
-        name, size = struct.unpack("<4sI", header)
-        if name == b"data":
-            if size == 0:
-                file.seek(0)
-                return Patched(file, {offset + 4: b"\xff\xff\xff\xff"})
-            break
-        offset = file.seek(offset + 8 + size + size % 2)
-    file.seek(0)
-    return file
+@dataclass(frozen=True)
+class Header:
+    """What a WAV header says that libsndfile gets wrong or keeps to itself."""
+
+    patches: dict[int, bytes] = field(default_factory=dict)  # that make it read right
+    unfinished: bool = False  # its recorder never filled in the size
+    cut_off: bool = False  # it promises samples that the file lacks
+    padded: bool = False  # 24-bit samples in 32 bits, at either end
+
+    @classmethod
+    def of(cls, file: BinaryIO) -> "Header":
+        end = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        is_wav = re.fullmatch(rb"RIFF....WAVE", file.read(12), re.DOTALL)
+        offset, patches, padded = 12, {}, False
+        while is_wav and offset < _HEADER_BYTES and len(start := file.read(28)) >= 8:
+            name, size = struct.unpack_from("<4sI", start)
+            if name == b"fmt " and len(start) == 28:
+                tag, channels, _, _, frame, bits, _, valid = struct.unpack_from("<HHIIHHHH", start, 8)
+                if padded := frame == 4 * channels and (tag, valid if tag == _EXTENSIBLE else bits) in _PADDED:
+                    patches[offset + 22] = struct.pack("<H", 32)
+            elif name == b"data":
+                if size == 0:
+                    patches[offset + 4] = b"\xff\xff\xff\xff"
+                unfinished = not 0 < size < _PLACEHOLDER
+                return cls(patches, unfinished, not unfinished and end - offset < _NEARLY_WHOLE * size, padded)
+            offset = file.seek(offset + 8 + size + size % 2)
+        return cls()
+
+    def repaired(self, file: BinaryIO) -> BinaryIO | Patched:
+        file.seek(0)
+        return Patched(file, self.patches) if self.patches else file

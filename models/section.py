@@ -16,6 +16,7 @@ from models.parts import Parts
 from models.recipes import Recipe
 from models.recordings import Recording, by_domain, identity, labelled
 from models.screening import suspects
+from models.sorting import sort_out
 from models.spectral import Spectral
 from models.suitability import check_enough
 
@@ -33,17 +34,27 @@ class SectionFitter:
         normals = labelled("normal", recordings)
         check_enough(len(normals))
         spectral = Spectral(_shared_rate(normals))
-        usable = [recording for recording in normals if recording.rate >= spectral.rate]
-        check_enough(len(usable))
-        lengths = _window_lengths(usable)
-        views = self.recipe.views(spectral, self.extractor, usable[0].section)
+        heard = [
+            recording for recording in recordings if recording.rate >= spectral.rate and recording.label != "anomaly"
+        ]
+        lengths = _window_lengths(labelled("normal", heard))
+        views = self.recipe.views(spectral, self.extractor, normals[0].section)
         embeddings = Embeddings(spectral, views, lengths, stored)
-        for recording in usable:
-            embeddings.add(recording)
+        conditions = {}
+        for recording in heard:
+            conditions[recording.digest] = embeddings.add(recording)
             tick()
 
-        odd = _suspects(usable, embeddings, lengths[-1]) if any(view.name == JOINT for view in views) else []
-        baseline = self._baseline([recording for recording in usable if recording.digest not in odd])
+        sorting = sort_out(heard, conditions)
+        slow = f"It is sampled below the others' {spectral.rate:,} Hz."
+        left_out = {r.digest: slow for r in normals if r.rate < spectral.rate} | sorting.faulty
+        check_enough(len(sorting.running))
+        lengths = [length for length in lengths if _fill_every_domain(sorting.running, length)]
+        screens = any(view.name == JOINT for view in views)
+        odd = _suspects(sorting.running, embeddings, lengths[-1]) if screens else []
+        baseline = self._baseline(
+            [recording for recording in sorting.running if recording.digest not in odd], embeddings
+        )
         fits = {
             length: fit_windows(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
             for length in lengths
@@ -59,8 +70,10 @@ class SectionFitter:
                 f"The network's weight is zero: calibrating it takes {idle[0].fewest} independent clips that it has "
                 "not trained on. Add normal clips."
             )
-        if len(usable) < len(normals):
-            notes.append(f"Clips sampled below {spectral.rate:,} Hz were left out ({len(normals) - len(usable)}).")
+        if left_out:
+            notes.append(
+                f"Clips with a recorder's fault were left out ({len(left_out)}). {next(iter(left_out.values()))}"
+            )
         if odd:
             notes.append(
                 f"Clips labelled normal that sound unlike the rest were left out ({len(odd)}). Listen to the suspects: "
@@ -70,6 +83,9 @@ class SectionFitter:
             clips=identity(recordings),
             rate=spectral.rate,
             band=spectral.band if any(view.min_rate for view in views) else (spectral.mel.low, spectral.mel.high),
+            channel=normals[0].channel,
+            usual=sorting.usual,
+            left_out=left_out,
             fits={length: self.parts.put(fit.to_bytes()) for length, fit in fits.items()},
             embeddings=self.parts.put(embeddings.to_bytes()),
             domains={
@@ -82,8 +98,8 @@ class SectionFitter:
             notes=notes,
         )
 
-    def _baseline(self, normals: list[Recording]) -> Baseline:
-        grouping = grouped(normals)
+    def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
+        grouping = grouped(normals, embeddings.halves)
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = grouping.groups[[recording.digest in trained_on for recording in normals]]
         return Baseline(normals, grouping, ~np.isin(grouping.groups, seen))
@@ -112,6 +128,10 @@ def _window_lengths(normals: list[Recording]) -> list[float]:
     return [*(length for length in _LENGTHS if not fills(length, longest)), longest]
 
 
+def _fill_every_domain(normals: list[Recording], length: float) -> bool:
+    return all(any(fills(r.seconds, length) for r in members) for members in by_domain(normals).values())
+
+
 def _threshold_notes(baseline: Baseline, scarce: list[str]) -> list[str]:
     notes = []
     if scarce:
@@ -120,5 +140,7 @@ def _threshold_notes(baseline: Baseline, scarce: list[str]) -> list[str]:
             "independent clips. Add normal clips from other times."
         )
     if crowded := sorted(baseline.grouping.crowded):
-        notes.append(f"The clips of {', '.join(crowded)} were recorded together, so the threshold has an extra margin.")
+        notes.append(
+            f"The clips of {', '.join(crowded)} seem to come from one recording, so the threshold has an extra margin."
+        )
     return notes

@@ -113,6 +113,10 @@ class Spectral:
         """All of the above at once. Many clips show how the background moves them, and it then drops out."""
         return np.concatenate([summary(window) for summary in self._summaries], axis=1)
 
+    def halves(self, sound: Sound) -> np.ndarray:
+        """The steady spectrum of each half of a clip: (2, bins)."""
+        return np.array([np.median(half, axis=0) for half in np.array_split(sound.spectrogram(self.mel), 2)])
+
     def loudness(self, window: Window) -> np.ndarray:
         """The highest level that lasts: the other views would share a plain rise out over their bands."""
         energy = np.cumsum(power(window.spectrogram(self.mel)).sum(axis=1), dtype=np.float64)

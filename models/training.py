@@ -28,7 +28,9 @@ class Job:
     recordings: list[Recording]  # of every type: the others may help the network
     parts: Parts
     progress: Progress = field(default_factory=Progress)
-    checkpoints: Shelf = field(default_factory=dict)  # half-trained and finished networks, so that none is made twice
+    checkpoints: Shelf = field(
+        default_factory=dict[str, bytes]
+    )  # half-trained and finished networks, so that none is made twice
 
     @property
     def own(self) -> list[Recording]:

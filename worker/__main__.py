@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 
-from app import logs
+from app import housekeeping, logs
 from app.broker import TASK
 from app.processes import stop_with_parent
 from app.service import Service
@@ -44,7 +44,8 @@ def main(queue: str) -> None:
         signal.signal(stop, lambda number, frame: runner.stopping.set())
     # Celery needs no orderly end, since a message that it drops is sent again. A training does.
     threading.Thread(target=consume, daemon=True).start()
-    Upkeep(service, runner, name, queue).run()
+    with housekeeping.running(service):
+        Upkeep(service, runner, name, queue).run()
     with runner.busy:
         os._exit(0)
 

@@ -47,23 +47,23 @@ class Attempt:
             self._offer_shared_extractors(job, training)
             manifest, making = train(job, Choice(training.recipe, training.settings)), making.share(0.99, 1)
         # After a long training too: clips that came meanwhile belong in the baseline.
-        job, section_ids = self._job(training, making)
+        job, section_keys = self._job(training, making)
         manifest = refit(job, manifest)
         figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), manifest)
         with self.lease.held() as (db, training):
             if base_id and not training.from_model_id and training.type.model_id != base_id:
                 requeue(training)  # publishing would undo a newer model
                 return
-            model = models.publish(self.service, db, training.type, manifest, section_ids, base_id, not training.trial)
+            model = models.publish(self.service, db, training.type, manifest, section_keys, base_id, not training.trial)
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
 
-    def _job(self, training: Training, progress: Progress) -> tuple[Job, set[int]]:
+    def _job(self, training: Training, progress: Progress) -> tuple[Job, set[str]]:
         with self.service.db.read() as db:
-            section_ids = set(db.scalars(select(Section.id)))
+            section_keys = {section.key for section in db.scalars(select(Section))}
             recordings = clips.recordings(self.service, db, clips.for_learning())
         checkpoints = Shelf(self.service.storage, f"checkpoints/{training.id}")
-        return Job(training.type.name, recordings, self.service.parts, progress, checkpoints), section_ids
+        return Job(training.type.name, recordings, self.service.parts, progress, checkpoints), section_keys
 
     def _offer_shared_extractors(self, job: Job, training: Training) -> None:
         """A recipe with one network for all types trains it once: the other types find it here."""

@@ -59,11 +59,9 @@ class Upkeep:
                     died(training, "its worker stopped answering")
             # Only an idle worker sends again, so a long queue breeds no messages.
             waiting = [t for t in active if t.state == "queued" and trainings.QUEUES[t.kind] == self.queue]
-            missed = [t for t in waiting if now() - t.touched_at > _RESEND and not self.runner.busy.locked()]
-            for training in missed:
-                training.touched_at = now()
-        for training in missed:
-            trainings.announce(self.service, training)
+            for training in waiting:
+                if now() - training.touched_at > _RESEND and not self.runner.busy.locked():
+                    trainings.announce(db, training)
         for folder in scratch:  # what a killed worker left
             if folder.name.partition("-")[0] not in {str(training.id) for training in active}:
                 shutil.rmtree(folder, ignore_errors=True)

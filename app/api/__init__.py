@@ -7,8 +7,25 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
-from app.api import clips, keys, machines, models, pages, problems, scores, status, studies, trainings
+from app import housekeeping, logs
+from app.api import (
+    alarms,
+    clips,
+    history,
+    hooks,
+    keys,
+    machines,
+    models,
+    pages,
+    problems,
+    scores,
+    sections,
+    status,
+    studies,
+    trainings,
+)
 from app.api.access import PREFIX, Authentication
+from app.api.metering import Metering
 from app.service import Service
 from app.settings import Settings
 
@@ -19,11 +36,14 @@ A list answers `{items, next}`: pass `after=<next>` until `items` is empty."""
 
 
 def create_app(service: Service | None = None) -> FastAPI:
-    service = service or Service.open(Settings.load())
+    if service is None:  # one of several API processes
+        service = Service.open(Settings.load())
+        logs.configure(service.settings)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with threadpool_limits(1):  # requests are the parallelism; BLAS threads would only contend
+        # Requests are the parallelism; BLAS threads would only contend.
+        with threadpool_limits(1), housekeeping.running(service):
             yield
         service.db.engine.dispose()
 
@@ -38,9 +58,11 @@ def create_app(service: Service | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, app.state.admin_key = service, service.settings.server_key()
+    app.state.uploads = 0
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
+    app.add_middleware(Metering)
     problems.install(app)
-    for module in (machines, clips, trainings, studies, models, scores, keys, status):
+    for module in (machines, sections, clips, scores, history, alarms, trainings, studies, models, hooks, keys, status):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
     app.include_router(status.probes)
     pages.install(app)

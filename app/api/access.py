@@ -30,7 +30,7 @@ class Authentication:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         respond = self.app
-        if scope["type"] == "http" and scope["path"].startswith(PREFIX):
+        if scope["type"] == "http" and scope["path"].startswith((PREFIX, "/metrics")):
             try:
                 scope["key"] = await self._key(Headers(scope=scope).get("authorization", ""))
             except problems.DATABASE_OUTAGES as error:

@@ -1,21 +1,24 @@
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Query
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from pydantic import BeforeValidator, Field
+from sqlalchemy.orm import Session
 
 from app import clips, lookup
 from app.api import uploads
 from app.api.access import OPERATE, READ, Reader, Stethos
+from app.api.downloads import download
 from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Text, via
 from app.api.filters import BySection
-from app.api.machines import SECTION
 from app.api.routing import new_router
+from app.api.sections import SECTION
 from app.db.tables import Clip
+from app.service import Service
+from models import display
+from models.audio import Audio, decode
 from models.nouns import SOURCE, Label
 
 router = new_router("Clips")
@@ -25,6 +28,7 @@ class ClipFacts(In):
     label: Label | None = Field("normal", description="Only `normal` clips are trained on")
     domain: Name = Field(SOURCE, description="The operating condition")
     test: bool = Field(False, description="Never train on it, whatever its label")
+    reviewed: bool = Field(False, description="A person vouches for it, so it is never left out as odd")
     group: Text | None = Field(None, description="Shared by near copies, such as the cuts of one recording")
     recorded_at: RecordedAt | None = Field(None, description="Clips recorded minutes apart count as near copies")
 
@@ -43,6 +47,8 @@ class ClipOut(Out):
     label: Label | None
     domain: str
     test: bool
+    reviewed: bool
+    baseline: int = Field(description="A normal clip counts only while this is its section's baseline")
     group: str | None
     recorded_at: datetime | None
     digest: str = Field(description="SHA-256 of the file")
@@ -79,6 +85,15 @@ def add_clip(
     return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate})
 
 
+@router.post(f"{SECTION}/clips/batch", dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED_BATCH)
+def add_clips(
+    service: Stethos, machine: Name, section: Name, facts: Annotated[ClipFacts, Query()], files: uploads.Uploads
+) -> uploads.Batch[AddedClip]:
+    """Many files in the field `file`, with a result for each."""
+    options = ClipOptions(**facts.model_dump())
+    return uploads.each(files, lambda _, upload: add_clip(service, machine, section, options, upload))
+
+
 @router.get("/clips", dependencies=READ)
 def list_all_clips(db: Reader, filters: Annotated[ClipFilters, Query()]) -> Page[ClipOut]:
     kinds = filters.model_dump(include={"label", "domain", "test", "digest"}, exclude_none=True)
@@ -99,17 +114,24 @@ def get_clip(db: Reader, id: Id) -> ClipOut:
 def get_clip_audio(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
     """The file as it was uploaded."""
     clip = lookup.by_id(db, Clip, id)
-    file = clips.open_audio(service, clip.id, clip.audio)
+    return download(clips.open_audio(service, clip.id, clip.audio), clip.name or f"clip-{id}.wav")
 
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(lambda: file.read(1 << 20), b"")
 
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(clip.name or f'clip-{id}.wav', safe='')}",
-        "Content-Length": str(clip.bytes),
-    }
-    return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
+@router.get("/clips/{id}/playable", dependencies=READ, response_class=Response)
+def get_playable(service: Stethos, db: Reader, id: Id) -> Response:
+    """The channel that is judged, as a WAV file that any browser plays, at a level that suits the ear."""
+    return Response(display.playable(_heard(service, db, id)), media_type="audio/wav")
+
+
+@router.get("/clips/{id}/spectrogram", dependencies=READ)
+def get_spectrogram(service: Stethos, db: Reader, id: Id) -> display.Spectrogram:
+    return display.spectrogram(_heard(service, db, id))
+
+
+def _heard(service: Service, db: Session, id: int) -> Audio:
+    clip = lookup.by_id(db, Clip, id)
+    with clips.open_audio(service, clip.id, clip.audio) as file:
+        return decode(file, clip.section.channel)
 
 
 @router.patch("/clips/{id}", dependencies=OPERATE)

@@ -85,8 +85,10 @@ class Page(BaseModel, Generic[Item]):
 class Paging(In):
     after: int = Field(0, ge=0, le=_LARGEST_ID, description="The `next` of the page before")
     limit: int = Field(1_000, ge=1, le=10_000)
+    newest: bool = Field(False, description="Give the last `limit` items instead of the first")
 
     def page(self, db: Session, query: Select[Any], show: Callable[[Any], Item]) -> Page[Item]:
         id = query.column_descriptions[0]["entity"].id
-        rows = db.scalars(query.where(id > self.after).order_by(id).limit(self.limit)).all()
+        query = query.where(id > self.after).order_by(id.desc() if self.newest else id).limit(self.limit)
+        rows = db.scalars(query).all()[:: -1 if self.newest else 1]
         return Page(items=[show(row) for row in rows], next=rows[-1].id if rows else self.after)

@@ -1,10 +1,12 @@
 from typing import Annotated
 
 from fastapi import Query
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from app import lookup, models
 from app.api.access import ADMIN, READ, Reader, Stethos
+from app.api.downloads import download
 from app.api.fields import Id, Out, Page, via
 from app.api.filters import ByType
 from app.api.routing import new_router
@@ -33,6 +35,12 @@ def list_models(db: Reader, filters: Annotated[ByType, Query()]) -> Page[ModelOu
 @router.get("/models/{id}", dependencies=READ)
 def get_model(db: Reader, id: Id) -> ModelDetail:
     return ModelDetail.model_validate(lookup.by_id(db, Model, id))
+
+
+@router.get("/models/{id}/bundle", dependencies=READ, response_class=StreamingResponse)
+def get_bundle(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
+    """A ZIP file of the manifest, the ONNX extractor and each section's arrays."""
+    return download(models.bundle(service, lookup.by_id(db, Model, id)), f"model-{id}.zip")
 
 
 @router.delete("/models/{id}", status_code=204, dependencies=ADMIN)

@@ -35,6 +35,7 @@ _REMEDIES = {
     404: "See /docs for the routes; they begin with /api/v1.",
     405: "See /docs for the methods that this route takes.",
     413: "Send a smaller body.",
+    429: "Try again shortly.",
 }
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,7 @@
-"""Routers whose requests have a size limit."""
+"""Routers whose requests are limited in size and number."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -8,6 +9,19 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 _MAX_JSON_MB = 1
+
+
+@contextmanager
+def _admitted(request: Request) -> Iterator[None]:
+    """Past a number of uploads at once, a quick refusal is better than a growing queue."""
+    state = request.app.state
+    if state.uploads >= state.service.settings.max_uploads:
+        raise HTTPException(429, "The server is busy with other uploads")
+    state.uploads += 1
+    try:
+        yield
+    finally:
+        state.uploads -= 1
 
 
 class _Limited(APIRoute):
@@ -33,7 +47,8 @@ class _Limited(APIRoute):
                 return message
 
             check(int(request.headers.get("content-length", 0)))
-            return await handle(Request(request.scope, receive))
+            with _admitted(request) if takes_audio else nullcontext():
+                return await handle(Request(request.scope, receive))
 
         return limited
 

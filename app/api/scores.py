@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Header, Query
 from pydantic import Field
 
 from app import lookup, scores
@@ -10,18 +10,32 @@ from app.api import uploads
 from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Text, Time, via
 from app.api.filters import BySection
-from app.api.machines import SECTION
 from app.api.routing import new_router
+from app.api.sections import SECTION
+from app.clips import Upload
 from app.db.tables import Score
+from models.errors import Refusal
 from models.explanation import Explanation
 from models.nouns import Status
 
 router = new_router("Scores")
 
 
+Running = Annotated[bool | None, Field(description="Whether the machine should be running")]
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=255, pattern=r"^[ -~]*$", description="A retry with the same key counts once")
+]
+
+
 class ScoreOptions(In):
     recorded_at: RecordedAt | None = Field(None, description="With a zone; the time of arrival by default")
+    running: Running = None
     name: Text | None = Field(None, description="The file's name, for people")
+
+
+class BatchOptions(In):
+    recorded_at: list[RecordedAt] = Field([], description="One for each file, in the files' order")
+    running: Running = None
 
 
 class ScoreOut(Out):
@@ -36,6 +50,7 @@ class ScoreOut(Out):
     recorded_at: datetime
     reason: str | None
     explanation: Explanation | None
+    audio_kept: bool = Field(description="False if the disk was too full for it")
 
 
 class ScoreFilters(BySection):
@@ -44,19 +59,43 @@ class ScoreFilters(BySection):
     status: Status | None = None
 
 
-class Span(In):
-    since: Time | None = None
-    until: Time | None = None
-    buckets: int = Field(500, ge=1, le=5_000)
-
-
 @router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
 def score_clip(
-    service: Stethos, machine: Name, section: Name, options: Annotated[ScoreOptions, Query()], upload: uploads.OneUpload
+    service: Stethos,
+    machine: Name,
+    section: Name,
+    options: Annotated[ScoreOptions, Query()],
+    upload: uploads.OneUpload,
+    idempotency_key: IdempotencyKey = None,
 ) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
-    upload = replace(upload, name=options.name or upload.name)
-    return ScoreOut.model_validate(scores.record(service, machine, section, upload, options.recorded_at))
+    told = scores.Circumstances(options.recorded_at, options.running, idempotency_key or None)
+    score = scores.record(service, machine, section, replace(upload, name=options.name or upload.name), told)
+    return ScoreOut.model_validate(score)
+
+
+@router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
+def score_clips(
+    service: Stethos,
+    machine: Name,
+    section: Name,
+    options: Annotated[BatchOptions, Query()],
+    files: uploads.Uploads,
+    idempotency_key: IdempotencyKey = None,
+) -> uploads.Batch[ScoreOut]:
+    """Many files in the field `file`, with a result for each."""
+    if len(options.recorded_at) not in (0, len(files)):
+        raise Refusal(
+            f"There are {len(files)} files and {len(options.recorded_at)} times. Give one `recorded_at` a file."
+        )
+
+    def score(index: int, upload: Upload) -> ScoreOut:
+        own = ScoreOptions(
+            recorded_at=options.recorded_at[index] if options.recorded_at else None, running=options.running
+        )
+        return score_clip(service, machine, section, own, upload, idempotency_key and f"{idempotency_key}/{index}")
+
+    return uploads.each(files, score)
 
 
 @router.get("/scores", dependencies=READ)
@@ -81,9 +120,3 @@ def get_score(db: Reader, id: Id) -> ScoreOut:
 def delete_score(service: Stethos, id: Id) -> None:
     """Its clip stays."""
     scores.remove(service, id)
-
-
-@router.get(f"{SECTION}/history", dependencies=READ)
-def get_history(db: Reader, machine: Name, section: Name, span: Annotated[Span, Query()]) -> list[scores.Bucket]:
-    """The scores of a span of time, in at most `buckets` stretches, each with its highest score."""
-    return scores.history(db, lookup.section(db, machine, section), span.since, span.until, span.buckets)

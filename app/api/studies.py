@@ -10,7 +10,7 @@ from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, Paging, Text
 from app.api.routing import new_router
 from app.api.trainings import TrainingOut
-from app.db.tables import Study, TrainingState
+from app.db.tables import Study, StudyKind, TrainingState
 from models.choosing import DIVIDED_RECIPE
 from models.errors import Refusal
 from models.nouns import Basis
@@ -47,6 +47,11 @@ class SelectionIn(Validated):
     candidates: list[Candidate] = Field(min_length=2, max_length=50)
 
 
+class ComparisonIn(In):
+    model_id: int = Field(ge=0, lt=2**63, description="The candidate")
+    validation_sections: list[Text] = Field([], max_length=1_000, description="By default, all")
+
+
 class Division(BaseModel):
     matrix: dict[str, dict[str, float]] = Field(description="By the type trained on, then by the type tested on")
     positives: dict[str, list[str]] = Field(description="The other types that help each one")
@@ -58,7 +63,7 @@ class Selection(BaseModel):
 
 
 class StudyOut(Out):
-    kind: Literal["division", "selection"]
+    kind: StudyKind
     machine_types: list[str]
     basis: Basis
     validation_sections: list[str]
@@ -77,7 +82,7 @@ class StudyOut(Out):
 
 @router.post("/admin/divisions", status_code=202, dependencies=ADMIN)
 def start_division(service: Stethos, body: DivisionIn) -> StudyOut:
-    """Trains each type, tries each model on every type, and trains again with the types that help. Those models serve."""
+    """Trains each type, tries each model on every type, trains again with the types that help, and serves those."""
     sections = [] if body.basis == "accuracy" else body.sections()
     choice = Choice(DIVIDED_RECIPE, body.settings)
     return StudyOut.model_validate(studies.divide(service, body.machine_types, choice, body.basis, sections))
@@ -88,6 +93,12 @@ def start_selection(service: Stethos, body: SelectionIn) -> StudyOut:
     """Trains every candidate, and serves the one that does best on the validation clips."""
     candidates = [Choice(candidate.recipe, candidate.settings) for candidate in body.candidates]
     return StudyOut.model_validate(studies.select_best(service, body.machine_type, candidates, body.sections()))
+
+
+@router.post("/admin/comparisons", status_code=202, dependencies=ADMIN)
+def start_comparison(service: Stethos, body: ComparisonIn) -> StudyOut:
+    """Scores the labelled test clips and faults with the serving model and then the candidate. Nothing is promoted."""
+    return StudyOut.model_validate(studies.compare(service, body.model_id, body.validation_sections))
 
 
 @router.get("/admin/studies", dependencies=READ)

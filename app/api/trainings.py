@@ -24,6 +24,7 @@ class RefitIn(In):
 class TrainingIn(RefitIn):
     recipe: Name | None = Field(None, examples=[DEFAULT_RECIPE], description="See GET /recipes")
     settings: dict[str, Any] | None = Field(None, examples=[{"seed": 0}])
+    serve: bool = Field(True, description="False keeps the new model as a candidate, to compare and promote")
 
 
 class TrainingOut(Out):
@@ -79,7 +80,10 @@ def list_recipes() -> list[RecipeOut]:
 def start_training(service: Stethos, db: Reader, body: TrainingIn) -> TrainingOut:
     """The new model serves as soon as it is ready. If the training fails, the old one goes on serving."""
     return _shown(
-        db, trainings.start(service, body.machine_type, Choice(body.recipe or DEFAULT_RECIPE, body.settings or {}))
+        db,
+        trainings.start(
+            service, body.machine_type, Choice(body.recipe or DEFAULT_RECIPE, body.settings or {}), body.serve
+        ),
     )
 
 

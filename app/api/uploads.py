@@ -1,31 +1,33 @@
 """Audio in a request: a raw body, or the multipart field `file`."""
 
-from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, Any, Generic
 
 from fastapi import Depends, Request
+from pydantic import BaseModel, Field
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
+from app.api import problems
+from app.api.fields import Item
 from app.clips import Upload
+from app.errors import NotFound
 from app.storage import spool
 from models.errors import Refusal
 
 MAX_FILES = 100
 
 _BINARY = {"type": "string", "format": "binary"}
-DOCUMENTED: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "multipart/form-data": {
-                "schema": {"type": "object", "properties": {"file": _BINARY}, "required": ["file"]}
-            },
-            "audio/wav": {"schema": _BINARY},
-        },
-    }
-}
+
+
+def _documented(files: dict[str, Any], **raw: Any) -> dict[str, Any]:
+    form = {"schema": {"type": "object", "properties": {"file": files}, "required": ["file"]}}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": form, **raw}}}
+
+
+DOCUMENTED = _documented(_BINARY, **{"audio/wav": {"schema": _BINARY}})
+DOCUMENTED_BATCH = _documented({"type": "array", "items": _BINARY, "maxItems": MAX_FILES})
 
 
 async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
@@ -65,8 +67,33 @@ Uploads = Annotated[list[Upload], Depends(_uploads, scope="function")]
 
 async def _one(uploads: Uploads) -> Upload:
     if len(uploads) > 1:
-        raise Refusal(f"The form holds {len(uploads)} files. Send one at a time.")
+        raise Refusal(f"The form holds {len(uploads)} files. Send one at a time, or add /batch to the path.")
     return uploads[0]
 
 
 OneUpload = Annotated[Upload, Depends(_one)]
+
+
+class Outcome(BaseModel, Generic[Item]):
+    name: str | None
+    status: int = Field(description="The HTTP status that the file would have had alone")
+    result: Item | None = None
+    detail: str | None = Field(None, description="Why it was refused")
+
+
+class Batch(BaseModel, Generic[Item]):
+    items: list[Outcome[Item]]
+
+
+def each(uploads: list[Upload], handle: Callable[[int, Upload], Item]) -> Batch[Item]:
+    """One file's refusal stops no other."""
+    items: list[Outcome[Item]] = []
+    for index, upload in enumerate(uploads):
+        try:
+            items.append(Outcome(name=upload.name, status=201, result=handle(index, upload)))
+        except NotFound:
+            raise
+        except Refusal as refusal:
+            status, detail = problems.of(refusal)
+            items.append(Outcome(name=upload.name, status=status, detail=detail))
+    return Batch(items=items)

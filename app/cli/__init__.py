@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import demo, importing, remote, research, serve
+from app.cli import backups, demo, importing, remote, research, serve, watching
 from app.cli.terminal import complain
 from models.errors import Refusal
 
@@ -16,8 +16,8 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Run the service": [demo.demo, serve.up, serve.api, serve.worker, serve.migrate],
-    "Use a running service": [importing.import_, remote.train, remote.score, remote.link],
+    "Run the service": [demo.demo, serve.up, serve.api, serve.worker, serve.migrate, backups.backup, backups.restore],
+    "Use a running service": [importing.import_, remote.train, remote.score, watching.watch, remote.link],
     "Compare methods": [research.evaluate, research.metrics],
 }
 for panel, commands in _PANELS.items():

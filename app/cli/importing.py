@@ -4,7 +4,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -58,7 +58,8 @@ def _upload(client: "Client", entries: list[Entry]) -> Counter[str]:
     def send(entry: Entry) -> str:
         path = f"{section_path(entry.machine, entry.section)}/clips"
         try:
-            clip = client.upload(path, entry.path, domain=entry.domain, label=entry.label, test=entry.test)
+            when: dict[str, Any] = {"recorded_at": entry.recorded_at.isoformat()} if entry.recorded_at else {}
+            clip = client.upload(path, entry.path, domain=entry.domain, label=entry.label, test=entry.test, **when)
         except Rejected as rejection:
             if rejection.status not in FILE_FAULTS:
                 raise

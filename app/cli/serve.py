@@ -25,7 +25,7 @@ def up(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     from app.processes import supervised
 
     with _listening(host, port) as listener:
-        service = _service(migrate=True)
+        service = open_service(migrate=True)
         _announce(service, listener)
         with _until_stopped(), supervised(_workers(None)):
             _serve(service, listener, 1)
@@ -38,7 +38,7 @@ def api(
 ) -> None:
     """Run the API alone."""
     with _listening(host, port) as listener:
-        service = _service()
+        service = open_service()
         _announce(service, listener)
         with _until_stopped():
             _serve(service, listener, workers)
@@ -49,17 +49,17 @@ def worker(queue: Annotated[str | None, typer.Option(help="Take only `trainings`
     from app.processes import supervised
 
     commands = _workers(queue)
-    say(f"Worker started. Data: {_service().settings.data_dir}")
+    say(f"Worker started. Data: {open_service().settings.data_dir}")
     with _until_stopped(), supervised(commands):
         threading.Event().wait()
 
 
 def migrate() -> None:
     """Create or upgrade the database."""
-    say(f"The database is up to date. Data: {_service(migrate=True).settings.data_dir}")
+    say(f"The database is up to date. Data: {open_service(migrate=True).settings.data_dir}")
 
 
-def _service(migrate: bool = False) -> "Service":
+def open_service(migrate: bool = False) -> "Service":
     from sqlalchemy.exc import DatabaseError
 
     from app import logs
@@ -118,7 +118,7 @@ def _serve(service: "Service", listener: socket.socket, workers: int) -> None:
 
     from app.api import create_app
 
-    options = {"log_level": "warning", "access_log": False, "timeout_graceful_shutdown": 5}
+    options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 5}
     if workers == 1:
         uvicorn.Server(uvicorn.Config(create_app(service), **options)).run([listener])  # type: ignore[arg-type]
     else:

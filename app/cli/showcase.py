@@ -30,7 +30,6 @@ _NORMAL_CLIPS = 40
 _HEALTHY_ROUNDS = 30
 _WEAR_ROUNDS = 15  # until the fault is at its worst
 _LAST_ROUND = 70
-_FLAGGED_IN_A_ROW = 5
 
 
 def run(folder: Path, port: int, exit_when_found: bool) -> None:
@@ -68,17 +67,16 @@ def _teach(client: Client) -> None:
 
 def _listen(client: Client, exit_when_found: bool) -> None:
     """One clip a minute from every machine: the last hour at speed, and then live."""
-    start, in_a_row, found = datetime.now(UTC) - timedelta(minutes=_LAST_ROUND), 0, False
+    start, found = datetime.now(UTC) - timedelta(minutes=_LAST_ROUND), False
     for minute in count():
         wear = min(1.0, max(0, minute - _HEALTHY_ROUNDS) / _WEAR_ROUNDS)
         if minute == _HEALTHY_ROUNDS:
             say(f"A bearing of {FAILING[0]} starts to wear.")
         when = min(start + timedelta(minutes=minute), datetime.now(UTC))
         answers = {place: _score(client, place, minute, when, wear * (place == FAILING)) for place in PLANT}
-        in_a_row = in_a_row + 1 if wear and answers[FAILING]["status"] == "anomalous" else 0
-        if in_a_row == _FLAGGED_IN_A_ROW and not found:
+        if not found and wear and client.get(section_path(FAILING[0], FAILING[2]))["state"] == "alarm":
             found = True
-            say(f"Fault found on {FAILING[0]}: {described(answers[FAILING])}.")
+            say(f"Fault found on {FAILING[0]}, and an alarm raised: {described(answers[FAILING])}.")
             if exit_when_found:
                 return
             say("Clips keep coming. Press Ctrl-C to stop.")

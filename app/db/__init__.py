@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
@@ -14,7 +14,8 @@ from models.errors import Refusal
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, send: Callable[[str, int], None] = lambda queue, id: None) -> None:
+        self._send = send
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
@@ -37,6 +38,8 @@ class Database:
             if not self.is_sqlite:
                 session.execute(select(func.pg_advisory_xact_lock(0x57E7405)))
             yield session
+        for message in session.info.get("messages", []):
+            self._send(*message)
 
 
 def _url(settings: Settings) -> URL:

@@ -10,11 +10,18 @@ from models.nouns import SOURCE, Basis, Label, Status
 
 Role = Literal["device", "viewer", "operator", "admin"]
 TrainingState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+StudyKind = Literal["division", "selection", "comparison"]
+AlarmVerdict = Literal["fault", "normal"]
 TrainingKind = Literal["train", "refit"]
 
 
 def _owner(column: str, index: bool = True) -> Mapped[Any]:
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), index=index)
+
+
+def _sparse(name: str, condition: str, *columns: str) -> Index:
+    """An index of the few rows that meet a condition."""
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
 class MachineType(Row):
@@ -42,7 +49,31 @@ class Section(Row):
 
     machine_id: Mapped[int] = _owner("machines.id", index=False)
     name: Mapped[str]
+
+    # What the user sets:
     false_alarm_rate: Mapped[float] = mapped_column(default=DEFAULT_RATE)
+    channel: Mapped[int | None]
+    min_alarm_minutes: Mapped[float] = mapped_column(default=5.0)
+    silent_after_minutes: Mapped[float | None]
+    notify_on_stop: Mapped[bool] = mapped_column(default=False)
+    muted_until: Mapped[datetime | None] = mapped_column(index=True)
+
+    # Its normal sound, and a period in which it learns that by itself:
+    baseline: Mapped[int] = mapped_column(default=1)
+    learn_days: Mapped[float | None]
+    learn_until: Mapped[datetime | None]
+    learned: Mapped[int] = mapped_column(default=0)
+
+    # What its scores add up to, kept here so that showing a fleet reads no history:
+    evidence: Mapped[float] = mapped_column(default=0.0)
+    evidence_since: Mapped[datetime | None]
+    counted_after: Mapped[datetime | None]  # scores recorded up to here have been dealt with
+    alarm_id: Mapped[int | None]  # the alarm that is sounding
+    recent: Mapped[list[Any]] = mapped_column(default=list)  # the latest [time, status, score], oldest first
+    stopped_unexpectedly: Mapped[bool] = mapped_column(default=False)
+    silent_at: Mapped[datetime | None] = mapped_column(index=True)  # when it will be, unless a clip comes
+    silent: Mapped[bool] = mapped_column(default=False)
+    announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that people were last told of
 
     machine: Mapped[Machine] = relationship(lazy="joined", innerjoin=True)
 
@@ -51,24 +82,23 @@ class Section(Row):
         """Its name in a manifest."""
         return f"{self.machine.name}/{self.name}"
 
+    @property
+    def key(self) -> str:
+        """What a fit belongs to: neither a new baseline nor a new section of the same name may use it."""
+        return f"{self.id}.{self.baseline}"
+
 
 class Clip(Row):
     __tablename__ = "clips"
     __table_args__ = table(
         UniqueConstraint("section_id", "digest"),
         Index(None, "section_id", "id"),
-        Index(
-            "ix_clips_labelled",
-            "section_id",
-            "label",
-            sqlite_where=text("label IS NOT NULL"),
-            postgresql_where=text("label IS NOT NULL"),
-        ),
+        _sparse("ix_clips_labelled", "label IS NOT NULL", "section_id", "label"),
     )
 
     section_id: Mapped[int] = _owner("sections.id", index=False)
     digest: Mapped[str]
-    audio: Mapped[str]  # its key in storage
+    audio: Mapped[str | None]  # its key in storage; None once the audio is gone
     bytes: Mapped[int]
     seconds: Mapped[float]
     rate: Mapped[int]
@@ -78,6 +108,10 @@ class Clip(Row):
     label: Mapped[Label | None]
     test: Mapped[bool] = mapped_column(default=False)
     domain: Mapped[str] = mapped_column(default=SOURCE)
+    baseline: Mapped[int]  # the section's, when the clip was labelled
+    presumed: Mapped[bool] = mapped_column(default=False)
+    reviewed: Mapped[bool] = mapped_column(default=False)
+    labelled_by_alarm: Mapped[int | None]  # so that reopening the alarm takes the label back
     group: Mapped[str | None]
     recorded_at: Mapped[datetime | None]
 
@@ -91,7 +125,7 @@ class Model(Row):
     type_id: Mapped[int] = _owner("machine_types.id", index=False)
     version: Mapped[int]
     recipe: Mapped[str]
-    section_ids: Mapped[list[Any]]  # a section that is made again under an old name is not the old one
+    section_keys: Mapped[list[Any]]
     manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
@@ -107,7 +141,7 @@ class Study(Row):
     __tablename__ = "studies"
     __table_args__ = table()
 
-    kind: Mapped[Literal["division", "selection"]]
+    kind: Mapped[StudyKind]
     machine_types: Mapped[list[Any]]
     basis: Mapped[Basis]
     validation_sections: Mapped[list[Any]]  # empty when every section's labelled clips choose
@@ -150,7 +184,8 @@ class Score(Row):
     __tablename__ = "scores"
     __table_args__ = table(
         Index(None, "section_id", "id"),
-        Index("ix_scores_history", "section_id", "recorded_at", "status", "score", "threshold"),
+        Index("ix_scores_history", "section_id", "recorded_at", "status", "score", "threshold", "model_id"),
+        _sparse("ix_scores_idempotency", "idempotency_key IS NOT NULL", "section_id", "idempotency_key"),
     )
 
     section_id: Mapped[int] = _owner("sections.id", index=False)
@@ -163,8 +198,71 @@ class Score(Row):
     domain: Mapped[str | None]
     reason: Mapped[str | None]
     explanation: Mapped[dict[str, Any] | None]
+    idempotency_key: Mapped[str | None]
+    audio_kept: Mapped[bool] = mapped_column(default=True)
 
     section: Mapped[Section] = relationship(lazy="selectin")
+
+
+class Alarm(Row):
+    __tablename__ = "alarms"
+    __table_args__ = table()
+
+    section_id: Mapped[int] = _owner("sections.id")
+    # By the recorder's clock:
+    evidence_since: Mapped[datetime]
+    raised_at: Mapped[datetime]
+    ended_at: Mapped[datetime | None]
+    peak_score_id: Mapped[int | None]
+    peak: Mapped[float]
+    # What people did:
+    acknowledged_at: Mapped[datetime | None]
+    acknowledged_by: Mapped[str | None]
+    resolved_at: Mapped[datetime | None]
+    resolved_by: Mapped[str | None]
+    verdict: Mapped[AlarmVerdict | None]
+    cause: Mapped[str | None]
+    note: Mapped[str | None]
+
+    section: Mapped[Section] = relationship(lazy="selectin")
+
+
+class Hook(Row):
+    __tablename__ = "hooks"
+    __table_args__ = table()
+
+    name: Mapped[str]
+    kind: Mapped[Literal["webhook", "apprise"]]
+    url: Mapped[str]
+    secret: Mapped[str]
+
+
+class Delivery(Row):
+    __tablename__ = "deliveries"
+    __table_args__ = table()
+
+    hook_id: Mapped[int] = _owner("hooks.id")
+    event: Mapped[dict[str, Any]]
+    state: Mapped[Literal["pending", "delivered", "failed"]] = mapped_column(default="pending", index=True)
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[datetime]
+    error: Mapped[str | None]
+
+    hook: Mapped[Hook] = relationship(lazy="joined", innerjoin=True)
+
+
+class Site(Row):
+    """The one row of what holds for the whole installation."""
+
+    __tablename__ = "site"
+    __table_args__ = table()
+
+    retention_days: Mapped[float | None]
+    retained_to: Mapped[int] = mapped_column(default=0)  # the clip up to which retention has looked
+    checked_at: Mapped[datetime | None]
+    stored_bytes: Mapped[int] = mapped_column(default=0)
+    bytes_per_day: Mapped[int] = mapped_column(default=0)
+    disk_low: Mapped[bool] = mapped_column(default=False)
 
 
 class Key(Row):

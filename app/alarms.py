@@ -1,0 +1,87 @@
+"""What people do with an alarm. `health` raises and clears them."""
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from app import clips, health, lookup, trainings
+from app.db.base import now
+from app.db.tables import Alarm, AlarmVerdict, Clip, Score, Section
+from app.errors import Conflict
+from app.service import Service
+from models.nouns import SOURCE
+
+
+def its_scores(alarm: Alarm) -> ColumnElement[bool]:
+    """The flagged scores that an alarm rests on."""
+    flagged = (Score.section_id == alarm.section_id) & (Score.status == "anomalous")
+    flagged &= Score.recorded_at >= alarm.evidence_since
+    return flagged & (Score.recorded_at <= alarm.ended_at) if alarm.ended_at else flagged
+
+
+def acknowledge(service: Service, alarm_id: int, who: str, note: str | None) -> Alarm:
+    with service.db.write() as db:
+        alarm = lookup.by_id(db, Alarm, alarm_id)
+        if not alarm.acknowledged_at:
+            alarm.acknowledged_at, alarm.acknowledged_by = now(), who
+        alarm.note = note or alarm.note
+    return alarm
+
+
+def resolve(
+    service: Service, alarm_id: int, who: str, verdict: AlarmVerdict | None, cause: str | None, note: str | None
+) -> Alarm:
+    with service.db.write() as db:
+        alarm = lookup.by_id(db, Alarm, alarm_id)
+        if alarm.resolved_at:
+            raise Conflict(f"Alarm {alarm_id} is resolved already. Reopen it to resolve it otherwise.")
+        alarm.resolved_at, alarm.resolved_by = now(), who
+        alarm.verdict, alarm.cause, alarm.note = verdict, cause, note or alarm.note
+        if alarm.section.alarm_id == alarm.id:
+            health.settle(db, alarm.section)
+        if verdict:
+            _label(db, alarm)
+        _refit_if_normal(db, alarm)
+    return alarm
+
+
+def _label(db: Session, alarm: Alarm) -> None:
+    its_clips = select(Clip).where(Clip.id.in_(select(Score.clip_id).where(its_scores(alarm))))
+    # In a domain of their own, a new normal sound widens no other domain's threshold.
+    facts = {"label": "normal", "domain": f"alarm {alarm.id}"} if alarm.verdict == "normal" else {"label": "anomaly"}
+    for clip in db.scalars(its_clips.where(Clip.label.is_(None), ~Clip.test, Clip.audio.is_not(None))).all():
+        clips.describe(clip, facts | {"reviewed": True, "labelled_by_alarm": alarm.id})
+
+
+def _refit_if_normal(db: Session, alarm: Alarm) -> None:
+    if alarm.verdict == "normal" and alarm.section.machine.type.model_id:
+        trainings.queue_refit(db, alarm.section.machine.type)
+
+
+def reopen(service: Service, alarm_id: int) -> Alarm:
+    """Undo a resolution: its labels go, and an alarm that it cut short sounds again."""
+    with service.db.write() as db:
+        alarm = lookup.by_id(db, Alarm, alarm_id)
+        if not alarm.resolved_at:
+            raise Conflict(f"Alarm {alarm_id} is not resolved. There is nothing to undo.")
+        labelled = update(Clip).filter_by(section_id=alarm.section_id, labelled_by_alarm=alarm.id)
+        db.execute(labelled.values(label=None, domain=SOURCE, reviewed=False, labelled_by_alarm=None))
+        _refit_if_normal(db, alarm)
+        if _was_cut_short(alarm, alarm.section):
+            section, alarm.ended_at = alarm.section, None
+            section.alarm_id, section.counted_after = alarm.id, None
+            health.recount(db, section)
+        alarm.resolved_at = alarm.resolved_by = alarm.verdict = alarm.cause = None
+    return alarm
+
+
+def _was_cut_short(alarm: Alarm, section: Section) -> bool:
+    """Whether nothing has ended or begun since. Replaying the scores then tells if it still sounds."""
+    return not section.alarm_id and section.counted_after == alarm.ended_at
+
+
+def remove(service: Service, alarm_id: int) -> None:
+    with service.db.write() as db:
+        alarm = lookup.by_id(db, Alarm, alarm_id)
+        if alarm.section.alarm_id == alarm.id:
+            health.settle(db, alarm.section)
+        db.delete(alarm)

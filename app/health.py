@@ -1,0 +1,168 @@
+"""A section's state: what its scores add up to, and whom that must be told."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from typing import Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app import notifications
+from app.db.base import now
+from app.db.tables import Alarm, Score, Section
+from app.service import Service
+from models.evidence import Evidence
+
+State = Literal["alarm", "sensor fault", "silent", "warning", "off", "learning", "healthy"]  # worst first
+
+JUDGED = ("normal", "anomalous")
+
+_RECENT = 30
+_IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
+_REPLAYED = 300
+_LEAST_GAP = timedelta(seconds=2)  # clips closer than this are somebody trying files, not a recorder
+_LEAST_SILENCE = timedelta(minutes=15)
+
+
+def state(section: Section, has_model: bool) -> State:
+    """An alarm outranks the rest: no stop, silence or dead microphone hides it."""
+    if section.alarm_id:
+        return "alarm"
+    if section.silent:
+        return "silent"
+    if _lately(section, "unusable"):
+        return "sensor fault"
+    if section.recent and section.recent[-1][1] == "off":
+        return "off"
+    if not has_model or section.learn_days:
+        return "learning"
+    return "warning" if Evidence(section.evidence).warning else "healthy"
+
+
+def _lately(section: Section, status: str) -> bool:
+    return [entry[1] for entry in section.recent[-_IN_A_ROW:]] == [status] * _IN_A_ROW
+
+
+def observe(db: Session, score: Score, running: bool | None) -> None:
+    """Take a new score into account."""
+    section = score.section
+    if section.recent and score.recorded_at.timestamp() < section.recent[-1][0]:
+        _replay(db, section)  # it is late, so it belongs among the earlier ones
+    else:
+        section.recent = [*section.recent[1 - _RECENT :], _entry(score)]
+        if score.status in JUDGED and (not section.counted_after or score.recorded_at > section.counted_after):
+            _weigh(db, section, Evidence(section.evidence, section.evidence_since, bool(section.alarm_id)), [score])
+        if score.status != "unusable":
+            section.stopped_unexpectedly = running is not False and _lately(section, "off")
+    expect_next_clip(section)
+    announce(db, section)
+
+
+def recount(db: Session, section: Section) -> None:
+    _replay(db, section)
+    announce(db, section)
+
+
+def _entry(score: Score) -> list[object]:
+    return [score.recorded_at.timestamp(), score.status, None if score.score is None else round(score.score, 3)]
+
+
+def _sounding(db: Session, section: Section) -> Alarm | None:
+    return db.get(Alarm, section.alarm_id) if section.alarm_id else None
+
+
+def _replay(db: Session, section: Section) -> None:
+    latest = select(Score).filter_by(section_id=section.id).order_by(Score.recorded_at.desc(), Score.id.desc())
+    section.recent = [_entry(score) for score in db.scalars(latest.limit(_RECENT))][::-1]
+    if section.counted_after:
+        latest = latest.where(Score.recorded_at > section.counted_after)
+    scores = db.scalars(latest.where(Score.status.in_(JUDGED)).limit(_REPLAYED)).all()[::-1]
+    evidence = Evidence()
+    if alarm := _sounding(db, section):
+        # What was raised stands, until the scores after it clear it.
+        evidence, scores = (
+            Evidence.of_alarm(alarm.evidence_since),
+            [s for s in scores if s.recorded_at > alarm.raised_at],
+        )
+    _weigh(db, section, evidence, scores)
+
+
+def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[Score]) -> None:
+    alarm = _sounding(db, section)
+    for score in scores:
+        assert score.score is not None
+        assert score.threshold is not None
+        evidence = evidence.after(
+            score.score, score.threshold, score.recorded_at, timedelta(minutes=section.min_alarm_minutes)
+        )
+        if evidence.alarming and not alarm:
+            db.add(
+                alarm := Alarm(section=section, evidence_since=evidence.since, raised_at=score.recorded_at, peak=0.0)
+            )
+            db.flush()
+        if alarm and score.score > alarm.peak:
+            alarm.peak, alarm.peak_score_id = score.score, score.id
+        if alarm and not evidence.alarming:
+            alarm.ended_at = section.counted_after = score.recorded_at
+            alarm = None
+    section.evidence, section.evidence_since, section.alarm_id = (
+        evidence.level,
+        evidence.since,
+        alarm.id if alarm else None,
+    )
+
+
+def settle(db: Session, section: Section) -> None:
+    """End the alarm that is sounding, and count no score up to now again."""
+    latest = datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+    if alarm := _sounding(db, section):
+        alarm.ended_at = latest or alarm.raised_at
+    section.alarm_id, section.evidence, section.evidence_since, section.counted_after = None, 0.0, None, latest
+    announce(db, section)
+
+
+def expect_next_clip(section: Section) -> None:
+    """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
+    times = [entry[0] for entry in section.recent]
+    patience = None
+    if section.silent_after_minutes is not None:
+        patience = timedelta(minutes=section.silent_after_minutes)
+    elif len(times) >= _RECENT // 3:
+        gaps = sorted(timedelta(seconds=later - earlier) for earlier, later in pairwise(times))
+        if gaps[len(gaps) // 2] >= _LEAST_GAP:
+            patience = max(_LEAST_SILENCE, 5 * gaps[-2])
+    section.silent, section.silent_at = False, now() + patience if patience else None
+
+
+def announce(db: Session, section: Section) -> None:
+    """Notify of what has changed since people were last told. A muted section catches up when the mute ends."""
+    if section.muted_until and section.muted_until > now():
+        return
+    troubles = {
+        f"alarm:{section.alarm_id}": section.alarm_id,
+        "sensor_fault": _lately(section, "unusable"),
+        "silent": section.silent,
+        "unexpected_stop": section.notify_on_stop and section.stopped_unexpectedly,
+    }
+    present = [trouble for trouble, holds in troubles.items() if holds]
+    for trouble in (trouble for trouble in section.announced if trouble not in present):
+        notifications.about_section(db, section, trouble, "ended")
+    for trouble in (trouble for trouble in present if trouble not in section.announced):
+        notifications.about_section(db, section, trouble, "started")
+    section.announced = present
+
+
+def notice_time(service: Service) -> None:
+    """What changes with no clip coming: a silence begins, or a mute ends."""
+    due = select(Section).where((Section.silent_at <= now()) | (Section.muted_until <= now()))
+    with service.db.read() as db:
+        if not db.scalar(due.limit(1)):
+            return
+    with service.db.write() as db:
+        for section in db.scalars(due).all():
+            if section.silent_at and section.silent_at <= now():
+                section.silent, section.silent_at = True, None
+            if section.muted_until and section.muted_until <= now():
+                section.muted_until = None
+            announce(db, section)
