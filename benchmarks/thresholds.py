@@ -75,15 +75,20 @@ def main(noise: Annotated[Path, typer.Option(help="A folder of real factory reco
         studio = Studio(Machine(kind, 7, noise_db=-3), halls)
         normals = [recording(clip) for clip in studio.clips(200)]
         clean = fitted(normals)
-        for seconds, number in ((2, 150), (10, 150), (600, 8)):
-            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(number, seconds))
-        minutes = studio.samples(590)
+        for seconds in (2, 10):
+            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(300, seconds))
+        passed = []
+        for healthy in (studio.samples(600) for _ in range(12)):
+            shares["600 s, healthy"] += flagged(clean, [encode(healthy)])
+            passed += [] if shares["600 s, healthy"][-1] else [healthy]
         for (name, severity), fault_kind in product(SEVERITIES.items(), FAULTS):
             fault = Fault(fault_kind, severity)
             faulty = studio.clips(12, 10, fault)
             shares[f"2 s, {name} fault"] += flagged(clean, studio.clips(12, 2, fault))
             shares[f"10 s, {name} fault"] += flagged(clean, faulty)
-            long = [encode(np.concatenate([minutes, studio.samples(10, fault)])) for _ in range(2)]
+            long = [
+                encode(np.concatenate([healthy[: -10 * RATE], studio.samples(10, fault)])) for healthy in passed[:2]
+            ]
             shares[f"600 s, {name} fault for 10 s"] += flagged(clean, long)
             spoiled = fitted(normals[:190] + [recording(clip) for clip in studio.clips(10, 10, fault)])
             shares[f"10 s, {name} fault, also in 5% of the normal clips"] += flagged(spoiled, faulty)

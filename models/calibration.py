@@ -1,5 +1,6 @@
 """From detector scores to one scale: normal sound near 0, and the default threshold at 1 in every domain."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +18,7 @@ _VIEW_PRIOR = 8  # the usual spread counts as this many clips when views are wei
 _PRIOR = 4  # and as this many when the threshold is set
 _SHARED = 0.4  # the usual correlation between two views' normal scores
 _HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
-_TAIL = 0.1
+_HALL_SLOPE = 0.8  # a hall's rare noises make a tail about twice as long as a Gaussian one
 _CROWDED = 2.0  # usual spreads by which other days are expected to differ from the one that was heard
 
 
@@ -29,7 +30,8 @@ class HeldOut:
     domains: np.ndarray  # (windows,) index into `names`
     groups: np.ndarray  # (windows,)
     names: list[str]
-    crowded: frozenset[str]
+    crowded: frozenset[str] = frozenset()
+    screened: bool = False  # whether suspects were left out
 
     def count(self, rows: np.ndarray) -> int:
         return len(np.unique(self.groups[rows]))
@@ -43,6 +45,7 @@ class Calibration:
     groups: np.ndarray  # (domains,) how many independent recordings stand behind each
     residuals: np.ndarray  # the held-out scores, centred and scaled, in rising order
     residual_domains: np.ndarray
+    tail: np.ndarray
 
     def deviations(self, scores: np.ndarray, domains: np.ndarray) -> np.ndarray:
         """(windows, views) -> (windows,), in spreads above the domain's centre."""
@@ -59,21 +62,24 @@ class Calibration:
     def _limit(self, rate: float, windows: float) -> float:
         """The deviation that the worst of some normal windows passes at this rate."""
         level = (1 - rate) ** (1 / windows)
+        known, slope = self.tail.tolist()
+        return self._quantile(min(level, known)) + slope * max(0.0, math.log((1 - known) / (1 - level)))
+
+    def _quantile(self, level: float) -> float:
+        """Student's prediction from few clips, giving way to the observed quantile as they grow."""
         groups = int(self.groups.sum())
         assumed = stdtrit(max(1, groups - len(self.groups)) + _PRIOR, level)
         trust = groups / (groups + _HALF_TRUST) if groups >= ENOUGH_GROUPS else 0
-        return float((1 - trust) * assumed + trust * self._observed(level))
+        observed = np.interp(level * (len(self.residuals) + 1) - 1, np.arange(len(self.residuals)), self.residuals)
+        return float((1 - trust) * assumed + trust * observed)
 
-    def _observed(self, level: float) -> float:
-        """A quantile of the residuals, with an exponential tail where they run out."""
-        count = len(self.residuals)
-        levels = np.arange(1, count + 1) / (count + 1)
-        last = max(1 - _TAIL, 1 - 5 / count)
-        start, known = np.interp([1 - _TAIL, min(level, last)], levels, self.residuals)
-        if level <= last:
-            return float(known)
-        slope = (self.residuals[int((1 - _TAIL) * count) :] - start).mean()
-        return float(known + max(slope, 0.4) * np.log((1 - last) / (1 - level)))
+
+def _tail(residuals: np.ndarray, groups: int, screened: bool) -> np.ndarray:
+    """Where the observed scores run out, and the slope of the exponential tail that takes over there."""
+    if screened:  # the suspects may have been rare but healthy sounds, which will come again
+        return np.array([1 - DEFAULT_RATE, 2 * _HALL_SLOPE])
+    highest = residuals[int(0.9 * len(residuals)) :]
+    return np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups), max(_HALL_SLOPE, (highest - highest[0]).mean())])
 
 
 def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Scaling) -> Calibration:
@@ -108,7 +114,8 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
         )
         spreads = spreads * np.sqrt(1 + 1 / np.maximum(groups, 1))
     order = np.argsort(residuals, kind="stable")
-    return Calibration(weights, centres, spreads, groups, residuals[order], held.domains[known][order])
+    tail = _tail(residuals[order], int(groups.sum()), held.screened)
+    return Calibration(weights, centres, spreads, groups, residuals[order], held.domains[known][order], tail)
 
 
 def _weights(held: HeldOut, views: list[View], shares: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class Baseline:
     recordings: list[Recording]
     grouping: Grouping
     unseen: np.ndarray  # per recording: no clip of its group trained the extractor
+    screened: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -64,12 +65,12 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
             scores[wanted, index] = view.pooled(held_out, int(wanted.sum()))
 
     for name in baseline.names:
-        if not any(share and view.covers(name) for share, view in zip(shares, views, strict=True)):
+        if not any(share and view.covers(name) and not view.guard for share, view in zip(shares, views, strict=True)):
             raise Unfittable(
-                f"no clip in domain {name!r} that the network has not trained on; add some, or train again"
+                f"no view that domain {name!r} can calibrate; add normal clips, or train with other settings"
             )
 
-    held = HeldOut(scores, domains, groups, baseline.names, baseline.grouping.crowded)
+    held = HeldOut(scores, domains, groups, baseline.names, baseline.grouping.crowded, baseline.screened)
     calibrations = {"full": calibrate(held, views, shares, scaling)}
     if any(treble := np.array([view.min_rate > 0 for view in views])):
         calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)

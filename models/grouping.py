@@ -13,7 +13,7 @@ _PAUSE = timedelta(minutes=10)  # a longer gap ends a sitting
 _SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
 _STEADY = 2.0  # dB
-_ALIKE = 1.0
+_ALIKE, _UNLIKE = 1.25, 2.5  # against the distance between a clip's own halves
 _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
 
@@ -64,19 +64,21 @@ def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
 
 
 def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[object, ...]]:
-    """Two clips are cuts of one recording if they are as alike as each one's own halves."""
-    from scipy.sparse import csr_array, vstack  # serving never needs them
-    from scipy.sparse.csgraph import connected_components
+    """Clips are cuts of one recording if they are as alike as each one's own halves, and most other clips are not."""
+    from scipy.sparse.csgraph import connected_components  # serving never needs it
 
     halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
     own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
-    reach = np.where(own < _STEADY, _ALIKE * own, 0)  # a clip whose halves differ proves nothing
-    links = [
-        csr_array(squared_distances(halves[rows, 1], halves[:, 0]) < reach[rows, None] * reach)
-        for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1)
-    ]
-    _, labels = connected_components(vstack(links), directed=False)
+    own = np.where(own < _STEADY, own, 0)  # a clip whose halves differ proves nothing
+    links = np.zeros((len(halves), len(halves)), bool)
+    for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1):
+        squares, scale = squared_distances(halves[rows, 1], halves[:, 0]), own[rows, None] * own
+        others_differ = np.median(squares, axis=1, keepdims=True) > _UNLIKE**2 * scale
+        links[rows] = (squares < _ALIKE**2 * scale) & others_differ
+    _, labels = connected_components(links, directed=False)
     sizes = np.bincount(labels)
+    if (sizes <= _MOST_CUTS).sum() < _FEWEST:  # so few sets are operating modes
+        return {}
     return {
         d: ("sound", label) for d, label in zip(digests, labels.tolist(), strict=True) if sizes[label] <= _MOST_CUTS
     }

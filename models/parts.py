@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import ChainMap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 from cachetools import LRUCache
@@ -59,6 +59,12 @@ class Parts:
                 f"The model's part {digest[:12]} is missing or damaged. Train again, or restore it from a backup."
             )
         return data
+
+    def are_whole(self, digests: Iterable[str]) -> bool:
+        try:
+            return all(self.get(digest) for digest in digests)
+        except CorruptPart:
+            return False
 
     def fit(self, digest: str) -> Fit:
         return self._load(digest, Fit.from_bytes)

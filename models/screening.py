@@ -7,7 +7,7 @@ _AT_ONCE = 1_000
 _SHRINKAGE = 0.1
 _SEEDS = 150
 # A share of the clips, and how many spreads from the rest a set of that size must lie.
-_SETS = ((0.05, 2.0), (0.02, 3.0))
+_SETS = ((0.05, 3.0), (0.02, 3.5))
 _ALONE = 4.5
 _STAYS_OUT = 1.0
 _MOST = 0.1  # a sound that more clips have is an operating mode
@@ -39,11 +39,11 @@ def _suspects(points: np.ndarray) -> np.ndarray:
 
 
 def _likeness(points: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Inner products, once the scatter of the clips that are in has been whitened."""
+    """Inner products, once the clips that are in have been whitened. The last term lets their mean move too."""
     centred = points.astype(np.float64) - points[~out].mean(axis=0)
     scatter = centred[~out].T @ centred[~out]
     scatter += (_SHRINKAGE * np.diag(scatter).mean() + 1e-6) * np.eye(len(scatter))
-    return centred @ np.linalg.solve(scatter, centred.T)
+    return centred @ np.linalg.solve(scatter, centred.T) + 1 / (~out).sum()
 
 
 def _log_distances(likeness: np.ndarray, out: np.ndarray) -> np.ndarray:

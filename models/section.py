@@ -53,7 +53,7 @@ class SectionFitter:
         screens = any(view.name == JOINT for view in views)
         odd = _suspects(sorting.running, embeddings, lengths[-1]) if screens else []
         baseline = self._baseline(
-            [recording for recording in sorting.running if recording.digest not in odd], embeddings
+            [recording for recording in sorting.running if recording.digest not in odd], embeddings, bool(odd)
         )
         fits = {
             length: fit_windows(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
@@ -98,11 +98,11 @@ class SectionFitter:
             notes=notes,
         )
 
-    def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
+    def _baseline(self, normals: list[Recording], embeddings: Embeddings, screened: bool) -> Baseline:
         grouping = grouped(normals, embeddings.halves)
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = grouping.groups[[recording.digest in trained_on for recording in normals]]
-        return Baseline(normals, grouping, ~np.isin(grouping.groups, seen))
+        return Baseline(normals, grouping, ~np.isin(grouping.groups, seen), screened)
 
 
 def _suspects(normals: list[Recording], embeddings: Embeddings, length: float) -> list[str]:

@@ -1,6 +1,7 @@
 """Simulated machines and faults, for the demo, tests and benchmarks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
@@ -67,13 +68,18 @@ class _Run:
     cycles: np.ndarray  # turns or strokes completed at each sample
     pace: float
 
+    @cached_property
+    def phase(self) -> np.ndarray:
+        """How far the present cycle has come, from 0 to 1."""
+        return (self.cycles - np.floor(self.cycles)).astype(np.float32)
+
     def white(self) -> np.ndarray:
         return self.chance.standard_normal(len(self.time))
 
     def shape(self, signal: np.ndarray, hertz: list[float], decibels: np.ndarray | list[float]) -> np.ndarray:
         """Filter by a gain curve drawn through the given points."""
         bins = fft.rfftfreq(len(signal), 1 / self.rate)
-        return _unit(fft.irfft(fft.rfft(signal) * _gain(np.interp(bins, hertz, decibels)), len(signal)))
+        return _unit(fft.irfft(_spectrum(signal) * _gain(np.interp(bins, hertz, decibels)), len(signal)))
 
     def colour(self, signal: np.ndarray, source: Generator, ripple_db: float) -> np.ndarray:
         """A falling spectrum with random bumps, as a casing or a hall gives."""
@@ -82,17 +88,23 @@ class _Run:
 
     def impacts(self, cycles: np.ndarray, hertz: np.ndarray, decay: float) -> np.ndarray:
         """One strike per whole cycle, each ringing the same resonances."""
-        strikes = np.diff(np.floor(cycles), prepend=np.floor(cycles[0])) * _gain(1.5 * self.white())
-        ring = np.exp(-self.time / decay) * sum(np.sin(2 * np.pi * f * self.time) for f in hertz if f < self.rate / 2)
-        return _unit(fft.irfft(fft.rfft(strikes) * fft.rfft(ring), len(strikes)))
+        strikes = np.diff(np.floor(cycles), prepend=np.floor(cycles[0]))
+        strikes[strikes > 0] *= _gain(1.5 * self.white()[strikes > 0])
+        time = self.time[: int(15 * decay * self.rate)]
+        ring = np.exp(-time / decay) * np.sin(2 * np.pi * np.outer(hertz[hertz < self.rate / 2], time)).sum(axis=0)
+        return _unit(fft.irfft(_spectrum(strikes) * _spectrum(ring, len(strikes)), len(strikes)))
 
     def tones(self, orders: np.ndarray) -> np.ndarray:
         levels = _gain(self.build.normal(0, 4, len(orders)) + self.chance.normal(0, 1, len(orders)))
-        return _unit(levels @ np.sin(2 * np.pi * (np.outer(orders, self.cycles) % 1).astype(np.float32)))
+        return _unit(levels @ np.sin(np.outer((2 * np.pi * orders).astype(np.float32), self.phase)))
 
 
 def _gain(decibels: np.ndarray | float) -> np.ndarray:
-    return 10 ** (np.asarray(decibels) / 20)
+    return np.exp(np.asarray(decibels, np.float32) * np.float32(np.log(10) / 20))
+
+
+def _spectrum(signal: np.ndarray, length: int | None = None) -> np.ndarray:
+    return fft.rfft(signal.astype(np.float32), length)
 
 
 def _unit(signal: np.ndarray) -> np.ndarray:
@@ -115,7 +127,7 @@ def _rotating(run: _Run) -> np.ndarray:
 
 
 def _reciprocating(run: _Run) -> np.ndarray:
-    breath = run.colour(run.white(), run.build, 4) * (0.35 + np.sin(np.pi * run.cycles) ** 2)
+    breath = run.colour(run.white(), run.build, 4) * (0.35 + np.sin(np.pi * run.phase) ** 2)
     knock = run.impacts(run.cycles, run.build.uniform(150, 1_500, 4), 0.012)
     return breath + 0.6 * knock + 0.4 * run.tones(np.array([12, 24, 36]))
 

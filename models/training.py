@@ -88,7 +88,7 @@ def _fit(
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings):
+        if entry and entry.clips == identity(recordings) and job.parts.are_whole(entry.fits.values()):
             manifest.sections[section] = entry
             continue
         stored = _stored_embeddings(job.parts, entry)

@@ -3,6 +3,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.fleet import AVAILABLE, Fleet  # noqa: E402
 from tests.support import Server  # noqa: E402
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -11,6 +12,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail where a missing program would skip a test.")
+    parser.addoption("--fleet", action="store_true", help="Run every server on PostgreSQL, Redis and S3.")
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +21,21 @@ def missing(request):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def fleet(missing):
+    if not AVAILABLE:
+        missing("needs PostgreSQL, Redis and moto")
+    yield (running := Fleet())
+    running.close()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _stack(request):
+    if request.config.getoption("--fleet"):
+        Server.default_fleet = request.getfixturevalue("fleet")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, _stack):
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
     assert "Traceback" not in running.log.read_text()

@@ -10,12 +10,20 @@ from hashlib import sha256
 from io import BytesIO
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
 import httpx
+import soundfile
 
+from app.settings import Settings
+from app.storage import Shelf, storage
 from models.audio import Audio, decode, encode
+from models.model import Model
+from models.parts import Parts
+from models.recipes import Choice
 from models.recordings import Recording
 from models.simulator import Fault, Machine
+from models.training import Job, train
 
 KEY = "test-admin-key"
 STETHOS = str(Path(sys.executable).with_name("stethos"))
@@ -39,6 +47,17 @@ def recording(data, section="P/00", machine_type="pump", **facts):
     audio = heard(data)
     digest = sha256(data).hexdigest()
     return Recording(digest, machine_type, section, audio.seconds, audio.rate, lambda: BytesIO(data), **facts)
+
+
+def saved(samples, rate=16_000, **options):
+    file = BytesIO()
+    soundfile.write(file, samples, rate, **{"format": "WAV", **options})
+    return file.getvalue()
+
+
+def fitted(recordings, shelf=None, **settings):
+    parts = Parts({} if shelf is None else shelf)
+    return Model(train(Job("pump", recordings, parts), Choice("spectral", settings)), parts)
 
 
 def until(condition, seconds=180):
@@ -80,9 +99,13 @@ def alive(pid):
 class Server:
     """`stethos up`, or another serving command, in a process of its own."""
 
-    def __init__(self, folder, *command, **settings):
+    default_fleet = None
+
+    def __init__(self, folder, *command, fleet=None, **settings):
         self.folder, self.command = folder, command or ("up",)
+        self.fleet = self.default_fleet if fleet is None else fleet
         self.env = environment(folder, **{"admin_key": KEY, **settings})
+        self.env |= self.fleet.environment(folder) if self.fleet else {}
         self.log = folder.with_suffix(".log")
 
     def __enter__(self):
@@ -107,6 +130,22 @@ class Server:
     def client(self, key):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=120, trust_env=False)
+
+    @property
+    def settings(self):
+        urls = {name: self.env.get(f"STETHOS_{name.upper()}") for name in ("database_url", "broker_url", "storage_url")}
+        return Settings(data_dir=self.folder, **urls)
+
+    def shelf(self, prefix):
+        with mock.patch.dict(os.environ, self.env):
+            return Shelf(storage(self.settings), prefix)
+
+    def stored(self, prefix=""):
+        """The keys of the files in storage."""
+        if self.fleet:
+            return {item["path"] for item in self.shelf(prefix).storage._store.list(prefix).collect()}
+        root = self.folder / "storage"
+        return {str(path.relative_to(root)) for path in (root / prefix).rglob("*") if path.is_file()}
 
     def cli(self, *arguments):
         return stethos(*arguments, env=self.env)
@@ -136,6 +175,11 @@ class Server:
         training = self.ended(training)
         assert training["state"] == "succeeded", training["error"]
         return training
+
+    def concluded(self, study):
+        study = until(lambda: (now := self.get(f"/admin/studies/{study['id']}"))["finished_at"] and now)
+        assert study["state"] == "succeeded", study["error"]
+        return study
 
 
 class Section:

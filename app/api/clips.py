@@ -53,6 +53,7 @@ class ClipOut(Out):
     recorded_at: datetime | None
     digest: str = Field(description="SHA-256 of the file")
     bytes: int
+    has_audio: Annotated[bool, BeforeValidator(bool)] = Field(validation_alias="audio")
     seconds: float
     rate: int
     channels: int

@@ -53,7 +53,8 @@ def evaluate(
     from models.progress import Progress
 
     plan = Plan(
-        [_choice(text, settings) for text in recipes or ["fusion"]], _choice(fallback, []) if fallback else None
+        [parsed_choice(text, settings) for text in recipes or ["fusion"]],
+        parsed_choice(fallback, []) if fallback else None,
     )
     if divide:
         plan = replace(plan, division=choosing.checked_division(divide, plan.candidates))
@@ -76,7 +77,7 @@ def evaluate(
         say("There are no metrics: no section has test clips known to be normal and faulty. See --ground-truth.")
 
 
-def _choice(text: str, settings: list[str] | None) -> "Choice":
+def parsed_choice(text: str, settings: list[str] | None) -> "Choice":
     """A recipe's name, and after it any settings of its own."""
     from models.recipes import Choice
 

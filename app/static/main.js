@@ -1,48 +1,97 @@
-const notice = document.querySelector("#notice");
-const form = document.querySelector("#sign-in");
-const plots = new Map();
+// Shows the page that the address names, and keeps it fresh. A page is { title, node, refresh?, close? }.
 
-async function call(path, method = "GET", key = localStorage.getItem("key")) {
-  const response = await fetch(`/api/v1${path}`, { method, headers: { Authorization: `Bearer ${key}` } });
-  const body = await response.json();
-  if (response.status === 401) form.hidden = false;
-  if (!response.ok) throw new Error(body.detail);
-  return body;
+import { get, session, SignedOut, Unreachable } from "./api.js";
+import { card, fill, h } from "./dom.js";
+import { alarms } from "./pages/alarms.js";
+import { clip, score } from "./pages/clip.js";
+import { fleet } from "./pages/fleet.js";
+import { models } from "./pages/models.js";
+import { section } from "./pages/section.js";
+import { settings } from "./pages/settings.js";
+import { setup } from "./pages/setup.js";
+import { signIn } from "./pages/sign-in.js";
+
+const PAGES = new Map(Object.entries({ fleet, section, score, clip, alarms, setup, models, settings }));
+const EVERY = 2000; // ms
+
+const main = document.querySelector("main");
+const banner = document.querySelector("#banner");
+const nav = document.querySelector("nav");
+
+let page = null; // null until the address has been shown
+let turn = 0; // a slow answer must not draw over a later one
+let timer;
+let freshAt = null;
+
+function mount(shown, name) {
+  page = shown;
+  document.title = `${shown.title} · Stethos`;
+  nav.hidden = !session.role;
+  for (const link of nav.children) link.ariaCurrent = link.dataset.pages.split(" ").includes(name) ? "page" : null;
+  fill(main, shown.node).focus({ preventScroll: true });
+  scrollTo(0, 0);
 }
 
-async function signIn(key) {
-  localStorage.setItem("key", (await call("/session", "POST", key)).key);
-  form.hidden = true;
-}
-
-async function draw({ id, machine, name }) {
-  const buckets = await call(`/machines/${encodeURIComponent(machine)}/sections/${encodeURIComponent(name)}/history`);
-  if (!plots.has(id)) {
-    const main = document.querySelector("main");
-    const series = [{}, { label: "Score", stroke: "#0f6b6b" }, { label: "Threshold", stroke: "#b3261e", dash: [6, 4] }];
-    plots.set(id, new uPlot({ title: `${machine} / ${name}`, width: main.clientWidth, height: 200, series }, [], main));
+async function load(mine) {
+  const link = location.hash.match(/^#link=(.+)/)?.[1];
+  if (link) {
+    history.replaceState(null, "", "#/");
+    await session.open(link).catch((error) => {
+      if (!session.key) throw error;
+    });
   }
-  const column = (read) => buckets.map(read);
-  plots.get(id).setData([column((b) => Date.parse(b.end) / 1000), column((b) => b.score), column((b) => b.threshold)]);
+  if (!session.key) return mount(signIn(navigate));
+  session.role ??= (await get("/session")).role;
+  const [path, values] = location.hash.slice(2).split("?");
+  const [name, ...parts] = path.split("/").map(decodeURIComponent);
+  if (!PAGES.has(name || "fleet")) throw new Error("There is no such page.");
+  const shown = await PAGES.get(name || "fleet")(Object.fromEntries(new URLSearchParams(values)), ...parts);
+  await shown.refresh?.();
+  if (mine === turn) mount(shown, name || "fleet");
 }
 
-async function poll() {
+async function showStatus() {
+  const { open_alarms: open, storage } = await get("/status");
+  fill(document.querySelector("#open-alarms"), open).hidden = !open;
+  if (!storage.keeps_routine_audio) return "The disk is nearly full. Monitoring goes on, but routine audio is no longer kept.";
+  return storage.days_left != null && storage.days_left < 14 && `The disk is full in ${Math.floor(storage.days_left)} days. See Settings.`;
+}
+
+async function update() {
+  clearTimeout(timer);
+  const mine = ++turn;
+  let notice = null;
+  let stale = false;
   try {
-    if (localStorage.getItem("key")) for (const section of (await call("/sections")).items) await draw(section);
-    else form.hidden = false;
-    notice.textContent = "";
+    await (page ? page.refresh?.() : load(mine));
+    notice = session.role && (await showStatus());
+    freshAt = new Date();
   } catch (error) {
-    notice.textContent = error.message;
+    if (mine !== turn) return;
+    if (error instanceof SignedOut) {
+      session.forget();
+      mount(signIn(navigate, "That sign-in has expired or was used. Enter a key, or run `stethos link`."));
+    } else if (error instanceof Unreachable) {
+      stale = true;
+      notice = `${error.message} ${freshAt ? `What you see is from ${freshAt.toLocaleString()}.` : ""} Trying again…`;
+    } else {
+      mount({ title: "Not available", node: card("Not available", h("p", error.message), h("a", { href: "#/" }, "Go to the fleet")) });
+    }
   }
-  setTimeout(poll, 2000);
+  if (mine !== turn) return;
+  if (banner.textContent !== (notice || "")) fill(banner, notice).hidden = !notice;
+  main.classList.toggle("stale", stale);
+  timer = setTimeout(update, EVERY);
 }
 
-const report = (error) => (notice.textContent = error.message);
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  signIn(form.elements.key.value.trim()).catch(report);
-});
-const link = new URLSearchParams(location.hash.slice(1)).get("link");
-history.replaceState(null, "", "/");
-if (link) await signIn(link).catch(report);
-poll();
+function navigate() {
+  page?.close?.();
+  page = null;
+  update();
+}
+
+document.documentElement.dataset.theme = localStorage.getItem("stethos-theme") ?? "system";
+addEventListener("hashchange", navigate);
+addEventListener("stale", () => page && update());
+document.addEventListener("visibilitychange", () => !document.hidden && update());
+update();

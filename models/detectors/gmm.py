@@ -4,7 +4,6 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from models.detectors.base import Arrays, Detector
 
@@ -40,10 +39,10 @@ class Gmm(Detector):
         }
 
     def score(self, fit: Arrays, points: np.ndarray) -> np.ndarray:
-        surprise = logsumexp(fit["peaks"]) - log_likelihood(fit, points)
+        surprise = np.logaddexp.reduce(fit["peaks"]) - log_likelihood(fit, points)
         return np.log(2 * surprise / points.shape[1] + 1e-6) / 2
 
 
 def log_likelihood(fit: Arrays, points: np.ndarray) -> np.ndarray:
     whitened = (points - fit["means"][:, None]) @ fit["whiteners"]  # (components, m, dims)
-    return logsumexp(fit["peaks"][:, None] - (whitened**2).sum(axis=2) / 2, axis=0)
+    return np.logaddexp.reduce(fit["peaks"][:, None] - (whitened**2).sum(axis=2) / 2, axis=0)

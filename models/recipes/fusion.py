@@ -16,7 +16,7 @@ from models.recipes.base import (
     OtherClips,
     Threads,
 )
-from models.recipes.spectral import spectral_detector
+from models.recipes.spectral import Without, spectral_views
 from models.recordings import Recording
 from models.spectral import MEL, Spectral
 from models.views import View
@@ -40,6 +40,7 @@ class Fusion(NetworkRecipe):
     threads: Threads = 1
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
+    without: Without = Field([])
     network_weight: float = Field(
         30.0, ge=0, le=100, description="The network's greatest weight; a spectral view has 1"
     )
@@ -66,4 +67,4 @@ class Fusion(NetworkRecipe):
             half_weight_at=200,
             learned=True,
         )
-        return [*spectral.views(spectral_detector(self.spectral_detector)), network]
+        return [*spectral_views(spectral, self.spectral_detector, self.without), network]

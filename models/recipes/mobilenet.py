@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import logsumexp
 
 from models.detectors.direct import Direct
 from models.extractor import Extractor
@@ -45,4 +44,4 @@ class Mobilenet(PublishedRecipe):
 
 def log_odds_against(logits: np.ndarray, column: int) -> np.ndarray:
     """log((1 - p) / p) of one class: (segments, classes) -> (segments, 1)."""
-    return logsumexp(np.delete(logits, column, axis=1), axis=1, keepdims=True) - logits[:, [column]]
+    return np.logaddexp.reduce(np.delete(logits, column, axis=1), axis=1, keepdims=True) - logits[:, [column]]

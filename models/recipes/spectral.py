@@ -1,6 +1,8 @@
+from typing import Annotated, Literal
+
 from pydantic import Field
 
-from models.detectors import DETECTORS, Density, Detector, DetectorName
+from models.detectors import DETECTORS, Density, DetectorName
 from models.extractor import Extractor
 from models.recipes.base import Recipe
 from models.spectral import Spectral
@@ -8,15 +10,22 @@ from models.views import View
 
 _RESOLUTION = 0.3  # dB: a microphone repeats no better
 
+Without = Annotated[
+    list[Literal["peaks", "events", "falls", "rhythm", "joint", "loudness", "highs"]],
+    Field(description="Spectral views to leave out"),
+]
+
 
 class SpectralOnly(Recipe):
     """Spectral views alone. It has no network, and fits in seconds."""
 
     detector: DetectorName = Field("density", description="Scores the spectral views")
+    without: Without = Field([])
 
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        return spectral.views(spectral_detector(self.detector))
+        return spectral_views(spectral, self.detector, self.without)
 
 
-def spectral_detector(name: DetectorName) -> Detector:
-    return Density(resolution=_RESOLUTION) if name == "density" else DETECTORS[name]()
+def spectral_views(spectral: Spectral, name: DetectorName, without: Without) -> list[View]:
+    detector = Density(resolution=_RESOLUTION) if name == "density" else DETECTORS[name]()
+    return [view for view in spectral.views(detector) if view.name not in without]

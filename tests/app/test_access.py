@@ -13,7 +13,7 @@ def key(server, role, **more):
 
 def allowed(method, path):
     """The rule as the docs state it."""
-    if re.search("/(links|session)$", path) or (method == "GET" and "/keys" not in path):
+    if re.search("/(links|session)$", path) or (method == "GET" and not re.search("/(keys|hooks|deliveries)", path)):
         return {"viewer", "operator", "admin"}
     if "/admin/" in path or (method == "DELETE" and "/clips/" not in path):
         return {"admin"}
@@ -23,9 +23,9 @@ def allowed(method, path):
 def test_every_route_needs_a_key_of_the_right_role(server):
     clients = {role: server.client(key(server, role)["key"]) for role in ROLES}
     paths = server.http.get(f"{server.url}/openapi.json").json()["paths"]
-    assert {path for path in paths if not path.startswith("/api/v1/")} == {"/healthz", "/readyz"}
+    assert {path for path in paths if not path.startswith("/api/v1/")} == {"/healthz", "/readyz", "/metrics"}
     strangers = [server.client(None), server.client("wrong")]
-    for path in (path for path in paths if path.startswith("/api/v1/")):
+    for path in paths.keys() - {"/healthz", "/readyz"}:
         url = server.url + re.sub(r"\{\w+\}", "999999", path)
         for method in map(str.upper, paths[path]):
             for stranger in strangers:

@@ -148,7 +148,7 @@ def test_every_noun_can_be_deleted_and_takes_its_files_along(tmp_path):
         for path in (f"/scores/{reborn['id']}", f"/machines/{section.machine}", f"/machine-types/{section.type}"):
             server.ok("DELETE", path, 204)
             refused(server.http.get(path), 404)
-        assert [path for path in (server.folder / "storage").rglob("*") if path.is_file()] == []
+        assert server.stored() == set()
 
 
 def test_the_docs_load_nothing_from_elsewhere(server):

@@ -8,14 +8,15 @@ from tests.support import TINY, Server, environment, stethos, wav, write_dcase
 
 
 def test_import_train_and_score_give_the_scores_of_evaluate(tmp_path):
-    data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, normal=40)
+    data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, normal=70)
     write_dcase(data, {"valve": "impulsive"}, test=0)
     settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
     with Server(tmp_path / "data") as server:
-        assert "54 clips added, 0 already there" in server.cli("import", data).stdout
-        assert "0 clips added, 54 already there" in server.cli("import", data).stdout
-        assert "fan/00: 40 source clips" in server.cli("train", "fan", *settings).stdout
+        assert "84 clips added, 0 already there" in server.cli("import", data).stdout
+        assert "0 clips added, 84 already there" in server.cli("import", data).stdout
+        assert "now serves fan" in server.cli("train", "fan", *settings).stdout
         lines = server.cli("score", "fan", "00", *(data / "fan/test").iterdir(), "--json").stdout.splitlines()
+        assert server.get("/machines/fan/sections/00")["fit"]["weights"]["network"] > 0
     served = {answer["file"].rpartition("/")[2]: answer["score"] for answer in map(json.loads, lines)}
 
     evaluated = stethos("evaluate", data, "--out", tmp_path / "out", *settings)

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from app.broker import Broker
-from app.settings import Settings
 from models.simulator import Machine
 from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
 
@@ -20,10 +19,10 @@ def running(server, word):
 def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
     section = server.section(8)
     model_id = section.train()
-    files = set((server.folder / "storage/audio").rglob("*"))
+    files = server.stored("audio")
     clip = section.add(wav(8))
-    for path in set((server.folder / "storage/audio").rglob("*")) - files:
-        path.unlink()
+    (key,) = server.stored("audio") - files
+    del server.shelf("audio")[key.removeprefix("audio/")]
     training = server.ended(section.start())
     assert (training["state"], training["model_id"]) == ("failed", None)
     assert f"clip {clip['id']} is not in storage" in training["error"]
@@ -87,8 +86,9 @@ def test_a_training_waits_for_a_worker_and_runs_once_whatever_became_of_its_mess
     with api:
         lost, doubled = (api.section(8).start() for _ in range(2))
         assert "waiting for a worker" in api.get(f"/admin/trainings/{lost['id']}")["stage"]
-    (api.folder / "broker.db").unlink()
-    broker = Broker(Settings(data_dir=api.folder, broker_url=None))
+    broker = Broker(api.settings)
+    with broker.celery.connection_for_write() as connection:
+        assert connection.default_channel.queue_purge("trainings") == 2
     for _ in range(2):
         broker.send("trainings", doubled["id"])
     with Server(api.folder) as server:

@@ -1,24 +1,16 @@
 import struct
 from contextlib import suppress
-from io import BytesIO
 
 import numpy as np
 import pytest
-import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 from models.audio import encode
 from models.errors import NotAudio, Refusal, TooLarge
-from tests.support import heard, wav
+from tests.support import heard, saved, wav
 
 CLEAN = heard(wav(0)).samples
-
-
-def saved(samples, rate=16_000, **options):
-    file = BytesIO()
-    soundfile.write(file, samples, rate, **{"format": "WAV", **options})
-    return file.getvalue()
 
 
 def with_data_size(size):

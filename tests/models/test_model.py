@@ -11,15 +11,8 @@ from models.errors import Refusal
 from models.grouping import grouped
 from models.model import Model
 from models.parts import CorruptPart, Parts
-from models.recipes import Choice
 from models.simulator import FAULTS, KINDS, Fault, Machine
-from models.training import Job, train
-from tests.support import BEARING, PUMP, heard, recording, wav
-
-
-def fitted(recordings, shelf=None, **settings):
-    parts = Parts({} if shelf is None else shelf)
-    return Model(train(Job("pump", recordings, parts), Choice("spectral", settings)), parts)
+from tests.support import BEARING, PUMP, fitted, heard, recording, wav
 
 
 @cache
@@ -150,3 +143,9 @@ def test_clips_recorded_minutes_apart_are_one_group():
     assert grouping.groups.tolist() == np.repeat(range(5), 3).tolist()
     assert not grouping.crowded
     assert grouped([replace(clip, group="one tape") for clip in clips]).crowded == {"source"}
+
+
+def test_unmarked_cuts_of_one_recording_are_found_by_their_sound():
+    days = [Machine("rotating", 1, noise_db=level) for level in range(-4, 20, 3)]
+    cuts = [recording(encode(cut)) for take, day in enumerate(days) for cut in np.split(day.record(take, 10.0), 5)]
+    assert fitted(cuts).manifest.sections["P/00"].domains["source"].calibrated_on <= 16

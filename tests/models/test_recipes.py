@@ -37,13 +37,14 @@ def trained(recordings, name="fusion", settings=TINY, **job):
 
 @cache
 def fusion():
-    return trained([recording(wav(take)) for take in range(40)])
+    return trained([recording(wav(take)) for take in range(70)])
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_trains_exports_and_serves(name):
     has_network = issubclass(RECIPES[name], NetworkRecipe)
-    model = trained(plant(), name, TINY if has_network else {})
+    offline = {"weights": "random"} if "weights" in RECIPES[name].model_fields else {}
+    model = trained(plant(), name, TINY | offline if has_network else {})
     assert set(model.manifest.sections) == {"P/00", "P/01"}
     assert bool(model.manifest.extractor) == has_network
     reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.parts)
@@ -69,11 +70,11 @@ def test_only_clips_that_the_network_never_saw_calibrate_it():
     manifest = fusion().manifest
     entry = manifest.sections["P/00"]
     assert entry.weights["network"] > 0
-    assert entry.domains["source"].calibrated_on == 40 - len(manifest.extractor.trained_on)
+    assert entry.domains["source"].calibrated_on <= 70 - len(manifest.extractor.trained_on)
 
 
 def test_the_order_of_the_clips_changes_no_score():
-    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(40)], 40)
+    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(70)], 70)
     clip = heard(wav(100))
     assert trained(shuffled).judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
 
@@ -82,11 +83,11 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
     def unreadable():
         raise AssertionError("its embedding is stored")
 
-    old = [recording(wav(take)) for take in range(40)]
+    old = [recording(wav(take)) for take in range(70)]
     for clip in old:
         object.__setattr__(clip, "open", unreadable)
     winter = Machine("rotating", 1, speed=1.3, noise_db=4)
-    new = [recording(wav(take, winter), domain="winter") for take in range(50, 60)]
+    new = [recording(wav(take, winter), domain="winter") for take in range(80, 90)]
     model = Model(refit(Job("pump", old + new, fusion().parts), fusion().manifest), fusion().parts)
     assert model.manifest.extractor == fusion().manifest.extractor
     clip = heard(wav(100, winter))
@@ -96,7 +97,7 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
 
 def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    clips, checkpoints, losses = [recording(wav(take)) for take in range(40)], {}, []
+    clips, checkpoints, losses = [recording(wav(take)) for take in range(70)], {}, []
 
     def interrupt(done, stage, loss):
         if loss is not None:

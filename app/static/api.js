@@ -1,0 +1,78 @@
+// The HTTP API. The browser keeps only a session key, never the key that signed in.
+
+export class Unreachable extends Error {}
+export class SignedOut extends Error {}
+
+const PATIENCE = 15_000; // ms; a poll that hangs must not pass for fresh data
+const ROLES = ["viewer", "operator", "admin"];
+
+export const session = {
+  role: null,
+  get key() {
+    return localStorage.getItem("stethos-session");
+  },
+  may: (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role),
+  async open(key) {
+    const opened = await (await request("POST", "/session", { key })).json();
+    localStorage.setItem("stethos-session", opened.key);
+    session.role = opened.role;
+  },
+  forget() {
+    localStorage.removeItem("stethos-session");
+    session.role = null;
+  },
+};
+
+export function query(values) {
+  const pairs = Object.entries(values ?? {}).filter(([, value]) => value != null && value !== "");
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+async function request(method, path, { params, body, key = session.key, signal } = {}) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const headers = new Headers({ Authorization: `Bearer ${key}`, ...(isJson && { "Content-Type": "application/json" }) });
+  const response = await fetch(`/api/v1${path}${query(params)}`, {
+    method,
+    headers,
+    signal,
+    body: isJson ? JSON.stringify(body) : body,
+  }).catch(() => {
+    throw new Unreachable("The server cannot be reached.");
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
+  const Kind = response.status === 401 ? SignedOut : response.status >= 500 ? Unreachable : Error;
+  throw new Kind(problem.detail);
+}
+
+export async function get(path, params) {
+  return (await request("GET", path, { params, signal: AbortSignal.timeout(PATIENCE) })).json();
+}
+
+export async function send(method, path, body, params) {
+  const response = await request(method, path, { body, params });
+  return response.status === 204 ? null : response.json();
+}
+
+export async function all(path, params) {
+  const items = [];
+  for (let after = 0; ; ) {
+    const page = await get(path, { ...params, after, limit: 1000 });
+    items.push(...page.items);
+    if (page.items.length < 1000) return items;
+    after = page.next;
+  }
+}
+
+export const latest = async (path, limit, params) => (await get(path, { ...params, limit, newest: true })).items.reverse();
+
+export const blob = async (path, params) => (await request("GET", path, { params })).blob();
+
+export async function download(path, name, params) {
+  const href = URL.createObjectURL(await blob(path, params));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export const sectionPath = (machine, section) =>
+  `/machines/${encodeURIComponent(machine)}/sections/${encodeURIComponent(section)}`;

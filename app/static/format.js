@@ -1,0 +1,60 @@
+// How values read. Times are local.
+
+import { h, route } from "./dom.js";
+
+// Each state has a sign and a word, so that none rests on colour.
+const LOOKS = {
+  alarm: ["▲", "bad"],
+  anomalous: ["▲", "bad"],
+  failed: ["✕", "bad"],
+  refused: ["✕", "bad"],
+  "sensor fault": ["✕", "fault"],
+  unusable: ["✕", "fault"],
+  silent: ["?", "fault"],
+  warning: ["◆", "warn"],
+  off: ["■", "idle"],
+  cancelled: ["■", "idle"],
+  learning: ["◐", "info"],
+  queued: ["…", "idle"],
+  pending: ["…", "idle"],
+  running: ["◐", "info"],
+  ended: ["◆", "warn"],
+};
+
+export function badge(state) {
+  const [sign, tone] = LOOKS[state] ?? ["✓", "good"];
+  return h(`span.badge.${tone}`, h("span", { "aria-hidden": "true" }, sign), state[0].toUpperCase() + state.slice(1));
+}
+
+export const number = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits).replace(/^-(0\.0*)$/, "$1"));
+
+export const percent = (share) => (share == null ? "–" : `${+(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
+
+export const hertz = (value) => (value < 1000 ? `${Math.round(value)} Hz` : `${+(value / 1000).toFixed(1)} kHz`);
+
+export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
+export function bytes(count) {
+  const step = Math.min(4, Math.floor(Math.log10(Math.max(1, count)) / 3));
+  return `${+(count / 1000 ** step).toPrecision(3)} ${["B", "kB", "MB", "GB", "TB"][step]}`;
+}
+
+const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const time = (when) => (when ? TIME.format(new Date(when)) : "–");
+
+export function duration(seconds) {
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
+  return plural(Math.round(seconds / size), unit);
+}
+
+export function age(when) {
+  if (!when) return "never";
+  const seconds = (Date.now() - Date.parse(when)) / 1000;
+  return Math.abs(seconds) < 120 ? "just now" : seconds > 0 ? `${duration(seconds)} ago` : `${duration(-seconds)} ahead`;
+}
+
+export const sectionLink = (machine, section, values) =>
+  h("a", { href: route(["section", machine, section], values) }, h("b", machine), " / ", section);
+
+export const differences = (explanation) =>
+  (explanation?.bands ?? []).map((band) => `${band.decibels > 0 ? "+" : "−"}${Math.abs(band.decibels).toFixed(0)} dB at ${hertz(band.low)} to ${hertz(band.high)}`);

@@ -1,0 +1,97 @@
+// The lower part of a section's page: what its model knows, and what can be set.
+
+import { get, send, session } from "../api.js";
+import { button, card, check, facts, field, form, h, live, route, select } from "../dom.js";
+import { hertz, number, percent, plural } from "../format.js";
+
+const optional = (text) => (text === "" ? null : Number(text));
+const localInput = (when) => when && new Date(Date.parse(when) - new Date(when).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
+
+function clipLinks(title, digests) {
+  return digests.length > 0 && h("p", `${title}: `, digests.slice(0, 30).map((digest, index) => [h("a", { href: route(["clip", digest]) }, index + 1), " "]));
+}
+
+export function fitCard() {
+  return live((fit, type, modelId) => {
+    if (!fit) return [h("h2", "Model"), h("p.muted", "This section has no model yet. Add normal clips, then train.")];
+    const domains = Object.entries(fit.domains).map(([name, { clips, false_alarms: share, false_alarms_interval: range }]) => [
+      `Normal clips, ${name}`,
+      [plural(clips, "clip"), range && h("small.muted", ` ${percent(share)} false alarms when held out (${range.map(percent).join(" to ")})`)],
+    ]);
+    return [
+      h("h2", "Model"),
+      facts([
+        ["Serving", h("a", { href: route(["models", type]) }, `Model ${modelId}`)],
+        ["Listens to", fit.band.map(hertz).join(" to ")],
+        ["Threshold", `${number(fit.threshold)}${fit.provisional ? " (provisional)" : ""}`],
+        ...domains,
+        fit.faults && ["Labelled faults", `${percent(fit.faults.recall)} of ${fit.faults.scores.length} found, AUC ${percent(fit.faults.auc)}`],
+      ]),
+      fit.notes.map((note) => h("p.note", note)),
+      clipLinks("Suspect clips", fit.suspects),
+      clipLinks("Badly recorded clips", Object.keys(fit.left_out)),
+    ];
+  }, "section.card");
+}
+
+export function settingsCards(path, section) {
+  const save = async (changes) => (await send("PATCH", path, changes)) && "Saved.";
+
+  const sensitivity = live((previews, rate) => {
+    if (!previews.length) return h("p.muted", "This can be set once the section has a model.");
+    const preview = h("p.readout", { role: "status" });
+    const describe = (chosen) => {
+      const { threshold, flagged, scores } = previews.find((row) => row.false_alarm_rate === chosen);
+      preview.textContent = `The threshold would be ${number(threshold)}, and ${flagged.toLocaleString()} of the last ${plural(scores, "score")} would be flagged.`;
+    };
+    describe(rate);
+    const options = previews.map((row) => [row.false_alarm_rate, `${percent(row.false_alarm_rate)} of healthy clips`]);
+    const menu = select({ name: "rate", onchange: (event) => describe(Number(event.target.value)) }, options, rate);
+    const hint = "A flagged clip is not an alarm: that takes many of them.";
+    return form("Set the rate", ({ rate }) => save({ false_alarm_rate: Number(rate) }), field("False-alarm rate", menu, hint), preview);
+  });
+
+  const input = (name, more) => h("input", { name, type: "number", min: 0, step: "any", value: section[name], ...more });
+  const monitoring = form(
+    "Save",
+    (values) =>
+      save({
+        min_alarm_minutes: Number(values.min_alarm_minutes),
+        silent_after_minutes: optional(values.silent_after_minutes),
+        channel: optional(values.channel),
+        notify_on_stop: "notify_on_stop" in values,
+        muted_until: values.muted_until ? new Date(values.muted_until).toISOString() : null,
+      }),
+    field("Minutes of evidence before an alarm", input("min_alarm_minutes", { required: true })),
+    field("Minutes without a clip before silent", input("silent_after_minutes", { placeholder: "Automatic" })),
+    field("Channel", input("channel", { min: 1, step: 1, placeholder: "First live one" })),
+    field("Mute notifications until", input("muted_until", { type: "datetime-local", min: null, value: localInput(section.muted_until) })),
+    check("Notify on an unexpected stop", { name: "notify_on_stop", checked: section.notify_on_stop }),
+  );
+
+  const question = "The normal clips so far will stop counting, and the section will learn anew. Its history stays.";
+  const baseline = (body) => async () => (await send("POST", `${path}/baseline`, body)) && "A new baseline has begun.";
+  async function remove() {
+    await send("DELETE", path);
+    location.hash = "#/";
+  }
+  const repair = [
+    h("p.muted", "A repaired machine sounds different. Start a new baseline, so that its new sound is the normal one."),
+    h(
+      "div.row",
+      button("Learn it over 7 days", baseline({ self_learning: true }), { confirm: question }),
+      button("I will upload clips", baseline({}), { confirm: question }),
+      session.may("admin") && button("Delete section", remove, { kind: "danger", confirm: "Delete this section with all its clips, scores and alarms?" }),
+    ),
+  ];
+
+  let previewed;
+  return {
+    node: h("div.columns", h("div", card("Sensitivity", sensitivity), card("After a repair", repair)), card("Monitoring", monitoring)),
+    async refresh({ model_id: model, false_alarm_rate: rate }) {
+      if (previewed === model) return;
+      sensitivity.show(await get(`${path}/thresholds`), rate);
+      previewed = model;
+    },
+  };
+}

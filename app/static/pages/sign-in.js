@@ -1,0 +1,14 @@
+import { session, SignedOut } from "../api.js";
+import { card, field, form, h } from "../dom.js";
+
+export function signIn(done, message) {
+  async function submit({ key }) {
+    await session.open(key.trim()).catch((error) => {
+      throw error instanceof SignedOut || error instanceof TypeError ? new Error("That key is not known. Check it and try again.") : error;
+    });
+    done();
+  }
+  const input = h("input", { name: "key", type: "password", autocomplete: "current-password", required: true });
+  const hint = "The admin key is in admin.key, in the data folder that the server names when it starts.";
+  return { title: "Sign in", node: h("div.narrow", card("Sign in", message && h("p", message), form("Sign in", submit, field("Key", input, hint)))) };
+}

@@ -1,0 +1,62 @@
+"""Score recipes and their variants on DCASE folders. Several folders are folds: each section's answers are pooled."""
+
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from app.cli.research import parsed_choice
+from models import dataset, results
+from models.evaluation import Evaluation, Plan
+from models.metrics import Answer, Figures, figures, official_score
+from models.progress import Progress
+
+VIEWS = ("peaks", "events", "falls", "rhythm", "joint", "loudness")
+SPECTRAL = [
+    "spectral",
+    *(f'spectral without=["{view}"]' for view in VIEWS),
+    'spectral without=["events","falls","rhythm","joint","loudness"]',
+    "spectral detector=lof",
+    "spectral detector=gmm",
+]
+
+
+def pooled(folds: list[dataset.Dataset], recipe: str) -> list[Figures]:
+    answers: dict[results.Place, list[Answer]] = defaultdict(list)
+    for fold in folds:
+        with TemporaryDirectory() as out:
+            Evaluation(fold, Path(out), warn=lambda text: None).run(Plan([parsed_choice(recipe, [])]), Progress())
+            for place, found in results.answers(Path(out), fold.truth).items():
+                answers[place] += found
+    return [found for members in answers.values() if (found := figures(members))]
+
+
+def main(
+    folders: list[Path],
+    recipe: Annotated[
+        list[str] | None, typer.Option(help="Such as 'fusion mixup=0'. By default, the spectral variants.")
+    ] = None,
+) -> None:
+    folds = [dataset.load([folder], {}, dataset.Validation(), Progress(), print) for folder in folders]
+    print("| Recipe | Official score | False alarms, source / target | Recall | Seconds |\n|---|---|---|---|---|")
+    for variant in recipe or SPECTRAL:
+        start = time.monotonic()
+        sections = pooled(folds, variant)
+        rates = [
+            [s.false_alarms[domain] for s in sections if domain in s.false_alarms] for domain in ("source", "target")
+        ]
+        false_alarms = " / ".join(f"{fmean(shares):.1%}" if shares else "-" for shares in rates)
+        recall = fmean(section.recall or 0 for section in sections)
+        figure = 100 * official_score(sections)
+        print(
+            f"| `{variant}` | {figure:.1f} | {false_alarms} | {recall:.0%} | {time.monotonic() - start:.0f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)

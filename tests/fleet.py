@@ -1,0 +1,85 @@
+"""PostgreSQL, Redis and an S3 server of the tests' own, on loopback."""
+
+import glob
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import httpx
+import psycopg
+
+POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default=os.path.dirname(shutil.which("initdb") or ""))
+AVAILABLE = bool(POSTGRES and shutil.which("redis-server") and find_spec("moto"))
+
+
+class Daemon:
+    def __init__(self, command, **options):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.command, self.options = [str(word).format(port=self.port) for word in command], options
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **self.options
+        )
+        while self.process.poll() is None:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+                return
+            time.sleep(0.05)
+        raise RuntimeError(f"{self.command[0]} did not start")
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+
+
+class Fleet:
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="stethos-fleet-"))
+        user = {"user": "nobody"} if os.geteuid() == 0 else {}  # PostgreSQL refuses to run as root
+        if user:
+            shutil.chown(self.folder, "nobody")
+        options = {"cwd": self.folder, **user}
+        initdb = [f"{POSTGRES}/initdb", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(initdb, check=True, capture_output=True, **options)
+        self.postgres = Daemon(
+            [f"{POSTGRES}/postgres", "-D", "data", "-h", "127.0.0.1", "-p", "{port}", "-k", ""], **options
+        )
+        self.redis = Daemon(
+            ["redis-server", "--bind", "127.0.0.1", "--port", "{port}", "--save", "", "--databases", "100"], **options
+        )
+        self.s3 = Daemon([sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", "{port}"])
+        self.installations = {}
+
+    def environment(self, folder):
+        """The settings of an empty installation, or of the one that this folder had before."""
+        if folder not in self.installations:
+            name = f"plant{len(self.installations)}"
+            database, endpoint = f"postgresql://test@127.0.0.1:{self.postgres.port}", f"http://127.0.0.1:{self.s3.port}"
+            with psycopg.connect(f"{database}/postgres", autocommit=True) as connection:
+                connection.execute(f"CREATE DATABASE {name}")
+            httpx.put(f"{endpoint}/{name}", trust_env=False).raise_for_status()
+            self.installations[folder] = {
+                "STETHOS_DATABASE_URL": f"{database}/{name}",
+                "STETHOS_BROKER_URL": f"redis://127.0.0.1:{self.redis.port}/{len(self.installations)}",
+                "STETHOS_STORAGE_URL": f"s3://{name}",
+                "AWS_ENDPOINT": endpoint,
+                "AWS_ALLOW_HTTP": "true",
+                "AWS_ACCESS_KEY_ID": "test",
+                "AWS_SECRET_ACCESS_KEY": "test",
+            }
+        return self.installations[folder]
+
+    def close(self):
+        for daemon in (self.postgres, self.redis, self.s3):
+            daemon.stop()
+        shutil.rmtree(self.folder)
