@@ -10,7 +10,6 @@ from app.db.base import now
 from app.db.tables import Alarm, Clip, Score, Site
 from app.service import Service
 
-_CHECK_EVERY = timedelta(minutes=10)
 _WARN_DAYS, _CALM_DAYS = 14, 21
 _AT_ONCE = 500
 
@@ -45,7 +44,9 @@ def set_retention(service: Service, days: float | None) -> None:
 def check(service: Service) -> None:
     """Measure the use of storage now and then, and say early if it runs out."""
     with service.db.read() as db:
-        if (checked := site(db).checked_at) and now() - checked < _CHECK_EVERY:
+        # The sums read every clip's row, so a larger installation takes them more rarely.
+        pause = timedelta(seconds=min(3_600, 10 + (db.scalar(select(func.max(Clip.id))) or 0) / 1_000))
+        if (checked := site(db).checked_at) and now() - checked < pause:
             return
         stored = db.scalar(select(func.sum(Clip.bytes)).where(Clip.audio.is_not(None))) or 0
         routine = Clip.label.is_(None) | Clip.presumed  # an import is no rate

@@ -34,7 +34,7 @@ class Retention(In):
 
 class StorageOut(Retention):
     kind: str
-    audio_bytes: int = Field(description="Measured every ten minutes")
+    audio_bytes: int = Field(description="Measured at least every hour")
     bytes_per_day: int
     free_bytes: int | None
     days_left: float | None = Field(description="Until the reserve is reached; null if it never is, or is not known")

@@ -30,7 +30,7 @@ export const number = (value, digits = 2) => (value == null ? "–" : value.toFi
 
 export const percent = (share) => (share == null ? "–" : `${+(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
 
-export const hertz = (value) => (value < 1000 ? `${Math.round(value)} Hz` : `${+(value / 1000).toFixed(1)} kHz`);
+export const hertz = (value) => (value < 1000 ? `${Math.round(value)}\u00a0Hz` : `${+(value / 1000).toFixed(1)}\u00a0kHz`);
 
 export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 

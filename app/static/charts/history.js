@@ -11,6 +11,16 @@ const HINT = "Drag to zoom. Click a point to see and hear its clip.";
 
 const seconds = (when) => Date.parse(when) / 1000;
 
+/** In the reader's own format, with the date wherever it changes. */
+function timeLabels(chart, ticks, axis, space, step) {
+  const format = (tick, options) => new Date(1000 * tick).toLocaleString(undefined, options);
+  const [fine, coarse] =
+    step >= 86400
+      ? [{ month: "short", day: step < 28 * 86400 ? "numeric" : undefined }, { year: "numeric" }]
+      : [{ timeStyle: step < 60 ? "medium" : "short" }, { dateStyle: "medium" }];
+  return ticks.map((tick, i) => format(tick, fine) + (i && format(ticks[i - 1], coarse) === format(tick, coarse) ? "" : `\n${format(tick, coarse)}`));
+}
+
 export function historyChart({ onzoom, onpick }) {
   const tones = Object.fromEntries(["accent", "bad", "bad-wash", "idle-wash", "fault-wash", "muted"].map((name) => [name, colour(name)]));
   const [upper, lower, readout] = [h("div.chart"), h("div.chart"), h("p.readout.muted", HINT)];
@@ -86,7 +96,7 @@ export function historyChart({ onzoom, onpick }) {
     ...shared,
     height: 280,
     scales: { x, y: { range: (_, low, high) => [Math.min(-0.5, low ?? 0) - 0.1, Math.max(1.5, high ?? 0) * 1.08] } },
-    axes: [{}, { size: AXIS }],
+    axes: [{ values: timeLabels, space: 90 }, { size: AXIS }],
     series: [
       {},
       { stroke: tones.accent, width: 1.5, points: { size: 4, fill: tones.accent } },

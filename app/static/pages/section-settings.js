@@ -15,8 +15,8 @@ export function fitCard() {
   return live((fit, type, modelId) => {
     if (!fit) return [h("h2", "Model"), h("p.muted", "This section has no model yet. Add normal clips, then train.")];
     const domains = Object.entries(fit.domains).map(([name, { clips, false_alarms: share, false_alarms_interval: range }]) => [
-      `Normal clips, ${name}`,
-      [plural(clips, "clip"), range && h("small.muted", ` ${percent(share)} false alarms when held out (${range.map(percent).join(" to ")})`)],
+      `Domain ${name}`,
+      [plural(clips, "normal clip"), range && h("small.muted", `\n${percent(share)} false alarms when held out (${range.map(percent).join(" to ")})`)],
     ]);
     return [
       h("h2", "Model"),
@@ -87,7 +87,8 @@ export function settingsCards(path, section) {
 
   let previewed;
   return {
-    node: h("div.columns", h("div", card("Sensitivity", sensitivity), card("After a repair", repair)), card("Monitoring", monitoring)),
+    sensitivity: card("Sensitivity", sensitivity),
+    node: h("div.columns", card("Monitoring", monitoring), h("div", card("After a repair", repair))),
     async refresh({ model_id: model, false_alarm_rate: rate }) {
       if (previewed === model) return;
       sensitivity.show(await get(`${path}/thresholds`), rate);

@@ -117,7 +117,7 @@ export async function section(view, machine, name) {
       head,
       openAlarms,
       card("History", h("div.row.toolbar", ranges, tools, button("Export CSV", exported)), chart.node),
-      h("div.columns", card("Latest clips in view", clips), fit),
+      h("div.columns", card("Latest clips in view", clips), h("div", fit, settings?.sensitivity)),
       settings && settings.node,
     ),
     async refresh() {
