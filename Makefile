@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint constraints
+.PHONY: setup demo test lint bench constraints
 
 setup: .venv/ready
 
@@ -22,6 +22,11 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: setup
+	@test -n "$(DATA)" || { echo "Name a DCASE folder: make bench DATA=DIR"; exit 1; }
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(DATA)
 
 # Pins what is installed. PyTorch pins NVIDIA's packages itself, and they differ between platforms.
 constraints:

@@ -48,6 +48,8 @@ def _label(db: Session, alarm: Alarm) -> None:
     its_clips = select(Clip).where(Clip.id.in_(select(Score.clip_id).where(its_scores(alarm))))
     # In a domain of their own, a new normal sound widens no other domain's threshold.
     facts = {"label": "normal", "domain": f"alarm {alarm.id}"} if alarm.verdict == "normal" else {"label": "anomaly"}
+    if alarm.verdict == "normal":  # what was normal before a repair is no part of the baseline after it
+        its_clips = its_clips.where(Clip.baseline == alarm.section.baseline)
     for clip in db.scalars(its_clips.where(Clip.label.is_(None), ~Clip.test, Clip.audio.is_not(None))).all():
         clips.describe(clip, facts | {"reviewed": True, "labelled_by_alarm": alarm.id})
 

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app import clips, health, lookup, trainings
-from app.db.tables import Clip, Model, Section
+from app.db.tables import Clip, Section, Training
 from app.service import Service
 from models.errors import Refusal
+from models.nouns import Status
 from models.recipes import Choice
 
 _FIRST_FIT = 16  # clips; and again each time that they double
@@ -27,33 +29,34 @@ def start(service: Service, machine: str, name: str, learn_days: float | None) -
     return section
 
 
-def learn(db: Session, clip: Clip, recorded_at: datetime, running: bool | None) -> bool:
+def learn(db: Session, clip: Clip, status: Status, recorded_at: datetime, running: bool | None) -> bool:
     """Whether the section is learning by itself; if so, it takes the clip. Afterwards nothing unreviewed is learned."""
     section = clip.section
     if not section.learn_days:
         return False
-    section.learn_until = section.learn_until or recorded_at + timedelta(days=section.learn_days)
-    if recorded_at > section.learn_until:
+    if section.learn_until and recorded_at > section.learn_until and section.learned >= _FIRST_FIT:
         section.learn_days = section.learn_until = None
         _fit(db, section, final=True)
         return False
-    if clip.audio and not clip.defect and not clip.test and (not clip.label or clip.presumed):
-        # The fit sets stopped and badly recorded clips aside, once it can compare them with the rest.
-        clips.describe(clip, {"label": "off" if running is False else "normal", "presumed": True})
-        section.learned += 1
-        if section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
+    if not section.learn_until or recorded_at > section.learn_until:  # a period that heard too little starts over
+        section.learn_until = recorded_at + timedelta(days=section.learn_days)
+    if clip.audio and status != "unusable" and not clip.test and (not clip.label or clip.presumed):
+        # Until there is a model to say so, the fit sets stopped clips aside, unless the upload says that they ran.
+        stopped = running is False or (status == "off" and not running)
+        clips.describe(clip, {"label": "off" if stopped else "normal", "presumed": not running})
+        section.learned += not stopped
+        if not stopped and section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
             _fit(db, section, final=False)
     return True
 
 
 def _fit(db: Session, section: Section, final: bool) -> None:
-    """A type that has a network keeps it. Others get a quick model meanwhile, and the default one at the end."""
+    """A type with no model gets a quick one meanwhile, and the default at the end. What an admin trained stays."""
     machine_type = section.machine.type
-    serving = db.get(Model, machine_type.model_id) if machine_type.model_id else None
+    made = select(Training).filter_by(type=machine_type, kind="train", trial=False)
+    last = db.scalar(made.where(Training.state.not_in(["failed", "cancelled"])).order_by(Training.id.desc()).limit(1))
     with suppress(Refusal):  # too few clips: the section goes on saying that it has no model
-        if serving:
+        if machine_type.model_id:
             trainings.queue_refit(db, machine_type)
-        if final and (not serving or serving.recipe == "spectral"):
-            trainings.queue_training(db, machine_type, Choice())
-        elif not serving:
-            trainings.queue_training(db, machine_type, Choice("spectral"))
+        if (last and last.stand_in and final) or not (last or machine_type.model_id):
+            trainings.queue_training(db, machine_type, Choice() if final else Choice("spectral"), stand_in=not final)

@@ -58,7 +58,8 @@ def add(
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
     with storing(service, section, upload, audio, keep_audio=True) as (db, clip):
         duplicate = clip.id is not None
-        if (clip.label is None and not clip.test) or clip.presumed or clip.baseline != clip.section.baseline:
+        outdated = clip.label == "normal" and clip.baseline != clip.section.baseline
+        if not clip.test and (clip.label is None or clip.presumed or outdated):
             describe(clip, vars(description) | {"recorded_at": description.recorded_at or clip.recorded_at})
         elif (clip.label, clip.domain, clip.test) != (description.label, description.domain, description.test):
             raise Conflict(
@@ -99,14 +100,13 @@ def storing(
                 **facts,
                 section=section,
                 bytes=upload.file.seek(0, io.SEEK_END),
-                seconds=audio.seconds,
                 rate=audio.rate,
                 channels=audio.channels,
-                defect=audio.defect,
                 name=upload.name,
                 baseline=section.baseline,
             )
             clip.audio = clip.audio or key
+            clip.seconds, clip.defect = audio.seconds, audio.defect  # the section may listen to another channel by now
             yield db, clip
             kept = clip.audio == key and clip in db  # from here on the commit may have happened, whatever is raised
     finally:

@@ -9,15 +9,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app import notifications
-from app.db.base import now
+from app.db.base import MICROSECOND, now
 from app.db.tables import Alarm, Score, Section
 from app.service import Service
 from models.evidence import Evidence
 
 State = Literal["alarm", "sensor fault", "silent", "warning", "off", "learning", "healthy"]  # worst first
 
-JUDGED = ("normal", "anomalous")
-
+_WEIGHED = ("normal", "anomalous", "off")
 _RECENT = 30
 _IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
 _REPLAYED = 300
@@ -47,20 +46,23 @@ def _lately(section: Section, status: str) -> bool:
 def observe(db: Session, score: Score, running: bool | None) -> None:
     """Take a new score into account."""
     section = score.section
+    if section.counted_after and score.recorded_at <= now() < section.counted_after:
+        section.counted_after = score.recorded_at - MICROSECOND  # the recorder's clock was ahead, and has been set
     if section.recent and score.recorded_at.timestamp() < section.recent[-1][0]:
-        _replay(db, section)  # it is late, so it belongs among the earlier ones
+        _replay(db, section, score.recorded_at)  # it is late, so it belongs among the earlier ones
     else:
         section.recent = [*section.recent[1 - _RECENT :], _entry(score)]
-        if score.status in JUDGED and (not section.counted_after or score.recorded_at > section.counted_after):
+        if score.status in _WEIGHED and (not section.counted_after or score.recorded_at > section.counted_after):
             _weigh(db, section, Evidence(section.evidence, section.evidence_since, bool(section.alarm_id)), [score])
         if score.status != "unusable":
             section.stopped_unexpectedly = running is not False and _lately(section, "off")
+    section.silent = False
     expect_next_clip(section)
     announce(db, section)
 
 
 def recount(db: Session, section: Section) -> None:
-    _replay(db, section)
+    _replay(db, section, _latest(section) or now())
     announce(db, section)
 
 
@@ -72,12 +74,18 @@ def _sounding(db: Session, section: Section) -> Alarm | None:
     return db.get(Alarm, section.alarm_id) if section.alarm_id else None
 
 
-def _replay(db: Session, section: Section) -> None:
+def _latest(section: Section) -> datetime | None:
+    return datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+
+
+def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
+    """Work the state out again from the latest scores. One dated in the future does not outrank today's."""
     latest = select(Score).filter_by(section_id=section.id).order_by(Score.recorded_at.desc(), Score.id.desc())
+    latest = latest.where(Score.recorded_at <= max(now(), at_least_to))
     section.recent = [_entry(score) for score in db.scalars(latest.limit(_RECENT))][::-1]
     if section.counted_after:
         latest = latest.where(Score.recorded_at > section.counted_after)
-    scores = db.scalars(latest.where(Score.status.in_(JUDGED)).limit(_REPLAYED)).all()[::-1]
+    scores = db.scalars(latest.where(Score.status.in_(_WEIGHED)).limit(_REPLAYED)).all()[::-1]
     evidence = Evidence()
     if alarm := _sounding(db, section):
         # What was raised stands, until the scores after it clear it.
@@ -91,8 +99,9 @@ def _replay(db: Session, section: Section) -> None:
 def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[Score]) -> None:
     alarm = _sounding(db, section)
     for score in scores:
-        assert score.score is not None
-        assert score.threshold is not None
+        if score.score is None or score.threshold is None:
+            evidence = evidence.after_stop()
+            continue
         evidence = evidence.after(
             score.score, score.threshold, score.recorded_at, timedelta(minutes=section.min_alarm_minutes)
         )
@@ -115,7 +124,7 @@ def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[S
 
 def settle(db: Session, section: Section) -> None:
     """End the alarm that is sounding, and count no score up to now again."""
-    latest = datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+    latest = _latest(section)
     if alarm := _sounding(db, section):
         alarm.ended_at = latest or alarm.raised_at
     section.alarm_id, section.evidence, section.evidence_since, section.counted_after = None, 0.0, None, latest
@@ -132,7 +141,8 @@ def expect_next_clip(section: Section) -> None:
         gaps = sorted(timedelta(seconds=later - earlier) for earlier, later in pairwise(times))
         if gaps[len(gaps) // 2] >= _LEAST_GAP:
             patience = max(_LEAST_SILENCE, 5 * gaps[-2])
-    section.silent, section.silent_at = False, now() + patience if patience else None
+    section.silent = section.silent and bool(patience)
+    section.silent_at = now() + patience if patience and not section.silent else None
 
 
 def announce(db: Session, section: Section) -> None:

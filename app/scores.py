@@ -13,6 +13,7 @@ from app.errors import Conflict
 from app.service import Served, Service
 from models.audio import Audio, decode
 from models.model import Verdict
+from models.parts import CorruptPart
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,8 @@ def record(service: Service, machine: str, section_name: str, upload: clips.Uplo
             return earlier
         clip.recorded_at = clip.recorded_at or (None if clip.id else recorded_at)
         db.add(clip)
-        if baselines.learn(db, clip, recorded_at, told.running) and verdict.status in (
-            "normal",
-            "anomalous",
-            "learning",
-        ):
+        learning = baselines.learn(db, clip, verdict.status, recorded_at, told.running)
+        if learning and verdict.status not in ("off", "unusable"):
             reason = f"The section learns its normal sound until {clip.section.learn_until:%Y-%m-%d %H:%M} UTC."
             verdict = replace(verdict, status="learning", reason=reason + " Scores are provisional." * bool(served))
         db.flush()
@@ -66,7 +64,10 @@ def record(service: Service, machine: str, section_name: str, upload: clips.Uplo
 def _judge(served: Served | None, section: Section, audio: Audio, running: bool | None) -> Verdict:
     if audio.defect:
         return Verdict("unusable", reason=audio.defect)
-    verdict = served.model.judge(section.path, audio) if served else Verdict("learning")
+    try:
+        verdict = served.model.judge(section.path, audio) if served else Verdict("learning")
+    except CorruptPart as damage:  # the clip is kept, and the section shows that it is not being watched
+        return Verdict("unusable", reason=str(damage))
     if running is False and verdict.status in ("anomalous", "learning"):
         return Verdict("off", reason="The upload says that the machine should not be running.")
     if running and verdict.status == "off":

@@ -7,6 +7,8 @@ import numpy as np
 
 from models.detectors.base import squared_distances
 
+_REACH = 6.0  # times the usual squared distance
+
 
 @dataclass(frozen=True)
 class Domains:
@@ -18,9 +20,11 @@ class Domains:
     whitener: np.ndarray  # (bins, bins)
     means: np.ndarray  # (domains, bins), whitened
     room: np.ndarray  # (domains,) how far a mean of so few clips is expected to be off, squared
+    reach: np.ndarray  # (domains,) the squared distance beyond which a window is not its
 
     @classmethod
-    def of(cls, fingerprints: np.ndarray, domains: np.ndarray) -> Self:
+    def of(cls, fingerprints: np.ndarray, domains: np.ndarray, crowded: np.ndarray) -> Self:
+        """A crowded domain has an extra margin, so it must not catch the faults that are unlike every domain."""
         counts = np.bincount(domains)
         means = np.stack([fingerprints[domains == domain].mean(axis=0) for domain in range(len(counts))])
         errors = (fingerprints - means[domains]).astype(np.float64)
@@ -28,7 +32,10 @@ class Domains:
         shrinkage = (0.02 + 0.3 * bins / (count + bins)) * errors.var() + 1e-3
         covariance = errors.T @ errors / count + shrinkage * np.eye(bins)
         whitener = np.linalg.cholesky(np.linalg.inv(covariance)).astype(np.float32)
-        return cls(whitener, means @ whitener, ((errors @ whitener) ** 2).sum() / count / counts)
+        usual = ((errors @ whitener) ** 2).sum() / count
+        reach = np.where(crowded & ~crowded.all(), _REACH * usual, np.inf)
+        return cls(whitener, means @ whitener, usual / counts, reach)
 
     def __call__(self, fingerprints: np.ndarray) -> np.ndarray:
-        return (squared_distances(fingerprints @ self.whitener, self.means) - self.room).argmin(axis=1)
+        distances = squared_distances(fingerprints @ self.whitener, self.means) - self.room
+        return np.where(distances > self.reach, np.inf, distances).argmin(axis=1)

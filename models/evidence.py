@@ -30,6 +30,10 @@ class Evidence:
     def warning(self) -> bool:
         return self.level >= WARNING
 
+    def after_stop(self) -> "Evidence":
+        """A stop clears nothing, but its hours are no part of the span that an alarm needs."""
+        return self if self.alarming else Evidence(self.level)
+
     def after(self, score: float, threshold: float, time: datetime, min_span: timedelta) -> "Evidence":
         """A clip counts the same however high its score, so no bang can raise an alarm."""
         flagged = counts(score, threshold)

@@ -78,9 +78,8 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     digests = np.array([list(bytes.fromhex(recording.digest)) for recording in baseline.recordings], np.uint8)
     trebles = table.points(TREBLE)[:, 0] if TREBLE in detectors else np.empty(0)
     fingerprints = table.fingerprints - centre
-    return Fit(
-        centre, fingerprints, trebles, digests[table.clips], Domains.of(fingerprints, domains), detectors, calibrations
-    )
+    places = Domains.of(fingerprints, domains, np.array([name in held.crowded for name in baseline.names]))
+    return Fit(centre, fingerprints, trebles, digests[table.clips], places, detectors, calibrations)
 
 
 def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:

@@ -14,6 +14,7 @@ _SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new o
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
 _STEADY = 2.0  # dB
 _ALIKE, _UNLIKE = 1.25, 2.5  # against the distance between a clip's own halves
+_MOST_COMPARED = 3_000  # every pair is compared
 _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
 
@@ -32,7 +33,8 @@ def grouped(recordings: list[Recording], halves: Mapping[str, np.ndarray] | None
     crowded = set()
     for domain, members in by_domain(recordings).items():
         keys = _keys(members)
-        if halves and (alone := [digest for digest, key in keys.items() if key[0] == "alone"]):
+        alone = [digest for digest, key in keys.items() if key[0] == "alone"]
+        if halves and 0 < len(alone) <= _MOST_COMPARED:
             keys |= _keys_by_sound(alone, np.array([halves[digest] for digest in alone]))
         if len(set(keys.values())) < min(_FEWEST, len(members)):
             crowded.add(domain)

@@ -9,6 +9,8 @@ from typing import BinaryIO
 _HEADER_BYTES = 1 << 20  # metadata ahead of the samples never comes near this
 _PLACEHOLDER = 0x7F00_0000  # programs that write to a pipe put sizes from here up
 _NEARLY_WHOLE = 0.98  # some count their own header into the size
+# Where other containers state their whole size: RF64, Wave64, big-endian WAV and AIFF.
+_WHOLE_SIZE = {b"RF64": ("<Q", 20), b"riff": ("<Q", 16), b"RIFX": (">I", 4), b"FORM": (">I", 4)}
 _EXTENSIBLE = 0xFFFE
 _PADDED = ((1, 24), (_EXTENSIBLE, 24))
 
@@ -49,7 +51,11 @@ class Header:
     def of(cls, file: BinaryIO) -> "Header":
         end = file.seek(0, io.SEEK_END)
         file.seek(0)
-        is_wav = re.fullmatch(rb"RIFF....WAVE", file.read(12), re.DOTALL)
+        is_wav = re.fullmatch(rb"RIFF....WAVE", (start := file.read(28))[:12], re.DOTALL)
+        if len(start) == 28 and (whole := _WHOLE_SIZE.get(start[:4])):
+            (size,) = struct.unpack_from(whole[0], start, whole[1])
+            return cls(unfinished=size == 0, cut_off=end < _NEARLY_WHOLE * size and size < _PLACEHOLDER)
+        file.seek(12)
         offset, patches, padded = 12, {}, False
         while is_wav and offset < _HEADER_BYTES and len(start := file.read(28)) >= 8:
             name, size = struct.unpack_from("<4sI", start)

@@ -9,6 +9,7 @@ import numpy as np
 from models.calibration import ENOUGH_GROUPS
 from models.embeddings import JOINT, Embeddings, fills
 from models.extractor import Extractor
+from models.features import RATE
 from models.fitting import Baseline, fit_windows
 from models.grouping import grouped
 from models.manifest import DomainEntry, SectionEntry
@@ -18,7 +19,7 @@ from models.recordings import Recording, by_domain, identity, labelled
 from models.screening import suspects
 from models.sorting import sort_out
 from models.spectral import Spectral
-from models.suitability import check_enough
+from models.suitability import FEWEST_CLIPS, check_enough
 
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
@@ -70,6 +71,8 @@ class SectionFitter:
                 f"The network's weight is zero: calibrating it takes {idle[0].fewest} independent clips that it has "
                 "not trained on. Add normal clips."
             )
+        if Spectral(max(recording.rate for recording in normals)).band != spectral.band:
+            notes.append(f"Some clips are sampled at only {spectral.rate:,} Hz, so nothing higher up is analysed.")
         if left_out:
             notes.append(
                 f"Clips with a recorder's fault were left out ({len(left_out)}). {next(iter(left_out.values()))}"
@@ -116,8 +119,10 @@ def _suspects(normals: list[Recording], embeddings: Embeddings, length: float) -
 
 
 def _shared_rate(normals: list[Recording]) -> int:
-    """The highest sample rate that nine in ten clips of every domain reach."""
-    rates = [sorted(recording.rate for recording in members) for members in by_domain(normals).values()]
+    """The highest sample rate that nine in ten clips of every domain reach. A few narrow clips deafen no section."""
+    wide = [recording for recording in normals if recording.rate >= RATE]
+    counted = wide if len(wide) >= max(FEWEST_CLIPS, len(normals) / 2) else normals
+    rates = [sorted(recording.rate for recording in members) for members in by_domain(counted).values()]
     return min(ordered[len(ordered) // 10] for ordered in rates)
 
 

@@ -24,7 +24,7 @@ def sort_out(recordings: list[Recording], conditions: dict[str, Condition]) -> S
     normals = labelled("normal", recordings)
     # A learning section labels every clip normal, through nights and weekends too.
     presumed = [conditions[r.digest].level for r in normals if r.presumed]
-    stopped_below = np.quantile(presumed, 0.9) - 1.5 * QUIETER if presumed else -np.inf
+    stopped_below = np.quantile(presumed, 0.95) - 1.5 * QUIETER if presumed else -np.inf
     quiet = {r.digest for r in normals if r.presumed and conditions[r.digest].level < stopped_below}
     off = [conditions[r.digest] for r in recordings if r.label == "off" or r.digest in quiet]
 

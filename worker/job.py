@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from app import clips, logs, lookup, models, studies
 from app.db.tables import MachineType, Model, Section, Study, Training
+from app.errors import NotFound, Unavailable
 from app.processes import stop_with_parent
 from app.service import Service
 from app.settings import Settings
@@ -22,7 +23,7 @@ from models.manifest import Manifest
 from models.progress import Progress
 from models.recipes import Choice
 from models.training import Job, refit, train
-from worker.leases import Lease, Lost, requeue
+from worker.leases import Lease, Lost, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds
 _LOSS_POINTS = 200
@@ -104,14 +105,21 @@ def main(training_id: int, attempt: int) -> None:
         except Lost:
             raise
         except Exception as error:
-            if not isinstance(error, Refusal):
-                log.exception("Training %d failed", training_id)
             with lease.held() as (_, training):
-                if isinstance(error, Refusal):
-                    finish(training, "failed", str(error))
-                else:
-                    cause = f"{type(error).__name__}: {str(error)[:300]}"
-                    finish(training, "failed", f"Unexpected failure ({cause}). The worker's log has the details.")
+                _give_up(training, error)
+
+
+def _give_up(training: Training, error: Exception) -> None:
+    if isinstance(error, NotFound | Unavailable):  # a clip deleted meanwhile, or an outage
+        died(training, str(error))
+    elif isinstance(error, OperationalError):
+        died(training, "The database was out of reach.")
+    elif isinstance(error, Refusal):
+        finish(training, "failed", str(error))
+    else:
+        log.error("Training %d failed", training.id, exc_info=error)
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        finish(training, "failed", f"Unexpected failure ({cause}). The worker's log has the details.")
 
 
 if __name__ == "__main__":

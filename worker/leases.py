@@ -54,15 +54,10 @@ def requeue(training: Training) -> None:
 
 
 def died(training: Training, cause: str) -> None:
-    """An attempt ended without a word. It gets a bounded number of further ones."""
+    """An attempt ended through no fault of the training's. It gets a bounded number of further ones."""
     training.deaths += 1
     if training.deaths < MOST_DEATHS:
-        log.warning("Training %d will be tried again: %s.", training.id, cause)
+        log.warning("Training %d will be tried again. %s", training.id, cause)
         requeue(training)
     else:
-        finish(
-            training,
-            "failed",
-            f"The training died {MOST_DEATHS} times ({cause}). Memory may have run out: lower batch_size, or give "
-            "the worker more.",
-        )
+        finish(training, "failed", f"The training died {MOST_DEATHS} times. {cause}")

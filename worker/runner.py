@@ -47,4 +47,7 @@ class Runner:
             if self.stopping.is_set():
                 requeue(training)
             else:
-                died(training, f"its process ended with status {process.returncode}")
+                died(
+                    training,
+                    f"Its process ended with status {process.returncode}. If memory ran out, lower batch_size.",
+                )

@@ -56,7 +56,7 @@ class Upkeep:
             ).all()
             for training in active:
                 if training.state == "running" and now() - training.touched_at > lease:
-                    died(training, "its worker stopped answering")
+                    died(training, "Its worker stopped answering. See that worker's log.")
             # Only an idle worker sends again, so a long queue breeds no messages.
             waiting = [t for t in active if t.state == "queued" and trainings.QUEUES[t.kind] == self.queue]
             for training in waiting:

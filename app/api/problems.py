@@ -34,6 +34,7 @@ _REMEDIES = {
     400: "Check the request's body and headers.",
     404: "See /docs for the routes; they begin with /api/v1.",
     405: "See /docs for the methods that this route takes.",
+    408: "Send it again.",
     413: "Send a smaller body.",
     429: "Try again shortly.",
 }
@@ -74,6 +75,9 @@ def of(error: Exception) -> tuple[int, str]:
         case _ if isinstance(error, DATABASE_OUTAGES):
             log.error("The database failed: %s", getattr(error, "orig", error))
             return 503, "The database is out of reach or out of space. Try again shortly; the server's log says more."
+        case OSError():
+            log.error("A file could not be written or read: %s", error)
+            return 503, f"The server's disk failed ({error.strerror}). Check its free space, then try again."
     return 500, "Stethos failed unexpectedly. The server's log has the details; please report them."
 
 
@@ -81,7 +85,15 @@ def install(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
         return problem(*of(error), getattr(error, "headers", None))
 
-    for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect, *DATABASE_OUTAGES, Exception):
+    for kind in (
+        Refusal,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        *DATABASE_OUTAGES,
+        OSError,
+        Exception,
+    ):
         app.add_exception_handler(kind, answer)
 
 

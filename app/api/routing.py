@@ -1,5 +1,6 @@
 """Routers whose requests are limited in size and number."""
 
+import asyncio
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -9,6 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.types import Message
 
 _MAX_JSON_MB = 1
+_STALLED = 60  # seconds
 
 
 @contextmanager
@@ -42,7 +44,11 @@ class _Limited(APIRoute):
 
             async def receive() -> Message:
                 nonlocal received
-                message = await request.receive()
+                try:
+                    async with asyncio.timeout(_STALLED):  # or a recorder's power cut would hold its place for ever
+                        message = await request.receive()
+                except TimeoutError:
+                    raise HTTPException(408, f"Nothing arrived for {_STALLED} s") from None
                 check(received := received + len(message.get("body", b"")))
                 return message
 

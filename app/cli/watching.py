@@ -22,6 +22,7 @@ from models.riff import Header
 if TYPE_CHECKING:
     from app.client import Client
 
+_FINAL = (409, 415)  # sent before, or not audio
 _UNFINISHED = 20  # times as long is waited for a file whose header says that it is not done
 _LONGEST_WAIT = 60.0  # seconds between attempts in an outage
 
@@ -69,7 +70,7 @@ class Watcher:
     settle: float
     ledger: sqlite3.Connection
     unchanged_since: dict[str, float] = field(default_factory=dict)
-    not_before: dict[tuple[str, ...], float] = field(default_factory=dict)  # for places that the server refuses
+    not_before: dict[tuple[str, ...], float] = field(default_factory=dict)  # for refused places and files
 
     def send_complete_files(self, client: "Client") -> None:
         waiting, complete = {}, []
@@ -84,7 +85,8 @@ class Watcher:
                         complete.append((time_in_name(path.stem) or modified, path, place, key))
         self.unchanged_since = waiting
         for recorded_at, path, place, key in sorted(complete):
-            if time.monotonic() >= self.not_before.get(place, 0) and self._send(client, path, place, recorded_at, key):
+            due = time.monotonic() >= max(self.not_before.get(place, 0), self.not_before.get((key,), 0))
+            if due and self._send(client, path, place, recorded_at, key):
                 self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [key])
 
     def _patience(self, path: Path) -> float:
@@ -103,9 +105,10 @@ class Watcher:
             answer = client.upload(url, path, headers, recorded_at=min(recorded_at, datetime.now(UTC)).isoformat())
         except Rejected as rejection:
             complain(f"{path}: {rejection}")
-            if rejection.status in FILE_FAULTS:
-                return rejection.status != 400  # unreadable for now, or cut off on the way
-            self.not_before[place] = time.monotonic() + _LONGEST_WAIT
+            if rejection.status in _FINAL:
+                return True
+            # The clock, a limit or a missing section may be put right later.
+            self.not_before[(key,) if rejection.status in FILE_FAULTS else place] = time.monotonic() + _LONGEST_WAIT
             return False
         say(f"{path}: {described(answer)}")
         return True

@@ -44,7 +44,9 @@ class Database:
 
 def _url(settings: Settings) -> URL:
     if not settings.database_url:
-        return URL.create("sqlite", database=str(settings.folder() / "stethos.db"))
+        if not (path := settings.folder() / "stethos.db").exists():
+            path.touch(0o600)  # it holds secrets, and its folder may be anyone's to read
+        return URL.create("sqlite", database=str(path))
     try:
         url = make_url(settings.database_url)
     except (ArgumentError, ValueError):

@@ -164,6 +164,7 @@ class Training(Row):
     from_model_id: Mapped[int | None]  # whose extractor a refit takes; None for the one that serves by then
     study_id: Mapped[int | None] = _owner("studies.id")
     trial: Mapped[bool] = mapped_column(default=False)  # its model is measured for the study, and does not serve
+    stand_in: Mapped[bool] = mapped_column(default=False)  # a quick model for a section that is learning by itself
     figures: Mapped[dict[str, Any] | None]  # a trial's, by machine type
     state: Mapped[TrainingState] = mapped_column(default="queued", index=True)
     progress: Mapped[float] = mapped_column(default=0.0)

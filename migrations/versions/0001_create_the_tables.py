@@ -128,6 +128,7 @@ def upgrade() -> None:
         sa.Column("from_model_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("study_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("trial", sa.Boolean(), nullable=False),
+        sa.Column("stand_in", sa.Boolean(), nullable=False),
         sa.Column("figures", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("progress", sa.Double(), nullable=False),

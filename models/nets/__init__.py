@@ -1,5 +1,6 @@
 """Networks and their training. Only this package imports torch."""
 
+import os
 from importlib import import_module
 
 import torch
@@ -14,6 +15,8 @@ from models.nouns import Device
 from models.parts import Parts, Shelf
 from models.progress import Progress
 from models.recipes import Lessons, NetworkRecipe
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when a network first imports timm
 
 
 def device(wish: Device) -> torch.device:

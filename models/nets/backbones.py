@@ -1,7 +1,6 @@
 """Tachioka's three backbones. Each maps (segments, frames, bins) to (segments, dims)."""
 
 import math
-import os
 from pathlib import Path
 
 import torch
@@ -16,8 +15,7 @@ _WIDTH, _HEADS, _BLOCKS, _HIDDEN = 128, 4, 4, 512
 class EfficientNet(nn.Module):
     def __init__(self, weights: str) -> None:
         super().__init__()
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
-        import timm
+        import timm  # the other backbones do without it
 
         source = None if weights in ("hub", "random") else {"file": str(Path(weights, "model.safetensors"))}
         try:

@@ -1,15 +1,19 @@
 """Real processes are killed and real stores go away. Nothing that was acknowledged may be lost."""
 
 import itertools
+import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
 from threading import Event
 
 import httpx
+import numpy as np
 import pytest
 
-from tests.support import BEARING, Server, refused, until, wav
+from models.audio import encode
+from tests.support import BEARING, KEY, Server, heard, refused, until, wav
 
 
 @contextmanager
@@ -100,9 +104,28 @@ def test_a_corrupt_model_is_reported_and_never_used(tmp_path):
         section = server.section(8)
         part = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]["fits"]["2.0"]
         server.shelf("models")[part] = b"garbage"
-        refused(server.http.post(f"{section.path}/scores", content=wav(100)), 503, "damaged", "Train again")
+        answer = section.score(wav(100))
+        assert (answer["status"], answer["score"], "damaged" in answer["reason"]) == ("unusable", None, True)
         section.train()
         assert section.score(wav(100))["status"] == "normal"
+
+
+def test_a_write_that_fails_half_way_is_refused_and_leaves_nothing(tmp_path):
+    with Server(tmp_path / "data", fleet=False) as server:
+        section = server.section()
+        resource.prlimit(
+            server.process.pid, resource.RLIMIT_FSIZE, (2 << 20, resource.RLIM_INFINITY)
+        )  # like a full disk
+        for seconds in (100, 400):  # the second is too large to be received in memory
+            refused(
+                server.http.post(
+                    f"{section.path}/scores", content=encode(np.tile(heard(wav(0)).samples, seconds // 2))
+                ),
+                503,
+                "free space",
+            )
+        assert (server.stored(), server.get("/scores")["items"]) == (set(), [])
+        assert section.score(wav(0))["audio_kept"]
 
 
 def test_below_the_reserve_monitoring_goes_on_and_says_that_audio_was_not_kept(tmp_path):
@@ -133,20 +156,16 @@ def test_retention_spares_labelled_and_alarm_clips_and_every_score(tmp_path):
 
 
 def test_overload_gets_a_quick_refusal(tmp_path):
-    with Server(tmp_path / "data", max_uploads=1) as server, ThreadPoolExecutor(1) as pool:
-        url, release = f"{server.section().path}/scores", Event()
-
-        def slowly():
-            yield wav(0)[:100]
-            release.wait(60)
-            yield wav(0)[100:]
-
-        slow = pool.submit(lambda: until(lambda: server.http.post(url, content=slowly()).is_success))
-        busy = until(lambda: (response := server.http.post(url, content=b"")).status_code == 429 and [response])[0]
-        release.set()
-        refused(busy, 429, "busy")
+    with Server(tmp_path / "data", max_uploads=1) as server:
+        path = f"{server.section().path}/scores"
+        slow = HTTPConnection(server.url.removeprefix("http://"))
+        headers = {"Authorization": f"Bearer {KEY}", "Content-Length": len(wav(0)), "Expect": "100-continue"}
+        slow.request("POST", f"/api/v1{path}", headers=headers)
+        assert b"100 Continue" in slow.sock.recv(100)  # the server is now waiting for its body
+        refused(busy := server.http.post(path, content=wav(1)), 429, "busy")
         assert busy.headers["Retry-After"]
-        assert slow.result()
+        slow.send(wav(0))
+        assert slow.getresponse().status == 201
 
 
 @pytest.mark.parametrize("destination", ["embedded", "fleet"])

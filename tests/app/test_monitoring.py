@@ -168,6 +168,31 @@ def test_late_clips_count_at_their_own_time(recorder):
     assert recorder.section.server.get(recorder.section.path)["latest"]["recorded_at"] == "2026-01-01T02:09:00Z"
 
 
+def test_a_clock_that_was_ahead_silences_no_later_alarm(server, recorder):
+    recorder.send(10, faulty)
+    recorder.section.score(stopped(0), recorded_at=(datetime.now(UTC) + timedelta(hours=20)).isoformat())
+    server.ok("POST", f"/alarms/{recorder.alarms[0]['id']}/resolve")
+    recorder.send(1)
+    assert recorder.state == "healthy"
+    recorder.send(10, faulty)
+    assert recorder.state == "alarm"
+
+
+def test_a_night_of_standstill_is_no_part_of_an_alarms_span(recorder):
+    recorder.send(1, faulty)
+    recorder.send(2, stopped)
+    for second in range(12):
+        recorder.at(1_000 + second / 60, lambda minute: faulty(round(60 * minute)))
+    assert recorder.state == "warning"
+
+
+def test_an_alarm_from_before_a_repair_teaches_the_new_baseline_nothing(server, recorder):
+    recorder.send(10, faulty)
+    server.ok("POST", f"{recorder.section.path}/baseline")
+    server.ok("POST", f"/alarms/{recorder.alarms[0]['id']}/resolve", json={"verdict": "normal"})
+    assert {clip["baseline"] for clip in server.get(f"{recorder.section.path}/clips", label="normal")["items"]} == {1}
+
+
 def test_this_was_normal_is_learned_and_can_be_undone(server, recorder):
     def faster(take):
         return wav(take, Machine("rotating", 1, speed=1.4, noise_db=3))
@@ -203,7 +228,7 @@ def test_a_section_learns_by_itself_and_then_stops_learning(server):
     server.ok("POST", f"/admin/trainings/{final['id']}/cancel")
     server.succeeded(refit)
     assert [recorder.send(1, make)[0]["status"] for make in (wav, faulty, stopped)] == ["normal", "anomalous", "off"]
-    assert len(server.get(f"{section.path}/clips", label="normal")["items"]) == 48
+    assert sum(bool(clip["label"]) for clip in server.get(f"{section.path}/clips")["items"]) == 48
     assert server.get(section.path)["fit"]["domains"]["source"]["clips"] <= 40
 
 

@@ -64,6 +64,13 @@ def test_other_bytes_are_not_audio(data, cause):
         heard(data)
 
 
+@pytest.mark.parametrize("container", ["WAV", "RF64", "W64", "AIFF"])
+def test_a_file_that_is_cut_off_says_so(container):
+    data = saved(CLEAN, format=container)
+    assert heard(data).defect is None
+    assert "cut off" in heard(data[:50_000]).defect
+
+
 def test_a_small_file_that_decodes_to_an_hour_is_refused():
     data = saved(np.zeros(3_600 * 4_000, np.int16), 4_000, format="FLAC")
     assert len(data) < 100_000

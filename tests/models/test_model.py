@@ -60,6 +60,12 @@ def test_a_section_recorded_at_8_khz_ignores_what_it_never_heard():
     assert judged(judge, PUMP.record(100, 2.0, fault=Fault("leak", band=(5_000, 7_000)))).status == "normal"
 
 
+def test_one_narrow_clip_is_left_out_and_deafens_no_section():
+    narrow = recording(wav(50, rate=8_000), domain="target")
+    entry = fitted([narrow, *(recording(wav(take)) for take in range(8))]).manifest.sections["P/00"]
+    assert (entry.band, list(entry.left_out)) == ((50, 7_500), [narrow.digest])
+
+
 def test_a_leak_above_8_khz_is_found_where_the_recordings_reach_it():
     judge = model(rate=48_000)
     assert judge.manifest.sections["P/00"].band[1] > 19_000
