@@ -2,7 +2,7 @@
 
 import { get, send, session } from "../api.js";
 import { button, card, check, facts, field, form, h, live, route, select } from "../dom.js";
-import { hertz, number, percent, plural } from "../format.js";
+import { hertz, number, percent, plural, time } from "../format.js";
 
 const optional = (text) => (text === "" ? null : Number(text));
 const localInput = (when) => when && new Date(Date.parse(when) - new Date(when).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
@@ -40,13 +40,18 @@ export function settingsCards(path, section) {
   const sensitivity = live((previews, rate) => {
     if (!previews.length) return h("p.muted", "This can be set once the section has a model.");
     const preview = h("p.readout", { role: "status" });
-    const describe = (chosen) => {
-      const { threshold, flagged, scores } = previews.find((row) => row.false_alarm_rate === chosen);
-      preview.textContent = `The threshold would be ${number(threshold)}, and ${flagged.toLocaleString()} of the last ${plural(scores, "score")} would be flagged.`;
+    const describe = (chosen, fresh = previews) => {
+      const { threshold, flagged, scores } = [...fresh, ...previews].find((row) => row.false_alarm_rate === chosen);
+      const effect = `At ${time(new Date())}, ${flagged.toLocaleString()} of the last ${plural(scores, "score")} would be flagged.`;
+      preview.textContent = `The threshold would be ${number(threshold)}. ${effect}`;
     };
     describe(rate);
     const options = previews.map((row) => [row.false_alarm_rate, `${percent(row.false_alarm_rate)} of healthy clips`]);
-    const menu = select({ name: "rate", onchange: (event) => describe(Number(event.target.value)) }, options, rate);
+    const onchange = async ({ target }) => {
+      const fresh = await get(`${path}/thresholds`);
+      describe(Number(target.value), fresh);
+    };
+    const menu = select({ name: "rate", onchange }, options, rate);
     const hint = "A flagged clip is not an alarm: that takes many of them.";
     return form("Set the rate", ({ rate }) => save({ false_alarm_rate: Number(rate) }), field("False-alarm rate", menu, hint), preview);
   });
