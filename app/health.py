@@ -89,37 +89,29 @@ def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
     evidence = Evidence()
     if alarm := _sounding(db, section):
         # What was raised stands, until the scores after it clear it.
-        evidence, scores = (
-            Evidence.of_alarm(alarm.evidence_since),
-            [s for s in scores if s.recorded_at > alarm.raised_at],
-        )
+        evidence = Evidence.of_alarm(alarm.evidence_since)
+        scores = [score for score in scores if score.recorded_at > alarm.raised_at]
     _weigh(db, section, evidence, scores)
 
 
 def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[Score]) -> None:
-    alarm = _sounding(db, section)
+    alarm, min_span = _sounding(db, section), timedelta(minutes=section.min_alarm_minutes)
     for score in scores:
         if score.score is None or score.threshold is None:
             evidence = evidence.after_stop()
             continue
-        evidence = evidence.after(
-            score.score, score.threshold, score.recorded_at, timedelta(minutes=section.min_alarm_minutes)
-        )
+        evidence = evidence.after(score.score, score.threshold, score.recorded_at, min_span)
         if evidence.alarming and not alarm:
-            db.add(
-                alarm := Alarm(section=section, evidence_since=evidence.since, raised_at=score.recorded_at, peak=0.0)
-            )
+            alarm = Alarm(section=section, evidence_since=evidence.since, raised_at=score.recorded_at, peak=0.0)
+            db.add(alarm)
             db.flush()
         if alarm and score.score > alarm.peak:
             alarm.peak, alarm.peak_score_id = score.score, score.id
         if alarm and not evidence.alarming:
             alarm.ended_at = section.counted_after = score.recorded_at
             alarm = None
-    section.evidence, section.evidence_since, section.alarm_id = (
-        evidence.level,
-        evidence.since,
-        alarm.id if alarm else None,
-    )
+    section.evidence, section.evidence_since = evidence.level, evidence.since
+    section.alarm_id = alarm.id if alarm else None
 
 
 def settle(db: Session, section: Section) -> None:

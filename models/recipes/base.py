@@ -87,15 +87,17 @@ class NetworkRecipe(Recipe):
 
     def lessons(self, machine_type: str, normals: list[Recording]) -> Lessons:
         sections = by_section(normals)
+        own = {name for name, clips in sections.items() if self.is_own(clips[0].machine_type, machine_type)}
         # Other types hold clips back too, so that this network can be tried on them.
-        unseen = {digest for recordings in sections.values() for digest in self.unseen(recordings)}
+        held = {name: self.unseen(clips) for name, clips in sections.items() if name in own or self.other_clips}
+        calibrating = {digest for name in own for digest in held[name]}  # wherever else they were uploaded
         lessons = Lessons({}, {})
-        for section, recordings in sections.items():
-            seen = [recording for recording in recordings if recording.digest not in unseen]
-            if seen and self.is_own(recordings[0].machine_type, machine_type):
-                lessons.own[section] = seen
-            elif seen and self.other_clips:
-                lessons.others[section] = seen[: self.other_clips]
+        for name in held:
+            seen = [clip for clip in sections[name] if clip.digest not in held[name] and clip.digest not in calibrating]
+            if seen and name in own:
+                lessons.own[name] = seen
+            elif seen:
+                lessons.others[name] = seen[: self.other_clips]
         if not lessons.own:
             raise Refusal(
                 f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
