@@ -30,8 +30,8 @@ def pooled(folds: list[dataset.Dataset], recipe: str) -> list[Figures]:
     for fold in folds:
         with TemporaryDirectory() as out:
             Evaluation(fold, Path(out), warn=lambda text: None).run(Plan([parsed_choice(recipe, [])]), Progress())
-            for place, found in results.answers(Path(out), fold.truth).items():
-                answers[place] += found
+            for place, members in results.answers(Path(out), fold.truth).items():
+                answers[place] += members
     return [found for members in answers.values() if (found := figures(members))]
 
 
