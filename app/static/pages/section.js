@@ -7,7 +7,7 @@ import { fitCard, settingsCards } from "./section-settings.js";
 
 const HOUR = 3_600_000;
 const RANGES = { Hour: HOUR, Day: 24 * HOUR, Week: 168 * HOUR, Month: 720 * HOUR, Year: 8760 * HOUR, All: null };
-const NARROWEST = 60_000;
+const NARROWEST = 2000; // ms; a batch of files is scored within seconds
 const BUCKETS = 400;
 const LISTED = 10;
 

@@ -36,7 +36,7 @@ function matrix({ matrix: rows, positives }) {
   const cell = (trained, tested) =>
     h(
       "td",
-      { style: { background: signed((0.7 * (rows[trained][tested] - rows[trained][trained])) / FULL_DIFFERENCE) } },
+      { style: { background: signed(0.55 * Math.tanh((rows[trained][tested] - rows[trained][trained]) / FULL_DIFFERENCE)) } },
       `${positives[tested].includes(trained) ? "✓ " : ""}${number(100 * rows[trained][tested], 1)}`,
     );
   return [
