@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from models import results
-from models.choosing import best, divide, measure, with_positives
+from models.choosing import best, divide, with_positives
 from models.dataset import Dataset, audio_of
 from models.errors import Refusal, Unsuitable
 from models.manifest import Manifest
+from models.measuring import measure
 from models.model import Model
 from models.nouns import Basis, Device
 from models.parts import Parts

@@ -17,9 +17,9 @@ from app.service import Service
 from app.settings import Settings
 from app.storage import Shelf
 from app.trainings import finish
-from models.choosing import measure
 from models.errors import Refusal
 from models.manifest import Manifest
+from models.measuring import measure
 from models.progress import Progress
 from models.recipes import Choice
 from models.training import Job, refit, train

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from models.choosing import divide, measure
+from models.choosing import divide
 from models.errors import Refusal
 from models.features import Sound
+from models.measuring import measure
 from models.nets import losses
 from models.parts import Parts
 from models.recipes import Choice
