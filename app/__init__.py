@@ -1,1 +1,8 @@
 """The service: its settings, its stores, one module for each noun, the HTTP API and the command line."""
+
+import atexit
+import gc
+
+# By default the collector walks the libraries' objects again and again: a third of a process's start and end.
+gc.set_threshold(10_000)
+atexit.register(gc.freeze)

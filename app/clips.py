@@ -4,7 +4,7 @@ import io
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any, BinaryIO
@@ -161,25 +161,15 @@ def for_validation() -> ColumnElement[bool]:
 
 
 def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> list[Recording]:
-    query = select(Clip, Section.name, Section.channel, Machine.name, MachineType.name).where(chosen)
+    """Of labelled clips."""
+    facts = {
+        "machine_type": MachineType.name,
+        "section": Machine.name + "/" + Section.name,
+        "channel": Section.channel,
+        **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
+    }
+    query = select(Clip.id, Clip.audio, *facts.values()).join(Clip.section).join(Section.machine).join(Machine.type)
     return [
-        Recording(
-            clip.digest,
-            machine_type,
-            f"{machine}/{section}",
-            clip.seconds,
-            clip.rate,
-            partial(open_audio, service, clip.id, clip.audio),
-            clip.domain,
-            clip.label,
-            clip.group,
-            clip.recorded_at,
-            channel,
-            clip.presumed,
-            clip.reviewed,
-        )
-        for clip, section, channel, machine, machine_type in db.execute(
-            query.join(Clip.section).join(Section.machine).join(Machine.type)
-        )
-        if clip.label
+        Recording(open=partial(open_audio, service, id, key), **dict(zip(facts, values, strict=True)))
+        for id, key, *values in db.execute(query.where(chosen))
     ]

@@ -20,6 +20,7 @@ def child(module: str, *arguments: str, env: Mapping[str, str] | None = None) ->
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
+        bufsize=0,
         env={**os.environ, **(env or {})},
         start_new_session=True,  # Ctrl-C reaches only the parent, which stops things in order
     )
@@ -32,6 +33,12 @@ def child(module: str, *arguments: str, env: Mapping[str, str] | None = None) ->
             process.wait(_GRACE)
         process.kill()
         process.wait()
+
+
+def tell(process: subprocess.Popen[bytes], line: str) -> None:
+    assert process.stdin
+    with suppress(BrokenPipeError):  # its exit status says more
+        process.stdin.write(f"{line}\n".encode())
 
 
 def stop_with_parent() -> None:

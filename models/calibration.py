@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from models.views import View
 
@@ -68,7 +68,7 @@ class Calibration:
     def _quantile(self, level: float) -> float:
         """Student's prediction from few clips, giving way to the observed quantile as they grow."""
         groups = int(self.groups.sum())
-        assumed = stdtrit(max(1, groups - len(self.groups)) + _PRIOR, level)
+        assumed = scipy.special.stdtrit(max(1, groups - len(self.groups)) + _PRIOR, level)
         trust = groups / (groups + _HALF_TRUST) if groups >= ENOUGH_GROUPS else 0
         observed = np.interp(level * (len(self.residuals) + 1) - 1, np.arange(len(self.residuals)), self.residuals)
         return float((1 - trust) * assumed + trust * observed)

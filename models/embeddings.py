@@ -1,8 +1,10 @@
 """A section's normal clips as every view hears them. Stored, they make a refit a matter of seconds."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from models.audio import MIN_SECONDS
 from models.condition import Condition
-from models.recordings import Recording
+from models.recordings import Recording, digest_rows
 from models.spectral import Spectral
 from models.views import View
 
@@ -20,6 +22,7 @@ FINGERPRINT, TREBLE, JOINT = "peaks", "highs", "joint"
 
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
+_NOTHING = np.empty(0)
 
 
 def fills(seconds: float, length: float) -> bool:
@@ -33,12 +36,12 @@ class Table:
 
     clips: np.ndarray  # (windows,) index of the recording
     ranks: np.ndarray  # (windows,) 0 for a clip's first window, 1 for its second, ...
-    embedding: Callable[[int, str], np.ndarray]  # of a recording by a view: (its windows, segments, dims)
+    by_clip: Callable[[str], list[np.ndarray]]  # a view of each recording: (its windows, segments, dims)
 
     def points(self, view: str) -> np.ndarray:
         """(windows, segments, dims)"""
-        places = zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
-        return np.array([self.embedding(clip, view)[rank] for clip, rank in places])
+        clips, places = self.by_clip(view), zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
+        return np.array([clips[clip][rank] for clip, rank in places])
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
@@ -48,12 +51,18 @@ class Table:
         return replace(self, clips=self.clips[rows], ranks=self.ranks[rows])
 
 
+Store = dict[str, dict[str, np.ndarray]]  # by kind, then by the clip's digest
+
+
 class Embeddings:
     def __init__(self, spectral: Spectral, views: list[View], lengths: list[float], stored: bytes | None) -> None:
         self._spectral, self._views, self._lengths = spectral, views, lengths
-        self._stored = safetensors.numpy.load(stored) if stored else {}
-        self._arrays: dict[str, np.ndarray] = {}
-        self.halves: dict[str, np.ndarray] = {}
+        self._stored: Store = defaultdict(dict, _unpacked(stored) if stored else {})
+        self._kept: Store = defaultdict(dict)
+
+    @property
+    def halves(self) -> dict[str, np.ndarray]:
+        return self._kept["halves"]
 
     def add(self, recording: Recording) -> Condition:
         sound = cache(lambda: self._spectral.listen(recording.audio()))
@@ -64,29 +73,45 @@ class Embeddings:
         }
         for length in self._lengths if recording.label == "normal" else ():
             for name, embed in embedders.items() if fills(recording.seconds, length) else ():
-                self._keep(self._key(recording, length, name), lambda: [embed(w) for w in windows(length)])  # noqa: B023
-        self.halves[recording.digest] = self._keep(
-            self._key(recording, 0, "halves"), lambda: self._spectral.halves(sound())
-        )
-        condition = self._keep(
-            self._key(recording, 0, "condition"), lambda: Condition.of(sound(), self._spectral).to_array()
-        )
+                self._keep(_kind(length, name), recording, lambda: [embed(w) for w in windows(length)])  # noqa: B023
+        self._keep("halves", recording, lambda: self._spectral.halves(sound()))
+        condition = self._keep("condition", recording, lambda: Condition.of(sound(), self._spectral).to_array())
         return Condition.from_array(condition)
 
-    def _keep(self, key: str, compute: Callable[[], ArrayLike]) -> np.ndarray:
-        self._arrays[key] = self._stored[key] if key in self._stored else np.array(compute())
-        return self._arrays[key]
+    def _keep(self, kind: str, recording: Recording, compute: Callable[[], ArrayLike]) -> np.ndarray:
+        stored = self._stored[kind].get(recording.digest)
+        kept = self._kept[kind][recording.digest] = np.array(compute()) if stored is None else stored
+        return kept
 
     def table(self, recordings: list[Recording], length: float) -> Table:
-        def embedding(clip: int, view: str) -> np.ndarray:
-            return self._arrays[self._key(recordings[clip], length, view)]
-
         clips = [clip for clip, recording in enumerate(recordings) if fills(recording.seconds, length)]
-        counts = [len(embedding(clip, FINGERPRINT)) for clip in clips]
-        return Table(np.repeat(clips, counts), np.concatenate([np.arange(count) for count in counts]), embedding)
+
+        def by_clip(view: str) -> list[np.ndarray]:
+            kept = self._kept[_kind(length, view)]
+            return [kept.get(recording.digest, _NOTHING) for recording in recordings]
+
+        counts = [len(windows) for windows in by_clip(FINGERPRINT) if len(windows)]
+        return Table(np.repeat(clips, counts), np.concatenate([np.arange(count) for count in counts]), by_clip)
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save(self._arrays)
+        """Three arrays for each kind, however many the clips."""
+        arrays = {}
+        for kind, clips in filter(lambda item: item[1], self._kept.items()):
+            arrays[f"{kind}/digests"] = digest_rows(clips)
+            arrays[f"{kind}/ends"] = np.cumsum([len(values) for values in clips.values()])
+            arrays[f"{kind}/values"] = np.concatenate(list(clips.values()))
+        return safetensors.numpy.save(arrays)
 
-    def _key(self, recording: Recording, length: float, view: str) -> str:
-        return f"{recording.digest}/{recording.channel}/{self._spectral.rate}/{length:g}/{view}"
+
+@cache
+def _kind(length: float, view: str) -> str:
+    return f"{length:g}/{view}"
+
+
+def _unpacked(data: bytes) -> Store:
+    arrays, store = safetensors.numpy.load(data), {}
+    for kind in {name.rpartition("/")[0] for name in arrays}:
+        spans, values = pairwise([0, *arrays[f"{kind}/ends"].tolist()]), arrays[f"{kind}/values"]
+        digests = arrays[f"{kind}/digests"].tobytes().hex(" ", 32).split()
+        store[kind] = {digest: values[start:end] for digest, (start, end) in zip(digests, spans, strict=True)}
+    return store

@@ -5,14 +5,15 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+import scipy
 import soxr
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from models.audio import Audio
 
 RATE = 16_000
 _CHUNK = 1 << 17  # samples transformed at a time: fits the cache, and bounds memory
+_BLOCK = 16  # mel filters applied at a time
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,14 @@ class Frontend:
         out = np.empty((*frames.shape[:-1], self.bins), np.float32)
         step = max(1, _CHUNK // frames[0].size)
         for start in range(0, len(frames), step):
-            spectrum = np.abs(fft.rfft(frames[start : start + step] * taper, overwrite_x=True))
+            spectrum = np.abs(scipy.fft.rfft(frames[start : start + step] * taper)).reshape(-1, self.fft // 2 + 1)
             if self.scale == "decibels":
                 spectrum *= spectrum
-            out[start : start + step] = spectrum @ filters if self.mels else spectrum
+            levels = out[start : start + step].reshape(len(spectrum), -1)
+            for bins, mels, weights in filters:
+                np.matmul(spectrum[:, bins], weights, out=levels[:, mels])
+            if not filters:
+                levels[:] = spectrum
         return decibels(out, self.floor) if self.scale == "decibels" else out
 
 
@@ -69,13 +74,16 @@ def power(levels: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _tables(frontend: Frontend) -> tuple[np.ndarray, np.ndarray]:
-    taper = np.hanning(frontend.fft + 1)[:-1].astype(np.float32)
-    if not frontend.mels:
-        return taper, np.empty(0)
-    hertz, edges = fft.rfftfreq(frontend.fft, 1 / frontend.rate), frontend.edges()
-    triangles = [np.interp(hertz, edges[i : i + 3], [0, 1, 0]) for i in range(frontend.mels)]
-    return taper, np.stack(triangles, axis=1).astype(np.float32)
+def _tables(frontend: Frontend) -> tuple[np.ndarray, list[tuple[slice, slice, np.ndarray]]]:
+    """The taper, and the mel filters as the blocks of their matrix that are not zero."""
+    hertz, edges = np.fft.rfftfreq(frontend.fft, 1 / frontend.rate), frontend.edges()
+    blocks = []
+    for first in range(0, frontend.mels or 0, _BLOCK):
+        last = min(first + _BLOCK, frontend.bins)
+        bins = slice(*np.searchsorted(hertz, edges[[first, last + 1]]).tolist())
+        triangles = [np.interp(hertz[bins], edges[i : i + 3], [0, 1, 0]) for i in range(first, last)]
+        blocks.append((bins, slice(first, last), np.stack(triangles, axis=1).astype(np.float32)))
+    return np.hanning(frontend.fft + 1)[:-1].astype(np.float32), blocks
 
 
 @dataclass

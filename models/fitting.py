@@ -1,6 +1,7 @@
 """Fit one section's detectors at one window length, and calibrate them on windows that they have not seen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from models.embeddings import TREBLE, Table
 from models.errors import Unfittable
 from models.fit import Fit
 from models.grouping import Grouping
-from models.recordings import Recording
+from models.recordings import Recording, digest_rows
 from models.views import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
@@ -29,11 +30,11 @@ class Baseline:
     unseen: np.ndarray  # per recording: no clip of its group trained the extractor
     screened: bool = False
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return sorted({recording.domain for recording in self.recordings})
 
-    @property
+    @cached_property
     def domains(self) -> np.ndarray:
         return np.searchsorted(self.names, [recording.domain for recording in self.recordings])
 
@@ -75,7 +76,7 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     if any(treble := np.array([view.min_rate > 0 for view in views])):
         calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)
     centre = table.fingerprints.mean(axis=0)
-    digests = np.array([list(bytes.fromhex(recording.digest)) for recording in baseline.recordings], np.uint8)
+    digests = digest_rows(recording.digest for recording in baseline.recordings)
     trebles = table.points(TREBLE)[:, 0] if TREBLE in detectors else np.empty(0)
     fingerprints = table.fingerprints - centre
     places = Domains.of(fingerprints, domains, np.array([name in held.crowded for name in baseline.names]))

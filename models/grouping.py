@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
+import scipy
 
 from models.detectors.base import squared_distances
 from models.recordings import Recording, by_domain
@@ -67,8 +68,6 @@ def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
 
 def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[object, ...]]:
     """Clips are cuts of one recording if they are as alike as each one's own halves, and most other clips are not."""
-    from scipy.sparse.csgraph import connected_components  # serving never needs it
-
     halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
     own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
     own = np.where(own < _STEADY, own, 0)  # a clip whose halves differ proves nothing
@@ -77,7 +76,7 @@ def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[ob
         squares, scale = squared_distances(halves[rows, 1], halves[:, 0]), own[rows, None] * own
         others_differ = np.median(squares, axis=1, keepdims=True) > _UNLIKE**2 * scale
         links[rows] = (squares < _ALIKE**2 * scale) & others_differ
-    _, labels = connected_components(links, directed=False)
+    _, labels = scipy.sparse.csgraph.connected_components(links, directed=False)
     sizes = np.bincount(labels)
     if (sizes <= _MOST_CUTS).sum() < _FEWEST:  # so few sets are operating modes
         return {}

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import BinaryIO, TypeVar
 
+import numpy as np
+
 from models.audio import Audio, decode
 from models.nouns import SOURCE, Label
 
@@ -69,6 +71,11 @@ def identity(recordings: Iterable[Recording]) -> str:
         for r in recordings
     )
     return hashlib.sha256("".join(facts).encode()).hexdigest()
+
+
+def digest_rows(digests: Iterable[str]) -> np.ndarray:
+    """As a stored part holds them: (digests, 32)."""
+    return np.frombuffer(bytes.fromhex("".join(digests)), np.uint8).reshape(-1, 32)
 
 
 def labelled(label: Label, recordings: Iterable[Recording]) -> list[Recording]:

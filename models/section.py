@@ -13,7 +13,7 @@ from models.features import RATE
 from models.fitting import Baseline, fit_windows
 from models.grouping import grouped
 from models.manifest import DomainEntry, SectionEntry
-from models.parts import Parts
+from models.parts import CorruptPart, Parts
 from models.recipes import Recipe
 from models.recordings import Recording, by_domain, identity, labelled
 from models.screening import suspects
@@ -31,7 +31,9 @@ class SectionFitter:
     extractor: Extractor | None
     parts: Parts
 
-    def __call__(self, recordings: list[Recording], stored: bytes | None, tick: Callable[[], None]) -> SectionEntry:
+    def __call__(
+        self, recordings: list[Recording], earlier: SectionEntry | None, tick: Callable[[], None]
+    ) -> SectionEntry:
         normals = labelled("normal", recordings)
         check_enough(len(normals))
         spectral = Spectral(_shared_rate(normals))
@@ -40,7 +42,7 @@ class SectionFitter:
         ]
         lengths = _window_lengths(labelled("normal", heard))
         views = self.recipe.views(spectral, self.extractor, normals[0].section)
-        embeddings = Embeddings(spectral, views, lengths, stored)
+        embeddings = Embeddings(spectral, views, lengths, self._stored(earlier, spectral.rate, normals[0].channel))
         conditions = {}
         for recording in heard:
             conditions[recording.digest] = embeddings.add(recording)
@@ -100,6 +102,15 @@ class SectionFitter:
             suspects=odd,
             notes=notes,
         )
+
+    def _stored(self, earlier: SectionEntry | None, rate: int, channel: int | None) -> bytes | None:
+        """Earlier embeddings, if the section still listens as it did."""
+        if not earlier or (earlier.rate, earlier.channel) != (rate, channel):
+            return None
+        try:
+            return self.parts.get(earlier.embeddings)
+        except CorruptPart:  # they can be made again from the audio
+            return None
 
     def _baseline(self, normals: list[Recording], embeddings: Embeddings, screened: bool) -> Baseline:
         grouping = grouped(normals, embeddings.halves)

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
+import scipy
 from numpy.random import Generator, default_rng
-from scipy import fft
 
 Kind = Literal["rotating", "reciprocating", "impulsive"]
 FaultKind = Literal["bearing", "imbalance", "leak", "sticking"]
@@ -78,8 +78,8 @@ class _Run:
 
     def shape(self, signal: np.ndarray, hertz: list[float], decibels: np.ndarray | list[float]) -> np.ndarray:
         """Filter by a gain curve drawn through the given points."""
-        bins = fft.rfftfreq(len(signal), 1 / self.rate)
-        return _unit(fft.irfft(_spectrum(signal) * _gain(np.interp(bins, hertz, decibels)), len(signal)))
+        bins = scipy.fft.rfftfreq(len(signal), 1 / self.rate)
+        return _unit(scipy.fft.irfft(_spectrum(signal) * _gain(np.interp(bins, hertz, decibels)), len(signal)))
 
     def colour(self, signal: np.ndarray, source: Generator, ripple_db: float) -> np.ndarray:
         """A falling spectrum with random bumps, as a casing or a hall gives."""
@@ -92,7 +92,7 @@ class _Run:
         strikes[strikes > 0] *= _gain(1.5 * self.white()[strikes > 0])
         time = self.time[: int(15 * decay * self.rate)]
         ring = np.exp(-time / decay) * np.sin(2 * np.pi * np.outer(hertz[hertz < self.rate / 2], time)).sum(axis=0)
-        return _unit(fft.irfft(_spectrum(strikes) * _spectrum(ring, len(strikes)), len(strikes)))
+        return _unit(scipy.fft.irfft(_spectrum(strikes) * _spectrum(ring, len(strikes)), len(strikes)))
 
     def tones(self, orders: np.ndarray) -> np.ndarray:
         levels = _gain(self.build.normal(0, 4, len(orders)) + self.chance.normal(0, 1, len(orders)))
@@ -104,7 +104,7 @@ def _gain(decibels: np.ndarray | float) -> np.ndarray:
 
 
 def _spectrum(signal: np.ndarray, length: int | None = None) -> np.ndarray:
-    return fft.rfft(signal.astype(np.float32), length)
+    return scipy.fft.rfft(signal.astype(np.float32), length)
 
 
 def _unit(signal: np.ndarray) -> np.ndarray:

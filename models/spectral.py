@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, wraps
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from models.audio import Audio
 from models.detectors import Detector, Gmm
@@ -106,7 +106,7 @@ class Spectral:
         """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
         levels = decibels(banded(power(window.spectrogram(self.mel))))  # (frames, bands)
         taper, paces = _rhythm_tables(len(levels))
-        swings = np.abs(fft.rfft((levels - levels.mean(axis=0)).T * taper)) ** 2
+        swings = np.abs(scipy.fft.rfft((levels - levels.mean(axis=0)).T * taper)) ** 2
         return decibels(swings @ paces, 1e-4).reshape(1, -1)
 
     def joint(self, window: Window) -> np.ndarray:
@@ -155,7 +155,7 @@ def _rank_weights(count: int) -> np.ndarray:
 
 @cache
 def _rhythm_tables(frames: int) -> tuple[np.ndarray, np.ndarray]:
-    hertz = fft.rfftfreq(frames, 1 / MEL.frames_per_second)[:, None]
+    hertz = scipy.fft.rfftfreq(frames, 1 / MEL.frames_per_second)[:, None]
     inside = (hertz >= _RHYTHMS[:-1]) & (hertz < _RHYTHMS[1:])
     paces = inside / np.maximum(1, inside.sum(axis=0)) / frames
     return np.hanning(frames).astype(np.float32), paces.astype(np.float32)

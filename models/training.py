@@ -10,7 +10,7 @@ from models.errors import Refusal, Unfittable
 from models.manifest import ExtractorEntry, FaultsEntry, Manifest, SectionEntry
 from models.metrics import areas
 from models.model import Model
-from models.parts import CorruptPart, Parts, Shelf
+from models.parts import Parts, Shelf
 from models.progress import Progress
 from models.recipes import Choice, NetworkRecipe, Recipe
 from models.recipes.base import PublishedRecipe
@@ -88,12 +88,11 @@ def _fit(
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings) and job.parts.are_whole(entry.fits.values()):
+        if entry and entry.clips == identity(recordings):
             manifest.sections[section] = entry
             continue
-        stored = _stored_embeddings(job.parts, entry)
         try:
-            entry = fit_section(recordings, stored, lambda: progress(next(done) / len(own), "fitting detectors"))
+            entry = fit_section(recordings, entry, lambda: progress(next(done) / len(own), "fitting detectors"))
         except Unfittable as cause:  # one section never blocks its type
             manifest.skipped[section] = str(cause)
             continue
@@ -105,13 +104,6 @@ def _fit(
         causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
         raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
     return manifest
-
-
-def _stored_embeddings(parts: Parts, entry: SectionEntry | None) -> bytes | None:
-    try:
-        return parts.get(entry.embeddings) if entry else None
-    except CorruptPart:  # they can be made again from the audio
-        return None
 
 
 def _on_faults(model: Model, section: str, faults: list[Recording]) -> FaultsEntry:

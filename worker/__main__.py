@@ -6,6 +6,8 @@ import socket
 import sys
 import threading
 
+from kombu.transport.sqlalchemy import Transport
+
 from app import housekeeping, logs
 from app.broker import TASK
 from app.processes import stop_with_parent
@@ -20,13 +22,14 @@ def main(queue: str) -> None:
     service = Service.open(Settings.load())
     logs.configure(service.settings)
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
-    runner = Runner(service)
+    runner = Runner(service, queue)
 
     def run(training_id: int) -> None:
         runner.run(training_id)
 
     def consume() -> None:
         try:
+            runner.stand_by()
             # The task only waits for a child process, so it needs no pool.
             service.broker.celery.WorkController(
                 hostname=name,
@@ -39,13 +42,14 @@ def main(queue: str) -> None:
         finally:
             runner.stopping.set()
 
+    Transport.polling_interval = 0.2  # as a transport option, kombu would pass it on to SQLAlchemy, which refuses it
     service.broker.celery.task(name=TASK)(run)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda number, frame: runner.stopping.set())
     # Celery needs no orderly end, since a message that it drops is sent again. A training does.
     threading.Thread(target=consume, daemon=True).start()
     with housekeeping.running(service):
-        Upkeep(service, runner, name, queue).run()
+        Upkeep(service, runner, name).run()
     with runner.busy:
         os._exit(0)
 

@@ -1,13 +1,17 @@
-"""The child process that makes one model: `python -m worker.job TRAINING ATTEMPT`."""
+"""The child process that makes one model. It loads its libraries, then reads from its input which one."""
 
+import json
 import logging
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 
-from sqlalchemy import select
+from sqlalchemy import select, true
 from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.orm import configure_mappers
 
 from app import clips, logs, lookup, models, studies
 from app.db.tables import MachineType, Model, Section, Study, Training
@@ -27,6 +31,7 @@ from worker.leases import Lease, Lost, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds
 _LOSS_POINTS = 200
+_FITTING = ("scipy.fft", "scipy.linalg", "scipy.sparse.csgraph")  # SciPy would load them on first use
 
 log = logging.getLogger("worker.job")
 
@@ -44,11 +49,14 @@ class Attempt:
         progress = Progress(self._report)
         making = progress.share(0, 0.6) if training.trial else progress
         if manifest is None:
-            job, _ = self._job(training, making.share(0, 0.99))
+            job, _ = self._job(training, making.share(0, 0.99), all_types=True)
             self._offer_shared_extractors(job, training)
             manifest, making = train(job, Choice(training.recipe, training.settings)), making.share(0.99, 1)
+        elif training.from_model_id:  # an old model's files may have been damaged since; such sections are fitted anew
+            whole = self.service.parts.are_whole
+            manifest.sections = {name: s for name, s in manifest.sections.items() if whole(s.fits.values())}
         # After a long training too: clips that came meanwhile belong in the baseline.
-        job, section_keys = self._job(training, making)
+        job, section_keys = self._job(training, making, all_types=training.trial)
         manifest = refit(job, manifest)
         figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), manifest)
         with self.lease.held() as (db, training):
@@ -59,10 +67,11 @@ class Attempt:
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
 
-    def _job(self, training: Training, progress: Progress) -> tuple[Job, set[str]]:
+    def _job(self, training: Training, progress: Progress, all_types: bool) -> tuple[Job, set[str]]:
+        types = true() if all_types else MachineType.id == training.type_id
         with self.service.db.read() as db:
             section_keys = {section.key for section in db.scalars(select(Section))}
-            recordings = clips.recordings(self.service, db, clips.for_learning())
+            recordings = clips.recordings(self.service, db, clips.for_learning() & types)
         checkpoints = Shelf(self.service.storage, f"checkpoints/{training.id}")
         return Job(training.type.name, recordings, self.service.parts, progress, checkpoints), section_keys
 
@@ -94,10 +103,16 @@ class Attempt:
                 training.losses = [*training.losses, (round(done, 4), round(loss, 5))]
 
 
-def main(training_id: int, attempt: int) -> None:
-    stop_with_parent()
+def main() -> None:
     service = Service.open(Settings.load())
     logs.configure(service.settings)
+    configure_mappers()
+    for module in _FITTING:
+        import_module(module)
+    if not (order := sys.stdin.readline()):
+        return
+    training_id, attempt, tempfile.tempdir = json.loads(order)
+    stop_with_parent()
     lease = Lease(service, training_id, attempt)
     with suppress(Lost):
         try:
@@ -123,4 +138,4 @@ def _give_up(training: Training, error: Exception) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main()

@@ -26,7 +26,6 @@ class Upkeep:
     service: Service
     runner: Runner
     name: str
-    queue: str
 
     def run(self) -> None:
         while not self.runner.stopping.is_set():
@@ -43,7 +42,9 @@ class Upkeep:
     def _sign(self) -> None:
         with self.service.db.write() as db:
             db.execute(delete(Worker).where(Worker.seen_at < now() - trainings.WORKER_SILENCE))
-            worker = db.scalar(select(Worker).filter_by(name=self.name)) or Worker(name=self.name, queue=self.queue)
+            worker = db.scalar(select(Worker).filter_by(name=self.name)) or Worker(
+                name=self.name, queue=self.runner.queue
+            )
             worker.seen_at = now()
             db.add(worker)
 
@@ -58,7 +59,7 @@ class Upkeep:
                 if training.state == "running" and now() - training.touched_at > lease:
                     died(training, "Its worker stopped answering. See that worker's log.")
             # Only an idle worker sends again, so a long queue breeds no messages.
-            waiting = [t for t in active if t.state == "queued" and trainings.QUEUES[t.kind] == self.queue]
+            waiting = [t for t in active if t.state == "queued" and trainings.QUEUES[t.kind] == self.runner.queue]
             for training in waiting:
                 if now() - training.touched_at > _RESEND and not self.runner.busy.locked():
                     trainings.announce(db, training)

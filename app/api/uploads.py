@@ -30,6 +30,15 @@ DOCUMENTED = _documented(_BINARY, **{"audio/wav": {"schema": _BINARY}})
 DOCUMENTED_BATCH = _documented({"type": "array", "items": _BINARY, "maxItems": MAX_FILES})
 
 
+class _Parser(MultiPartParser):
+    """Starlette's parser drops a last file that has no closing boundary, and says nothing."""
+
+    ended = False
+
+    def on_end(self) -> None:
+        self.ended = True
+
+
 async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
@@ -39,13 +48,16 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
                 await body.write(chunk)
             yield [Upload(file)]
         return
+    parser = _Parser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20)
     try:
-        form = await MultiPartParser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20).parse()
+        form = await parser.parse()
     except (MultiPartException, ValueError) as error:
         raise Refusal(
             f"The multipart body cannot be read ({error}). Send up to {MAX_FILES} files in the field `file`."
         ) from None
     try:
+        if not parser.ended:
+            raise Refusal("The multipart body ends before its closing boundary. Send it again, whole.")
         files = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
         if stray := [name for name in form if name != "file"]:
             raise Refusal(

@@ -23,6 +23,7 @@ from models.views import View
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
 _FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
+_KEPT_UNSEEN = 40  # some will turn out to be near copies or suspects
 
 
 class Fusion(NetworkRecipe):
@@ -54,7 +55,7 @@ class Fusion(NetworkRecipe):
         return Intake((MEL, FINE) if self.fine_spectrum else (MEL,))
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
-        return held_back(recordings, self.held_back, _FEWEST_UNSEEN)
+        return held_back(recordings, self.held_back, _KEPT_UNSEEN)
 
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor

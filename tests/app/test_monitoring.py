@@ -289,6 +289,14 @@ def test_a_batch_has_a_result_for_each_file(server, recorder):
     assert [(item["name"], item["status"]) for item in added] == [("a.wav", 201), ("b.wav", 415)]
 
 
+def test_a_batch_that_is_cut_off_is_refused_and_no_file_is_dropped_silently(server):
+    section = server.section()
+    whole = server.http.build_request("POST", f"{section.path}/clips/batch", files=[("file", wav(n)) for n in (0, 1)])
+    headers = {"Content-Type": whole.headers["Content-Type"]}
+    refused(server.http.post(whole.url, content=whole.read()[:-100], headers=headers), 422, "closing boundary")
+    assert server.get(f"{section.path}/clips")["items"] == []
+
+
 def test_a_badly_recorded_clip_is_refused_for_training_unless_vouched_for(server, recorder):
     clipped = encode(np.clip(100 * PUMP.record(50, 2.0), -1, 1))
     refused(server.http.post(f"{recorder.section.path}/clips", content=clipped), 422, "clipped", "reviewed=true")

@@ -8,6 +8,7 @@ from app.broker import Broker
 from models.simulator import Machine
 from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
 
+JOB = b"--for=trainings"
 ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
 
 
@@ -48,7 +49,7 @@ def test_a_refit_passes_a_long_training_which_can_be_cancelled(server):
     assert second.score(wav(100))["status"] == "learning"
     assert first.refit() == second.score(wav(100))["model_id"]
     assert server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")["state"] == "cancelled"
-    until(lambda: not running(server, b"worker.job"))
+    until(lambda: not running(server, JOB))
     refused(server.http.post(f"/admin/trainings/{endless['id']}/cancel"), 409, "already ended")
 
 
@@ -99,8 +100,8 @@ def test_a_training_waits_for_a_worker_and_runs_once_whatever_became_of_its_mess
 def test_a_training_that_keeps_dying_is_retried_and_then_fails(tmp_path):
     with Server(tmp_path / "data", lease_seconds=3) as server:
         training, killed = server.section(8).start("fusion", **ENDLESS), set()
-        for victim in (b"worker.job", b"trainings", b"worker.job"):
-            killed.add(min(until(lambda: set(running(server, b"worker.job")) - killed)))
+        for victim in (JOB, b"worker\0trainings", JOB):
+            killed.add(min(until(lambda: set(running(server, JOB)) - killed)))
             os.kill(running(server, victim)[0], signal.SIGKILL)
         training = server.ended(training)
         assert training["state"] == "failed"
@@ -114,7 +115,7 @@ def test_up_leaves_no_process_behind_and_loses_nothing(tmp_path, how):
         section.train()
         score = section.score(wav(100))
         training = section.start("fusion", **ENDLESS)
-        until(lambda: running(server, b"worker.job"))
+        until(lambda: running(server, JOB))
         family = descendants(server.process.pid)
         server.process.send_signal(how)
         assert server.process.wait(60) == (-how if how == signal.SIGKILL else 0)

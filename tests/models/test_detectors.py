@@ -40,10 +40,12 @@ def test_lof_agrees_with_scikit_learn():
     np.testing.assert_allclose(np.exp(Lof(8).score(Lof(8).fit(points, np.arange(100)), tests)), expected, rtol=1e-4)
 
 
-def test_gmm_agrees_with_scikit_learn():
+@pytest.mark.parametrize("components", [1, 2])
+def test_gmm_agrees_with_scikit_learn(components):
     points, tests = np.concatenate([cloud(100), cloud(100, 1) + 9]), cloud(30, 2)
-    mixture = GaussianMixture(2, reg_covar=0.05 * points.var(axis=0).mean(), random_state=0).fit(points.astype(float))
-    fit = Gmm(2, 50, shrinkage=0.05).fit(points, np.arange(200))
+    mixture = GaussianMixture(components, reg_covar=0.05 * points.var(axis=0).mean(), random_state=0)
+    mixture.fit(points.astype(float))
+    fit = Gmm(components, 50, shrinkage=0.05).fit(points, np.arange(200))
     np.testing.assert_allclose(log_likelihood(fit, tests), mixture.score_samples(tests), rtol=1e-4)
 
 
