@@ -24,7 +24,6 @@ lint: setup
 	$(BIN)/lint-imports
 
 bench: setup
-	@test -n "$(DATA)" || { echo "Name a DCASE folder: make bench DATA=DIR"; exit 1; }
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(DATA)
 

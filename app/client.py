@@ -108,7 +108,7 @@ class Client:
         """A training as it goes, until it has succeeded."""
         while training["state"] in ("queued", "running"):
             yield training
-            time.sleep(0.25)
+            time.sleep(0.1)
             training = self.get(f"/admin/trainings/{training['id']}")
         if training["state"] != "succeeded":
             raise Refusal(f"Training {training['id']} {training['state']}. {training['error'] or ''}".strip())

@@ -1,37 +1,22 @@
 """Clips: the original audio, kept once for each section, and what is known about it."""
 
-import io
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, BinaryIO
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from app import disk, lookup, models
-from app.db.base import now
+from app import disk, lookup
 from app.db.tables import Clip, Machine, MachineType, Section
 from app.errors import Conflict, NotFound, Unavailable
 from app.service import Service
-from models.audio import Audio, decode, digest
+from app.uploads import Destination, Upload, destination, store
+from models.audio import Audio, decode
 from models.errors import Refusal
-from models.model import Model
 from models.nouns import SOURCE, Label
 from models.recordings import Recording
-
-
-@dataclass(frozen=True)
-class Upload:
-    file: BinaryIO
-    name: str | None = None
-
-    @cached_property
-    def digest(self) -> str:
-        return digest(self.file)
 
 
 @dataclass(frozen=True)
@@ -48,15 +33,15 @@ def add(
     service: Service, machine: str, section_name: str, upload: Upload, description: Description
 ) -> tuple[Clip, bool]:
     """The clip, and whether the section had it already. Sending it again changes no label."""
-    with service.db.read() as db:
-        section = lookup.section(db, machine, section_name)
-        served = models.for_section(service, db, section)
-    audio = decode(upload.file, section.channel)
-    if served and description.label == "normal" and not (description.test or description.reviewed or audio.defect):
-        _check_recorder(served.model, section, description.domain, audio)
+    section = destination(service, machine, section_name)
+    with upload.turn():
+        audio = decode(upload.file, section.channel)
+        if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
+            _check_recorder(section, description.domain, audio)
     if not disk.has_room(service):
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
-    with storing(service, section, upload, audio, keep_audio=True) as (db, clip):
+
+    def write(db: Session, clip: Clip) -> tuple[Clip, bool]:
         duplicate = clip.id is not None
         outdated = clip.label == "normal" and clip.baseline != clip.section.baseline
         if not clip.test and (clip.label is None or clip.presumed or outdated):
@@ -67,51 +52,23 @@ def add(
                 f"{clip.domain!r}{', for testing' * clip.test}. Change it with PATCH /api/v1/clips/{clip.id}."
             )
         db.add(clip)
-    return clip, duplicate
+        return clip, duplicate
+
+    return store(service, section.id, upload, audio, write)
 
 
-def _check_recorder(model: Model, section: Section, domain: str, audio: Audio) -> None:
+def _check_recorder(section: Destination, domain: str, audio: Audio) -> None:
     """A new domain may well be recorded otherwise; a known one is held to its own normal clips."""
+    if not section.served:
+        return
+    model = section.served.model
     entry = model.manifest.sections[section.path]
-    objection = (
-        model.objection(section.path, audio) if domain in entry.domains and entry.channel == section.channel else None
-    )
-    if objection and objection.status == "unusable":
-        raise Refusal(
-            f"This clip cannot be learned from. {objection.reason} If it is right as it is, add reviewed=true."
-        )
-
-
-@contextmanager
-def storing(
-    service: Service, section: Section, upload: Upload, audio: Audio, keep_audio: bool
-) -> Iterator[tuple[Session, Clip]]:
-    """A transaction with the upload's clip, found or new, for the caller to add. The audio is stored first."""
-    # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
-    key = f"audio/{section.id}/{now():%Y-%m-%d}/{secrets.token_hex(16)}" if keep_audio else None
-    facts = {"section_id": section.id, "digest": upload.digest}
-    if key:
-        service.storage.put(key, upload.file)
-    kept = False
-    try:
-        with service.db.write() as db:
-            section = lookup.by_id(db, Section, section.id)
-            clip = db.scalar(select(Clip).filter_by(**facts)) or Clip(
-                **facts,
-                section=section,
-                bytes=upload.file.seek(0, io.SEEK_END),
-                rate=audio.rate,
-                channels=audio.channels,
-                name=upload.name,
-                baseline=section.baseline,
+    if domain in entry.domains and entry.channel == section.channel:
+        objection = model.objection(section.path, audio)
+        if objection and objection.status == "unusable":
+            raise Refusal(
+                f"This clip cannot be learned from. {objection.reason} If it is right as it is, add reviewed=true."
             )
-            clip.audio = clip.audio or key
-            clip.seconds, clip.defect = audio.seconds, audio.defect  # the section may listen to another channel by now
-            yield db, clip
-            kept = clip.audio == key and clip in db  # from here on the commit may have happened, whatever is raised
-    finally:
-        if key and not kept:
-            service.storage.delete(key)
 
 
 def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:

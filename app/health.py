@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
 from app import notifications
@@ -13,14 +13,17 @@ from app.db.base import MICROSECOND, now
 from app.db.tables import Alarm, Score, Section
 from app.service import Service
 from models.evidence import Evidence
+from models.nouns import Status
 
 State = Literal["alarm", "sensor fault", "silent", "warning", "off", "learning", "healthy"]  # worst first
+
+_Score = Score | Row[int, datetime, Status, float | None, float | None]  # a replay reads only what it needs
 
 _WEIGHED = ("normal", "anomalous", "off")
 _RECENT = 30
 _IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
 _REPLAYED = 300
-_LEAST_GAP = timedelta(seconds=2)  # clips closer than this are somebody trying files, not a recorder
+_LEAST_GAP = 2  # seconds; clips closer than this are somebody trying files, not a recorder
 _LEAST_SILENCE = timedelta(minutes=15)
 
 
@@ -66,7 +69,7 @@ def recount(db: Session, section: Section) -> None:
     announce(db, section)
 
 
-def _entry(score: Score) -> list[object]:
+def _entry(score: _Score) -> list[object]:
     return [score.recorded_at.timestamp(), score.status, None if score.score is None else round(score.score, 3)]
 
 
@@ -80,12 +83,13 @@ def _latest(section: Section) -> datetime | None:
 
 def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
     """Work the state out again from the latest scores. One dated in the future does not outrank today's."""
-    latest = select(Score).filter_by(section_id=section.id).order_by(Score.recorded_at.desc(), Score.id.desc())
+    latest = select(Score.id, Score.recorded_at, Score.status, Score.score, Score.threshold)
+    latest = latest.filter_by(section_id=section.id).order_by(Score.recorded_at.desc(), Score.id.desc())
     latest = latest.where(Score.recorded_at <= max(now(), at_least_to))
-    section.recent = [_entry(score) for score in db.scalars(latest.limit(_RECENT))][::-1]
+    section.recent = [_entry(score) for score in db.execute(latest.limit(_RECENT))][::-1]
     if section.counted_after:
         latest = latest.where(Score.recorded_at > section.counted_after)
-    scores = db.scalars(latest.where(Score.status.in_(_WEIGHED)).limit(_REPLAYED)).all()[::-1]
+    scores = db.execute(latest.where(Score.status.in_(_WEIGHED)).limit(_REPLAYED)).all()[::-1]
     evidence = Evidence()
     if alarm := _sounding(db, section):
         # What was raised stands, until the scores after it clear it.
@@ -94,7 +98,7 @@ def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
     _weigh(db, section, evidence, scores)
 
 
-def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[Score]) -> None:
+def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[_Score]) -> None:
     alarm, min_span = _sounding(db, section), timedelta(minutes=section.min_alarm_minutes)
     for score in scores:
         if score.score is None or score.threshold is None:
@@ -105,7 +109,10 @@ def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[S
             alarm = Alarm(section=section, evidence_since=evidence.since, raised_at=score.recorded_at, peak=0.0)
             db.add(alarm)
             db.flush()
+            section.alarm_id = alarm.id
+            announce(db, section)  # late clips may end it again below
         if alarm and score.score > alarm.peak:
+            db.flush()  # a new score has no id yet
             alarm.peak, alarm.peak_score_id = score.score, score.id
         if alarm and not evidence.alarming:
             alarm.ended_at = section.counted_after = score.recorded_at
@@ -130,9 +137,9 @@ def expect_next_clip(section: Section) -> None:
     if section.silent_after_minutes is not None:
         patience = timedelta(minutes=section.silent_after_minutes)
     elif len(times) >= _RECENT // 3:
-        gaps = sorted(timedelta(seconds=later - earlier) for earlier, later in pairwise(times))
+        gaps = sorted(later - earlier for earlier, later in pairwise(times))
         if gaps[len(gaps) // 2] >= _LEAST_GAP:
-            patience = max(_LEAST_SILENCE, 5 * gaps[-2])
+            patience = max(_LEAST_SILENCE, timedelta(seconds=5 * gaps[-2]))
     section.silent = section.silent and bool(patience)
     section.silent_at = now() + patience if patience and not section.silent else None
 

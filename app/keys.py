@@ -3,14 +3,15 @@
 import hashlib
 import hmac
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from app import lookup
 from app.db.base import now
-from app.db.tables import Key, Role
+from app.db.tables import Key, Machine, Purpose, Role
 from app.errors import Forbidden
 from app.service import Service
 from models.errors import Refusal
@@ -27,17 +28,33 @@ def _bound(admin_key: str, secret: str) -> str:
     return hmac.new(secret.encode(), admin_key.encode(), "sha256").hexdigest()
 
 
-def the_admin() -> Key:
-    """The key that the settings give; it has no row."""
-    return Key(name="admin", role="admin", purpose="api")
+@dataclass(frozen=True)
+class Identity:
+    """Whom a request's key stands for."""
+
+    name: str
+    role: Role
+    purpose: Purpose = "api"
+    id: int | None = None
+    parent_id: int | None = None
+    machine: str | None = None  # the only one that it may send to
 
 
-def find(service: Service, admin_key: str, secret: str) -> Key | None:
-    with service.db.read() as db:
-        key = db.scalar(select(Key).filter_by(hash=hashed(secret)))
-    if key is None or (key.expires_at and key.expires_at < now()):
+ADMIN = Identity("admin", "admin")  # the key that the settings give; it has no row
+
+_BY_HASH = (
+    select(Key.expires_at, Key.root, Key.name, Key.role, Key.purpose, Key.id, Key.parent_id, Machine.name)
+    .outerjoin(Key.machine)
+    .where(Key.hash == bindparam("hash"))
+)
+
+
+def find(service: Service, admin_key: str, secret: str) -> Identity | None:
+    if not (row := service.db.row(_BY_HASH, hash=hashed(secret))):
         return None
-    return key if key.root in (None, _bound(admin_key, secret)) else None
+    expires_at, root, *facts = row
+    ended = (expires_at and expires_at < now()) or (root and root != _bound(admin_key, secret))
+    return None if ended else Identity(*facts)
 
 
 def add(service: Service, name: str, role: Role, machine: str | None) -> tuple[Key, str]:
@@ -45,15 +62,12 @@ def add(service: Service, name: str, role: Role, machine: str | None) -> tuple[K
         raise Refusal("Only a device key can be tied to a machine. Leave out `machine`, or choose the role `device`.")
     secret = secrets.token_urlsafe(32)
     with service.db.write() as db:
-        db.add(
-            key := Key(
-                name=name, hash=hashed(secret), role=role, machine=lookup.machine(db, machine) if machine else None
-            )
-        )
+        only = lookup.machine(db, machine) if machine else None
+        db.add(key := Key(name=name, hash=hashed(secret), role=role, machine=only))
     return key, secret
 
 
-def sign_in(service: Service, admin_key: str, caller: Key, purpose: Literal["link", "session"]) -> tuple[Key, str]:
+def sign_in(service: Service, admin_key: str, caller: Identity, purpose: Literal["link", "session"]) -> tuple[Key, str]:
     """A short-lived key with the caller's role. A link works once, and only to open a session."""
     if caller.purpose == "session":
         raise Forbidden("A session cannot open another. Sign in with a key.")

@@ -36,7 +36,7 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
         changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
         for setting in changed:
             setattr(section, setting, changes[setting])
-        machine_type, served = section.machine.type, models.for_section(service, db, section)
+        machine_type, served = section.machine.type, models.for_section(service, section)
         if served and "false_alarm_rate" in changed:
             models.publish(service, db, machine_type, served.model.manifest, served.section_keys)
         if served and "channel" in changed:

@@ -17,16 +17,21 @@ from models.model import Model as Judge
 from models.report import at_rate
 
 
-def served(service: Service, db: Session, machine_type: MachineType) -> Served | None:
-    """Every request reads the type's row, so every process follows a new model at once."""
-    if machine_type.model_id is None:
+def served(service: Service, type_id: int, model_id: int | None, section_key: str) -> Served | None:
+    """A type's model, if it has a fit for this baseline. Callers read the id anew, so every process follows at once."""
+    if model_id is None:
         return None
-    known = service.served.get(machine_type.id)
-    if known is None or known.id != machine_type.model_id:
-        row = lookup.by_id(db, Model, machine_type.model_id)
-        known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_keys))
-        service.served[machine_type.id] = known
-    return known
+    known = service.served.get(type_id)
+    if known is None or known.id != model_id:
+        with service.db.read() as db:
+            row = lookup.by_id(db, Model, model_id)
+            known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_keys))
+        service.served[type_id] = known
+    return known if section_key in known.section_keys else None
+
+
+def for_section(service: Service, section: Section) -> Served | None:
+    return served(service, section.machine.type_id, section.machine.type.model_id, section.key)
 
 
 def publish(
@@ -63,12 +68,6 @@ def publish(
     if serve:
         machine_type.model_id = model.id
     return model
-
-
-def for_section(service: Service, db: Session, section: Section) -> Served | None:
-    """The serving model, if it has a fit for this section's baseline."""
-    model = served(service, db, section.machine.type)
-    return model if model and section.key in model.section_keys else None
 
 
 def bundle(service: Service, model: Model) -> BinaryIO:

@@ -15,11 +15,14 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def child(module: str, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[subprocess.Popen[bytes]]:
+def child(
+    module: str, *arguments: str, env: Mapping[str, str] | None = None, quiet: bool = False
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run a module. `-P` keeps a user's own `app` or `models` folder off its path."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL if quiet else None,
         bufsize=0,
         env={**os.environ, **(env or {})},
         start_new_session=True,  # Ctrl-C reaches only the parent, which stops things in order

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app import baselines, clips, disk, health, lookup, models
+from app import baselines, disk, health, lookup
 from app.db.base import now
-from app.db.tables import Clip, Score, Section
+from app.db.tables import Clip, Score
 from app.errors import Conflict
-from app.service import Served, Service
+from app.service import Service
+from app.uploads import Destination, Upload, destination, store
 from models.audio import Audio, decode
 from models.model import Verdict
 from models.parts import CorruptPart
@@ -25,43 +27,44 @@ class Circumstances:
     idempotency_key: str | None = None
 
 
-def record(service: Service, machine: str, section_name: str, upload: clips.Upload, told: Circumstances) -> Score:
+def record(service: Service, machine: str, section_name: str, upload: Upload, told: Circumstances) -> Score:
     """Judge a clip, keep both it and the verdict, and add the verdict to the section's evidence."""
-    with service.db.read() as db:
-        section = lookup.section(db, machine, section_name)
-        served = models.for_section(service, db, section)
+    section = destination(service, machine, section_name)
+    served = section.served
     channel = served.model.manifest.sections[section.path].channel if served else section.channel
-    audio = decode(upload.file, channel)
-    verdict = _judge(served, section, audio, told.running)
-    recorded_at = told.recorded_at or now()
-    keep_audio = disk.has_room(service, routine=verdict.status != "anomalous")
+    with upload.turn():
+        audio = decode(upload.file, channel)
+        verdict = _judge(section, audio, told.running)
+    write = partial(_write, verdict=verdict, model_id=served.id if served else None, told=told)
+    return store(service, section.id, upload, audio, write, disk.has_room(service, verdict.status != "anomalous"))
 
-    with clips.storing(service, section, upload, audio, keep_audio) as (db, clip):
-        if earlier := _retried(db, clip, told.idempotency_key):
-            return earlier
-        clip.recorded_at = clip.recorded_at or (None if clip.id else recorded_at)
-        db.add(clip)
-        learning = baselines.learn(db, clip, verdict.status, recorded_at, told.running)
-        if learning and verdict.status not in ("off", "unusable"):
-            reason = f"The section learns its normal sound until {clip.section.learn_until:%Y-%m-%d %H:%M} UTC."
-            verdict = replace(verdict, status="learning", reason=reason + " Scores are provisional." * bool(served))
-        db.flush()
-        score = Score(
-            section=clip.section,
-            clip_id=clip.id,
-            model_id=served.id if served else None,
-            recorded_at=recorded_at,
-            idempotency_key=told.idempotency_key,
-            audio_kept=clip.audio is not None,
-            **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
-        )
-        db.add(score)
-        db.flush()
-        health.observe(db, score, told.running)
+
+def _write(db: Session, clip: Clip, verdict: Verdict, model_id: int | None, told: Circumstances) -> Score:
+    if earlier := _retried(db, clip, told.idempotency_key):
+        return earlier
+    recorded_at = told.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
+    clip.recorded_at = clip.recorded_at or (None if clip.id else recorded_at)
+    db.add(clip)
+    learning = baselines.learn(db, clip, verdict.status, recorded_at, told.running)
+    if learning and verdict.status not in ("off", "unusable"):
+        reason = f"The section learns its normal sound until {clip.section.learn_until:%Y-%m-%d %H:%M} UTC."
+        verdict = replace(verdict, status="learning", reason=reason + " Scores are provisional." * bool(model_id))
+    score = Score(
+        section=clip.section,
+        clip=clip,
+        model_id=model_id,
+        recorded_at=recorded_at,
+        idempotency_key=told.idempotency_key,
+        audio_kept=clip.audio is not None,
+        **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
+    )
+    db.add(score)
+    health.observe(db, score, told.running)
     return score
 
 
-def _judge(served: Served | None, section: Section, audio: Audio, running: bool | None) -> Verdict:
+def _judge(section: Destination, audio: Audio, running: bool | None) -> Verdict:
+    served = section.served
     if audio.defect:
         return Verdict("unusable", reason=audio.defect)
     try:
@@ -73,7 +76,7 @@ def _judge(served: Served | None, section: Section, audio: Audio, running: bool 
     if running and verdict.status == "off":
         return replace(verdict, reason=f"An unexpected stop: the machine should be running. {verdict.reason}")
     if not served:
-        reason = f"This section has no model yet. Upload normal clips, then train {section.machine.type.name!r}."
+        reason = f"This section has no model yet. Upload normal clips, then train {section.machine_type!r}."
         return replace(verdict, reason=reason)
     return verdict
 

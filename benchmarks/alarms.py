@@ -8,7 +8,8 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.thresholds import fitted, recording
+from benchmarks.service import recording
+from benchmarks.thresholds import fitted
 from models.audio import Audio, encode
 from models.evidence import Evidence
 from models.features import RATE

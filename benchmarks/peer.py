@@ -1,13 +1,21 @@
 """What a user would write instead: the DCASE autoencoder on librosa and eager PyTorch, behind a plain FastAPI route."""
 
 import os
+import socket
 import sqlite3
+import subprocess
+import sys
 import threading
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import httpx
 import librosa
 import numpy as np
 import soundfile
@@ -69,6 +77,37 @@ def _judge_and_keep(clip: bytes) -> float:
     return value
 
 
-@app.post("/scores")
-async def post_score(request: Request) -> dict[str, float]:
+@app.post("/inline")
+async def score_inline(request: Request) -> dict[str, float]:
+    return {"score": _judge_and_keep(await request.body())}
+
+
+@app.post("/threaded")
+async def score_in_a_thread(request: Request) -> dict[str, float]:
     return {"score": await run_in_threadpool(_judge_and_keep, await request.body())}
+
+
+@contextmanager
+def serving(folder: Path, workers: int) -> Iterator[list[str]]:
+    """The addresses of its two routes. Which is faster depends on the disk."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = f"--port {port} --workers {workers} --log-level error --timeout-worker-healthcheck 60"
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.peer:app", *options.split()]
+    with (
+        TemporaryDirectory(dir=folder) as own,
+        subprocess.Popen(command, env=os.environ | {"PEER_FOLDER": own, "OMP_NUM_THREADS": "1"}) as process,
+    ):
+        try:
+            while process.poll() is None and not _answers(port):
+                time.sleep(0.2)
+            yield [f"http://127.0.0.1:{port}/{route}" for route in ("inline", "threaded")]
+        finally:
+            process.terminate()
+
+
+def _answers(port: int) -> bool:
+    try:
+        return bool(httpx.get(f"http://127.0.0.1:{port}/docs", trust_env=False))
+    except httpx.TransportError:
+        return False

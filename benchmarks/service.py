@@ -2,29 +2,60 @@
 
 import itertools
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from subprocess import Popen
+from typing import Any
+
+from sqlalchemy import func, select, text
 
 from app.client import Client, section_path
+from app.db.tables import Score, Section
 from app.processes import child
+from app.service import Service
 from app.settings import Settings
-from models.audio import encode
+from app.uploads import destination
+from models.audio import decode, encode
+from models.model import Model
+from models.recordings import Recording
 from models.simulator import Machine
 
 KEY = "benchmark"
+STETHOS = str(Path(sys.executable).with_name("stethos"))
+
+_YEAR = 365 * 86_400 * 10**6  # microseconds
+_numbers = itertools.count()
+
+
+def environment(folder: Path, database: str = "") -> dict[str, str]:
+    """The embedded stores, whatever the user's own settings are."""
+    env = dict.fromkeys((name for name in os.environ if name.startswith("STETHOS_")), "")
+    settings = {"DATA_DIR": str(folder), "DATABASE_URL": database, "ADMIN_KEY": KEY, "LOG_LEVEL": "warning"}
+    return env | {f"STETHOS_{name}": value for name, value in settings.items()}
+
+
+def embedded(folder: Path, database: str = "") -> Service:
+    return Service.open(Settings(data_dir=folder, database_url=database or None, storage_url=None, broker_url=None))
+
+
+def serving_model(service: Service) -> Model:
+    served = destination(service, "M", "00").served
+    assert served
+    return served.model
 
 
 @contextmanager
-def serving(folder: Path, *command: str, port: int = 0) -> Iterator[tuple[Client, Popen[bytes]]]:
-    """`stethos up` on the embedded stores, whatever the user's own settings are."""
-    env = dict.fromkeys((name for name in os.environ if name.startswith("STETHOS_")), "")
-    env |= {"STETHOS_DATA_DIR": str(folder), "STETHOS_ADMIN_KEY": KEY, "STETHOS_LOG_LEVEL": "warning"}
+def serving(folder: Path, *command: str, port: int = 0, database: str = "") -> Iterator[tuple[Client, Popen[bytes]]]:
+    """`stethos up`, or another serving command."""
     address = Settings(data_dir=folder).url_file
     address.unlink(missing_ok=True)
-    with child("app.cli", *(command or ["up"]), "--port", str(port), env=env) as process:
+    words = *(command or ["up"]), "--port", str(port)
+    with child("app.cli", *words, env=environment(folder, database), quiet=True) as process:
         while not (address.exists() and address.read_text()):
             if process.poll() is not None:
                 raise SystemExit("The server did not start.")
@@ -52,10 +83,34 @@ def simulated(count: int, seconds: float, first: int = 0) -> list[bytes]:
     return [encode(Machine("rotating").record(take, seconds)) for take in range(first, first + count)]
 
 
+def recording(clip: bytes, section: str = "section", machine_type: str = "type", **facts: Any) -> Recording:
+    audio, name = decode(BytesIO(clip)), sha256(clip).hexdigest()
+    return Recording(name, machine_type, section, audio.seconds, audio.rate, lambda: BytesIO(clip), **facts)
+
+
 def distinct(clips: list[bytes]) -> Iterator[bytes]:
     """The clips over and over, each with other last samples, so that none is ever known already."""
     # Unlike a generator, a map can be shared by threads.
-    return map(lambda number, clip: clip[:-4] + number.to_bytes(4), itertools.count(), itertools.cycle(clips))
+    return map(lambda number, clip: clip[:-8] + _faint(number), _numbers, itertools.cycle(clips))
+
+
+def _faint(number: int) -> bytes:
+    return b"".join(bytes([byte, 0]) for byte in number.to_bytes(4))
+
+
+def fill_history(service: Service, scores: int) -> None:
+    """A year of made-up scores like the last real one, dealt to the sections in turn, straight into the database."""
+    statement = text(
+        """WITH RECURSIVE n(i) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :scores)
+        INSERT INTO scores
+            (created_at, section_id, recorded_at, status, score, threshold, model_id, audio_kept, explanation)
+        SELECT :end, 1 + i % :sections, :end - :step * (:scores - i), 'normal', i * 7919 % 900 / 1000.0, 1, 1, TRUE,
+            (SELECT explanation FROM scores WHERE id = :last) FROM n"""
+    )
+    with service.db.write() as db:
+        sections, last = (db.scalar(select(func.max(table.id))) for table in (Section, Score))
+        end, step = time.time_ns() // 1_000 - 10**10, _YEAR // scores
+        db.execute(statement, {"scores": scores, "sections": sections, "last": last, "end": end, "step": step})
 
 
 def megabytes(process: Popen[bytes], field: str = "VmRSS") -> float:

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from hashlib import sha256
 from io import BytesIO
 from itertools import count, product
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
 
 from benchmarks.plant import backgrounds, hall
+from benchmarks.service import recording
 from models.audio import decode, encode
 from models.features import RATE
 from models.model import Model
@@ -23,13 +23,6 @@ from models.simulator import FAULTS, KINDS, Fault, Machine
 from models.training import Job, train
 
 SEVERITIES = {"faint": 0.35, "plain": 0.8}
-
-
-def recording(clip: bytes, **facts: Any) -> Recording:
-    audio = decode(BytesIO(clip))
-    return Recording(
-        sha256(clip).hexdigest(), "type", "section", audio.seconds, audio.rate, lambda: BytesIO(clip), **facts
-    )
 
 
 def fitted(recordings: list[Recording]) -> Model:

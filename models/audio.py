@@ -90,8 +90,9 @@ def _check_limits(sound: soundfile.SoundFile) -> None:
 
 
 def _blocks(sound: soundfile.SoundFile, kind: str = "float32") -> Iterator[np.ndarray]:
-    frames = min(sound.frames, _BLOCK // sound.channels)
-    while len(block := sound.read(frames, kind, always_2d=True)):
+    left = sound.frames
+    while left and len(block := sound.read(min(left, _BLOCK // sound.channels), kind, always_2d=True)):
+        left -= len(block)
         yield block
 
 

@@ -45,17 +45,17 @@ class Condition:
         if not len(starts):
             return cls(1, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * 8)
         lows, highs = np.minimum.reduceat(audio.samples, starts), np.maximum.reduceat(audio.samples, starts)
-        low, high, swing = lows.min(), highs.max(), np.median(highs - lows)
+        low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
         clipped = np.count_nonzero(audio.samples <= low + rail) + np.count_nonzero(audio.samples >= high - rail)
-        gaps = np.mean(highs - lows <= _GAP * swing)
+        gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
         levels = sound.spectrogram(spectral.mel)
-        means = levels.mean(axis=0)
+        means = np.einsum("fb->b", levels) / len(levels)
         has_treble = 0 < spectral.treble_rate <= audio.rate
         return cls(
             bool(audio.defect),
             clipped / len(audio.samples),
-            float(gaps),
+            gaps,
             bool(audio.coarse),
             audio.channel * (audio.channels > 1),
             float(swing),

@@ -1,5 +1,6 @@
 """Spectrograms. Training and serving both use this code, so the two cannot drift apart."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
@@ -7,11 +8,11 @@ from typing import Literal
 import numpy as np
 import scipy
 import soxr
-from numpy.lib.stride_tricks import sliding_window_view
 
 from models.audio import Audio
 
 RATE = 16_000
+_DECIBELS = 10 / math.log(10)  # for each unit of the natural logarithm
 _CHUNK = 1 << 17  # samples transformed at a time: fits the cache, and bounds memory
 _BLOCK = 16  # mel filters applied at a time
 
@@ -50,7 +51,10 @@ class Frontend:
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """(..., samples) -> (..., frames, bins)"""
         taper, filters = _tables(self)
-        frames = sliding_window_view(samples, self.fft, axis=-1)[..., :: self.hop, :]
+        samples = np.ascontiguousarray(samples)
+        shape = *samples.shape[:-1], (samples.shape[-1] - self.fft) // self.hop + 1, self.fft
+        strides = *samples.strides[:-1], self.hop * samples.itemsize, samples.itemsize
+        frames = np.ndarray(shape, samples.dtype, samples, strides=strides)
         out = np.empty((*frames.shape[:-1], self.bins), np.float32)
         step = max(1, _CHUNK // frames[0].size)
         for start in range(0, len(frames), step):
@@ -66,11 +70,13 @@ class Frontend:
 
 
 def decibels(power: np.ndarray, floor: float = 1e-10) -> np.ndarray:
-    return np.log(power + floor) * np.float32(10 / np.log(10))
+    levels = np.log(power + floor)
+    levels *= _DECIBELS
+    return levels
 
 
 def power(levels: np.ndarray) -> np.ndarray:
-    return np.exp(levels * np.float32(np.log(10) / 10))
+    return np.exp(levels * (1 / _DECIBELS))
 
 
 @cache
@@ -109,9 +115,10 @@ class Sound:
 
     def windows(self, seconds: float, at_most: int | None = None) -> list["Window"]:
         """Evenly spaced windows that cover the clip, or `at_most` of them that sample it."""
-        count = max(1, int(np.ceil(self.audio.seconds / seconds - 0.05)))
-        starts = np.linspace(0, max(0.0, self.audio.seconds - seconds), min(count, at_most or count))
-        return [Window(self, float(start), seconds) for start in starts]
+        count = max(1, math.ceil(self.audio.seconds / seconds - 0.05))
+        count = min(count, at_most or count)
+        step = max(0.0, self.audio.seconds - seconds) / max(1, count - 1)
+        return [Window(self, index * step, seconds) for index in range(count)]
 
 
 @dataclass(frozen=True)

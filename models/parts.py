@@ -17,7 +17,7 @@ from models.runtime import Session
 
 Loaded = TypeVar("Loaded")
 
-_CACHE_BYTES = 192 << 20
+_CACHE_BYTES = 128 << 20
 
 
 class CorruptPart(Refusal):

@@ -92,7 +92,7 @@ class Spectral:
     def events(self, window: Window) -> np.ndarray:
         """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
         levels = window.spectrogram(self.mel)
-        loudest = np.argsort(-levels.mean(axis=1), kind="stable")[:_RANKS]
+        loudest = np.argsort(-np.einsum("fb->f", levels), kind="stable")[:_RANKS]
         return _rank_weights(len(loudest)) @ levels[loudest]
 
     @_once
@@ -104,9 +104,9 @@ class Spectral:
     @_once
     def rhythm(self, window: Window) -> np.ndarray:
         """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
-        levels = decibels(banded(power(window.spectrogram(self.mel))))  # (frames, bands)
-        taper, paces = _rhythm_tables(len(levels))
-        swings = np.abs(scipy.fft.rfft((levels - levels.mean(axis=0)).T * taper)) ** 2
+        levels = decibels(self._powers(window))
+        taper, paces = _rhythm_tables(levels.shape[1])
+        swings = np.abs(scipy.fft.rfft((levels - levels.mean(axis=1, keepdims=True)) * taper)) ** 2
         return decibels(swings @ paces, 1e-4).reshape(1, -1)
 
     def joint(self, window: Window) -> np.ndarray:
@@ -119,9 +119,14 @@ class Spectral:
 
     def loudness(self, window: Window) -> np.ndarray:
         """The highest level that lasts: the other views would share a plain rise out over their bands."""
-        energy = np.cumsum(power(window.spectrogram(self.mel)).sum(axis=1), dtype=np.float64)
+        energy = self._powers(window).sum(axis=0).cumsum(dtype=np.float64) * (self.mel.bins / BANDS)
         span = min(_SUSTAINED, len(energy) - 1)
         return decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)[None].astype(np.float32)
+
+    @_once
+    def _powers(self, window: Window) -> np.ndarray:
+        """(bands, frames)"""
+        return np.ascontiguousarray(banded(power(window.spectrogram(self.mel))).T)
 
     @_once
     def highs(self, window: Window) -> np.ndarray:

@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+import app  # noqa: F401  (it limits BLAS threads, which must come before NumPy loads)
+
 pytest.register_assert_rewrite("tests.support")
 
 from tests.fleet import AVAILABLE, Fleet  # noqa: E402

@@ -5,7 +5,6 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
-from threadpoolctl import threadpool_limits
 
 from app import housekeeping, logs
 from app.api import (
@@ -42,8 +41,7 @@ def create_app(service: Service | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Requests are the parallelism; BLAS threads would only contend.
-        with threadpool_limits(1), housekeeping.running(service):
+        with housekeeping.running(service):
             yield
         service.db.engine.dispose()
 
@@ -62,7 +60,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
     problems.install(app)
-    for module in (machines, sections, clips, scores, history, alarms, trainings, studies, models, hooks, keys, status):
+    for module in (scores, machines, sections, clips, history, alarms, trainings, studies, models, hooks, keys, status):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
     app.include_router(status.probes)
     pages.install(app)

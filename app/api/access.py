@@ -13,8 +13,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import keys
 from app.api import problems
-from app.db.tables import Key, Role
+from app.db.groups import OUTAGES
+from app.db.tables import Role
 from app.errors import Forbidden
+from app.keys import Identity
 from app.service import Service
 
 PREFIX = "/api/v1"
@@ -33,7 +35,7 @@ class Authentication:
         if scope["type"] == "http" and scope["path"].startswith((PREFIX, "/metrics")):
             try:
                 scope["key"] = await self._key(Headers(scope=scope).get("authorization", ""))
-            except problems.DATABASE_OUTAGES as error:
+            except OUTAGES as error:
                 respond = problems.problem(*problems.of(error))
             else:
                 if scope["key"] is None:
@@ -44,12 +46,14 @@ class Authentication:
                     respond = problems.problem(401, detail, {"WWW-Authenticate": "Bearer"})
         await respond(scope, receive, send)
 
-    async def _key(self, header: str) -> Key | None:
+    async def _key(self, header: str) -> Identity | None:
         scheme, _, secret = header.partition(" ")
         if scheme.lower() != "bearer" or not (secret := secret.strip()):
             return None
         if hmac.compare_digest(secret.encode(), self.admin_key.encode()):
-            return keys.the_admin()
+            return keys.ADMIN
+        if self.service.db.is_sqlite:  # its readers never wait, and a thread would cost more than the query
+            return keys.find(self.service, self.admin_key, secret)
         return await run_in_threadpool(keys.find, self.service, self.admin_key, secret)
 
 
@@ -57,13 +61,13 @@ def allow(*roles: Role, links: bool = False) -> Any:
     """A dependency that lets these roles in."""
 
     async def check(request: Request, _: Annotated[object, Depends(_bearer)]) -> None:
-        key: Key = request.scope["key"]
+        key: Identity = request.scope["key"]
         if key.purpose == "link" and not links:
             raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
         if key.role not in roles:
             raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(roles)}.")
-        if key.machine and key.machine.name != request.path_params.get("machine"):
-            raise Forbidden(f"This key is for machine {key.machine.name!r} only. Use another key.")
+        if key.machine and key.machine != request.path_params.get("machine"):
+            raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")
 
     return Depends(check)
 
@@ -78,12 +82,12 @@ async def _service(request: Request) -> Service:
     return request.app.state.service
 
 
-async def _caller(request: Request) -> Key:
+async def _caller(request: Request) -> Identity:
     return request.scope["key"]
 
 
 Stethos = Annotated[Service, Depends(_service)]
-Caller = Annotated[Key, Depends(_caller)]
+Caller = Annotated[Identity, Depends(_caller)]
 
 
 def _reader(service: Stethos) -> Iterator[Session]:

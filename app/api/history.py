@@ -74,5 +74,5 @@ def _inert(text: str | None) -> str | None:
 def preview_thresholds(service: Stethos, db: Reader, machine: Name, section: Name) -> list[history.Preview]:
     """What several false-alarm rates would have made of the latest scores. Empty without a model."""
     row = lookup.section(db, machine, section)
-    served = models.for_section(service, db, row)
+    served = models.for_section(service, row)
     return history.previews(db, row, served) if served else []

@@ -31,7 +31,7 @@ class NewKey(KeyOut):
     key: str = Field("", description="Shown this once")
 
 
-class Identity(BaseModel):
+class CallerOut(BaseModel):
     name: str
     role: Role
 
@@ -69,11 +69,11 @@ def open_session(request: Request, service: Stethos, caller: Caller) -> NewKey:
 
 
 @router.get("/session", dependencies=READ)
-def get_session(caller: Caller) -> Identity:
-    return Identity(name=caller.name, role=caller.role)
+def get_session(caller: Caller) -> CallerOut:
+    return CallerOut(name=caller.name, role=caller.role)
 
 
 @router.delete("/session", status_code=204, dependencies=READ)
 def close_session(service: Stethos, caller: Caller) -> None:
-    if caller.purpose == "session":
+    if caller.purpose == "session" and caller.id:
         keys.revoke(service, caller.id)

@@ -9,16 +9,15 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from pydantic import BaseModel
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.db.groups import OUTAGES
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
 from models.errors import NotAudio, Refusal, TooLarge
 from models.parts import CorruptPart
 
 MEDIA_TYPE = "application/problem+json"
-DATABASE_OUTAGES = (OperationalError, InterfaceError, TimeoutError)
 
 _STATUSES: dict[type[Exception], int] = {
     Forbidden: 403,
@@ -72,7 +71,7 @@ def of(error: Exception) -> tuple[int, str]:
             return error.status_code, f"{error.detail.rstrip('.')}. {_REMEDIES.get(error.status_code, '')}".strip()
         case ClientDisconnect():
             return 400, "The upload was cut off. Send it again."
-        case _ if isinstance(error, DATABASE_OUTAGES):
+        case _ if isinstance(error, OUTAGES):
             log.error("The database failed: %s", getattr(error, "orig", error))
             return 503, "The database is out of reach or out of space. Try again shortly; the server's log says more."
         case OSError():
@@ -90,7 +89,7 @@ def install(app: FastAPI) -> None:
         RequestValidationError,
         HTTPException,
         ClientDisconnect,
-        *DATABASE_OUTAGES,
+        *OUTAGES,
         OSError,
         Exception,
     ):

@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Header, Query, Response
 from pydantic import Field
 
 from app import lookup, scores
@@ -12,8 +12,8 @@ from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Text, Time, via
 from app.api.filters import BySection
 from app.api.routing import new_router
 from app.api.sections import SECTION
-from app.clips import Upload
 from app.db.tables import Score
+from app.uploads import Upload
 from models.errors import Refusal
 from models.explanation import Explanation
 from models.nouns import Status
@@ -59,7 +59,9 @@ class ScoreFilters(BySection):
     status: Status | None = None
 
 
-@router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
+@router.post(
+    f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED, response_model=ScoreOut
+)
 def score_clip(
     service: Stethos,
     machine: Name,
@@ -67,11 +69,12 @@ def score_clip(
     options: Annotated[ScoreOptions, Query()],
     upload: uploads.OneUpload,
     idempotency_key: IdempotencyKey = None,
-) -> ScoreOut:
+) -> Response:
     """Judges a clip, and keeps both it and the verdict."""
     told = scores.Circumstances(options.recorded_at, options.running, idempotency_key or None)
     score = scores.record(service, machine, section, replace(upload, name=options.name or upload.name), told)
-    return ScoreOut.model_validate(score)
+    # FastAPI would validate it again, in another thread.
+    return Response(ScoreOut.model_validate(score).model_dump_json(), 201, media_type="application/json")
 
 
 @router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
@@ -90,10 +93,9 @@ def score_clips(
         )
 
     def score(index: int, upload: Upload) -> ScoreOut:
-        own = ScoreOptions(
-            recorded_at=options.recorded_at[index] if options.recorded_at else None, running=options.running
-        )
-        return score_clip(service, machine, section, own, upload, idempotency_key and f"{idempotency_key}/{index}")
+        when = options.recorded_at[index] if options.recorded_at else None
+        told = scores.Circumstances(when, options.running, f"{idempotency_key}/{index}" if idempotency_key else None)
+        return ScoreOut.model_validate(scores.record(service, machine, section, upload, told))
 
     return uploads.each(files, score)
 

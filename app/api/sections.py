@@ -4,7 +4,6 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import BaseModel, Field
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from app import baselines, health, lookup, machines, models
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
@@ -84,9 +83,9 @@ class SectionDetail(SectionOut):
     band_corners: list[int] = Field([], description="Where the eight bands of `drift` begin and end, in Hz")
 
 
-def _shown(service: Service, db: Session, section: Section, detailed: bool = False) -> SectionOut:
+def _shown(service: Service, section: Section, detailed: bool = False) -> SectionOut:
     shown = (SectionDetail if detailed else SectionOut).model_validate(section)
-    served = models.for_section(service, db, section)
+    served = models.for_section(service, section)
     shown.state, shown.trend = health.state(section, bool(served)), [entry[2] for entry in section.recent]
     if section.recent:
         time, status, score = section.recent[-1]
@@ -100,39 +99,37 @@ def _shown(service: Service, db: Session, section: Section, detailed: bool = Fal
 
 
 @router.post("/machines/{machine}/sections", status_code=201, dependencies=OPERATE)
-def add_section(service: Stethos, db: Reader, machine: Name, body: SectionIn) -> SectionOut:
+def add_section(service: Stethos, machine: Name, body: SectionIn) -> SectionOut:
     settings = body.model_dump(include=set(SectionSettings.model_fields)) | {"learn_days": body.days}
-    return _shown(service, db, machines.add_section(service, machine, body.name, settings))
+    return _shown(service, machines.add_section(service, machine, body.name, settings))
 
 
 @router.get("/sections", dependencies=READ)
 def list_all_sections(service: Stethos, db: Reader, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
-    return paging.page(db, select(Section), lambda section: _shown(service, db, section))
+    return paging.page(db, select(Section), lambda section: _shown(service, section))
 
 
 @router.get("/machines/{machine}/sections", dependencies=READ)
 def list_sections(service: Stethos, db: Reader, machine: Name, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
     query = select(Section).filter_by(machine=lookup.machine(db, machine))
-    return paging.page(db, query, lambda section: _shown(service, db, section))
+    return paging.page(db, query, lambda section: _shown(service, section))
 
 
 @router.get(SECTION, dependencies=READ, response_model=SectionDetail)
 def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> SectionOut:
-    return _shown(service, db, lookup.section(db, machine, section), detailed=True)
+    return _shown(service, lookup.section(db, machine, section), detailed=True)
 
 
 @router.patch(SECTION, dependencies=OPERATE)
-def change_section(service: Stethos, db: Reader, machine: Name, section: Name, body: SectionSettings) -> SectionOut:
+def change_section(service: Stethos, machine: Name, section: Name, body: SectionSettings) -> SectionOut:
     """Changes the settings that are sent. A new false-alarm rate serves at once; a new channel, after a refit."""
-    return _shown(service, db, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
+    return _shown(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
 
 
 @router.post(f"{SECTION}/baseline", dependencies=OPERATE)
-def start_baseline(
-    service: Stethos, db: Reader, machine: Name, section: Name, body: Learning | None = None
-) -> SectionOut:
+def start_baseline(service: Stethos, machine: Name, section: Name, body: Learning | None = None) -> SectionOut:
     """After a repair: the old normal clips stop counting and the section is `learning` again. Its history stays."""
-    return _shown(service, db, baselines.start(service, machine, section, body.days if body else None))
+    return _shown(service, baselines.start(service, machine, section, body.days if body else None))
 
 
 @router.delete(SECTION, status_code=204, dependencies=ADMIN)

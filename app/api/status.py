@@ -107,7 +107,7 @@ def set_retention(service: Stethos, db: Reader, body: Retention) -> StorageOut:
 def get_metrics(request: Request, service: Stethos, db: Reader) -> Response:
     """For Prometheus, with a viewer key."""
     status, registry = get_status(request, service, db), CollectorRegistry()
-    states = Counter(health.state(s, bool(models.for_section(service, db, s))) for s in db.scalars(select(Section)))
+    states = Counter(health.state(s, bool(models.for_section(service, s))) for s in db.scalars(select(Section)))
     sections = Gauge("stethos_sections", "Sections by state", ["state"], registry=registry)
     for state in get_args(health.State):
         sections.labels(state).set(states[state])

@@ -11,9 +11,9 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from app.api import problems
 from app.api.fields import Item
-from app.clips import Upload
 from app.errors import NotFound
 from app.storage import spool
+from app.uploads import Upload
 from models.errors import Refusal
 
 MAX_FILES = 100

@@ -88,11 +88,14 @@ def _workers(queue: str | None) -> list[list[str]]:
 
 def _listening(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2_048
         )
     except OSError as error:
         raise Refusal(f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host.") from None
+    # Connections inherit it. uvicorn's workers would not set it, and each answer would then wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _announce(service: "Service", listener: socket.socket) -> None:
@@ -108,7 +111,7 @@ def _announce(service: "Service", listener: socket.socket) -> None:
     say(f"Data:      {settings.data_dir}")
     say(f"Admin key: {'from STETHOS_ADMIN_KEY' if settings.admin_key else f'in {settings.key_file}'}")
     if sys.stdout.isatty():  # a log must hold no way in
-        say(f"Sign in:   {url}/#link={keys.sign_in(service, admin_key, keys.the_admin(), 'link')[1]}")
+        say(f"Sign in:   {url}/#link={keys.sign_in(service, admin_key, keys.ADMIN, 'link')[1]}")
     else:
         say("Sign in:   with that key, or the address that `stethos link` prints")
 

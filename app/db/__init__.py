@@ -4,11 +4,13 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Executable, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
+from app.db.groups import Groups
 from app.settings import Settings
 from models.errors import Refusal
 
@@ -27,9 +29,15 @@ class Database:
         self._writer = self.engine.execution_options(writes=True)
         # SQLite's own wait for the write lock sleeps in long steps; this one wakes at once.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self.groups = Groups(self.write)
 
     def read(self) -> Session:
         return Session(self.engine)
+
+    def row(self, query: Executable, **values: object) -> Any:
+        """The first row of a query that was built beforehand, or None. Every upload's look-ups take this short way."""
+        with self.engine.connect() as connection:
+            return connection.execute(query, values).first()
 
     @contextmanager
     def write(self) -> Iterator[Session]:

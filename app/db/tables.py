@@ -9,6 +9,7 @@ from models.calibration import DEFAULT_RATE
 from models.nouns import SOURCE, Basis, Label, Status
 
 Role = Literal["device", "viewer", "operator", "admin"]
+Purpose = Literal["api", "link", "session"]
 TrainingState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StudyKind = Literal["division", "selection", "comparison"]
 AlarmVerdict = Literal["fault", "normal"]
@@ -79,13 +80,21 @@ class Section(Row):
 
     @property
     def path(self) -> str:
-        """Its name in a manifest."""
-        return f"{self.machine.name}/{self.name}"
+        return section_path(self.machine.name, self.name)
 
     @property
     def key(self) -> str:
-        """What a fit belongs to: neither a new baseline nor a new section of the same name may use it."""
-        return f"{self.id}.{self.baseline}"
+        return section_key(self.id, self.baseline)
+
+
+def section_path(machine: str, section: str) -> str:
+    """A section's name in a manifest."""
+    return f"{machine}/{section}"
+
+
+def section_key(id: int, baseline: int) -> str:
+    """What a fit belongs to: neither a new baseline nor a new section of the same name may use it."""
+    return f"{id}.{baseline}"
 
 
 class Clip(Row):
@@ -203,6 +212,7 @@ class Score(Row):
     audio_kept: Mapped[bool] = mapped_column(default=True)
 
     section: Mapped[Section] = relationship(lazy="selectin")
+    clip: Mapped[Clip | None] = relationship(lazy="raise")  # for writing only
 
 
 class Alarm(Row):
@@ -276,7 +286,7 @@ class Key(Row):
     machine_id: Mapped[int | None] = _owner("machines.id")
     parent_id: Mapped[int | None] = _owner("keys.id")  # a sign-in ends with the key that began it
     root: Mapped[str | None]  # or with the admin key, whose keyed hash this is
-    purpose: Mapped[Literal["api", "link", "session"]] = mapped_column(default="api")
+    purpose: Mapped[Purpose] = mapped_column(default="api")
     expires_at: Mapped[datetime | None]
 
     machine: Mapped[Machine | None] = relationship(lazy="joined")

@@ -1,0 +1,87 @@
+"""How scoring, memory and the dashboard hold up with many clips, sections and scores."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from io import BytesIO
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+
+from app import lookup, machines, models
+from app.client import section_path
+from app.service import Service
+from benchmarks import dashboard
+from benchmarks.load import Poster
+from benchmarks.service import KEY, distinct, embedded, fill_history, megabytes, recording, serving, serving_model
+from benchmarks.timing import in_turns, row
+from models.audio import decode, encode
+from models.model import Model
+from models.training import Job, refit
+
+SECTIONS, SCORES, NORMALS = 500, 20_000_000, 10_000
+
+
+def _against_small(path: str, large: float, small: float) -> None:
+    row(path, f"{1_000 * large:.1f} ms", f"{1_000 * small:.1f} ms in the small case", small / large)
+
+
+def many_normals(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
+    """The further clips are the first ones, shifted in time."""
+
+    def shifted(number: int) -> BytesIO:
+        audio = decode(BytesIO(normals[number % len(normals)]))
+        return BytesIO(encode(np.roll(audio.samples, 7 * number), audio.rate))
+
+    small, like = serving_model(embedded(folder)), recording(normals[0], section="M/00", machine_type="pump")
+    more = [replace(like, digest=f"{number:064x}", open=partial(shifted, number)) for number in range(NORMALS)]
+    parts, clips = small.parts.scratch(), distinct(fresh)
+    large = Model(refit(Job("pump", more, parts), small.manifest), parts)
+
+    def judge(model: Model) -> None:
+        model.judge("M/00", decode(BytesIO(next(clips))))
+
+    _against_small(f"A verdict with {NORMALS:,} normal clips", *in_turns(partial(judge, large), partial(judge, small)))
+
+
+def large_fleet(folder: Path, large: Path, fresh: list[bytes]) -> None:
+    """A copy of the installation grows, and takes turns with the original."""
+    shutil.copytree(folder, large)
+    _multiply(embedded(large))
+    clips, path = distinct(fresh), section_path("M", "00")
+    with serving(folder, "api") as (small, _):
+
+        def against_small(name: str, paths: Iterator[str]) -> float:
+            with serving(large, "api") as (client, process):
+                post, post_small = (Poster(f"{c.url}/api/v1{path}/scores", KEY, clips) for c in (client, small))
+                times = in_turns(lambda: post(f"/api/v1{next(paths)}/scores"), post_small, rounds=50)
+                _against_small(name, *times)
+                return megabytes(process, "VmHWM")
+
+        each = [section_path(f"M-{number}", "00") for number in range(1, SECTIONS)]
+        memory = against_small(f"An answer with {SECTIONS} sections in turn", cycle([path, *each]))
+        row(f"An API process with {SECTIONS} sections", f"{memory:.0f} MB")
+        with serving(large, "api") as (client, _):
+            idle = dashboard.poll(client, "M")
+        fill_history(embedded(large), SCORES)
+        against_small(f"An answer with {SCORES:,} stored scores", cycle([path]))
+    with serving(large, "api") as (client, _):
+        _against_small("The dashboard's poll with those scores", dashboard.poll(client, "M"), idle)
+        dashboard.draw(client, "M")
+
+
+def _multiply(service: Service) -> None:
+    """More sections like the first. Each has a fit of the same size in a file of its own, so none is shared."""
+    manifest = serving_model(service).manifest
+    entry, keys = manifest.sections["M/00"], {"1.1"}
+    fit = service.parts.fit(entry.fits[length := max(entry.fits)])
+    for number in range(1, SECTIONS):
+        machines.add(service, name := f"M-{number}", "pump")
+        section = machines.add_section(service, name, "00", {})
+        own = service.parts.put(replace(fit, centre=fit.centre + number * 1e-5).to_bytes())
+        manifest.sections[section.path] = entry.model_copy(update={"fits": {length: own}})
+        keys.add(section.key)
+    with service.db.write() as db:
+        models.publish(service, db, lookup.machine_type(db, "pump"), manifest, keys)
