@@ -64,7 +64,7 @@ def footprint(folder: Path, clip: bytes) -> None:
         row("`stethos up` to its first answer", f"{time.perf_counter() - start:.1f} s")
         client.request("POST", SCORES, content=clip)
         before = megabytes(process)
-        took = seconds(lambda: client.request("POST", SCORES, content=large))
+        took = seconds(lambda: client.request("POST", SCORES, content=BytesIO(large)))
         added = megabytes(process, "VmHWM") - before
         row("A 10-minute 8-channel 48 kHz upload", f"{took:.1f} s; adds {added:.0f} MB to {before:.0f} MB")
 

@@ -20,6 +20,7 @@ MIN_RATE, MAX_RATE = 4_000, 384_000
 
 _BLOCK = 1 << 20  # samples decoded at a time, so that only one channel is ever held whole
 _DEAD_CHANNEL = 1e-3  # 30 dB below the loudest channel's power
+_SAMPLED = 7  # one sample in so many tells a channel's power
 _SILENCE = 2.0**-20  # a swing of -120 dBFS: below any working microphone's own noise
 _PADDING = 0.5  # seconds
 _FINE = {"PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32"}
@@ -89,7 +90,7 @@ def _check_limits(sound: soundfile.SoundFile) -> None:
         )
 
 
-def _blocks(sound: soundfile.SoundFile, kind: str = "float32") -> Iterator[np.ndarray]:
+def _blocks(sound: soundfile.SoundFile, kind: str) -> Iterator[np.ndarray]:
     left = sound.frames
     while left and len(block := sound.read(min(left, _BLOCK // sound.channels), kind, always_2d=True)):
         left -= len(block)
@@ -99,15 +100,20 @@ def _blocks(sound: soundfile.SoundFile, kind: str = "float32") -> Iterator[np.nd
 def _first_live_channel(sound: soundfile.SoundFile) -> int:
     power = np.zeros(sound.channels)
     with np.errstate(all="ignore"):
-        for block in _blocks(sound):
-            power += np.nan_to_num(np.ascontiguousarray(block.T).var(axis=1), posinf=0) * len(block)
+        for block in _blocks(sound, _kind(sound)):
+            sample = block[::_SAMPLED].T.astype(np.float32, order="C")
+            power += np.nan_to_num(sample.var(axis=1), posinf=0) * len(block)
     sound.seek(0)
     return int(np.argmax(power >= _DEAD_CHANNEL * power.max())) + 1
 
 
+def _kind(sound: soundfile.SoundFile) -> str:
+    """NumPy turns integers into floats several times faster than libsndfile does."""
+    return "int16" if sound.subtype == "PCM_16" else "float32"
+
+
 def _samples(sound: soundfile.SoundFile, channel: int, padded: bool) -> np.ndarray:
-    # NumPy turns integers into floats several times faster than libsndfile does.
-    kind = "int32" if padded and sound.subtype == "PCM_32" else "int16" if sound.subtype == "PCM_16" else "float32"
+    kind = "int32" if padded and sound.subtype == "PCM_32" else _kind(sound)
     samples, length = np.empty(sound.frames, np.int32 if kind == "int32" else np.float32), 0
     for block in _blocks(sound, kind):
         samples[length : length + len(block)] = block[:, channel - 1]

@@ -1,6 +1,8 @@
 """ONNX Runtime. No other module imports it."""
 
 import os
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -9,21 +11,18 @@ from models.nouns import Device
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _BATCH = 32  # segments in one run; bounds the memory of large networks
-_SMALL = 4 << 20  # bytes of weights below which a second thread costs more than it saves
+_SMALL = 2 << 20  # bytes of weights below which a second thread costs more than it saves
 
 
 class Session:
     def __init__(self, onnx: bytes, device: Device = "auto") -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
+        onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.intra_op_num_threads = 1 if len(onnx) < _SMALL else 0
-        options.enable_cpu_mem_arena = False
-        # Idle threads would spin, and starve every other model in the process.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        # Between runs, idle threads would spin and starve every other model in the process.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         providers: list[str | tuple[str, dict[str, int]]] = [_CPU]
         if device != "cpu" and _has_gpu() and _CUDA in onnxruntime.get_available_providers():
             onnxruntime.preload_dlls()
@@ -35,13 +34,23 @@ class Session:
             raise Refusal("ONNX Runtime cannot use CUDA here. Install NVIDIA's driver, or set STETHOS_DEVICE=cpu.")
 
     def __call__(self, inputs: list[np.ndarray]) -> np.ndarray:
-        outputs = [
-            self._session.run(None, {n: x[start : start + _BATCH] for n, x in zip(self._inputs, inputs, strict=True)})[
-                0
-            ]
-            for start in range(0, len(inputs[0]), _BATCH)
-        ]
+        outputs = []
+        for start in range(0, len(inputs[0]), _BATCH):
+            batch = {name: x[start : start + _BATCH] for name, x in zip(self._inputs, inputs, strict=True)}
+            outputs += self._session.run(None, batch)
         return np.concatenate(outputs)
+
+
+@cache
+def _runtime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    # One arena for all networks: with one each, memory would grow with their number.
+    kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", *kinds), onnxruntime.OrtArenaCfg({}))
+    return onnxruntime
 
 
 def _has_gpu() -> bool:
