@@ -1,10 +1,11 @@
 """A backup is a data folder: a SQLite file, and the files that its rows name. So one copy serves both ways."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
-from sqlalchemy import Connection, delete, func, insert, select, text
+from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, func, select, text, type_coerce
 
-from app.db.base import Row
+from app.db.base import Instant, Row
 from app.db.migrate import migrate, require_current
 from app.db.tables import Clip, Model, Site, Worker
 from app.service import Service
@@ -12,7 +13,8 @@ from models.errors import Refusal
 from models.manifest import Manifest
 from models.progress import Progress
 
-_AT_ONCE = 2_000
+_AT_ONCE = 2_000  # rows
+_FILES_AT_ONCE = 8
 
 
 def copy(source: Service, target: Service, progress: Progress) -> list[str]:
@@ -27,21 +29,43 @@ def copy(source: Service, target: Service, progress: Progress) -> list[str]:
             raise Refusal("The destination already holds data, which is never overwritten. Choose an empty one.")
         writer.execute(delete(Site))
         # The rows are committed last, so a copy that breaks off leaves an empty installation, not half of one.
-        keys, missing = sorted(set(_files(reader))), []
-        for done, key in enumerate(keys):
-            progress(0.9 * done / len(keys), "copying audio and models")
-            try:
-                with source.storage.open(key) as file:
-                    target.storage.put(key, file)
-            except FileNotFoundError:
-                missing.append(key)
-        for table, share in progress.share(0.9, 1).each(tables):
+        missing = _copy_files(sorted(set(_files(reader))), source, target, progress.share(0, 0.7))
+        for table, share in progress.share(0.7, 1).each(tables):
             share(0, f"copying {table.name}")
-            rows = reader.execute(select(table).order_by(table.c.id), execution_options={"yield_per": _AT_ONCE})
-            for page in rows.mappings().partitions():
-                writer.execute(insert(table), [dict(row) for row in page])
+            _copy_rows(table, reader, writer)
             _continue_ids(writer, table.name, _last_id(reader, table.name))
     return missing
+
+
+def _copy_files(keys: list[str], source: Service, target: Service, progress: Progress) -> list[str]:
+    def copied(key: str) -> bool:
+        try:
+            with source.storage.open(key) as file:
+                target.storage.put(key, file)
+        except FileNotFoundError:
+            return False
+        return True
+
+    missing = []
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for start in range(0, len(keys), _AT_ONCE // 10):
+            progress(start / len(keys), "copying audio and models")
+            some = keys[start : start + _AT_ONCE // 10]
+            missing += [key for key, found in zip(some, pool.map(copied, some), strict=True) if not found]
+    return missing
+
+
+def _copy_rows(table: Table, reader: Connection, writer: Connection) -> None:
+    """As the drivers give and take them: parsing times and JSON would take most of the time."""
+    raw = [
+        cast(c, Text) if isinstance(c.type, JSON) else type_coerce(c, BigInteger) if isinstance(c.type, Instant) else c
+        for c in table.c
+    ]
+    names = ", ".join(map(writer.dialect.identifier_preparer.quote, table.c.keys()))
+    marks = ", ".join(["?" if writer.dialect.name == "sqlite" else "%s"] * len(raw))
+    rows = reader.execute(select(*raw).order_by(table.c.id), execution_options={"yield_per": _AT_ONCE})
+    for page in rows.partitions():
+        writer.exec_driver_sql(f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [tuple(row) for row in page])
 
 
 def _files(reader: Connection) -> Iterator[str]:

@@ -1,13 +1,17 @@
 """Machine types, machines and sections."""
 
+import time
 from typing import Any
 
-from sqlalchemy import exists, select
+from sqlalchemy import delete, exists, select
 
 from app import health, lookup, models, trainings
-from app.db.tables import Machine, MachineType, Model, Section
+from app.db.tables import Clip, Machine, MachineType, Model, Score, Section
 from app.errors import Conflict
 from app.service import Service
+
+_AT_ONCE = 20_000  # rows
+_PAUSE = 0.11  # seconds; other processes try for SQLite's lock every 0.1
 
 
 def add(service: Service, name: str, type_name: str) -> Machine:
@@ -48,18 +52,37 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
 
 
 def remove_section(service: Service, machine_name: str, name: str) -> None:
+    with service.db.read() as db:
+        id = lookup.section(db, machine_name, name).id
+    _empty(service, id)
     with service.db.write() as db:
-        db.delete(section := lookup.section(db, machine_name, name))
-    service.storage.delete_all(f"audio/{section.id}")
+        db.delete(lookup.by_id(db, Section, id))
+    service.storage.delete_all(f"audio/{id}")
 
 
 def remove(service: Service, name: str) -> None:
+    with service.db.read() as db:
+        own = select(Section.id).filter_by(machine_id=(id := lookup.machine(db, name).id))
+        section_ids = db.scalars(own).all()
+    for section_id in section_ids:
+        _empty(service, section_id)
     with service.db.write() as db:
-        machine = lookup.machine(db, name)
-        section_ids = db.scalars(select(Section.id).filter_by(machine_id=machine.id)).all()
-        db.delete(machine)
+        section_ids = db.scalars(own).all()
+        db.delete(lookup.by_id(db, Machine, id))
     for section_id in section_ids:
         service.storage.delete_all(f"audio/{section_id}")
+
+
+def _empty(service: Service, section_id: int) -> None:
+    """A long history goes bit by bit, so that other sections' uploads get their turns meanwhile."""
+    for table in (Score, Clip):
+        some = select(table.id).filter_by(section_id=section_id).limit(_AT_ONCE)
+        while True:
+            with service.db.write() as db:
+                gone = db.connection().execute(delete(table).where(table.id.in_(some))).rowcount
+            if gone < _AT_ONCE:
+                break
+            time.sleep(_PAUSE)
 
 
 def remove_type(service: Service, name: str) -> None:

@@ -48,6 +48,7 @@ class ClipOut(Out):
     domain: str
     test: bool
     reviewed: bool
+    presumed: bool = Field(description="Labelled by a section that learns by itself")
     baseline: int = Field(description="A normal clip counts only while this is its section's baseline")
     group: str | None
     recorded_at: datetime | None

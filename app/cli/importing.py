@@ -16,7 +16,7 @@ from models.layouts import Entry, scan
 if TYPE_CHECKING:
     from app.client import Client
 
-_AT_ONCE = 3  # uploads; one reads while another waits for the disk
+_AT_ONCE = 8  # uploads, which the server then commits together
 
 
 def import_(
@@ -52,10 +52,34 @@ def import_(
     raise typer.Exit(1 if outcomes["refused"] else 0)
 
 
+def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
+    """The facts of the clips that sending again would not change."""
+    baseline = client.get(section)["baseline"]
+    return {
+        (clip["digest"], clip["label"], clip["domain"], clip["test"])
+        for clip in client.items(f"{section}/clips", label="normal")
+        if clip["has_audio"] and clip["baseline"] == baseline and not clip["presumed"]
+    }
+
+
+def _facts(entry: Entry) -> tuple[object, ...]:
+    from models.audio import digest
+
+    try:
+        with entry.path.open("rb") as file:
+            return digest(file), entry.label, entry.domain, entry.test
+    except OSError:  # the upload says why
+        return ()
+
+
 def _upload(client: "Client", entries: list[Entry]) -> Counter[str]:
     from app.client import Rejected, section_path
 
+    settled = {place: _settled(client, section_path(*place)) for place in {(e.machine, e.section) for e in entries}}
+
     def send(entry: Entry) -> str:
+        if (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
+            return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
         try:
             when: dict[str, Any] = {"recorded_at": entry.recorded_at.isoformat()} if entry.recorded_at else {}

@@ -160,12 +160,25 @@ def test_concurrent_and_late_clips_open_one_alarm_and_send_one_notification(reco
     assert receiver.events(recorder.section) == ["alarm.started"]
 
 
-def test_late_clips_count_at_their_own_time(recorder):
+def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
     recorder.send(30)
     for minute in range(12):
         recorder.at(minute, faulty)
     assert recorder.state == "healthy"
     assert recorder.section.server.get(recorder.section.path)["latest"]["recorded_at"] == "2026-01-01T02:09:00Z"
+    until(lambda: not recorder.section.server.get("/status")["undelivered"])
+    assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]
+
+
+def test_retries_that_arrive_together_count_once(server, recorder):
+    def send(number):
+        headers = {"Idempotency-Key": f"key {number % 3}"}
+        return server.ok("POST", f"{recorder.section.path}/scores", content=wav(200 + number % 3), headers=headers)
+
+    files = server.stored("audio")
+    with ThreadPoolExecutor(12) as pool:
+        assert len({score["id"] for score in pool.map(send, range(24))}) == 3
+    assert len(server.stored("audio") - files) == 3
 
 
 def test_a_clock_that_was_ahead_silences_no_later_alarm(server, recorder):

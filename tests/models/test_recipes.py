@@ -37,7 +37,7 @@ def trained(recordings, name="fusion", settings=TINY, **job):
 
 @cache
 def fusion():
-    return trained([recording(wav(take)) for take in range(70)])
+    return trained([recording(wav(take)) for take in range(80)])
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -70,11 +70,11 @@ def test_only_clips_that_the_network_never_saw_calibrate_it():
     manifest = fusion().manifest
     entry = manifest.sections["P/00"]
     assert entry.weights["network"] > 0
-    assert entry.domains["source"].calibrated_on <= 70 - len(manifest.extractor.trained_on)
+    assert entry.domains["source"].calibrated_on <= 80 - len(manifest.extractor.trained_on)
 
 
 def test_the_order_of_the_clips_changes_no_score():
-    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(70)], 70)
+    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(80)], 80)
     clip = heard(wav(100))
     assert trained(shuffled).judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
 
@@ -83,7 +83,7 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
     def unreadable():
         raise AssertionError("its embedding is stored")
 
-    old = [recording(wav(take)) for take in range(70)]
+    old = [recording(wav(take)) for take in range(80)]
     for clip in old:
         object.__setattr__(clip, "open", unreadable)
     winter = Machine("rotating", 1, speed=1.3, noise_db=4)
@@ -97,7 +97,7 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
 
 def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    clips, checkpoints, losses = [recording(wav(take)) for take in range(70)], {}, []
+    clips, checkpoints, losses = [recording(wav(take)) for take in range(80)], {}, []
 
     def interrupt(done, stage, loss):
         if loss is not None:
