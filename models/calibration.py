@@ -77,7 +77,7 @@ class Calibration:
 def _tail(residuals: np.ndarray, groups: int, screened: bool) -> np.ndarray:
     """Where the observed scores run out, and the slope of the exponential tail that takes over there."""
     if screened:  # the suspects may have been rare but healthy sounds, which will come again
-        return np.array([1 - DEFAULT_RATE, 2 * _HALL_SLOPE])
+        return np.array([1 - DEFAULT_RATE, 2.5 * _HALL_SLOPE])
     highest = residuals[int(0.9 * len(residuals)) :]
     return np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups), max(_HALL_SLOPE, (highest - highest[0]).mean())])
 

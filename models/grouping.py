@@ -15,6 +15,7 @@ _SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new o
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
 _STEADY = 2.0  # dB
 _ALIKE, _UNLIKE = 1.25, 2.5  # against the distance between a clip's own halves
+_ALL_ALIKE = 1.5  # the same, for the usual pair of a domain that is all one recording
 _MOST_COMPARED = 3_000  # every pair is compared
 _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
@@ -67,10 +68,14 @@ def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
 
 
 def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[object, ...]]:
-    """Clips are cuts of one recording if they are as alike as each one's own halves, and most other clips are not."""
+    """Clips are cuts of one recording if they are as alike as each one's own halves, and others are not or are few."""
     halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
     own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
     own = np.where(own < _STEADY, own, 0)  # a clip whose halves differ proves nothing
+    if 1 < len(halves) <= _MOST_CUTS:
+        between = squared_distances(halves[:, 1], halves[:, 0])[~np.eye(len(halves), dtype=bool)]
+        if np.median(between) < (_ALL_ALIKE * np.median(own)) ** 2:
+            return dict.fromkeys(digests, ("sound", 0))
     links = np.zeros((len(halves), len(halves)), bool)
     for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1):
         squares, scale = squared_distances(halves[rows, 1], halves[:, 0]), own[rows, None] * own
