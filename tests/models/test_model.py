@@ -151,6 +151,12 @@ def test_clips_recorded_minutes_apart_are_one_group():
     assert grouped([replace(clip, group="one tape") for clip in clips]).crowded == {"source"}
 
 
+def test_a_domain_that_is_all_one_recording_says_so():
+    cuts = [recording(encode(cut)) for cut in np.split(Machine("rotating", 1).record(0, 20.0), 10)]
+    for clips, is_one in ((cuts, True), ([recording(wav(take)) for take in range(10)], False)):
+        assert any("one recording" in note for note in fitted(clips).manifest.sections["P/00"].notes) == is_one
+
+
 def test_unmarked_cuts_of_one_recording_are_found_by_their_sound():
     days = [Machine("rotating", 1, noise_db=level) for level in range(-4, 20, 3)]
     cuts = [recording(encode(cut)) for take, day in enumerate(days) for cut in np.split(day.record(take, 10.0), 5)]
