@@ -7,7 +7,7 @@ from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, 
 
 from app.db.base import Instant, Row
 from app.db.migrate import migrate, require_current
-from app.db.tables import Clip, Model, Site, Worker
+from app.db.tables import Clip, Key, Model, Site, Worker
 from app.service import Service
 from models.errors import Refusal
 from models.manifest import Manifest
@@ -25,6 +25,7 @@ def copy(source: Service, target: Service, progress: Progress) -> list[str]:
     snapshot = {} if source.db.is_sqlite else {"isolation_level": "REPEATABLE READ"}
     with source.db.engine.connect().execution_options(**snapshot) as reader, target.db.write() as db:
         writer = db.connection()
+        writer.execute(delete(Key).filter_by(purpose="link"))  # a first start prints one
         if any(writer.scalar(select(table.c.id).limit(1)) for table in tables if table is not Site.__table__):
             raise Refusal("The destination already holds data, which is never overwritten. Choose an empty one.")
         writer.execute(delete(Site))

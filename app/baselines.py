@@ -43,9 +43,10 @@ def learn(db: Session, clip: Clip, status: Status, recorded_at: datetime, runnin
     if clip.audio and status != "unusable" and not clip.test and (not clip.label or clip.presumed):
         # Until there is a model to say so, the fit sets stopped clips aside, unless the upload says that they ran.
         stopped = running is False or (status == "off" and not running)
+        is_new = not stopped and (clip.label, clip.baseline) != ("normal", section.baseline)
         clips.describe(clip, {"label": "off" if stopped else "normal", "presumed": not running})
-        section.learned += not stopped
-        if not stopped and section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
+        section.learned += is_new
+        if is_new and section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
             _fit(db, section, final=False)
     return True
 

@@ -13,6 +13,7 @@ from app.settings import Settings
 from models.errors import Refusal
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
+_BUSY_SECONDS = 60
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -22,6 +23,10 @@ class Rejected(Refusal):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(detail)
         self.status = status
+
+
+class Busy(Unavailable):
+    """The server has too many uploads at the moment."""
 
 
 def section_path(machine: str, section: str) -> str:
@@ -69,7 +74,9 @@ class Client:
             return response.json() if response.content else None
         detail = response.json().get("detail") if is_json else None
         detail = detail or f"{self.url} answered {response.status_code}, and not as Stethos does. Check STETHOS_URL."
-        if response.status_code == 429 or response.is_server_error:
+        if response.status_code == 429:
+            raise Busy(detail)
+        if response.is_server_error:
             raise Unavailable(detail)
         raise Rejected(response.status_code, detail)
 
@@ -87,11 +94,17 @@ class Client:
 
     def upload(self, path: str, file: Path, headers: dict[str, str] | None = None, **params: Any) -> Any:
         name = file.name.encode(errors="replace").decode()
-        try:
-            with file.open("rb") as content:
-                return self.request("POST", path, content=content, headers=headers, params={"name": name, **params})
-        except OSError as error:
-            raise Rejected(400, f"The file cannot be read ({error.strerror}). Check its path.") from None
+        patience = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                with file.open("rb") as content:
+                    return self.request("POST", path, content=content, headers=headers, params={"name": name, **params})
+            except OSError as error:
+                raise Rejected(400, f"The file cannot be read ({error.strerror}). Check its path.") from None
+            except Busy:
+                if time.monotonic() > patience:
+                    raise
+                time.sleep(0.5)
 
     def ensure_section(self, machine: str, machine_type: str, section: str) -> None:
         for path, body in (

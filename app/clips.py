@@ -12,7 +12,7 @@ from app import disk, lookup
 from app.db.tables import Clip, Machine, MachineType, Section
 from app.errors import Conflict, NotFound, Unavailable
 from app.service import Service
-from app.uploads import Destination, Upload, destination, store
+from app.uploads import Destination, Upload, destination, store, turn
 from models.audio import Audio, decode
 from models.errors import Refusal
 from models.nouns import SOURCE, Label
@@ -34,9 +34,9 @@ def add(
 ) -> tuple[Clip, bool]:
     """The clip, and whether the section had it already. Sending it again changes no label."""
     section = destination(service, machine, section_name)
-    with upload.turn():
-        audio = decode(upload.file, section.channel)
-        if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
+    audio = decode(upload.file, section.channel)
+    if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
+        with turn(audio):
             _check_recorder(section, description.domain, audio)
     if not disk.has_room(service):
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")

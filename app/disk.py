@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app import notifications
@@ -69,6 +69,11 @@ def check(service: Service) -> None:
             notifications.emit(db, f"disk_low.{'started' if low else 'ended'}", text, days_left=days)
 
 
+def look_again(db: Session, clip: Clip) -> None:
+    """A clip has its audio back, and retention may be past it."""
+    db.execute(update(Site).where(Site.retained_to >= clip.id).values(retained_to=clip.id - 1))
+
+
 def retain(service: Service) -> None:
     """Delete routine audio that is past the retention. Labelled, test and alarm clips stay, and so does every score."""
     with service.db.read() as db:
@@ -90,7 +95,7 @@ def retain(service: Service) -> None:
         Alarm.ended_at.is_(None) | (Score.recorded_at <= Alarm.ended_at),
     )
     with service.db.write() as db:
-        if (current := site(db)).retention_days != row.retention_days:
+        if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
             return
         routine = db.scalars(select(Clip).where(Clip.id.in_(old), Clip.label.is_(None), ~Clip.test, ~in_alarm)).all()
         keys = [clip.audio for clip in routine if clip.audio]

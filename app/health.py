@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
 from app import notifications
-from app.db.base import MICROSECOND, now
+from app.db.base import now
 from app.db.tables import Alarm, Score, Section
 from app.service import Service
 from models.evidence import Evidence
@@ -39,7 +39,7 @@ def state(section: Section, has_model: bool) -> State:
         return "off"
     if not has_model or section.learn_days:
         return "learning"
-    return "warning" if Evidence(section.evidence).warning else "healthy"
+    return "warning" if _evidence(section).warning else "healthy"
 
 
 def _lately(section: Section, status: str) -> bool:
@@ -50,13 +50,16 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
     """Take a new score into account."""
     section = score.section
     if section.counted_after and score.recorded_at <= now() < section.counted_after:
-        section.counted_after = score.recorded_at - MICROSECOND  # the recorder's clock was ahead, and has been set
+        # The recorder's clock was ahead, and may have been set. What lies in the past stays dealt with.
+        past = select(func.max(Score.recorded_at)).where(Score.section_id == section.id, Score.recorded_at <= now())
+        with db.no_autoflush:
+            section.counted_after = db.scalar(past)
     if section.recent and score.recorded_at.timestamp() < section.recent[-1][0]:
         _replay(db, section, score.recorded_at)  # it is late, so it belongs among the earlier ones
     else:
         section.recent = [*section.recent[1 - _RECENT :], _entry(score)]
         if score.status in _WEIGHED and (not section.counted_after or score.recorded_at > section.counted_after):
-            _weigh(db, section, Evidence(section.evidence, section.evidence_since, bool(section.alarm_id)), [score])
+            _weigh(db, section, _evidence(section), [score])
         if score.status != "unusable":
             section.stopped_unexpectedly = running is not False and _lately(section, "off")
     section.silent = False
@@ -71,6 +74,18 @@ def recount(db: Session, section: Section) -> None:
 
 def _entry(score: _Score) -> list[object]:
     return [score.recorded_at.timestamp(), score.status, None if score.score is None else round(score.score, 3)]
+
+
+def _evidence(section: Section) -> Evidence:
+    alarming = bool(section.alarm_id)
+    return Evidence(
+        section.evidence, section.evidence_since, alarming, section.evidence_seconds, section.evidence_until
+    )
+
+
+def _keep(section: Section, evidence: Evidence) -> None:
+    section.evidence, section.evidence_seconds = evidence.level, evidence.seconds
+    section.evidence_since, section.evidence_until = evidence.since, evidence.until
 
 
 def _sounding(db: Session, section: Section) -> Alarm | None:
@@ -89,12 +104,15 @@ def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
     section.recent = [_entry(score) for score in db.execute(latest.limit(_RECENT))][::-1]
     if section.counted_after:
         latest = latest.where(Score.recorded_at > section.counted_after)
-    scores = db.execute(latest.where(Score.status.in_(_WEIGHED)).limit(_REPLAYED)).all()[::-1]
+    weighed = latest.where(Score.status.in_(_WEIGHED))
+    scores = db.execute(weighed.limit(_REPLAYED)).all()[::-1]
     evidence = Evidence()
     if alarm := _sounding(db, section):
         # What was raised stands, until the scores after it clear it.
         evidence = Evidence.of_alarm(alarm.evidence_since)
         scores = [score for score in scores if score.recorded_at > alarm.raised_at]
+    elif len(scores) == _REPLAYED and section.evidence_since and section.evidence_since < scores[0].recorded_at:
+        scores = db.execute(weighed.where(Score.recorded_at >= section.evidence_since)).all()[::-1]
     _weigh(db, section, evidence, scores)
 
 
@@ -102,7 +120,7 @@ def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[_
     alarm, min_span = _sounding(db, section), timedelta(minutes=section.min_alarm_minutes)
     for score in scores:
         if score.score is None or score.threshold is None:
-            evidence = evidence.after_stop()
+            evidence = evidence.after_stop(score.recorded_at)
             continue
         evidence = evidence.after(score.score, score.threshold, score.recorded_at, min_span)
         if evidence.alarming and not alarm:
@@ -117,7 +135,7 @@ def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[_
         if alarm and not evidence.alarming:
             alarm.ended_at = section.counted_after = score.recorded_at
             alarm = None
-    section.evidence, section.evidence_since = evidence.level, evidence.since
+    _keep(section, evidence)
     section.alarm_id = alarm.id if alarm else None
 
 
@@ -126,7 +144,8 @@ def settle(db: Session, section: Section) -> None:
     latest = _latest(section)
     if alarm := _sounding(db, section):
         alarm.ended_at = latest or alarm.raised_at
-    section.alarm_id, section.evidence, section.evidence_since, section.counted_after = None, 0.0, None, latest
+    section.alarm_id, section.counted_after = None, latest
+    _keep(section, Evidence())
     announce(db, section)
 
 

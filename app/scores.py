@@ -12,7 +12,7 @@ from app.db.base import now
 from app.db.tables import Clip, Score
 from app.errors import Conflict
 from app.service import Service
-from app.uploads import Destination, Upload, destination, store
+from app.uploads import Destination, Upload, destination, store, turn
 from models.audio import Audio, decode
 from models.model import Verdict
 from models.parts import CorruptPart
@@ -32,8 +32,8 @@ def record(service: Service, machine: str, section_name: str, upload: Upload, to
     section = destination(service, machine, section_name)
     served = section.served
     channel = served.model.manifest.sections[section.path].channel if served else section.channel
-    with upload.turn():
-        audio = decode(upload.file, channel)
+    audio = decode(upload.file, channel)
+    with turn(audio):
         verdict = _judge(section, audio, told.running)
     write = partial(_write, verdict=verdict, model_id=served.id if served else None, told=told)
     return store(service, section.id, upload, audio, write, disk.has_room(service, verdict.status != "anomalous"))
@@ -83,9 +83,10 @@ def _judge(section: Destination, audio: Audio, running: bool | None) -> Verdict:
 
 def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:
     earlier = db.scalar(select(Score).filter_by(section_id=clip.section_id, idempotency_key=key)) if key else None
-    if earlier and earlier.clip_id != clip.id:
+    if earlier and (not clip.id or earlier.clip_id != clip.id):
         raise Conflict(
-            f"This Idempotency-Key came with other audio before (score {earlier.id}). Use a new key for each clip."
+            f"This Idempotency-Key came before (score {earlier.id}), with other or deleted audio. "
+            "Use a new key for each clip."
         )
     return earlier
 

@@ -6,20 +6,19 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from typing import BinaryIO
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session, lazyload
 
-from app import lookup, models
+from app import disk, lookup, models
 from app.db.base import now
 from app.db.groups import Result
 from app.db.tables import Clip, Machine, MachineType, Section, section_key, section_path
 from app.service import Served, Service
 from models.audio import Audio, digest
 
-_SHORT = 4 << 20  # bytes
+_SHORT = 1 << 20  # samples
 _turn = threading.Lock()
 
 _DESTINATION = (
@@ -42,13 +41,10 @@ class Upload:
     file: BinaryIO
     name: str | None = None
 
-    @cached_property
-    def bytes(self) -> int:
-        return self.file.seek(0, io.SEEK_END)
 
-    def turn(self) -> AbstractContextManager[object]:
-        """Short clips are analysed one at a time: side by side, threads spend half their time on the GIL."""
-        return _turn if self.bytes < _SHORT else nullcontext()
+def turn(audio: Audio) -> AbstractContextManager[object]:
+    """Short clips are analysed one at a time: side by side, threads spend half their time on the GIL."""
+    return _turn if len(audio.samples) < _SHORT else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -81,7 +77,7 @@ def store(
     """Store the audio. Then `write` gets its clip, found or new, to add in a transaction; it may be called twice."""
     # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
     key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
-    content, size, kept = digest(upload.file), upload.bytes, False
+    content, size, kept = digest(upload.file), upload.file.seek(0, io.SEEK_END), False
 
     def work(db: Session) -> Result:
         nonlocal kept
@@ -97,6 +93,8 @@ def store(
             name=upload.name,
             baseline=section.baseline,
         )
+        if key and clip.id and not clip.audio:
+            disk.look_again(db, clip)
         clip.section, clip.audio = section, clip.audio or key
         clip.seconds, clip.defect = audio.seconds, audio.defect  # the section may listen to another channel by now
         result = write(db, clip)

@@ -5,7 +5,7 @@ rate, so a threshold that is somewhat too tight still raises no alarm.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 _FAULTY, _HEALTHY = 0.5, 0.1
@@ -21,6 +21,8 @@ class Evidence:
     level: float = 0.0
     since: datetime | None = None  # when it last rose from nothing
     alarming: bool = False
+    seconds: float = 0.0  # for which the machine has run since then
+    until: datetime | None = None  # its last clip's time, unless it has stopped
 
     @classmethod
     def of_alarm(cls, since: datetime) -> "Evidence":
@@ -30,9 +32,9 @@ class Evidence:
     def warning(self) -> bool:
         return self.level >= WARNING
 
-    def after_stop(self) -> "Evidence":
+    def after_stop(self, time: datetime) -> "Evidence":
         """A stop clears nothing, but its hours are no part of the span that an alarm needs."""
-        return self if self.alarming else Evidence(self.level)
+        return replace(self, seconds=self.seconds + self._gap(time) / 2, until=None)  # it stopped half-way, say
 
     def after(self, score: float, threshold: float, time: datetime, min_span: timedelta) -> "Evidence":
         """A clip counts the same however high its score, so no bang can raise an alarm."""
@@ -40,8 +42,12 @@ class Evidence:
         level = min(ALARM, max(0.0, self.level + (_FOR if flagged else _AGAINST)))
         if level == 0:
             return Evidence()
-        since = self.since or time
-        return Evidence(level, since, self.alarming or (level == ALARM and time - since >= min_span))
+        seconds = self.seconds + self._gap(time)
+        alarming = self.alarming or (level == ALARM and seconds >= min_span.total_seconds())
+        return Evidence(level, self.since or time, alarming, seconds, time)
+
+    def _gap(self, time: datetime) -> float:
+        return (time - self.until).total_seconds() if self.until else 0.0
 
 
 def counts(score: float, threshold: float) -> bool:

@@ -27,6 +27,9 @@ class Database:
         else:
             self.engine = create_engine(url, connect_args={"connect_timeout": 5}, pool_pre_ping=True, pool_timeout=10)
         self._writer = self.engine.execution_options(writes=True)
+        self._single = self.engine.execution_options(
+            **({"single": True} if self.is_sqlite else {"isolation_level": "AUTOCOMMIT"})
+        )
         # SQLite's own wait for the write lock sleeps in long steps; this one wakes at once.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
         self.groups = Groups(self.write)
@@ -36,7 +39,7 @@ class Database:
 
     def row(self, query: Executable, **values: object) -> Any:
         """The first row of a query that was built beforehand, or None. Every upload's look-ups take this short way."""
-        with self.engine.connect() as connection:
+        with self._single.connect() as connection:
             return connection.execute(query, values).first()
 
     @contextmanager
@@ -73,4 +76,6 @@ def _prepare_sqlite(connection: sqlite3.Connection, record: object) -> None:
 
 def _begin_sqlite(connection: Connection) -> None:
     """A transaction that reads first would fail at its first write if another had written meanwhile."""
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    options = connection.get_execution_options()
+    if not options.get("single"):  # one statement is a transaction by itself
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

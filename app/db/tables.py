@@ -68,6 +68,8 @@ class Section(Row):
     # What its scores add up to, kept here so that showing a fleet reads no history:
     evidence: Mapped[float] = mapped_column(default=0.0)
     evidence_since: Mapped[datetime | None]
+    evidence_until: Mapped[datetime | None]
+    evidence_seconds: Mapped[float] = mapped_column(default=0.0)
     counted_after: Mapped[datetime | None]  # scores recorded up to here have been dealt with
     alarm_id: Mapped[int | None]  # the alarm that is sounding
     recent: Mapped[list[Any]] = mapped_column(default=list)  # the latest [time, status, score], oldest first

@@ -193,6 +193,8 @@ def upgrade() -> None:
         sa.Column("learned", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("evidence", sa.Double(), nullable=False),
         sa.Column("evidence_since", sa.BigInteger(), nullable=True),
+        sa.Column("evidence_until", sa.BigInteger(), nullable=True),
+        sa.Column("evidence_seconds", sa.Double(), nullable=False),
         sa.Column("counted_after", sa.BigInteger(), nullable=True),
         sa.Column("alarm_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("recent", sa.JSON(), nullable=False),

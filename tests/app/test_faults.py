@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from models.audio import encode
-from tests.support import BEARING, KEY, Server, heard, refused, until, wav
+from tests.support import BEARING, KEY, Server, heard, refused, until, wav, write_dcase
 
 
 @contextmanager
@@ -153,6 +153,8 @@ def test_retention_spares_labelled_and_alarm_clips_and_every_score(tmp_path):
         assert server.get(f"/scores/{routine['id']}") == routine
         assert sum(clip["has_audio"] for clip in server.get("/clips")["items"]) == 30
         until(lambda: len(server.stored("audio")) == 30)
+        assert section.score(wav(100))["audio_kept"]
+        until(lambda: len(server.stored("audio")) == 30)
 
 
 def test_overload_gets_a_quick_refusal(tmp_path):
@@ -166,6 +168,7 @@ def test_overload_gets_a_quick_refusal(tmp_path):
         assert busy.headers["Retry-After"]
         slow.send(wav(0))
         assert slow.getresponse().status == 201
+        assert "14 clips added" in server.cli("import", write_dcase(tmp_path / "dcase", {"fan": "rotating"})).stdout
 
 
 @pytest.mark.parametrize("destination", ["embedded", "fleet"])

@@ -199,6 +199,25 @@ def test_a_night_of_standstill_is_no_part_of_an_alarms_span(recorder):
     assert recorder.state == "warning"
 
 
+def test_a_machine_that_runs_in_short_bursts_raises_an_alarm(recorder):
+    for _ in range(4):
+        recorder.send(3, faulty)
+        recorder.send(1, stopped)
+    assert recorder.state == "alarm"
+
+
+def test_a_late_clip_neither_shortens_a_long_span_nor_raises_a_resolved_alarm_again(server, recorder):
+    server.ok("PATCH", recorder.section.path, json={"min_alarm_minutes": 310})
+    ahead, clip = datetime.now(UTC) + timedelta(minutes=3), faulty(0)
+    for minute in [*range(305), 303.5, *range(305, 311)]:
+        recorder.section.score(clip, recorded_at=(ahead + timedelta(minutes=minute - 310)).isoformat())
+    (alarm,) = recorder.alarms
+    server.ok("PATCH", recorder.section.path, json={"min_alarm_minutes": 5})
+    server.ok("POST", f"/alarms/{alarm['id']}/resolve")
+    recorder.send(1)
+    assert len(recorder.alarms) == 1
+
+
 def test_an_alarm_from_before_a_repair_teaches_the_new_baseline_nothing(server, recorder):
     recorder.send(10, faulty)
     server.ok("POST", f"{recorder.section.path}/baseline")
@@ -289,6 +308,12 @@ def test_a_retry_counts_once(server, recorder):
         assert len({response.json()["id"] for response in pool.map(send, [wav(100)] * 4)}) == 1
     refused(send(wav(101)), 409, "new key")
     assert len(server.get("/scores", machine=recorder.section.machine)["items"]) == 1
+
+
+def test_a_key_whose_clip_was_deleted_swallows_no_other_audio(server):
+    path, headers = f"{server.section().path}/scores", {"Idempotency-Key": "one"}
+    server.ok("DELETE", f"/clips/{server.ok('POST', path, content=wav(0), headers=headers)['clip_id']}")
+    refused(server.http.post(path, content=wav(1), headers=headers), 409, "new key")
 
 
 def test_a_batch_has_a_result_for_each_file(server, recorder):
