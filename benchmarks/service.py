@@ -29,6 +29,7 @@ KEY = "benchmark"
 STETHOS = str(Path(sys.executable).with_name("stethos"))
 
 _YEAR = 365 * 86_400 * 10**6  # microseconds
+_AT_ONCE = 500_000
 _numbers = itertools.count()
 
 
@@ -101,16 +102,21 @@ def _faint(number: int) -> bytes:
 def fill_history(service: Service, scores: int) -> None:
     """A year of made-up scores like the last real one, dealt to the sections in turn, straight into the database."""
     statement = text(
-        """WITH RECURSIVE n(i) AS (SELECT CAST(0 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :scores)
+        """WITH RECURSIVE n(i) AS (SELECT CAST(:first AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :stop)
         INSERT INTO scores
             (created_at, section_id, recorded_at, status, score, threshold, model_id, audio_kept, explanation)
         SELECT :end, 1 + i % :sections, :end - :step * (:scores - i), 'normal', i * 7919 % 900 / 1000.0, 1, 1, TRUE,
             (SELECT explanation FROM scores WHERE id = :last) FROM n"""
     )
-    with service.db.write() as db:
+    with service.db.read() as db:
         sections, last = (db.scalar(select(func.max(table.id))) for table in (Section, Score))
-        end, step = time.time_ns() // 1_000 - 10**10, _YEAR // scores
-        db.execute(statement, {"scores": scores, "sections": sections, "last": last, "end": end, "step": step})
+    end = time.time_ns() // 1_000 - 10**10
+    facts = {"scores": scores, "sections": sections, "last": last, "end": end, "step": _YEAR // scores}
+    for first in range(0, scores, _AT_ONCE):
+        with service.db.write() as db:
+            if service.db.is_sqlite:
+                db.execute(text("PRAGMA cache_size=-500000"))
+            db.execute(statement, facts | {"first": first, "stop": min(scores, first + _AT_ONCE)})
 
 
 def megabytes(process: Popen[bytes], field: str = "VmRSS") -> float:
