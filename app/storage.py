@@ -1,13 +1,15 @@
 """Where audio and models are kept: a folder, or an S3 bucket."""
 
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 from pathlib import Path
-from tempfile import NamedTemporaryFile, SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, Protocol, cast
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -20,8 +22,11 @@ IN_MEMORY = 8 << 20  # larger files in passing go to disk
 
 
 class Storage(Protocol):
-    def put(self, key: str, file: BinaryIO) -> None:
-        """Store a file whole or not at all. It survives a power cut once this returns."""
+    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
+        """Store a file, which survives a power cut once this returns. No reader ever meets a part of it.
+
+        A key that is `unknown` to all readers until then needs no renaming, and so one flush of the journal less.
+        """
 
     def open(self, key: str) -> BinaryIO:
         """Raises FileNotFoundError for a key that holds nothing."""
@@ -65,19 +70,21 @@ class Folder:
 
     root: Path
 
-    def put(self, key: str, file: BinaryIO) -> None:
+    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
         path = self.root / key
+        draft = path if unknown else path.with_name(f".{secrets.token_hex(16)}")
         file.seek(0)
         with _outages(OSError):
             _make_folder(path.parent)
-            with NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as partial:
+            with open(draft, "xb", 1 << 12, opener=partial(os.open, mode=0o600)) as copy:
                 try:
-                    shutil.copyfileobj(file, partial, 1 << 20)
-                    partial.flush()
-                    os.fsync(partial.fileno())
-                    os.replace(partial.name, path)
+                    shutil.copyfileobj(file, copy, 1 << 20)
+                    copy.flush()
+                    os.fsync(copy.fileno())
+                    if not unknown:
+                        draft.replace(path)
                 except BaseException:
-                    Path(partial.name).unlink(missing_ok=True)
+                    draft.unlink(missing_ok=True)
                     raise
             _sync(path.parent)
 
@@ -121,7 +128,7 @@ class Bucket:
         self._store = S3Store.from_url(url, retry_config={"max_retries": 2})
         self._failures = (BaseError, OSError)
 
-    def put(self, key: str, file: BinaryIO) -> None:
+    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
         file.seek(0)
         with _outages(*self._failures):
             small = file.read(IN_MEMORY)

@@ -102,7 +102,7 @@ def store(
         return result
 
     if key:
-        service.storage.put(key, upload.file)
+        service.storage.put(key, upload.file, unknown=True)
     try:
         return service.db.groups.run(work, gather=_let_others_finish)
     finally:

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import httpx
 import librosa
@@ -94,10 +94,9 @@ def serving(folder: Path, workers: int) -> Iterator[list[str]]:
         port = probe.getsockname()[1]
     options = f"--port {port} --workers {workers} --log-level error --timeout-worker-healthcheck 60"
     command = [sys.executable, "-m", "uvicorn", "benchmarks.peer:app", *options.split()]
-    with (
-        TemporaryDirectory(dir=folder) as own,
-        subprocess.Popen(command, env=os.environ | {"PEER_FOLDER": own, "OMP_NUM_THREADS": "1"}) as process,
-    ):
+    own = mkdtemp(dir=folder)
+    _database(own).close()  # two workers that create it at once would lock each other out
+    with subprocess.Popen(command, env=os.environ | {"PEER_FOLDER": own, "OMP_NUM_THREADS": "1"}) as process:
         try:
             while process.poll() is None and not _answers(port):
                 time.sleep(0.2)
