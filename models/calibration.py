@@ -47,9 +47,9 @@ class Calibration:
     residual_domains: np.ndarray
     tail: np.ndarray
 
-    def deviations(self, scores: np.ndarray, domains: np.ndarray) -> np.ndarray:
-        """(windows, views) -> (windows,), in spreads above the domain's centre."""
-        return ((scores * self.weights[domains]).sum(axis=1) - self.centres[domains]) / self.spreads[domains]
+    def deviations(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
+        """(windows, views) and each one's odds of each domain -> (windows,), in spreads above its domain's centre."""
+        return (np.vecdot(scores, odds @ self.weights) - odds @ self.centres) / (odds @ self.spreads)
 
     def scaled(self, deviations: np.ndarray, windows: float) -> np.ndarray:
         """The worst of many windows is expected to be high, so long clips are flagged no more often."""

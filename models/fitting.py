@@ -78,9 +78,10 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     centre = table.fingerprints.mean(axis=0)
     digests = digest_rows(recording.digest for recording in baseline.recordings)
     trebles = table.points(TREBLE)[:, 0] if TREBLE in detectors else np.empty(0)
-    fingerprints = table.fingerprints - centre
-    places = Domains.of(fingerprints, domains, np.array([name in held.crowded for name in baseline.names]))
-    return Fit(centre, fingerprints, trebles, digests[table.clips], places, detectors, calibrations)
+    cues = [table.points(view.name)[:, 0] for view in views if view.cue and view.name in detectors]
+    crowded = np.array([name in held.crowded for name in baseline.names])
+    places = Domains.of(cues or [table.fingerprints], domains, crowded)
+    return Fit(centre, table.fingerprints - centre, trebles, digests[table.clips], places, detectors, calibrations)
 
 
 def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:

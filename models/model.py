@@ -80,10 +80,9 @@ class Model:
         windows = sound.windows(length)
         peaks = np.concatenate([spectral.peaks(window) for window in windows])
         nearest = fit.nearest(peaks)
-        domains = fit.domains(peaks - fit.centre)
         extractor = self.parts.extractor(self.manifest.extractor) if self.manifest.extractor else None
         views = self.recipe.views(spectral, extractor, section)
-        deviations = _deviations(views, fit, calibration, windows, domains)
+        deviations, domains = _deviations(views, fit, calibration, windows, peaks)
 
         count = max(1.0, audio.seconds / length)
         scores = calibration.scaled(deviations, count)
@@ -112,11 +111,17 @@ class Model:
 
 
 def _deviations(
-    views: list[View], fit: Fit, calibration: Calibration, windows: list[Window], domains: np.ndarray
-) -> np.ndarray:
-    scores = np.zeros((len(windows), len(views)))
+    views: list[View], fit: Fit, calibration: Calibration, windows: list[Window], peaks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """And each window's likeliest domain."""
+    cues = {view.name: view.points(windows) for view in views if view.cue and view.name in fit.detectors}
+    odds = fit.domains(list(cues.values()) or [peaks])
+    domains = odds.argmax(axis=1)
+    if not cues:  # the domains may have views of their own, and only one's are run
+        odds = np.eye(odds.shape[1])[domains]
+    scores, weights = np.zeros((len(windows), len(views))), odds @ calibration.weights
     for index, view in enumerate(views):
-        if len(rows := np.flatnonzero(calibration.weights[domains, index])):
-            points = np.concatenate([view.embed(windows[i]) for i in rows])
+        if len(rows := weights[:, index].nonzero()[0]):
+            points = cues[view.name] if view.name in cues else view.points([windows[i] for i in rows])
             scores[rows, index] = view.pooled(view.detector.score(fit.detectors[view.name], points), len(rows))
-    return calibration.deviations(scores, domains)
+    return calibration.deviations(scores, odds), domains

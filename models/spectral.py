@@ -77,7 +77,8 @@ class Spectral:
 
     def views(self, detector: Detector) -> list[View]:
         views = [View(embed.__name__, embed, detector) for embed in self._summaries]
-        views.append(View("joint", self.joint, Gmm(1, shrinkage=0.01), weight=12, fewest=60, half_weight_at=250))
+        gaussian = Gmm(1, shrinkage=0.01)
+        views.append(View("joint", self.joint, gaussian, weight=12, fewest=60, half_weight_at=250, cue=True))
         views.append(View("loudness", self.loudness, Ceiling(), guard=True))
         if self.treble_rate:
             views.append(View("highs", self.highs, detector, min_rate=self.treble_rate))

@@ -20,6 +20,7 @@ class View:
     fewest: int = 0  # independent clips that must calibrate it before it has any weight
     half_weight_at: int = 0  # and how many give it half its weight
     guard: bool = False  # scores 0 on normal sound, so it is added to the others' weighted mean
+    cue: bool = False  # once it has weight, it tells the domains apart, and a window between two is held to both
     learned: bool = False  # clips that the extractor trained on cannot calibrate it
     unseen_only: bool = False  # nor are they among its references
     min_rate: int = 0  # clips sampled more slowly are judged without it
@@ -31,6 +32,10 @@ class View:
 
     def covers(self, domain: str) -> bool:
         return self.domains == "all" or (self.domains == "source") == (domain == SOURCE)
+
+    def points(self, windows: list[Window]) -> np.ndarray:
+        """(windows * segments, dims)"""
+        return np.concatenate([self.embed(window) for window in windows])
 
     def pooled(self, scores: np.ndarray, windows: int) -> np.ndarray:
         """(windows * segments,) -> (windows,)"""

@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+import scipy
 
 Arrays = dict[str, np.ndarray]
 
@@ -39,3 +40,9 @@ def squared_distances(points: np.ndarray, references: np.ndarray) -> np.ndarray:
     distances += np.einsum("...i,...i->...", references, references)[..., None, :]
     distances += np.einsum("...i,...i->...", points, points)[..., None]
     return np.maximum(distances, 0, out=distances)
+
+
+def whitening(errors: np.ndarray, floor: float) -> np.ndarray:
+    """The triangular matrix that takes the errors' covariance, with a floor added, to the identity."""
+    covariance = errors.T @ errors / len(errors) + floor * np.eye(errors.shape[1])
+    return scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(covariance, check_finite=False))[0]

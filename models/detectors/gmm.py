@@ -4,9 +4,8 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
-from models.detectors.base import Arrays, Detector
+from models.detectors.base import Arrays, Detector, whitening
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,7 @@ def _mixture(points: np.ndarray, components: int, floor: float) -> tuple[np.ndar
 def _gaussian(points: np.ndarray, floor: float) -> tuple[np.ndarray, ...]:
     """One component needs no iterations, and a refit takes dozens of such fits."""
     mean = points.mean(axis=0, dtype=np.float64)
-    errors = points - mean
-    covariance = errors.T @ errors / len(points) + floor * np.eye(len(mean))
-    whitener, _ = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(covariance, check_finite=False))
-    return np.ones(1), mean[None], whitener[None]
+    return np.ones(1), mean[None], whitening(points - mean, floor)[None]
 
 
 def log_likelihood(fit: Arrays, points: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ class Fusion(NetworkRecipe):
             self.network_weight,
             _FEWEST_UNSEEN,
             half_weight_at=200,
+            cue=True,
             learned=True,
         )
         return [*spectral_views(spectral, self.spectral_detector, self.without), network]

@@ -18,7 +18,8 @@ def calibrated(*domains, scaling="spread"):
 
 
 def scores(calibration, raw, domain=0, windows=1):
-    return calibration.scaled(calibration.deviations(raw[:, None], np.full(len(raw), domain)), windows)
+    odds = np.eye(len(calibration.centres))[np.full(len(raw), domain)]
+    return calibration.scaled(calibration.deviations(raw[:, None], odds), windows)
 
 
 @pytest.mark.parametrize("clips", [8, 30, 500])
@@ -44,6 +45,11 @@ def test_one_threshold_serves_domains_whose_raw_scores_differ():
         scaled = scores(calibration, fresh, domain)
         assert abs(np.median(scaled)) < 0.1
         assert 0.03 < (scaled > 1).mean() < 0.07
+
+
+def test_a_window_between_two_domains_is_held_to_the_middle():
+    calibration = calibrated(np.linspace(-0.5, 0.5, 30), np.linspace(2.5, 3.5, 30))
+    assert calibration.deviations(np.array([[1.5]]), np.array([[0.5, 0.5]])) == pytest.approx(0)
 
 
 def test_the_worst_of_many_windows_is_flagged_no_more_often():
