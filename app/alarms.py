@@ -1,21 +1,14 @@
 """What people do with an alarm. `health` raises and clears them."""
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app import clips, health, lookup, trainings
 from app.db.base import now
-from app.db.tables import Alarm, AlarmVerdict, Clip, Score, Section
+from app.db.tables import Alarm, AlarmVerdict, Clip, Score, Section, its_scores
 from app.errors import Conflict
 from app.service import Service
 from models.nouns import SOURCE
-
-
-def its_scores(alarm: Alarm) -> ColumnElement[bool]:
-    """The flagged scores that an alarm rests on."""
-    flagged = (Score.section_id == alarm.section_id) & (Score.status == "anomalous")
-    flagged &= Score.recorded_at >= alarm.evidence_since
-    return flagged & (Score.recorded_at <= alarm.ended_at) if alarm.ended_at else flagged
 
 
 def acknowledge(service: Service, alarm_id: int, who: str, note: str | None) -> Alarm:

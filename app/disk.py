@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app import notifications
 from app.db.base import now
-from app.db.tables import Alarm, Clip, Score, Site
+from app.db.tables import Alarm, Clip, Score, Site, its_scores
 from app.service import Service
 
 _WARN_DAYS, _CALM_DAYS = 14, 21
@@ -87,13 +87,7 @@ def retain(service: Service) -> None:
         old = [id for id, created_at in following if created_at < limit]
     if not old:
         return
-    in_alarm = exists().where(
-        Score.clip_id == Clip.id,
-        Alarm.section_id == Score.section_id,
-        Score.status == "anomalous",
-        Score.recorded_at >= Alarm.evidence_since,
-        Alarm.ended_at.is_(None) | (Score.recorded_at <= Alarm.ended_at),
-    )
+    in_alarm = exists().where(Score.clip_id == Clip.id, its_scores(Alarm))
     with service.db.write() as db:
         if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
             return

@@ -11,7 +11,7 @@ from app.api.fields import Id, In, Out, Page, Paging, Text, via
 from app.api.filters import BySection
 from app.api.routing import new_router
 from app.api.scores import ScoreOut
-from app.db.tables import Alarm, AlarmVerdict, Score
+from app.db.tables import Alarm, AlarmVerdict, Score, its_scores
 
 router = new_router("Alarms")
 
@@ -64,7 +64,7 @@ def get_alarm(db: Reader, id: Id) -> AlarmOut:
 @router.get("/alarms/{id}/scores", dependencies=READ)
 def list_evidence(db: Reader, id: Id, paging: Annotated[Paging, Query()]) -> Page[ScoreOut]:
     """The flagged scores that it rests on."""
-    return paging.page(db, select(Score).where(alarms.its_scores(lookup.by_id(db, Alarm, id))), ScoreOut.model_validate)
+    return paging.page(db, select(Score).where(its_scores(lookup.by_id(db, Alarm, id))), ScoreOut.model_validate)
 
 
 @router.post("/alarms/{id}/acknowledge", dependencies=OPERATE)

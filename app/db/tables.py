@@ -1,10 +1,10 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ColumnElement, ForeignKey, Index, UniqueConstraint, func, text, type_coerce
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from app.db.base import Row, table
+from app.db.base import Instant, Row, table
 from models.calibration import DEFAULT_RATE
 from models.nouns import SOURCE, Basis, Label, Status
 
@@ -238,6 +238,13 @@ class Alarm(Row):
     note: Mapped[str | None]
 
     section: Mapped[Section] = relationship(lazy="selectin")
+
+
+def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:
+    """The flagged scores that an alarm rests on. Given the table, this is the condition that joins the two."""
+    end = func.coalesce(*(type_coerce(time, Instant) for time in (alarm.ended_at, datetime.max.replace(tzinfo=UTC))))
+    flagged = (Score.section_id == alarm.section_id) & (Score.status == "anomalous")
+    return flagged & Score.recorded_at.between(alarm.evidence_since, end)
 
 
 class Hook(Row):
