@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from pathlib import Path
 
 from models.errors import Refusal
@@ -16,8 +17,11 @@ _TEST_FOLDERS = {"test", "source_test", "target_test"}
 _SPLITS = {"train", *_TEST_FOLDERS}
 _NOT_CLIPS = {"supplemental", "__macosx"}  # DCASE 2025's noise and clean sounds; an archive's leftovers
 _FAULTY = ("anomaly", "anomalies", "anomalous", "abnormal", "fault", "faults", "faulty")
-_LABELS: dict[str, Label] = {"normal": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
+_LABELS: dict[str, Label] = {"normal": "normal", "healthy": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
 _TIME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T .]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?!\d)(Z)?")
+_DATE = re.compile(r"20\d\d([-_.T ]?\d\d)*")
+_CONTENTS = re.compile(r"[-_ ](clips|recordings|sounds|samples|audio|wavs|files)$")
+_DENIED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
 _SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
 
 
@@ -34,7 +38,7 @@ class Name:
     def of(cls, file_name: str) -> "Name":
         stem = Path(file_name).stem.lower()
         section = _SECTION.search(stem)
-        words = stem.split("_")[:5]  # attributes follow, and may be any word
+        words = _DENIED.sub("-", stem).split("_")[:5]  # attributes follow, and may be any word
         return cls(
             section[1] if section else None,
             next((word for word in words if word in (SOURCE, "target")), None) if section else None,
@@ -75,38 +79,52 @@ def recordings_in(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
 
 
-def scan(folder: Path) -> list[Entry]:
-    """Every recording below the folder, with what its path says of it."""
+def scan(folder: Path, machine: str | None = None) -> list[Entry]:
+    """Every recording below the folder, with what its path says of it. All may be of one named machine."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the folder that holds the recordings.")
     root = Path(os.path.abspath(folder))
-    entries = [_entry(root, path) for path in recordings_in(root)]
+    entries = [_entry(root, path, machine) for path in recordings_in(root)]
     if not entries:
         raise Refusal(f"There are no recordings in {folder}. Name a folder that holds WAV or FLAC files.")
     return entries
 
 
-def _entry(root: Path, path: Path) -> Entry:
+def readable(name: str) -> str:
+    """A path's name as text, even if its bytes are not UTF-8."""
+    return name.encode(errors="replace").decode()
+
+
+def _entry(root: Path, path: Path, machine: str | None) -> Entry:
     name = Name.of(path.name)
     # Climb past the folders that describe the clip; the next one names the machine.
-    described = []
-    for folder in path.parents:
-        word = folder.name.lower()
-        if word not in _SPLITS and word not in _LABELS and not _SECTION.match(word):
-            break
-        described.append(word)
-    inside = [part.lower() for part in path.relative_to(root).parent.parts]
-    words = [*described, *reversed(inside)]
+    described = [_word(folder.name) for folder in takewhile(lambda f: _describes(f.name), path.parents)]
+    inside = path.relative_to(root).parent.parts
+    words = [*described, *map(_word, reversed(inside))]
     section = name.section or next((found[1] for word in described if (found := _SECTION.match(word))), None)
-    if section is None and not _SPLITS.intersection(described) and inside:
-        folder = next(f for f in (root, *root.parents) if f.name.lower() not in _SPLITS | _LABELS.keys())
+    if section or _SPLITS.intersection(described):
+        names = [machine or path.parents[len(described)].name, section or "00"]
+    else:  # a plain folder, laid out as for `watch`
+        above = takewhile(lambda part: not (_word(part) in _SPLITS or _DATE.fullmatch(part)), inside)
+        names = [part for part in above if not _describes(part)]
+        names = [machine, *names] if machine else names
+        names = [*(names or [next(f.name for f in (root, *root.parents) if not _describes(f.name))]), "00"]
     test = name.test or bool(_TEST_FOLDERS.intersection(words))
     label = next((_LABELS[word] for word in words if word in _LABELS), name.label)
     return Entry(
         path,
-        folder.name or "machine",
-        section or "00",
+        readable(names[0]) or "machine",
+        readable(names[1]),
         name.domain or ("target" if "target_test" in described else SOURCE),
         label or (None if test else "normal"),
         test,
     )
+
+
+def _word(folder: str) -> str:
+    """`Faulty clips` says what `faulty` does."""
+    return _CONTENTS.sub("", folder.lower())
+
+
+def _describes(folder: str) -> bool:
+    return (word := _word(folder)) in _SPLITS or word in _LABELS or bool(_SECTION.match(word))

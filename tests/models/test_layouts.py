@@ -24,6 +24,16 @@ PATHS = {
     "off/night.flac": ("plant", "00", "source", "off", False),
     "2026-03-01/0800.wav": ("plant", "00", "source", "normal", False),
     "faulty/2026/0800.wav": ("plant", "00", "source", "anomaly", False),
+    "2026/03/01/0800.wav": ("plant", "00", "source", "normal", False),
+    "P-1/a.wav": ("P-1", "00", "source", "normal", False),
+    "P-1/inlet/2026-03-01/a.wav": ("P-1", "inlet", "source", "normal", False),
+    "P-1/Faulty clips/a.wav": ("P-1", "00", "source", "anomaly", False),
+    "healthy/a.wav": ("plant", "00", "source", "normal", False),
+    "train/night/a.wav": ("plant", "00", "source", "normal", False),
+    "Gebl\udce4se/a.wav": ("Gebl?se", "00", "source", "normal", False),
+    "pump_fault_01.wav": ("plant", "00", "source", "anomaly", False),
+    "pump_no_fault_01.wav": ("plant", "00", "source", "normal", False),
+    "fault_free_01.wav": ("plant", "00", "source", "normal", False),
     "test/0800.wav": ("plant", "00", "source", None, True),
 }
 
@@ -44,6 +54,12 @@ def test_test_clips_stay_test_clips_when_their_folder_is_the_one_named(tmp_path)
     touch(tmp_path / "fan/test/normal_id_00_00000001.wav")
     (entry,) = scan(tmp_path / "fan/test")
     assert (entry.machine, entry.test) == ("fan", True)
+
+
+def test_the_folders_of_a_named_machine_are_its_sections(tmp_path):
+    for path in ("inlet/a.wav", "outlet/a.wav", "a.wav"):
+        touch(tmp_path / path)
+    assert [(e.machine, e.section) for e in scan(tmp_path, "P")] == [("P", "00"), ("P", "inlet"), ("P", "outlet")]
 
 
 def test_leftovers_and_supplements_are_not_clips(tmp_path):
