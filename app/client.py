@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import httpx
@@ -11,6 +12,7 @@ import httpx
 from app.errors import Unavailable
 from app.settings import Settings
 from models.errors import Refusal
+from models.layouts import readable
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _BUSY_SECONDS = 60
@@ -30,7 +32,17 @@ class Busy(Unavailable):
 
 
 def section_path(machine: str, section: str) -> str:
-    return f"/machines/{quote(machine, safe='')}/sections/{quote(section, safe='')}"
+    return "/machines/{}/sections/{}".format(*(quote(readable(name), safe="") for name in (machine, section)))
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """A file that cannot be read is refused as the server would refuse it, and the others go on."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise Rejected(400, f"The file cannot be read ({error.strerror}). Check its path.") from None
 
 
 class Client:
@@ -93,14 +105,12 @@ class Client:
             page = self.get(path, **params, after=page["next"])
 
     def upload(self, path: str, file: Path, headers: dict[str, str] | None = None, **params: Any) -> Any:
-        name = file.name.encode(errors="replace").decode()
+        name = readable(file.name)
         patience = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
-                with file.open("rb") as content:
+                with opened(file) as content:
                     return self.request("POST", path, content=content, headers=headers, params={"name": name, **params})
-            except OSError as error:
-                raise Rejected(400, f"The file cannot be read ({error.strerror}). Check its path.") from None
             except Busy:
                 if time.monotonic() > patience:
                     raise

@@ -90,18 +90,21 @@ class Watcher:
                 self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [key])
 
     def _patience(self, path: Path) -> float:
-        with path.open("rb") as file:
+        header = Header()
+        with suppress(PermissionError), path.open("rb") as file:  # sending it says so
             header = Header.of(file)
         return self.settle * (_UNFINISHED if header.unfinished or header.cut_off else 1)
 
     def _send(self, client: "Client", path: Path, place: tuple[str, ...], recorded_at: datetime, key: str) -> bool:
-        """Whether the file is dealt with. The key makes a second sending count once."""
-        from app.client import Rejected, section_path
+        """Whether the file is dealt with. The same sound at the same time counts once, wherever it is moved."""
+        from app.client import Rejected, opened, section_path
 
         try:
             if len(place) < 2:
                 raise Rejected(404, "It is not in DIR/<machine>/<section>/. Move it, or give --machine and --section.")
-            url, headers = f"{section_path(*place)}/scores", {"Idempotency-Key": key}
+            with opened(path) as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            url, headers = f"{section_path(*place)}/scores", {"Idempotency-Key": f"{content}@{recorded_at.timestamp()}"}
             answer = client.upload(url, path, headers, recorded_at=min(recorded_at, datetime.now(UTC)).isoformat())
         except Rejected as rejection:
             complain(f"{path}: {rejection}")

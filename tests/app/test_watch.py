@@ -37,6 +37,8 @@ def test_each_complete_file_is_scored_once_through_outages_of_either_side(tmp_pa
             until(lambda: len(times()) == 2)
             assert "numpy" not in Path(f"/proc/{watcher.pid}/maps").read_text()
     (server.folder / "watched.db").unlink()  # as if it had been killed before it could take note
+    (drop / "old").mkdir()
+    (drop / "growing.wav").rename(drop / "old/grown.wav")
     (drop / "20261201T000000Z.wav").write_bytes(wav(2))
     with Server(server.folder, "api") as server, watching(server, drop, *options):
         until(lambda: len(times()) >= 3)
@@ -47,7 +49,9 @@ def test_each_complete_file_is_scored_once_through_outages_of_either_side(tmp_pa
 def test_folders_name_the_machine_and_the_section(server, tmp_path):
     section = server.section()
     (folder := tmp_path / section.machine / "00").mkdir(parents=True)
-    (folder / "a.wav").write_bytes(wav(0))
+    (latin := tmp_path / "Gebl\udce4se" / "00").mkdir(parents=True)
+    for place in (latin, folder):
+        (place / "a.wav").write_bytes(wav(0))
     with watching(server, tmp_path):
         (score,) = until(lambda: server.get("/scores", machine=section.machine)["items"])
     assert server.get(f"/clips/{score['clip_id']}")["name"] == "a.wav"
