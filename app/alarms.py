@@ -59,7 +59,8 @@ def reopen(service: Service, alarm_id: int) -> Alarm:
         if not alarm.resolved_at:
             raise Conflict(f"Alarm {alarm_id} is not resolved. There is nothing to undo.")
         labelled = update(Clip).filter_by(section_id=alarm.section_id, labelled_by_alarm=alarm.id)
-        db.execute(labelled.values(label=None, domain=SOURCE, reviewed=False, labelled_by_alarm=None))
+        domain = SOURCE if alarm.verdict == "normal" else Clip.domain
+        db.execute(labelled.values(label=None, domain=domain, reviewed=False, labelled_by_alarm=None))
         _refit_if_normal(db, alarm)
         if _was_cut_short(alarm, alarm.section):
             section, alarm.ended_at = alarm.section, None

@@ -18,6 +18,8 @@ from models.errors import Refusal
 from models.nouns import SOURCE, Label
 from models.recordings import Recording
 
+_VOUCH = "add reviewed=true (--reviewed for `stethos import`)"
+
 
 @dataclass(frozen=True)
 class Description:
@@ -32,7 +34,7 @@ class Description:
 def add(
     service: Service, machine: str, section_name: str, upload: Upload, description: Description
 ) -> tuple[Clip, bool]:
-    """The clip, and whether the section had it already. Sending it again changes no label."""
+    """The clip, and whether the section had it already. Sending it again undoes nobody's decision."""
     section = destination(service, machine, section_name)
     audio = decode(upload.file, section.channel)
     if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
@@ -44,6 +46,10 @@ def add(
     def write(db: Session, clip: Clip) -> tuple[Clip, bool]:
         duplicate = clip.id is not None
         outdated = clip.label == "normal" and clip.baseline != clip.section.baseline
+        withdrawn = outdated or (clip.label is None and clip.reviewed)
+        if withdrawn and description.label == "normal" and not (clip.test or description.reviewed):
+            why = "from before the section's new baseline" if outdated else "and somebody took its label away"
+            raise Conflict(f"This is clip {clip.id}, {why}. If it should count as normal again, {_VOUCH}.")
         if not clip.test and (clip.label is None or clip.presumed or outdated):
             describe(clip, vars(description) | {"recorded_at": description.recorded_at or clip.recorded_at})
         elif (clip.label, clip.domain, clip.test) != (description.label, description.domain, description.test):
@@ -51,6 +57,7 @@ def add(
                 f"The same audio is already here as clip {clip.id}: {clip.label or 'unlabelled'}, in domain "
                 f"{clip.domain!r}{', for testing' * clip.test}. Change it with PATCH /api/v1/clips/{clip.id}."
             )
+        clip.reviewed = clip.reviewed or description.reviewed
         db.add(clip)
         return clip, duplicate
 
@@ -66,15 +73,18 @@ def _check_recorder(section: Destination, domain: str, audio: Audio) -> None:
     if domain in entry.domains and entry.channel == section.channel:
         objection = model.objection(section.path, audio)
         if objection and objection.status == "unusable":
-            raise Refusal(
-                f"This clip cannot be learned from. {objection.reason} If it is right as it is, add reviewed=true."
-            )
+            raise Refusal(f"This clip cannot be learned from. {objection.reason} If it is right as it is, {_VOUCH}.")
 
 
 def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
-    with service.db.write() as db:
+    if "label" in changes:
+        changes = {"reviewed": True, **changes}
+    with service.db.read() as db:
         clip = lookup.by_id(db, Clip, clip_id)
-        describe(clip, {"reviewed": True} | changes if "label" in changes else changes)
+    if clip.defect and clip.audio:  # the section may listen to another channel by now
+        changes = {"defect": heard(service, clip).defect, **changes}
+    with service.db.write() as db:
+        describe(clip := lookup.by_id(db, Clip, clip_id), changes)
     return clip
 
 
@@ -101,6 +111,11 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
         return service.storage.open(key)
     except FileNotFoundError:
         raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
+
+
+def heard(service: Service, clip: Clip) -> Audio:
+    with open_audio(service, clip.id, clip.audio) as file:
+        return decode(file, clip.section.channel)
 
 
 def for_learning() -> ColumnElement[bool]:

@@ -121,6 +121,9 @@ class Usual(BaseModel):
             )
         return None
 
+    def loud_stops(self) -> int:
+        return sum(np.subtract(bands, self.highest_bands).max() > _OFF_ROOM for bands in self.off_bands)
+
     def _like_off(self, clip: Condition) -> bool:
         if not self.off_levels or clip.level > self.off_levels[1] + _OFF_ROOM:
             return False

@@ -62,6 +62,9 @@ class Model:
                 f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips have."
             )
             return Verdict("unusable", reason=f"{reason} Record at {entry.rate:,} Hz.")
+        if audio.channels == 1 and (entry.channel or 1) > 1 and 0 not in entry.usual.channels:
+            reason = f"The clip is mono, and the section listens to channel {entry.channel}. Check the recorder."
+            return Verdict("unusable", reason=reason)
         condition = Condition.of(sound, _spectral(entry.rate))
         if fault := entry.usual.recorder_fault(condition):
             return Verdict("unusable", reason=fault)

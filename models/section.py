@@ -79,6 +79,11 @@ class SectionFitter:
             notes.append(
                 f"Clips with a recorder's fault were left out ({len(left_out)}). {next(iter(left_out.values()))}"
             )
+        if loud := sorting.usual.loud_stops():
+            notes.append(
+                f"Clips labelled off are louder in some band than any normal one ({loud}), so a fault that sounds like "
+                "them reads as off. Listen to them, and relabel any in which the machine runs."
+            )
         if odd:
             notes.append(
                 f"Clips labelled normal that sound unlike the rest were left out ({len(odd)}). Listen to the suspects: "

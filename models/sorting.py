@@ -38,7 +38,7 @@ def sort_out(recordings: list[Recording], conditions: dict[str, Condition]) -> S
         }
     running = [r for r in normals if r.digest not in faulty]
     if not running:
-        raise Unfittable(f"no usable normal clip: {next(iter(faulty.values())).lower().rstrip('.')}")
+        raise Unfittable(f"no usable normal clip. {next(iter(faulty.values())).rstrip('.')}")
 
     clean = [conditions[r.digest] for r in running]
     usual = _usual(clean, 0)

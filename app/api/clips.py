@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import Query
 from fastapi.responses import Response, StreamingResponse
 from pydantic import BeforeValidator, Field
-from sqlalchemy.orm import Session
 
 from app import clips, lookup
 from app.api import uploads
@@ -16,9 +15,7 @@ from app.api.filters import BySection
 from app.api.routing import new_router
 from app.api.sections import SECTION
 from app.db.tables import Clip
-from app.service import Service
 from models import display
-from models.audio import Audio, decode
 from models.nouns import SOURCE, Label
 
 router = new_router("Clips")
@@ -122,18 +119,12 @@ def get_clip_audio(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
 @router.get("/clips/{id}/playable", dependencies=READ, response_class=Response)
 def get_playable(service: Stethos, db: Reader, id: Id) -> Response:
     """The channel that is judged, as a WAV file that any browser plays, at a level that suits the ear."""
-    return Response(display.playable(_heard(service, db, id)), media_type="audio/wav")
+    return Response(display.playable(clips.heard(service, lookup.by_id(db, Clip, id))), media_type="audio/wav")
 
 
 @router.get("/clips/{id}/spectrogram", dependencies=READ)
 def get_spectrogram(service: Stethos, db: Reader, id: Id) -> display.Spectrogram:
-    return display.spectrogram(_heard(service, db, id))
-
-
-def _heard(service: Service, db: Session, id: int) -> Audio:
-    clip = lookup.by_id(db, Clip, id)
-    with clips.open_audio(service, clip.id, clip.audio) as file:
-        return decode(file, clip.section.channel)
+    return display.spectrogram(clips.heard(service, lookup.by_id(db, Clip, id)))
 
 
 @router.patch("/clips/{id}", dependencies=OPERATE)

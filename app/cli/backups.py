@@ -17,7 +17,9 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
 def backup(folder: Folder) -> None:
     """Copy the database, audio and models into a new folder. The service may be running."""
-    _copy(open_service(), _at(folder))
+    source = open_service()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a failure then names this path, and not a setting
+    _copy(source, _at(folder))
     say(f"The backup is in {folder}. It holds the notifications' secrets, and not the admin key.")
 
 

@@ -28,12 +28,17 @@ def import_(
     label: Annotated[
         str | None, typer.Option(help="normal, anomaly or off. By default, as the paths say, or normal.")
     ] = None,
+    reviewed: Annotated[
+        bool, typer.Option("--reviewed", help="Vouch for the clips, even odd ones and those from before a repair.")
+    ] = False,
 ) -> None:
     """Upload a DCASE, MIMII or plain folder. Running it again adds nothing twice."""
+    from app.client import Rejected
+
     if label not in (None, "normal", "anomaly", "off"):
         raise Refusal(f"There is no label {label!r}. Choose normal, anomaly or off.")
     given = {"machine": machine, "section": section, "domain": domain, "label": label}
-    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder)]  # type: ignore[arg-type]
+    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder, machine)]  # type: ignore[arg-type]
     client = connect()
     places = sorted({(entry.machine, entry.section) for entry in entries})
     known = {row["name"]: row["type"] for row in client.items("/machines")}
@@ -42,14 +47,20 @@ def import_(
             raise Refusal(
                 f"Machine {name!r} is of type {known[name]!r}. Leave out --type, or choose another --machine."
             )
-        client.ensure_section(name, machine_type or name, section_name)
+        try:
+            client.ensure_section(name, machine_type or name, section_name)
+        except Rejected as rejection:
+            raise Refusal(f"Section {section_name!r} of machine {name!r} cannot be added. {rejection}") from None
 
-    outcomes = _upload(client, entries)
+    outcomes = _upload(client, entries, reviewed)
+    taken = [entry for entry in entries if outcomes[entry] in ("added", "known")]
     for place in places:
-        kinds = Counter("test" if e.test else e.label for e in entries if (e.machine, e.section) == place)
-        say(f"{'/'.join(place)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items())}")
-    say(f"{outcomes['added']} clips added, {outcomes['known']} already there, {outcomes['refused']} refused.")
-    raise typer.Exit(1 if outcomes["refused"] else 0)
+        kinds = Counter("test" if e.test else e.label for e in taken if (e.machine, e.section) == place)
+        say(f"{'/'.join(place)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
+    counts = Counter(outcomes.values())
+    left = f", {counts['left']} left as they were" if counts["left"] else ""
+    say(f"{counts['added']} clips added, {counts['known']} already there{left}, {counts['refused']} refused.")
+    raise typer.Exit(1 if counts["refused"] or (counts["left"] and (label or domain)) else 0)
 
 
 def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
@@ -72,30 +83,33 @@ def _facts(entry: Entry) -> tuple[object, ...]:
         return ()
 
 
-def _upload(client: "Client", entries: list[Entry]) -> Counter[str]:
+def _upload(client: "Client", entries: list[Entry], reviewed: bool) -> dict[Entry, str]:
     from app.client import Rejected, section_path
 
     settled = {place: _settled(client, section_path(*place)) for place in {(e.machine, e.section) for e in entries}}
 
     def send(entry: Entry) -> str:
-        if (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
+        if not reviewed and (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
             return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
+        facts: dict[str, Any] = {"domain": entry.domain, "label": entry.label, "test": entry.test, "reviewed": reviewed}
+        if entry.recorded_at:
+            facts["recorded_at"] = entry.recorded_at.isoformat()
         try:
-            when: dict[str, Any] = {"recorded_at": entry.recorded_at.isoformat()} if entry.recorded_at else {}
-            clip = client.upload(path, entry.path, domain=entry.domain, label=entry.label, test=entry.test, **when)
+            clip = client.upload(path, entry.path, **facts)
         except Rejected as rejection:
             if rejection.status not in FILE_FAULTS:
                 raise
             complain(f"{entry.path}: {rejection}")
-            return "known" if rejection.status == 409 else "refused"
+            return "left" if rejection.status == 409 else "refused"
         return "known" if clip["duplicate"] else "added"
 
-    outcomes: Counter[str] = Counter()
+    outcomes: dict[Entry, str] = {}
     with progress_bar() as show, ThreadPoolExecutor(_AT_ONCE) as pool:
         # Test clips go last, so that audio in both splits is a training clip, as it is for `evaluate`.
         for test in (False, True):
-            for outcome in pool.map(send, [entry for entry in entries if entry.test == test]):
-                outcomes[outcome] += 1
-                show(outcomes.total() / len(entries), f"uploading clip {outcomes.total():,} of {len(entries):,}")
+            split = [entry for entry in entries if entry.test == test]
+            for entry, outcome in zip(split, pool.map(send, split), strict=True):
+                outcomes[entry] = outcome
+                show(len(outcomes) / len(entries), f"uploading clip {len(outcomes):,} of {len(entries):,}")
     return outcomes

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 
 from app.db import Database
 from models.errors import Refusal
@@ -29,6 +29,11 @@ def is_current(connection: Connection) -> bool:
 
 def require_current(database: Database) -> None:
     with database.engine.connect() as connection:
+        if not inspect(connection).get_table_names():
+            raise Refusal(
+                "There is no installation here. Check STETHOS_DATA_DIR or STETHOS_DATABASE_URL, or run "
+                "`stethos migrate` to make one."
+            )
         if not is_current(connection):
             raise Refusal("The database is not ready for this release. Run `stethos migrate` first.")
 

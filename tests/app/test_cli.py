@@ -37,6 +37,26 @@ def test_a_plain_folder_imports_past_its_bad_files(server, tmp_path):
     assert (scored.returncode, "learning" in scored.stdout, "gone.wav" in scored.stderr) == (1, True, True)
 
 
+def test_importing_again_undoes_neither_a_new_baseline_nor_a_label(server, tmp_path):
+    section = server.section()
+
+    def imported(*options):
+        done = server.cli("import", tmp_path, "--machine", section.machine, *options)
+        clips = server.get(f"{section.path}/clips", label="normal")["items"]
+        return done.returncode, done.stdout.splitlines()[-1], sorted(clip["baseline"] for clip in clips)
+
+    for take in range(3):
+        (tmp_path / f"{take}.wav").write_bytes(wav(take))
+    imported()
+    server.ok("PATCH", f"/clips/{server.get(f'{section.path}/clips')['items'][0]['id']}", json={"label": None})
+    assert imported() == (0, "0 clips added, 2 already there, 1 left as they were, 0 refused.", [1, 1])
+    server.ok("POST", f"{section.path}/baseline")
+    (tmp_path / "repaired.wav").write_bytes(wav(3))
+    assert imported() == (0, "1 clips added, 0 already there, 3 left as they were, 0 refused.", [1, 1, 2])
+    assert imported("--reviewed") == (0, "0 clips added, 4 already there, 0 refused.", [2, 2, 2, 2])
+    assert imported("--label", "anomaly")[::2] == (1, [2, 2, 2, 2])
+
+
 def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
     data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, test=0)
     (data / "fan/test").mkdir()
@@ -51,6 +71,7 @@ def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
     [
         ("train pump", {}, "no key"),
         ("import nowhere", {}, "not a folder"),
+        ("backup copy", {}, "no installation"),
         ("metrics .", {}, "no anomaly_score"),
         ("evaluate . --out out --set seed", {}, "has no value"),
         ("evaluate . --out out --recipe magic", {}, "no recipe 'magic'"),

@@ -353,6 +353,16 @@ def test_a_section_can_choose_its_channel(server):
     server.ok("PATCH", section.path, json={"channel": 2})
     server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
     assert section.score(stereo(100, BEARING))["status"] == "anomalous"
+    assert "is mono" in section.score(wav(100))["reason"]
+
+
+def test_a_clip_from_while_the_channel_was_wrong_can_be_labelled(server):
+    section = server.section()
+    server.ok("PATCH", section.path, json={"channel": 3})
+    clip = f"/clips/{section.score(encode(np.stack([PUMP.record(0, 2.0)] * 2, axis=1)))['clip_id']}"
+    refused(server.http.patch(clip, json={"label": "normal"}), 422, "channel 3")
+    server.ok("PATCH", section.path, json={"channel": 1})
+    assert server.ok("PATCH", clip, json={"label": "normal"})["defect"] is None
 
 
 def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server, recorder):

@@ -125,6 +125,13 @@ def test_labelled_faults_are_reported_on_and_change_no_score():
     assert judge.judge("P/00", heard(wav(100))) == model().judge("P/00", heard(wav(100)))
 
 
+def test_a_fault_that_is_labelled_off_is_pointed_out():
+    normals = [recording(wav(take)) for take in range(10)]
+    for clip, noted in ((wav(50, fault=Fault("leak")), True), (encode(PUMP.record(50, 2.0) / 10), False)):
+        notes = fitted([*normals, recording(clip, label="off")]).manifest.sections["P/00"].notes
+        assert any("labelled off" in note for note in notes) == noted
+
+
 def test_a_section_with_too_few_clips_does_not_block_its_type():
     manifest = fitted([recording(wav(take), "P/00" if take < 8 else "P/01") for take in range(10)]).manifest
     assert list(manifest.sections) == ["P/00"]
