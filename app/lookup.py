@@ -35,7 +35,4 @@ def section(db: Session, machine_name: str, name: str) -> Section:
     if row := db.scalar(query.options(contains_eager(Section.machine))):
         return row
     machine(db, machine_name)
-    raise NotFound(
-        f"Machine {machine_name!r} has no section {name!r}. Check the name, or add it with "
-        "POST /api/v1/machines/{machine}/sections."
-    )
+    raise NotFound(f"Machine {machine_name!r} has no section {name!r}. Check the name, or add the section first.")

@@ -3,7 +3,8 @@
 import time
 from typing import Any
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, exists, func, select
+from sqlalchemy.orm import Session
 
 from app import health, lookup, models, trainings
 from app.db.tables import Clip, Machine, MachineType, Model, Score, Section
@@ -40,6 +41,8 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
         changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
         for setting in changed:
             setattr(section, setting, changes[setting])
+        if "channel" in changed and section.channel:
+            _check_channel(db, section, section.channel)
         machine_type, served = section.machine.type, models.for_section(service, section)
         if served and "false_alarm_rate" in changed:
             models.publish(service, db, machine_type, served.model.manifest, served.section_keys)
@@ -49,6 +52,17 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
             health.expect_next_clip(section)
         health.announce(db, section)
     return section
+
+
+def _check_channel(db: Session, section: Section, channel: int) -> None:
+    """Mono clips serve for any channel."""
+    normals = select(func.max(Clip.channels)).filter_by(
+        section_id=section.id, baseline=section.baseline, label="normal"
+    )
+    if 1 < (most := db.scalar(normals) or 0) < channel:
+        raise Conflict(
+            f"The normal clips have only {most} channels. Choose one of them, or start a new baseline first."
+        )
 
 
 def remove_section(service: Service, machine_name: str, name: str) -> None:

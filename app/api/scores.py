@@ -50,7 +50,7 @@ class ScoreOut(Out):
     recorded_at: datetime
     reason: str | None
     explanation: Explanation | None
-    audio_kept: bool = Field(description="False if the disk was too full for it")
+    audio_kept: bool = Field(description="False if the disk was too full for it. A retention may delete it later")
 
 
 class ScoreFilters(BySection):

@@ -64,7 +64,8 @@ async function attempt(control, outcome, action) {
 
 export function button(label, action, { kind = "plain", confirm: question } = {}) {
   const outcome = h("span.outcome", { role: "status" });
-  const onclick = () => (!question || confirm(question)) && attempt(control, outcome, action);
+  // The second half of a double click may land on a button that has been drawn anew, and undo the first.
+  const onclick = (event) => event.detail < 2 && (!question || confirm(question)) && attempt(control, outcome, action);
   const control = h(`button.${kind}`, { type: "button", onclick }, label);
   return h("span.action", control, outcome);
 }

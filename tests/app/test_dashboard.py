@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import BEARING, KEY, Server, wav
+from tests.support import BEARING, KEY, Server, until, wav
 
 NAME = "<img src=x onerror=alert(1)> & Süd"
 
@@ -26,6 +26,12 @@ def page(missing):
 
 def files(clips):
     return [{"name": f"{index}.wav", "mimeType": "audio/wav", "buffer": clip} for index, clip in enumerate(clips)]
+
+
+def signed_in(page, server, address):
+    page.goto(f"{server.url}/#/{address}")
+    page.get_by_label("Key").fill(KEY)
+    page.keyboard.press("Enter")
 
 
 def test_from_an_empty_install_to_a_resolved_alarm(page, tmp_path):
@@ -98,10 +104,54 @@ def test_from_an_empty_install_to_a_resolved_alarm(page, tmp_path):
 def test_a_shared_link_opens_after_signing_in_by_keyboard_on_a_phone(page, server):
     section = server.section()
     page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(f"{server.url}/#/section/{section.machine}/00?range=Day")
-    page.get_by_label("Key").fill(KEY)
-    page.keyboard.press("Enter")
+    signed_in(page, server, f"section/{section.machine}/00?range=Day")
     expect(page.get_by_role("button", name="Day", exact=True)).to_have_attribute("aria-pressed", "true")
     assert KEY not in page.evaluate("JSON.stringify(localStorage)") + "".join(page.addresses)
     page.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     assert page.errors == []
+
+
+def test_dropped_clips_keep_the_label_that_was_chosen_at_the_drop(page, server):
+    section = server.section()
+    signed_in(page, server, f"setup?machine={section.machine}&section=00")
+    page.get_by_label("The machine was").select_option("anomaly")
+    held = []
+    page.route("**/clips?name=0.wav*", lambda route: held.append(route))
+    page.get_by_label("Recordings to learn from").set_input_files(files(wav(take) for take in range(3)))
+    page.get_by_label("The machine was").select_option("normal")
+    until(lambda: page.wait_for_timeout(10) or held)[0].continue_()
+    expect(page.locator(".results li", has_text="Faulty")).to_have_count(3)
+    assert {clip["label"] for clip in server.get(f"{section.path}/clips")["items"]} == {"anomaly"}
+
+
+def test_saving_a_setting_keeps_what_somebody_else_set_meanwhile(page, server):
+    section = server.section()
+    signed_in(page, server, f"section/{section.machine}/00")
+    page.get_by_label("Minutes of evidence").fill("7")
+    server.ok("PATCH", section.path, json={"muted_until": "2999-01-01T00:00:30Z"})
+    expect(page.get_by_label("Mute notifications")).to_have_value("2999-01-01T09:00")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved.")).to_be_visible()
+    saved = server.get(section.path)
+    assert (saved["min_alarm_minutes"], saved["muted_until"]) == (7, "2999-01-01T00:00:30Z")
+
+
+def test_a_clip_is_labelled_by_a_double_click_and_a_failed_refit_says_why(page, server):
+    (section := server.section(6)).train()
+    score = section.score(wav(100))
+    server.ok("POST", f"{section.path}/baseline")
+    signed_in(page, server, f"score/{score['id']}")
+    expect(page.get_by_text("before the section's new baseline")).to_be_visible()
+    page.get_by_role("button", name="Normal").dblclick(delay=150)
+    page.get_by_role("button", name="Refit now").click()
+    expect(page.get_by_text("too few normal clips (1)")).to_be_visible()
+    assert page.errors == []
+
+
+def test_a_wrong_name_adds_no_machine(page, server):
+    signed_in(page, server, "setup")
+    for field, value in (("machine", "Oops"), ("type", "pump"), ("section", "in/out")):
+        page.locator(f"input[name={field}]").fill(value)
+    page.get_by_role("button", name="Add").click()
+    expect(page.locator("input:invalid")).to_have_value("in/out")
+    assert server.http.get("/machines/Oops").status_code == 404

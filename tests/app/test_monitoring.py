@@ -353,6 +353,7 @@ def test_a_section_can_choose_its_channel(server):
     server.ok("PATCH", section.path, json={"channel": 2})
     server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
     assert section.score(stereo(100, BEARING))["status"] == "anomalous"
+    refused(server.http.patch(section.path, json={"channel": 3}), 409, "only 2 channels")
     assert "is mono" in section.score(wav(100))["reason"]
 
 

@@ -100,7 +100,7 @@ export function historyChart({ onzoom, onpick }) {
     series: [
       {},
       { stroke: tones.accent, width: 1.5, points: { size: 4, fill: tones.accent } },
-      { stroke: tones.bad, width: 1.25, dash: [6, 5], spanGaps: true, points: { show: false } },
+      { stroke: tones.bad, width: 1.25, dash: [6, 5], paths: uPlot.paths.stepped({ align: -1 }), spanGaps: true, points: { show: false } },
       { stroke: tones.bad, paths: () => null, points: { show: true, size: 6, fill: tones.bad } },
     ],
     hooks: { ...hooks, drawClear: [backdrop], draw: [modelChanges] },

@@ -1,7 +1,8 @@
-import { blob, download, get, send, session } from "../api.js";
+import { blob, download, get, sectionPath, send, session } from "../api.js";
 import { sharedRange, spectrogram, unpacked } from "../charts/spectrogram.js";
-import { button, card, facts, h, heading, live } from "../dom.js";
+import { button, card, facts, h, heading, live, route } from "../dom.js";
 import { badge, differences, hertz, number, sectionLink, time } from "../format.js";
+import { trainingProgress } from "./trainings.js";
 
 const LABELS = { normal: "Normal", anomaly: "Faulty", off: "Off" };
 
@@ -28,7 +29,7 @@ async function media(clip) {
 
 async function clipPage(own, nearest, verdict) {
   const { machine, section } = verdict ?? own;
-  const [heard, usual] = await Promise.all([own, nearest].map(media));
+  const [{ machine_type: type, baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), media(own), media(nearest)]);
   const range = sharedRange([heard, usual].filter(Boolean).map(({ picture }) => picture));
   const anomalous = verdict?.status === "anomalous";
   const marks = anomalous ? { bands: verdict.explanation.bands.slice(0, 3), moments: verdict.explanation.moments } : {};
@@ -41,9 +42,13 @@ async function clipPage(own, nearest, verdict) {
     return Object.entries(LABELS).map(([value, text]) => button(value === chosen ? `✓ ${text}` : text, label(value), { kind: value === chosen ? "primary" : "plain" }));
   }, "div.row");
   labels.show(own?.label);
+  let refitting;
+  const refitted = live((training) => {
+    if (!training.finished_at) return trainingProgress(training);
+    return h("p", badge(training.state), " ", training.error ?? h("a", { href: route(["models", type]) }, "See the model"));
+  });
   const refit = async () => {
-    await send("POST", "/admin/refits", { machine_type: (await get(`/machines/${encodeURIComponent(machine)}`)).type });
-    return "Refitting; it takes a few seconds.";
+    refitting = await send("POST", "/admin/refits", { machine_type: type });
   };
 
   const moments = marks.moments?.slice(0, 6).map(({ start, end }) => `${number(start, 1)} to ${number(end, 1)} s`);
@@ -77,11 +82,16 @@ async function clipPage(own, nearest, verdict) {
           card(
             "Label it",
             h("p.muted", "Normal and off clips teach the model at its next refit. Faulty ones show how well it does."),
+            own.baseline !== baseline && h("p.note", "This clip is from before the section's new baseline. Labelled normal, it joins the new one."),
             labels,
             session.may("admin") && h("p", button("Refit now", refit)),
+            refitted,
           ),
       ),
     ),
+    async refresh() {
+      if (refitting && !refitting.finished_at) refitted.show((refitting = await get(`/admin/trainings/${refitting.id}`)));
+    },
     close: () => [heard, usual].forEach((sound) => sound && URL.revokeObjectURL(sound.url)),
   };
 }

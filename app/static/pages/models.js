@@ -107,7 +107,7 @@ export async function models(_, chosen) {
       "div",
       heading("Training and models", "Each machine type has one serving model.", menu),
       h("div.columns", admin && card("Train", trainForm(type, recipes)), card("Progress", activity)),
-      card("Versions", versions),
+      card("Versions", versions, h("p.muted", "A version that is promoted or rolled back to is fitted to today's normal clips. To undo a wrong label, change the label and refit.")),
       card("Studies", studies, admin && divisionForm()),
     ),
     async refresh() {

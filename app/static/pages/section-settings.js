@@ -12,7 +12,7 @@ function clipLinks(title, digests) {
 }
 
 export function fitCard() {
-  return live((fit, type, modelId) => {
+  return live((fit, type, modelId, channel) => {
     if (!fit) return [h("h2", "Model"), h("p.muted", "This section has no model yet. Add normal clips, then train.")];
     const domains = Object.entries(fit.domains).map(([name, { clips, false_alarms: share, false_alarms_interval: range }]) => [
       `Domain ${name}`,
@@ -27,6 +27,7 @@ export function fitCard() {
         ...domains,
         fit.faults && ["Labelled faults", `${percent(fit.faults.recall)} of ${fit.faults.scores.length} found, AUC ${percent(fit.faults.auc)}`],
       ]),
+      fit.channel !== channel && h("p.note", "The new channel is not in use until a refit has succeeded. The Models page says how that went."),
       fit.notes.map((note) => h("p.note", note)),
       clipLinks("Suspect clips", fit.suspects),
       clipLinks("Badly recorded clips", Object.keys(fit.left_out)),
@@ -34,7 +35,7 @@ export function fitCard() {
   }, "section.card");
 }
 
-export function settingsCards(path, section) {
+export function settingsCards(path) {
   const save = async (changes) => (await send("PATCH", path, changes)) && "Saved.";
 
   const sensitivity = live((previews, rate) => {
@@ -52,27 +53,41 @@ export function settingsCards(path, section) {
       describe(Number(target.value), fresh);
     };
     const menu = select({ name: "rate", onchange }, options, rate);
-    const hint = "A flagged clip is not an alarm: that takes many of them.";
+    const hint = `It is set to ${percent(rate)}. A flagged clip is not an alarm: that takes many of them.`;
     return form("Set the rate", ({ rate }) => save({ false_alarm_rate: Number(rate) }), field("False-alarm rate", menu, hint), preview);
   });
 
-  const input = (name, more) => h("input", { name, type: "number", min: 0, step: "any", value: section[name], ...more });
+  const input = (name, more) => h("input", { name, type: "number", min: 0, step: "any", ...more });
+  const edited = new Set(); // only these are sent, or saving would undo what others have set meanwhile
+  async function saveEdits(values) {
+    const settings = {
+      min_alarm_minutes: Number(values.min_alarm_minutes),
+      silent_after_minutes: optional(values.silent_after_minutes),
+      channel: optional(values.channel),
+      notify_on_stop: "notify_on_stop" in values,
+      muted_until: values.muted_until ? new Date(values.muted_until).toISOString() : null,
+    };
+    const message = await save(Object.fromEntries([...edited].map((name) => [name, settings[name]])));
+    edited.clear();
+    return message;
+  }
   const monitoring = form(
     "Save",
-    (values) =>
-      save({
-        min_alarm_minutes: Number(values.min_alarm_minutes),
-        silent_after_minutes: optional(values.silent_after_minutes),
-        channel: optional(values.channel),
-        notify_on_stop: "notify_on_stop" in values,
-        muted_until: values.muted_until ? new Date(values.muted_until).toISOString() : null,
-      }),
+    saveEdits,
     field("Minutes of evidence before an alarm", input("min_alarm_minutes", { required: true })),
     field("Minutes without a clip before silent", input("silent_after_minutes", { placeholder: "Automatic" })),
     field("Channel", input("channel", { min: 1, step: 1, placeholder: "First live one" })),
-    field("Mute notifications until", input("muted_until", { type: "datetime-local", min: null, value: localInput(section.muted_until) })),
-    check("Notify on an unexpected stop", { name: "notify_on_stop", checked: section.notify_on_stop }),
+    field("Mute notifications until", input("muted_until", { type: "datetime-local", min: null })),
+    check("Notify on an unexpected stop", { name: "notify_on_stop" }),
   );
+  monitoring.addEventListener("input", ({ target }) => edited.add(target.name));
+
+  function follow(current) {
+    const shown = { ...current, muted_until: localInput(current.muted_until) };
+    for (const input of monitoring.querySelectorAll("input:not(:focus)")) {
+      if (!edited.has(input.name)) input[input.type === "checkbox" ? "checked" : "value"] = shown[input.name] ?? "";
+    }
+  }
 
   const question = "The normal clips so far will stop counting, and the section will learn anew. Its history stays.";
   const baseline = (body) => async () => (await send("POST", `${path}/baseline`, body)) && "A new baseline has begun.";
@@ -94,10 +109,11 @@ export function settingsCards(path, section) {
   return {
     sensitivity: card("Sensitivity", sensitivity),
     node: h("div.columns", card("Monitoring", monitoring), h("div", card("After a repair", repair))),
-    async refresh({ model_id: model, false_alarm_rate: rate }) {
-      if (previewed === model) return;
-      sensitivity.show(await get(`${path}/thresholds`), rate);
-      previewed = model;
+    async refresh(current) {
+      follow(current);
+      if (previewed === current.model_id) return;
+      sensitivity.show(await get(`${path}/thresholds`), current.false_alarm_rate);
+      previewed = current.model_id;
     },
   };
 }

@@ -80,7 +80,7 @@ export async function section(view, machine, name) {
   const clips = live((scores) =>
     table(
       ["Recorded", "Verdict", "Score", "What differs"],
-      scores.map((score) => [
+      scores.toSorted((a, b) => Date.parse(b.recorded_at) - Date.parse(a.recorded_at)).map((score) => [
         h("a", { href: route(["score", score.id]) }, time(score.recorded_at)),
         badge(score.status),
         number(score.score),
@@ -90,7 +90,7 @@ export async function section(view, machine, name) {
     ),
   );
   const fit = fitCard();
-  const settings = session.may("operator") && settingsCards(path, current);
+  const settings = session.may("operator") && settingsCards(path);
 
   async function loadHistory() {
     const [since, until] = span();
@@ -129,7 +129,7 @@ export async function section(view, machine, name) {
       ranges.show(view.since ? null : (view.range ?? "All"));
       openAlarms.show(alarms.filter((alarm) => !alarm.resolved_at).slice(0, 3));
       chart.show({ buckets, alarms, corners: current.band_corners, range: shownRange() });
-      fit.show(current.fit, current.machine_type, current.model_id);
+      fit.show(current.fit, current.machine_type, current.model_id, current.channel);
       if (changed) clips.show(await latest("/scores", LISTED, { ...which, since: iso(span()[0]), until: iso(span()[1]) }));
       await settings?.refresh?.(current);
     },

@@ -7,14 +7,18 @@ import { trainingProgress } from "./trainings.js";
 
 const FEWEST = 5;
 const COUNTED = 200;
+// Checked here too, since a machine would stay if only its section were refused.
+const NAME = { pattern: String.raw`(?!\s*\.{0,2}\s*$)[^\/\t]+`, title: "A name that is not blank, and has no slash" };
+const KINDS = { normal: "Healthy and running", off: "Switched off", anomaly: "Faulty" };
 
 const step = (count, title, ...content) => card([h("span.step", count), title], content);
 
-/** Takes dropped or chosen files, sends them one by one, and lists a result for each. */
-function dropZone(label, upload) {
+/** Takes dropped or chosen files, sends them one by one, and lists a result for each. `uploader` reads its choices at the drop. */
+function dropZone(label, uploader) {
   const [bar, results] = [h("progress", { hidden: true, "aria-label": "Upload" }), h("ul.results")];
   let queue = Promise.resolve();
   function take(files) {
+    const upload = uploader();
     Object.assign(bar, { max: bar.hidden ? files.length : bar.max + files.length, value: bar.hidden ? 0 : bar.value, hidden: !files.length && bar.hidden });
     for (const file of files) {
       queue = queue.then(async () => {
@@ -52,7 +56,7 @@ async function addMachine() {
     location.hash = route(["setup"], { machine: name, section });
   }
   const text = (name, placeholder, known = []) => [
-    h("input", { name, placeholder, required: true, maxlength: 100, list: `known-${name}`, autocomplete: "off" }),
+    h("input", { name, placeholder, required: true, maxlength: 100, ...NAME, list: `known-${name}`, autocomplete: "off" }),
     h("datalist", { id: `known-${name}` }, [...new Set(known)].map((value) => h("option", { value }))),
   ];
   const choose = ({ target }) => target.value && (location.hash = target.value);
@@ -83,12 +87,13 @@ async function teach(machine, name) {
   const path = sectionPath(machine, name);
   const { machine_type: type } = await get(path);
   const domain = h("input", { value: "source", maxlength: 100 });
-  const label = select({}, [["normal", "Healthy and running"], ["off", "Switched off"], ["anomaly", "Faulty"]]);
+  const label = select({}, Object.entries(KINDS));
 
-  async function addClip(file) {
-    const clip = await send("POST", `${path}/clips`, file, { name: file.name, label: label.value, domain: domain.value.trim() });
-    return [badge(clip.duplicate ? "already here" : "added"), ` ${number(clip.seconds, 1)} s`];
-  }
+  const addClip = (facts) => async (file) => {
+    const clip = await send("POST", `${path}/clips`, file, { name: file.name, ...facts });
+    return [badge(clip.duplicate ? "already here" : "added"), ` ${number(clip.seconds, 1)} s · ${KINDS[clip.label]} · ${clip.domain}`];
+  };
+  const addClips = () => addClip({ label: label.value, domain: domain.value.trim() });
   async function scoreClip(file) {
     const verdict = await send("POST", `${path}/scores`, file, { name: file.name });
     return [badge(verdict.status), " ", verdict.reason ?? `score ${number(verdict.score)}`, " ", h("a", { href: route(["score", verdict.id]) }, "See and hear")];
@@ -115,9 +120,9 @@ async function teach(machine, name) {
     node: h(
       "div.narrow",
       heading("Set-up", [sectionLink(machine, name), ` · ${type}`], h("a.button", { href: "#/setup" }, "Add another")),
-      step(2, "Give it healthy sound", h("div.fields.pair", field("The machine was", label), field("Operating condition", domain, "Name another for a rare one, such as winter.")), dropZone("Recordings to learn from", addClip), count),
+      step(2, "Give it healthy sound", h("div.fields.pair", field("The machine was", label), field("Operating condition", domain, "Name another for a rare one, such as winter.")), dropZone("Recordings to learn from", addClips), count),
       step(3, "Train", training),
-      step(4, "Score a clip", dropZone("Recordings to judge", scoreClip), h("p.muted", "A recorder sends its clips like this, with a device key from Settings:"), h("pre", command)),
+      step(4, "Score a clip", dropZone("Recordings to judge", () => scoreClip), h("p.muted", "A recorder sends its clips like this, with a device key from Settings:"), h("pre", command)),
     ),
     async refresh() {
       const [section, kind, clips, [last]] = await Promise.all([
