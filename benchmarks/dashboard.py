@@ -1,6 +1,7 @@
 """How long the dashboard takes to poll and to draw."""
 
 import shutil
+from collections.abc import Callable
 from functools import partial
 
 from playwright.sync_api import Page, sync_playwright
@@ -9,7 +10,7 @@ from app.client import Client, section_path
 from benchmarks.timing import row, seconds
 
 
-def poll(client: Client, machine: str) -> float:
+def poll(client: Client, machine: str) -> Callable[[], None]:
     """What an open section page and an open fleet page ask for when nothing has changed."""
     which = {"machine": machine, "section": "00"}
     cursor = client.get("/scores", **which, limit=1, newest=True)["next"]
@@ -20,7 +21,7 @@ def poll(client: Client, machine: str) -> float:
         for path in ("/status", "/sections", section_path(**which)):
             client.get(path)
 
-    return seconds(ask, 25)
+    return ask
 
 
 def draw(client: Client, machine: str) -> None:

@@ -63,12 +63,12 @@ def large_fleet(folder: Path, large: Path, fresh: list[bytes]) -> None:
         each = [section_path(f"M-{number}", "00") for number in range(1, SECTIONS)]
         memory = against_small(f"An answer with {SECTIONS} sections in turn", cycle([path, *each]))
         row(f"An API process with {SECTIONS} sections", f"{memory:.0f} MB")
-        with serving(large, "api") as (client, _):
-            idle = dashboard.poll(client, "M")
+        young = shutil.copytree(large, large.with_name("young"), ignore=shutil.ignore_patterns("audio"))
         fill_history(embedded(large), SCORES)
         against_small(f"An answer with {SCORES:,} stored scores", cycle([path]))
-    with serving(large, "api") as (client, _):
-        _against_small("The dashboard's poll with those scores", dashboard.poll(client, "M"), idle)
+    with serving(large, "api") as (client, _), serving(young, "api") as (without, _):
+        times = in_turns(dashboard.poll(client, "M"), dashboard.poll(without, "M"), times=5)
+        _against_small("The dashboard's poll with those scores", *times)
         dashboard.draw(client, "M")
 
 
