@@ -42,6 +42,11 @@ class Broker:
         )
         return celery
 
+    def create_tables(self) -> None:
+        """Of the embedded broker. kombu makes them on first use, and fails if another process does so too."""
+        with self.celery.connection_for_write() as connection:
+            connection.default_channel.session.close()
+
     def send(self, queue: str, training_id: int) -> None:
         try:
             with self.celery.connection_for_write() as connection:

@@ -30,6 +30,9 @@ def main(queue: str) -> None:
     def consume() -> None:
         try:
             runner.stand_by()
+            if not service.settings.broker_url:
+                with service.db.write():  # as a lock between the workers
+                    service.broker.create_tables()
             # The task only waits for a child process, so it needs no pool.
             service.broker.celery.WorkController(
                 hostname=name,
