@@ -6,10 +6,10 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-import scipy
 import soxr
 
 from models.audio import Audio
+from models.fourier import magnitudes
 
 RATE = 16_000
 _DECIBELS = 10 / math.log(10)  # for each unit of the natural logarithm
@@ -58,7 +58,7 @@ class Frontend:
         out = np.empty((*frames.shape[:-1], self.bins), np.float32)
         step = max(1, _CHUNK // frames[0].size)
         for start in range(0, len(frames), step):
-            spectrum = np.abs(scipy.fft.rfft(frames[start : start + step] * taper)).reshape(-1, self.fft // 2 + 1)
+            spectrum = magnitudes((frames[start : start + step] * taper).reshape(-1, self.fft))
             if self.scale == "decibels":
                 spectrum *= spectrum
             levels = out[start : start + step].reshape(len(spectrum), -1)
