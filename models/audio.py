@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 import soundfile
 
@@ -142,7 +143,7 @@ def _inspected(samples: np.ndarray, rate: int) -> tuple[np.ndarray, str | None]:
     first, last = int(np.argmax(samples[:edge] != 0)), len(samples) - int(np.argmax(samples[: -edge - 1 : -1] != 0))
     if last - first >= MIN_SECONDS * rate:
         samples = samples[first:last]
-    samples -= samples.mean()
+    samples -= cv2.mean(samples[None])[0]  # faster than NumPy's, and in double precision
     return samples, None
 
 
