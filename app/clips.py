@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 from app import disk, lookup
 from app.db.tables import Clip, Machine, MachineType, Section
 from app.errors import Conflict, NotFound, Unavailable
+from app.rounds import Parcel
 from app.service import Service
-from app.uploads import Destination, Upload, destination, store, turn
+from app.uploads import Destination, Upload, destination, parcel
 from models.audio import Audio, decode
 from models.errors import Refusal
 from models.nouns import SOURCE, Label
@@ -31,15 +32,14 @@ class Description:
     recorded_at: datetime | None = None
 
 
-def add(
+def checked(
     service: Service, machine: str, section_name: str, upload: Upload, description: Description
-) -> tuple[Clip, bool]:
-    """The clip, and whether the section had it already. Sending it again undoes nobody's decision."""
+) -> Parcel[tuple[Clip, bool]]:
+    """Stored, it gives the clip and whether the section had it already. Sending it again undoes nobody's decision."""
     section = destination(service, machine, section_name)
     audio = decode(upload.file, section.channel)
     if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
-        with turn(audio):
-            _check_recorder(section, description.domain, audio)
+        _check_recorder(section, description.domain, audio)
     if not disk.has_room(service):
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
 
@@ -61,7 +61,7 @@ def add(
         db.add(clip)
         return clip, duplicate
 
-    return store(service, section.id, upload, audio, write)
+    return parcel(section.id, upload, audio, write)
 
 
 def _check_recorder(section: Destination, domain: str, audio: Audio) -> None:

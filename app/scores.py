@@ -11,8 +11,9 @@ from app import baselines, disk, health, lookup
 from app.db.base import now
 from app.db.tables import Clip, Score
 from app.errors import Conflict
+from app.rounds import Parcel
 from app.service import Service
-from app.uploads import Destination, Upload, destination, store, turn
+from app.uploads import Destination, Upload, destination, parcel
 from models.audio import Audio, decode
 from models.model import Verdict
 from models.parts import CorruptPart
@@ -27,16 +28,15 @@ class Circumstances:
     idempotency_key: str | None = None
 
 
-def record(service: Service, machine: str, section_name: str, upload: Upload, told: Circumstances) -> Score:
-    """Judge a clip, keep both it and the verdict, and add the verdict to the section's evidence."""
+def judged(service: Service, machine: str, section_name: str, upload: Upload, told: Circumstances) -> Parcel[Score]:
+    """Judge a clip. Storing it keeps the verdict too, and adds that to the section's evidence."""
     section = destination(service, machine, section_name)
     served = section.served
     channel = served.model.manifest.sections[section.path].channel if served else section.channel
     audio = decode(upload.file, channel)
-    with turn(audio):
-        verdict = _judge(section, audio, told.running)
+    verdict = _judge(section, audio, told.running)
     write = partial(_write, verdict=verdict, model_id=served.id if served else None, told=told)
-    return store(service, section.id, upload, audio, write, disk.has_room(service, verdict.status != "anomalous"))
+    return parcel(section.id, upload, audio, write, disk.has_room(service, verdict.status != "anomalous"))
 
 
 def _write(db: Session, clip: Clip, verdict: Verdict, model_id: int | None, told: Circumstances) -> Score:

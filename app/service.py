@@ -2,6 +2,7 @@ from dataclasses import dataclass, field
 
 from app.broker import Broker
 from app.db import Database
+from app.rounds import Rounds
 from app.settings import Settings
 from app.storage import Shelf, Storage, storage
 from models.model import Model
@@ -25,10 +26,11 @@ class Service:
     broker: Broker
     shelf: Shelf
     parts: Parts
+    rounds: Rounds
     served: dict[int, Served] = field(default_factory=dict)  # by machine type
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":
         files, broker = storage(settings), Broker(settings)
-        shelf = Shelf(files, "models")
-        return cls(settings, Database(settings, broker.send), files, broker, shelf, Parts(shelf, settings.device))
+        db, shelf = Database(settings, broker.send), Shelf(files, "models")
+        return cls(settings, db, files, broker, shelf, Parts(shelf, settings.device), Rounds(db, files))

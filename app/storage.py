@@ -3,8 +3,10 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -19,14 +21,17 @@ from app.settings import Settings
 from models.errors import Refusal
 
 IN_MEMORY = 8 << 20  # larger files in passing go to disk
+_AT_ONCE = 16  # requests to a bucket
+
+_private = partial(os.open, mode=0o600)
 
 
 class Storage(Protocol):
-    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
-        """Store a file, which survives a power cut once this returns. No reader ever meets a part of it.
+    def put(self, key: str, file: BinaryIO) -> None:
+        """Store a file, which survives a power cut once this returns. No reader ever meets a part of it."""
 
-        A key that is `unknown` to all readers until then needs no renaming, and so one flush of the journal less.
-        """
+    def add(self, files: dict[str, BinaryIO]) -> None:
+        """Store all of these as durably, or none. No reader may know their keys yet."""
 
     def open(self, key: str) -> BinaryIO:
         """Raises FileNotFoundError for a key that holds nothing."""
@@ -70,23 +75,16 @@ class Folder:
 
     root: Path
 
-    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
+    def put(self, key: str, file: BinaryIO) -> None:
         path = self.root / key
-        draft = path if unknown else path.with_name(f".{secrets.token_hex(16)}")
-        file.seek(0)
-        with _outages(OSError):
-            _make_folder(path.parent)
-            with open(draft, "xb", 1 << 12, opener=partial(os.open, mode=0o600)) as copy:
-                try:
-                    shutil.copyfileobj(file, copy, 1 << 20)
-                    copy.flush()
-                    os.fsync(copy.fileno())
-                    if not unknown:
-                        draft.replace(path)
-                except BaseException:
-                    draft.unlink(missing_ok=True)
-                    raise
+        with _written({(draft := path.with_name(f".{secrets.token_hex(16)}")): file}):
+            draft.replace(path)
             _sync(path.parent)
+
+    def add(self, files: dict[str, BinaryIO]) -> None:
+        with _written(paths := {self.root / key: file for key, file in files.items()}):
+            for folder in {path.parent for path in paths}:
+                _sync(folder)
 
     def open(self, key: str) -> BinaryIO:
         with _outages(OSError):
@@ -101,6 +99,28 @@ class Folder:
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(next(folder for folder in (self.root, *self.root.parents) if folder.exists())).free
+
+
+@contextmanager
+def _written(files: dict[Path, BinaryIO]) -> Iterator[None]:
+    """New files, synced to disk. If that or the block fails, none is left."""
+    with _outages(OSError), ExitStack() as undo:
+        for folder in {path.parent for path in files}:
+            _make_folder(folder)
+        with ExitStack() as opened:
+            copies = []
+            for path, file in files.items():
+                copies.append(copy := opened.enter_context(open(path, "xb", 1 << 12, opener=_private)))
+                undo.callback(path.unlink, missing_ok=True)
+                file.seek(0)
+                shutil.copyfileobj(file, copy, 1 << 20)
+                copy.flush()
+                if sys.platform == "linux":  # starts the writing, so that all files share one flush of the journal
+                    os.posix_fadvise(copy.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            for copy in copies:
+                os.fsync(copy.fileno())
+        yield
+        undo.pop_all()
 
 
 def _make_folder(folder: Path) -> None:
@@ -128,12 +148,20 @@ class Bucket:
         self._store = S3Store.from_url(url, retry_config={"max_retries": 2})
         self._failures = (BaseError, OSError)
 
-    def put(self, key: str, file: BinaryIO, unknown: bool = False) -> None:
+    def put(self, key: str, file: BinaryIO) -> None:
         file.seek(0)
         with _outages(*self._failures):
             small = file.read(IN_MEMORY)
             file.seek(0)
             self._store.put(key, small if len(small) < IN_MEMORY else file, max_concurrency=2)
+
+    def add(self, files: dict[str, BinaryIO]) -> None:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            puts = {key: pool.submit(self.put, key, file) for key, file in files.items()}
+        if failure := next(filter(None, (put.exception() for put in puts.values())), None):
+            for key in (key for key, put in puts.items() if not put.exception()):
+                self.delete(key)
+            raise failure
 
     def open(self, key: str) -> BinaryIO:
         file = spool()

@@ -1,10 +1,8 @@
-"""What every upload goes through: its section is found, and its audio and its clip are stored."""
+"""What every upload goes through: its section is found, and its audio and its clip are made ready to store."""
 
 import io
 import secrets
-import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -13,13 +11,10 @@ from sqlalchemy.orm import Session, lazyload
 
 from app import disk, lookup, models
 from app.db.base import now
-from app.db.groups import Result
 from app.db.tables import Clip, Machine, MachineType, Section, section_key, section_path
+from app.rounds import Parcel, Result
 from app.service import Served, Service
 from models.audio import Audio, digest
-
-_SHORT = 1 << 20  # samples
-_turn = threading.Lock()
 
 _DESTINATION = (
     select(Section.id, Section.baseline, Section.channel, Machine.type_id, MachineType.name, MachineType.model_id)
@@ -32,7 +27,7 @@ _SECTION_AND_CLIP = (
     .outerjoin(Clip, (Clip.section_id == Section.id) & (Clip.digest == bindparam("digest")))
     .where(Section.id == bindparam("id"))
     .options(lazyload(Clip.section))
-    .execution_options(autoflush=False)  # a group that brings one clip twice fails, and is written one by one
+    .execution_options(autoflush=False)  # a round that brings one clip twice fails, and is written one by one
 )
 
 
@@ -41,10 +36,9 @@ class Upload:
     file: BinaryIO
     name: str | None = None
 
-
-def turn(audio: Audio) -> AbstractContextManager[object]:
-    """Short clips are analysed one at a time: side by side, threads spend half their time on the GIL."""
-    return _turn if len(audio.samples) < _SHORT else nullcontext()
+    @property
+    def size(self) -> int:
+        return self.file.seek(0, io.SEEK_END)
 
 
 @dataclass(frozen=True)
@@ -66,51 +60,24 @@ def destination(service: Service, machine: str, section: str) -> Destination:
     return Destination(row.id, section_path(machine, section), row.name, row.channel, served)
 
 
-def store(
-    service: Service,
-    section_id: int,
-    upload: Upload,
-    audio: Audio,
-    write: Callable[[Session, Clip], Result],
-    keep_audio: bool = True,
-) -> Result:
-    """Store the audio. Then `write` gets its clip, found or new, to add in a transaction; it may be called twice."""
+def parcel(
+    section_id: int, upload: Upload, audio: Audio, write: Callable[[Session, Clip], Result], keep_audio: bool = True
+) -> Parcel[Result]:
+    """Once the audio is stored, `write` gets its clip, found or new, to add in a transaction."""
     # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
     key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
-    content, size, kept = digest(upload.file), upload.file.seek(0, io.SEEK_END), False
+    # The samples are not held on to while the others are analysed.
+    facts = {"digest": digest(upload.file), "bytes": upload.size, "rate": audio.rate, "channels": audio.channels}
+    seconds, defect = audio.seconds, audio.defect
 
-    def work(db: Session) -> Result:
-        nonlocal kept
-        kept = False
-        found = db.execute(_SECTION_AND_CLIP, {"id": section_id, "digest": content}).first()
+    def work(db: Session) -> tuple[Result, bool]:
+        found = db.execute(_SECTION_AND_CLIP, {"id": section_id, "digest": facts["digest"]}).first()
         section, clip = found or (lookup.by_id(db, Section, section_id), None)
-        clip = clip or Clip(
-            section_id=section_id,
-            digest=content,
-            bytes=size,
-            rate=audio.rate,
-            channels=audio.channels,
-            name=upload.name,
-            baseline=section.baseline,
-        )
+        clip = clip or Clip(section_id=section_id, name=upload.name, baseline=section.baseline, **facts)
         if key and clip.id and not clip.audio:
             disk.look_again(db, clip)
         clip.section, clip.audio = section, clip.audio or key
-        clip.seconds, clip.defect = audio.seconds, audio.defect  # the section may listen to another channel by now
-        result = write(db, clip)
-        kept = clip.audio == key and clip in db  # from here on the commit may happen, whatever is raised
-        return result
+        clip.seconds, clip.defect = seconds, defect  # the section may listen to another channel by now
+        return write(db, clip), clip.audio == key and clip in db
 
-    if key:
-        service.storage.put(key, upload.file, unknown=True)
-    try:
-        return service.db.groups.run(work, gather=_let_others_finish)
-    finally:
-        if key and not kept:
-            service.storage.delete(key)
-
-
-def _let_others_finish() -> None:
-    """Wait behind the clips that are about to be analysed."""
-    with _turn:
-        pass
+    return Parcel(upload.file, key, work)

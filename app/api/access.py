@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import keys
 from app.api import problems
-from app.db.groups import OUTAGES
+from app.db import OUTAGES
 from app.db.tables import Role
 from app.errors import Forbidden
 from app.keys import Identity

@@ -74,23 +74,24 @@ class ClipFilters(ClipKinds, BySection):
 
 
 @router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED)
-def add_clip(
+async def add_clip(
     service: Stethos, machine: Name, section: Name, options: Annotated[ClipOptions, Query()], upload: uploads.OneUpload
 ) -> AddedClip:
     description = clips.Description(**options.model_dump(exclude={"name"}))
-    clip, duplicate = clips.add(
-        service, machine, section, replace(upload, name=options.name or upload.name), description
+    named = replace(upload, name=options.name or upload.name)
+    clip, duplicate = await uploads.stored(
+        service, named, lambda: clips.checked(service, machine, section, named, description)
     )
     return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate})
 
 
 @router.post(f"{SECTION}/clips/batch", dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED_BATCH)
-def add_clips(
+async def add_clips(
     service: Stethos, machine: Name, section: Name, facts: Annotated[ClipFacts, Query()], files: uploads.Uploads
 ) -> uploads.Batch[AddedClip]:
     """Many files in the field `file`, with a result for each."""
     options = ClipOptions(**facts.model_dump())
-    return uploads.each(files, lambda _, upload: add_clip(service, machine, section, options, upload))
+    return await uploads.each(files, lambda _, upload: add_clip(service, machine, section, options, upload))
 
 
 @router.get("/clips", dependencies=READ)

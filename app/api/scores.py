@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Header, Query, Response
+from fastapi import Header, Query
 from pydantic import Field
 
 from app import lookup, scores
@@ -59,26 +59,22 @@ class ScoreFilters(BySection):
     status: Status | None = None
 
 
-@router.post(
-    f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED, response_model=ScoreOut
-)
-def score_clip(
+@router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
+async def score_clip(
     service: Stethos,
     machine: Name,
     section: Name,
     options: Annotated[ScoreOptions, Query()],
     upload: uploads.OneUpload,
     idempotency_key: IdempotencyKey = None,
-) -> Response:
+) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
     told = scores.Circumstances(options.recorded_at, options.running, idempotency_key or None)
-    score = scores.record(service, machine, section, replace(upload, name=options.name or upload.name), told)
-    # FastAPI would validate it again, in another thread.
-    return Response(ScoreOut.model_validate(score).model_dump_json(), 201, media_type="application/json")
+    return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), told)
 
 
 @router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
-def score_clips(
+async def score_clips(
     service: Stethos,
     machine: Name,
     section: Name,
@@ -92,12 +88,17 @@ def score_clips(
             f"There are {len(files)} files and {len(options.recorded_at)} times. Give one `recorded_at` a file."
         )
 
-    def score(index: int, upload: Upload) -> ScoreOut:
+    async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
         told = scores.Circumstances(when, options.running, f"{idempotency_key}/{index}" if idempotency_key else None)
-        return ScoreOut.model_validate(scores.record(service, machine, section, upload, told))
+        return await _scored(service, machine, section, upload, told)
 
-    return uploads.each(files, score)
+    return await uploads.each(files, score)
+
+
+async def _scored(service: Stethos, machine: str, section: str, upload: Upload, told: scores.Circumstances) -> ScoreOut:
+    score = await uploads.stored(service, upload, lambda: scores.judged(service, machine, section, upload, told))
+    return ScoreOut.model_validate(score)
 
 
 @router.get("/scores", dependencies=READ)

@@ -1,6 +1,8 @@
 """Audio in a request: a raw body, or the multipart field `file`."""
 
-from collections.abc import AsyncIterator, Callable
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from itertools import starmap
 from typing import Annotated, Any, Generic
 
 from fastapi import Depends, Request
@@ -12,11 +14,16 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from app.api import problems
 from app.api.fields import Item
 from app.errors import NotFound
+from app.rounds import Parcel, Result
+from app.service import Service
 from app.storage import spool
 from app.uploads import Upload
 from models.errors import Refusal
 
 MAX_FILES = 100
+
+_SMALL = 4 << 20  # bytes; a larger file would hold up its round
+_TOGETHER = 16  # of a batch's files, so that other requests get their turns
 
 _BINARY = {"type": "string", "format": "binary"}
 
@@ -86,6 +93,10 @@ async def _one(uploads: Uploads) -> Upload:
 OneUpload = Annotated[Upload, Depends(_one)]
 
 
+async def stored(service: Service, upload: Upload, analyse: Callable[[], Parcel[Result]]) -> Result:
+    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=upload.size > _SMALL))
+
+
 class Outcome(BaseModel, Generic[Item]):
     name: str | None
     status: int = Field(description="The HTTP status that the file would have had alone")
@@ -97,15 +108,22 @@ class Batch(BaseModel, Generic[Item]):
     items: list[Outcome[Item]]
 
 
-def each(uploads: list[Upload], handle: Callable[[int, Upload], Item]) -> Batch[Item]:
-    """One file's refusal stops no other."""
+async def each(uploads: list[Upload], handle: Callable[[int, Upload], Awaitable[Item]]) -> Batch[Item]:
+    """They are stored in their order. One file's refusal stops no other."""
     items: list[Outcome[Item]] = []
-    for index, upload in enumerate(uploads):
-        try:
-            items.append(Outcome(name=upload.name, status=201, result=handle(index, upload)))
-        except NotFound:
-            raise
-        except Refusal as refusal:
-            status, detail = problems.of(refusal)
-            items.append(Outcome(name=upload.name, status=status, detail=detail))
+    step = _TOGETHER if all(upload.size <= _SMALL for upload in uploads) else 1
+    for first in range(0, len(uploads), step):
+        some = uploads[first : first + step]
+        # All must end before any error does: the request then closes their files.
+        results = await asyncio.gather(*starmap(handle, enumerate(some, first)), return_exceptions=True)
+        items += map(_outcome, some, results)
     return Batch(items=items)
+
+
+def _outcome(upload: Upload, result: Item | BaseException) -> Outcome[Item]:
+    if not isinstance(result, BaseException):
+        return Outcome(name=upload.name, status=201, result=result)
+    if isinstance(result, NotFound) or not isinstance(result, Refusal):
+        raise result
+    status, detail = problems.of(result)
+    return Outcome(name=upload.name, status=status, detail=detail)

@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, Executable, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.orm import Session
 
-from app.db.groups import Groups
 from app.settings import Settings
 from models.errors import Refusal
+
+OUTAGES = (OperationalError, InterfaceError, TimeoutError)
 
 
 class Database:
@@ -32,7 +33,6 @@ class Database:
         )
         # SQLite's own wait for the write lock sleeps in long steps; this one wakes at once.
         self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
-        self.groups = Groups(self.write)
 
     def read(self) -> Session:
         return Session(self.engine)
