@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
+import cv2
 import numpy as np
 import soxr
 
@@ -76,7 +77,8 @@ def decibels(power: np.ndarray, floor: float = 1e-10) -> np.ndarray:
 
 
 def power(levels: np.ndarray) -> np.ndarray:
-    return np.exp(levels * (1 / _DECIBELS))
+    """(frames, bins). OpenCV takes a third of NumPy's time."""
+    return cv2.exp(levels * (1 / _DECIBELS))
 
 
 @cache

@@ -94,7 +94,7 @@ class Spectral:
     def events(self, window: Window) -> np.ndarray:
         """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
         levels = window.spectrogram(self.mel)
-        loudest = np.argsort(-np.einsum("fb->f", levels), kind="stable")[:_RANKS]
+        loudest = np.argsort(-np.einsum("fb->f", levels))[:_RANKS]
         return _rank_weights(len(loudest)) @ levels[loudest]
 
     @_once
@@ -128,7 +128,7 @@ class Spectral:
     @_once
     def _powers(self, window: Window) -> np.ndarray:
         """(bands, frames)"""
-        return np.ascontiguousarray(banded(power(window.spectrogram(self.mel))).T)
+        return cv2.transpose(banded(power(window.spectrogram(self.mel))))
 
     @_once
     def highs(self, window: Window) -> np.ndarray:

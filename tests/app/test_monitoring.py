@@ -72,6 +72,10 @@ class Recorder:
         return self.section.score(make(minute), recorded_at=(START + timedelta(minutes=minute)).isoformat(), **params)
 
     @property
+    def id(self):
+        return self.section.server.get(self.section.path)["id"]
+
+    @property
     def state(self):
         return self.section.server.get(self.section.path)["state"]
 
@@ -325,6 +329,24 @@ def test_a_batch_has_a_result_for_each_file(server, recorder):
     assert (good["result"]["status"], junk["status"], bad["result"]["recorded_at"]) == ("normal", 415, times[2])
     added = server.ok("POST", f"{recorder.section.path}/clips/batch", files=files[:2])["items"]
     assert [(item["name"], item["status"]) for item in added] == [("a.wav", 201), ("b.wav", 415)]
+
+
+def test_a_batch_leaves_a_section_as_single_uploads_would(server, recorder):
+    twin = Recorder(server.section(20))
+    twin.section.train()
+    minutes = [*range(100, 110), 103, *range(111, 120), 110, *range(120, 140)]  # one comes twice, and one late
+    clips = [faulty(minute) if 104 < minute < 122 else wav(minute) for minute in minutes]
+    single = [twin.at(minute, lambda _, clip=clip: clip) for minute, clip in zip(minutes, clips, strict=True)]
+    files, times = [("file", clip) for clip in clips], [score["recorded_at"] for score in single]
+    batch = server.ok("POST", f"{recorder.section.path}/scores/batch", files=files, params={"recorded_at": times})
+    scores = [item["result"] for item in batch["items"]]
+
+    assert [score["score"] for score in scores] == pytest.approx([score["score"] for score in single], abs=1e-4)
+    assert scores == sorted(scores, key=lambda score: score["id"])
+    assert len({score["clip_id"] for score in scores}) == len(server.stored(f"audio/{recorder.id}")) - 20 == 40
+    [ours], [theirs] = recorder.alarms, twin.alarms
+    assert all(ours[time] == theirs[time] for time in ("evidence_since", "raised_at", "ended_at"))
+    assert recorder.state == twin.state
 
 
 def test_a_batch_that_is_cut_off_is_refused_and_no_file_is_dropped_silently(server):
