@@ -3,11 +3,11 @@
 With a thread for each upload, a third of the time would go to passing the GIL around.
 """
 
+import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Generic, TypeVar
 
@@ -19,6 +19,9 @@ from app.storage import Storage
 
 _MOST = 64  # uploads in a round; each has a file open
 _LONGEST = 0.1  # seconds of analysis after which a round takes no more
+_STALLED = 2.0  # seconds; an outage that shows only after so long is a time-out
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -33,7 +36,14 @@ class Parcel(Generic[Result]):
     named: bool = False
 
 
-_Waiting = deque[tuple[Callable[[], Parcel[Any]], Future[Any]]]
+_Upload = tuple[Callable[[], Parcel[Any]], Future[Any]]
+_Waiting = deque[_Upload]
+
+
+def _taking(waiting: _Waiting) -> Iterator[_Upload]:
+    while waiting:
+        if (upload := waiting.popleft())[1].set_running_or_notify_cancel():
+            yield upload
 
 
 class Rounds:
@@ -51,37 +61,41 @@ class Rounds:
         return outcome
 
     def _round(self, waiting: _Waiting) -> None:
-        parcels: list[Parcel[Any]] = []
-        outcomes, end = [], time.monotonic() + _LONGEST
-        outage: Exception | None = None
-        while waiting and (outage or not parcels or (len(parcels) < _MOST and time.monotonic() < end)):
-            analyse, outcome = waiting.popleft()
-            if not outcome.set_running_or_notify_cancel():
-                continue
-            if outage:  # or each in turn would wait for its own time-out
-                outcome.set_exception(outage)
-                continue
+        start, taken = time.monotonic(), []
+        parcels: dict[Future[Any], Parcel[Any]] = {}
+        for analyse, outcome in _taking(waiting):
+            taken.append(outcome)
             try:
-                parcels.append(analyse())
-                outcomes.append(outcome)
+                parcels[outcome] = analyse()
             except Exception as error:
                 outcome.set_exception(error)
-                outage = error if isinstance(error, OUTAGES) else None
-        for outcome, result in zip(outcomes, self._store(parcels) if parcels else [], strict=True):
-            (outcome.set_exception if isinstance(result, Exception) else outcome.set_result)(result)
+            if len(taken) == _MOST or time.monotonic() > start + _LONGEST:
+                break
+        try:
+            results = self._store(list(parcels.values()))
+        except BaseException as error:  # the executor would keep it to itself, and the requests would hang
+            results = [error] * len(parcels)
+        for outcome, result in zip(parcels, results, strict=True):
+            (outcome.set_exception if isinstance(result, BaseException) else outcome.set_result)(result)
+
+        errors = [outcome.exception() for outcome in taken]
+        outage = next((error for error in errors if isinstance(error, (*OUTAGES, Unavailable))), None)
+        if outage and all(errors) and time.monotonic() > start + _STALLED:
+            for _, outcome in _taking(waiting):  # or each in turn would wait for its own time-out
+                outcome.set_exception(outage)
 
     def _store(self, parcels: list[Parcel[Any]]) -> list[Any]:
         """Each one's result, or its error."""
-        try:
-            self._storage.add({parcel.key: parcel.file for parcel in parcels if parcel.key})
-        except Exception as error:
-            return [error if parcel.key else self._commit([parcel])[0] for parcel in parcels]
-        results = self._commit(parcels)
-        with suppress(Unavailable):  # a stray file is no reason to deny what was committed
-            for parcel in parcels:
-                if parcel.key and not parcel.named:
+        failures = self._storage.add({parcel.key: parcel.file for parcel in parcels if parcel.key})
+        stored = [parcel for parcel in parcels if parcel.key not in failures]
+        results = iter(self._commit(stored) if stored else [])
+        for parcel in stored:
+            if parcel.key and not parcel.named:
+                try:
                     self._storage.delete(parcel.key)
-        return results
+                except (Unavailable, FileNotFoundError) as error:  # no reason to deny what was committed
+                    log.warning("The stray file %s could not be deleted: %s", parcel.key, error)
+        return [failures.get(parcel.key or "") or next(results) for parcel in parcels]
 
     def _commit(self, parcels: list[Parcel[Any]]) -> list[Any]:
         results = []

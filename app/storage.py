@@ -21,7 +21,6 @@ from app.settings import Settings
 from models.errors import Refusal
 
 IN_MEMORY = 8 << 20  # larger files in passing go to disk
-_AT_ONCE = 16  # requests to a bucket
 
 _private = partial(os.open, mode=0o600)
 
@@ -30,8 +29,8 @@ class Storage(Protocol):
     def put(self, key: str, file: BinaryIO) -> None:
         """Store a file, which survives a power cut once this returns. No reader ever meets a part of it."""
 
-    def add(self, files: dict[str, BinaryIO]) -> None:
-        """Store all of these as durably, or none. No reader may know their keys yet."""
+    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
+        """Store these as durably, under keys that no reader knows yet. Returns the errors of those that failed."""
 
     def open(self, key: str) -> BinaryIO:
         """Raises FileNotFoundError for a key that holds nothing."""
@@ -81,10 +80,16 @@ class Folder:
             draft.replace(path)
             _sync(path.parent)
 
-    def add(self, files: dict[str, BinaryIO]) -> None:
-        with _written(paths := {self.root / key: file for key, file in files.items()}):
-            for folder in {path.parent for path in paths}:
-                _sync(folder)
+    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
+        try:
+            with _written(paths := {self.root / key: file for key, file in files.items()}):
+                for folder in {path.parent for path in paths}:
+                    _sync(folder)
+        except (Unavailable, FileNotFoundError) as error:
+            if len(files) == 1:
+                return dict.fromkeys(files, error)
+            return {key: failure for key, file in files.items() for failure in self.add({key: file}).values()}
+        return {}
 
     def open(self, key: str) -> BinaryIO:
         with _outages(OSError):
@@ -155,13 +160,10 @@ class Bucket:
             file.seek(0)
             self._store.put(key, small if len(small) < IN_MEMORY else file, max_concurrency=2)
 
-    def add(self, files: dict[str, BinaryIO]) -> None:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
+    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
+        with ThreadPoolExecutor(max(1, len(files))) as pool:
             puts = {key: pool.submit(self.put, key, file) for key, file in files.items()}
-        if failure := next(filter(None, (put.exception() for put in puts.values())), None):
-            for key in (key for key, put in puts.items() if not put.exception()):
-                self.delete(key)
-            raise failure
+        return {key: error for key, put in puts.items() if (error := put.exception())}
 
     def open(self, key: str) -> BinaryIO:
         file = spool()

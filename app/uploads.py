@@ -36,10 +36,6 @@ class Upload:
     file: BinaryIO
     name: str | None = None
 
-    @property
-    def size(self) -> int:
-        return self.file.seek(0, io.SEEK_END)
-
 
 @dataclass(frozen=True)
 class Destination:
@@ -66,12 +62,12 @@ def parcel(
     """Once the audio is stored, `write` gets its clip, found or new, to add in a transaction."""
     # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
     key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
-    # The samples are not held on to while the others are analysed.
-    facts = {"digest": digest(upload.file), "bytes": upload.size, "rate": audio.rate, "channels": audio.channels}
-    seconds, defect = audio.seconds, audio.defect
+    content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
+    facts = {"digest": content, "bytes": size, "rate": audio.rate, "channels": audio.channels}
+    seconds, defect = audio.seconds, audio.defect  # so that no samples are held while the others are analysed
 
     def work(db: Session) -> tuple[Result, bool]:
-        found = db.execute(_SECTION_AND_CLIP, {"id": section_id, "digest": facts["digest"]}).first()
+        found = db.execute(_SECTION_AND_CLIP, {"id": section_id, "digest": content}).first()
         section, clip = found or (lookup.by_id(db, Section, section_id), None)
         clip = clip or Clip(section_id=section_id, name=upload.name, baseline=section.baseline, **facts)
         if key and clip.id and not clip.audio:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from io import BytesIO
+from io import SEEK_END, BytesIO
 from typing import BinaryIO
 
 import cv2
@@ -20,6 +20,7 @@ MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 4_000, 384_000
 
 _BLOCK = 1 << 20  # samples decoded at a time, so that only one channel is ever held whole
+_SHORT = 1 << 21  # samples
 _DEAD_CHANNEL = 1e-3  # 30 dB below the loudest channel's power
 _SAMPLED = 7  # one sample in so many tells a channel's power
 _SILENCE = 2.0**-20  # a swing of -120 dBFS: below any working microphone's own noise
@@ -45,6 +46,20 @@ def digest(file: BinaryIO) -> str:
     """The name of a file's content."""
     file.seek(0)
     return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
+
+def is_short(file: BinaryIO) -> bool:
+    """Whether it is decoded, or refused, in a moment."""
+    size = file.seek(0, SEEK_END)
+    file.seek(0)
+    if size > 2 * _SHORT or file.read(4) == b"RIFF":  # only a WAV file's size tells its length
+        return size <= 2 * _SHORT
+    file.seek(0)
+    try:
+        with soundfile.SoundFile(file) as sound:
+            return sound.frames * sound.channels <= _SHORT
+    except soundfile.LibsndfileError:
+        return True
 
 
 def decode(file: BinaryIO, channel: int | None = None) -> Audio:

@@ -18,11 +18,11 @@ from app.rounds import Parcel, Result
 from app.service import Service
 from app.storage import spool
 from app.uploads import Upload
+from models.audio import is_short
 from models.errors import Refusal
 
 MAX_FILES = 100
 
-_SMALL = 4 << 20  # bytes; a larger file would hold up its round
 _TOGETHER = 16  # of a batch's files, so that other requests get their turns
 
 _BINARY = {"type": "string", "format": "binary"}
@@ -94,7 +94,7 @@ OneUpload = Annotated[Upload, Depends(_one)]
 
 
 async def stored(service: Service, upload: Upload, analyse: Callable[[], Parcel[Result]]) -> Result:
-    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=upload.size > _SMALL))
+    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=not is_short(upload.file)))
 
 
 class Outcome(BaseModel, Generic[Item]):
@@ -111,7 +111,7 @@ class Batch(BaseModel, Generic[Item]):
 async def each(uploads: list[Upload], handle: Callable[[int, Upload], Awaitable[Item]]) -> Batch[Item]:
     """They are stored in their order. One file's refusal stops no other."""
     items: list[Outcome[Item]] = []
-    step = _TOGETHER if all(upload.size <= _SMALL for upload in uploads) else 1
+    step = _TOGETHER if all(is_short(upload.file) for upload in uploads) else 1
     for first in range(0, len(uploads), step):
         some = uploads[first : first + step]
         # All must end before any error does: the request then closes their files.

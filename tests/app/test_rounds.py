@@ -1,6 +1,7 @@
 from concurrent.futures import wait
 from io import BytesIO
 from threading import Event
+from unittest import mock
 
 import pytest
 from sqlalchemy import event, select
@@ -43,7 +44,8 @@ class Stores:
 
 @pytest.fixture
 def stores(tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "_LONGEST", 60)
+    monkeypatch.setattr(rounds, "_LONGEST", 600)
+    monkeypatch.setattr(rounds, "_STALLED", 600)
     return Stores(tmp_path)
 
 
@@ -74,16 +76,25 @@ def test_one_that_fails_costs_the_others_nothing_and_leaves_no_file(stores):
     assert (stores.names(), stores.files()) == (["a", "b"], ["1"])
 
 
-def test_when_storage_fails_no_file_is_left_and_no_row_names_one(stores):
+def test_a_file_that_cannot_be_stored_costs_the_others_nothing(stores):
     results = stores.together(adding("a", "fine"), adding("b", "x" * 300), adding("c", None))
-    assert [type(result) for result in results] == [Unavailable, Unavailable, str]
-    assert (stores.names(), stores.files()) == (["c"], [])
+    assert [type(result) for result in results] == [str, Unavailable, str]
+    assert (stores.names(), stores.files()) == (["a", "c"], ["fine"])
 
 
-def test_an_outage_refuses_all_that_wait_and_no_later_one(stores):
-    outage = OperationalError("", None, TimeoutError())
-    assert stores.together(failing(outage), adding("a", "1"), adding("b", "2")) == [outage] * 3
-    assert stores.together(adding("c", "3")) == stores.names() == ["c"]
+@pytest.mark.parametrize(("error", "answer"), [(FileNotFoundError(), str), (RuntimeError(), RuntimeError)])
+def test_every_upload_is_answered_whatever_a_deletion_raises(stores, error, answer):
+    with mock.patch.object(Folder, "delete", side_effect=error):
+        assert [type(result) for result in stores.together(adding("a", "1", named=False))] == [answer]
+
+
+@pytest.mark.parametrize("outage", [OperationalError("", None, TimeoutError()), Unavailable()])
+def test_a_time_out_refuses_all_that_wait_and_a_quick_failure_does_not(stores, monkeypatch, outage):
+    monkeypatch.setattr(rounds, "_LONGEST", -1)
+    assert stores.together(failing(outage), adding("a", "1")) == [outage, "a"]
+    monkeypatch.setattr(rounds, "_STALLED", -1)
+    assert stores.together(failing(outage), adding("b", "2"), adding("c", "3")) == [outage] * 3
+    assert stores.together(adding("d", "4")) == ["d"]
 
 
 def test_more_uploads_than_a_round_takes_are_all_stored(stores):

@@ -1,12 +1,13 @@
 import struct
 from contextlib import suppress
+from io import BytesIO
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.audio import encode
+from models.audio import encode, is_short
 from models.errors import NotAudio, Refusal, TooLarge
 from tests.support import heard, saved, wav
 
@@ -89,3 +90,8 @@ def test_a_damaged_file_is_read_or_refused(name, damage, length):
         data[place] = value
     with suppress(Refusal):
         assert np.isfinite(heard(bytes(data[:length])).samples).all()
+
+
+def test_a_clip_is_short_by_its_sound_and_not_by_its_bytes():
+    files = [saved(np.zeros(seconds * 16_000), format=kind) for seconds in (10, 200) for kind in ("WAV", "FLAC")]
+    assert [is_short(BytesIO(file)) for file in [*files, b"junk"]] == [True, True, False, False, True]
