@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,8 @@ import app  # noqa: F401  (it limits BLAS threads, which must come before NumPy 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.fleet import AVAILABLE, Fleet  # noqa: E402
+from tests.receiver import Receiver  # noqa: E402
+from tests.recorder import Recorder  # noqa: E402
 from tests.support import Server  # noqa: E402
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -41,3 +45,25 @@ def server(tmp_path_factory, _stack):
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
     assert "Traceback" not in running.log.read_text()
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        threading.Thread(target=running.serve_forever, daemon=True).start()
+        yield running
+        running.shutdown()
+
+
+@pytest.fixture
+def hook(server, receiver):
+    made = server.ok("POST", "/admin/hooks", 201, json={"name": "plant", "url": receiver.url})
+    yield made
+    server.ok("DELETE", f"/admin/hooks/{made['id']}")
+
+
+@pytest.fixture
+def recorder(server):
+    section = server.section(20)
+    section.train()
+    return Recorder(section)

@@ -157,3 +157,12 @@ def test_the_docs_load_nothing_from_elsewhere(server):
     assert "//" not in page.replace("<!-- ", "")
     for path in ("/swagger/swagger-ui-bundle.js", "/swagger/swagger-ui.css", "/openapi.json", "/healthz"):
         assert anyone.get(server.url + path).status_code == 200
+
+
+def test_the_export_keeps_a_formula_as_text(server):
+    server.ok("POST", "/machines", json={"name": "=1+1", "type": "sums"})
+    server.ok("POST", "/machines/=1+1/sections", json={"name": "@a"})
+    server.ok("POST", "/machines/=1+1/sections/@a/scores?recorded_at=2026-01-01T00:00:00Z", content=wav(0))
+    header, line = server.http.get("/machines/=1+1/sections/@a/history.csv").text.splitlines()
+    assert header.startswith("\ufeffmachine,section,recorded_at")
+    assert line.startswith("'=1+1,'@a,2026-01-01T00:00:00+00:00,")

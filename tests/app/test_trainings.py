@@ -1,11 +1,15 @@
+import json
 import os
 import signal
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 from app.broker import Broker
 from models.simulator import Machine
+from tests.recorder import faulty
 from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
 
 JOB = b"--for=trainings"
@@ -124,3 +128,20 @@ def test_up_leaves_no_process_behind_and_loses_nothing(tmp_path, how):
     with Server(server.folder, "api") as section.server:
         assert section.server.get(f"/admin/trainings/{training['id']}")["state"] == "queued"
         assert section.score(wav(100))["score"] == score["score"]
+
+
+def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server, recorder):
+    section = recorder.section
+    serving = server.get(section.path)["model_id"]
+    body = {"machine_type": section.type, "recipe": "spectral", "settings": {"detector": "lof"}, "serve": False}
+    candidate = server.succeeded(server.ok("POST", "/admin/trainings", json=body))["model_id"]
+    refused(server.http.post("/admin/comparisons", json={"model_id": candidate}), 422, "faulty")
+    for take in range(3):
+        section.add(wav(50 + take), test=True)
+        section.add(faulty(take), label="anomaly")
+    study = server.concluded(server.ok("POST", "/admin/comparisons", 202, json={"model_id": candidate}))
+    assert study["result"]["figures"] == [1, 1]
+    assert server.get(section.path)["model_id"] == serving
+    with ZipFile(BytesIO(server.http.get(f"/models/{candidate}/bundle").content)) as bundle:
+        manifest = json.loads(bundle.read("manifest.json"))
+        assert f"{manifest['sections'][f'{section.machine}/00']['fits']['2.0']}.safetensors" in bundle.namelist()
