@@ -57,8 +57,6 @@ class Calibration:
         return (deviations - typical) / (self._limit(DEFAULT_RATE, windows) - typical)
 
     def threshold(self, false_alarm_rate: float, windows: float = 1) -> float:
-        if false_alarm_rate == DEFAULT_RATE:
-            return 1.0
         return float(self.scaled(np.array(self._limit(false_alarm_rate, windows)), windows))
 
     def _limit(self, rate: float, windows: float) -> float:

@@ -1,7 +1,6 @@
 """What a model knows of one section at one window length, and how it scores windows with that."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import safetensors.numpy
 
 from models.calibration import Calibration
 from models.detectors import Arrays
+from models.detectors.base import squared_distances
 from models.domains import Domains
 
 
@@ -24,12 +24,7 @@ class Fit:
 
     def nearest(self, fingerprints: np.ndarray) -> np.ndarray:
         """The most alike normal window for each one."""
-        return ((fingerprints - self.centre) @ self.fingerprints.T - self._halves).argmax(axis=1)
-
-    @cached_property
-    def _halves(self) -> np.ndarray:
-        """Of the fingerprints' squared lengths."""
-        return np.vecdot(self.fingerprints, self.fingerprints) / 2
+        return squared_distances(fingerprints - self.centre, self.fingerprints).argmin(axis=1)
 
     def to_bytes(self) -> bytes:
         arrays = {name: getattr(self, name) for name in ("centre", "fingerprints", "trebles", "clips")}

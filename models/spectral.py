@@ -6,12 +6,12 @@ from functools import cache, cached_property, wraps
 
 import cv2
 import numpy as np
-import scipy
 
 from models.audio import Audio
 from models.detectors import Detector, Gmm
 from models.detectors.ceiling import Ceiling
 from models.features import RATE, Frontend, Sound, Window, decibels, power
+from models.fourier import magnitudes
 from models.views import View
 
 MEL = Frontend(fft=512, hop=200, mels=64)
@@ -108,7 +108,7 @@ class Spectral:
         """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
         levels = decibels(self._powers(window))
         taper, paces = _rhythm_tables(levels.shape[1])
-        swings = np.abs(scipy.fft.rfft((levels - levels.mean(axis=1, keepdims=True)) * taper)) ** 2
+        swings = magnitudes((levels - levels.mean(axis=1, keepdims=True)) * taper) ** 2
         return decibels(swings @ paces, 1e-4).reshape(1, -1)
 
     def joint(self, window: Window) -> np.ndarray:
@@ -162,7 +162,7 @@ def _rank_weights(count: int) -> np.ndarray:
 
 @cache
 def _rhythm_tables(frames: int) -> tuple[np.ndarray, np.ndarray]:
-    hertz = scipy.fft.rfftfreq(frames, 1 / MEL.frames_per_second)[:, None]
+    hertz = np.fft.rfftfreq(frames, 1 / MEL.frames_per_second)[:, None]
     inside = (hertz >= _RHYTHMS[:-1]) & (hertz < _RHYTHMS[1:])
     paces = inside / np.maximum(1, inside.sum(axis=0)) / frames
     return np.hanning(frames).astype(np.float32), paces.astype(np.float32)

@@ -31,7 +31,7 @@ from worker.leases import Lease, Lost, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds
 _LOSS_POINTS = 200
-_FITTING = ("scipy.fft", "scipy.linalg", "scipy.sparse.csgraph")  # SciPy would load them on first use
+_FITTING = ("scipy.linalg", "scipy.sparse.csgraph")  # SciPy would load them on first use
 
 log = logging.getLogger("worker.job")
 
