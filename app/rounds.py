@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
-@dataclass
+@dataclass(eq=False)
 class Parcel(Generic[Result]):
     """What an analysed upload leaves to be stored."""
 
@@ -38,12 +38,20 @@ class Parcel(Generic[Result]):
 
 _Upload = tuple[Callable[[], Parcel[Any]], Future[Any]]
 _Waiting = deque[_Upload]
+_Results = dict[Parcel[Any], Any]  # each one's result, or its error
 
 
 def _taking(waiting: _Waiting) -> Iterator[_Upload]:
     while waiting:
         if (upload := waiting.popleft())[1].set_running_or_notify_cancel():
             yield upload
+
+
+def _outage(outcomes: list[Future[Any]]) -> BaseException | None:
+    """A store's failure, if no upload got through."""
+    errors = [outcome.exception() for outcome in outcomes]
+    outages = (error for error in errors if isinstance(error, (*OUTAGES, Unavailable)))
+    return next(outages, None) if all(errors) else None
 
 
 class Rounds:
@@ -61,53 +69,53 @@ class Rounds:
         return outcome
 
     def _round(self, waiting: _Waiting) -> None:
+        if not waiting:  # an earlier round took its upload
+            return
         start, taken = time.monotonic(), []
-        parcels: dict[Future[Any], Parcel[Any]] = {}
+        outcomes: dict[Parcel[Any], Future[Any]] = {}
         for analyse, outcome in _taking(waiting):
             taken.append(outcome)
             try:
-                parcels[outcome] = analyse()
+                outcomes[analyse()] = outcome
             except Exception as error:
                 outcome.set_exception(error)
             if len(taken) == _MOST or time.monotonic() > start + _LONGEST:
                 break
         try:
-            results = self._store(list(parcels.values()))
+            results = self._store(list(outcomes))
         except BaseException as error:  # the executor would keep it to itself, and the requests would hang
-            results = [error] * len(parcels)
-        for outcome, result in zip(parcels, results, strict=True):
+            results = dict.fromkeys(outcomes, error)
+        for parcel, result in results.items():
+            outcome = outcomes[parcel]
             (outcome.set_exception if isinstance(result, BaseException) else outcome.set_result)(result)
 
-        errors = [outcome.exception() for outcome in taken]
-        outage = next((error for error in errors if isinstance(error, (*OUTAGES, Unavailable))), None)
-        if outage and all(errors) and time.monotonic() > start + _STALLED:
+        if time.monotonic() > start + _STALLED and (outage := _outage(taken)):
             for _, outcome in _taking(waiting):  # or each in turn would wait for its own time-out
                 outcome.set_exception(outage)
 
-    def _store(self, parcels: list[Parcel[Any]]) -> list[Any]:
-        """Each one's result, or its error."""
+    def _store(self, parcels: list[Parcel[Any]]) -> _Results:
         failures = self._storage.add({parcel.key: parcel.file for parcel in parcels if parcel.key})
-        stored = [parcel for parcel in parcels if parcel.key not in failures]
-        results = iter(self._commit(stored) if stored else [])
+        failed = {parcel: failures[parcel.key] for parcel in parcels if parcel.key in failures}
+        stored = [parcel for parcel in parcels if parcel not in failed]
+        results = self._commit(stored) if stored else {}
         for parcel in stored:
             if parcel.key and not parcel.named:
                 try:
                     self._storage.delete(parcel.key)
                 except (Unavailable, FileNotFoundError) as error:  # no reason to deny what was committed
                     log.warning("The stray file %s could not be deleted: %s", parcel.key, error)
-        return [failures.get(parcel.key or "") or next(results) for parcel in parcels]
+        return results | failed
 
-    def _commit(self, parcels: list[Parcel[Any]]) -> list[Any]:
-        results = []
+    def _commit(self, parcels: list[Parcel[Any]]) -> _Results:
+        results: _Results = {}
         for parcel in parcels:
             parcel.named = False
         try:
             with self._db.write() as db:
                 for parcel in parcels:
-                    result, parcel.named = parcel.write(db)
-                    results.append(result)
+                    results[parcel], parcel.named = parcel.write(db)
         except Exception as error:
             if len(parcels) == 1 or isinstance(error, OUTAGES):  # in an outage the commit may have happened
-                return [error] * len(parcels)
-            return [self._commit([parcel])[0] for parcel in parcels]
+                return dict.fromkeys(parcels, error)
+            return {parcel: self._commit([parcel])[parcel] for parcel in parcels}
         return results

@@ -34,6 +34,7 @@ _SECTION_AND_CLIP = (
 @dataclass(frozen=True)
 class Upload:
     file: BinaryIO
+    short: bool
     name: str | None = None
 
 

@@ -50,10 +50,11 @@ def digest(file: BinaryIO) -> str:
 
 def is_short(file: BinaryIO) -> bool:
     """Whether it is decoded, or refused, in a moment."""
-    size = file.seek(0, SEEK_END)
+    if file.seek(0, SEEK_END) > 2 * _SHORT:
+        return False
     file.seek(0)
-    if size > 2 * _SHORT or file.read(4) == b"RIFF":  # only a WAV file's size tells its length
-        return size <= 2 * _SHORT
+    if file.read(4) == b"RIFF":  # only a WAV file's size tells its length
+        return True
     file.seek(0)
     try:
         with soundfile.SoundFile(file) as sound:

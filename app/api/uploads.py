@@ -53,7 +53,7 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
             body = UploadFile(file)
             async for chunk in request.stream():
                 await body.write(chunk)
-            yield [Upload(file)]
+            yield [Upload(file, is_short(file))]
         return
     parser = _Parser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20)
     try:
@@ -72,7 +72,7 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
             )
         if not files:
             raise Refusal("The form holds no file. Send the audio in the field `file`: curl -F file=@clip.wav")
-        yield [Upload(part.file, _printable(part.filename)) for part in files]
+        yield [Upload(part.file, is_short(part.file), _printable(part.filename)) for part in files]
     finally:
         await form.close()
 
@@ -94,7 +94,7 @@ OneUpload = Annotated[Upload, Depends(_one)]
 
 
 async def stored(service: Service, upload: Upload, analyse: Callable[[], Parcel[Result]]) -> Result:
-    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=not is_short(upload.file)))
+    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=not upload.short))
 
 
 class Outcome(BaseModel, Generic[Item]):
@@ -111,7 +111,7 @@ class Batch(BaseModel, Generic[Item]):
 async def each(uploads: list[Upload], handle: Callable[[int, Upload], Awaitable[Item]]) -> Batch[Item]:
     """They are stored in their order. One file's refusal stops no other."""
     items: list[Outcome[Item]] = []
-    step = _TOGETHER if all(is_short(upload.file) for upload in uploads) else 1
+    step = _TOGETHER if all(upload.short for upload in uploads) else 1
     for first in range(0, len(uploads), step):
         some = uploads[first : first + step]
         # All must end before any error does: the request then closes their files.
