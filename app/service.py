@@ -1,12 +1,12 @@
 from dataclasses import dataclass, field
 
-from app.broker import Broker
 from app.db import Database
-from app.rounds import Rounds
+from app.infra.broker import Broker
+from app.infra.group_commit import Rounds
+from app.infra.storage import Shelf, Storage, storage
 from app.settings import Settings
-from app.storage import Shelf, Storage, storage
-from models.model import Model
-from models.parts import Parts
+from models.scoring.model import Model
+from models.scoring.parts import Parts
 
 
 @dataclass(frozen=True)

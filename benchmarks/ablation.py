@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from app.cli.research import parsed_choice
-from models import dataset, results
-from models.evaluation import Evaluation, Plan
-from models.metrics import Answer, Figures, figures, official_score
+from models.evaluation import dataset, dcase_files
+from models.evaluation.run import Evaluation, Plan
 from models.progress import Progress
+from models.scoring.metrics import Answer, Figures, figures, official_score
 
 VIEWS = ("peaks", "events", "falls", "rhythm", "joint", "loudness")
 SPECTRAL = [
@@ -26,11 +26,11 @@ SPECTRAL = [
 
 
 def pooled(folds: list[dataset.Dataset], recipe: str) -> list[Figures]:
-    answers: dict[results.Place, list[Answer]] = defaultdict(list)
+    answers: dict[dcase_files.Place, list[Answer]] = defaultdict(list)
     for fold in folds:
         with TemporaryDirectory() as out:
             Evaluation(fold, Path(out), warn=lambda text: None).run(Plan([parsed_choice(recipe, [])]), Progress())
-            for place, members in results.answers(Path(out), fold.truth).items():
+            for place, members in dcase_files.answers(Path(out), fold.truth).items():
                 answers[place] += members
     return [found for members in answers.values() if (found := figures(members))]
 

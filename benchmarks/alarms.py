@@ -8,13 +8,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from app.monitoring.evidence import Evidence
 from benchmarks.service import recording
 from benchmarks.thresholds import fitted
-from models.audio import Audio, encode
-from models.evidence import Evidence
-from models.features import RATE
-from models.model import Model
-from models.simulator import FAULTS, KINDS, Fault, Machine
+from models.scoring.model import Model
+from models.sound.audio import Audio, encode
+from models.sound.features import RATE
+from models.sound.simulator import FAULTS, KINDS, Fault, Machine
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 DAY = 24 * 60

@@ -6,8 +6,8 @@ from functools import partial
 
 from playwright.sync_api import Page, sync_playwright
 
-from app.client import Client, section_path
 from benchmarks.timing import row, seconds
+from gateway.client import Client, section_path
 
 
 def poll(client: Client, machine: str) -> Callable[[], None]:

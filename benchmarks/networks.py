@@ -8,12 +8,12 @@ from torch.optim.swa_utils import update_bn
 
 from benchmarks.service import recording
 from benchmarks.timing import in_turns, row
-from models.features import Sound
 from models.nets.export import exported
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
-from models.recipes import Choice, Lessons, NetworkRecipe
-from models.runtime import Session
+from models.recipes import Choice, NetworkRecipe, TrainingSet
+from models.sound.features import Sound
+from models.views.runtime import Session
 
 # Weights change no time, so none are trained or downloaded.
 NETWORKS = {
@@ -27,9 +27,9 @@ NETWORKS = {
 def compare(name: str, clip: bytes) -> None:
     recipe, sample = NETWORKS[name].recipe("cuda"), recording(clip)  # a GPU's default is the paper's size
     assert isinstance(recipe, NetworkRecipe)
-    lessons = Lessons({"one": [sample], "two": [sample]}, {"other": [recording(clip, machine_type="other")]})
-    with Waveforms.of(lessons, Progress()) as waveforms:
-        network = import_module(f"models.nets.{recipe.network}").course(recipe, waveforms).network
+    training_set = TrainingSet({"one": [sample], "two": [sample]}, {"other": [recording(clip, machine_type="other")]})
+    with Waveforms.of(training_set, Progress()) as waveforms:
+        network = import_module(f"models.nets.{recipe.network}").plan(recipe, waveforms).network
     inputs = recipe.intake(Sound(sample.audio()).windows(10)[0])
     update_bn([torch.from_numpy(inputs[0])], network)  # or untrained layers would fade to nothing
     network.eval()

@@ -8,10 +8,10 @@ import numpy as np
 import typer
 from rich.progress import track
 
-from models.audio import decode, encode
-from models.features import RATE, Sound
-from models.layouts import scan
-from models.simulator import FAULTS, KINDS, Fault, Machine
+from gateway.layouts import scan
+from models.sound.audio import decode, encode
+from models.sound.features import RATE, Sound
+from models.sound.simulator import FAULTS, KINDS, Fault, Machine
 
 SEVERITY = (0.15, 0.45)
 # What sets each section's target domain apart: speed, noise, or both.
@@ -27,10 +27,10 @@ def backgrounds(folder: Path) -> list[np.ndarray]:
     return sounds
 
 
-def hall(halls: list[np.ndarray], chance: np.random.Generator) -> np.ndarray:
+def hall(halls: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """A mix of two recordings, so that no two clips have the same noise."""
-    first, second = (np.roll(halls[i], chance.integers(10 * RATE)) for i in chance.choice(len(halls), 2))
-    return first + chance.uniform() * second
+    first, second = (np.roll(halls[i], rng.integers(10 * RATE)) for i in rng.choice(len(halls), 2))
+    return first + rng.uniform() * second
 
 
 def main(
@@ -40,7 +40,7 @@ def main(
     test_clips: Annotated[int, typer.Option(help="For each domain and label.")] = 50,
     seed: int = 0,
 ) -> None:
-    halls, chance = backgrounds(noise), np.random.default_rng(seed)
+    halls, rng = backgrounds(noise), np.random.default_rng(seed)
     plan = [("train", "source", "normal")] * source_clips + [("train", "target", "normal")] * 10
     plan += [("test", domain, label) for domain in ("source", "target") for label in ("normal", "anomaly")] * test_clips
     for kind, section in track([(kind, section) for kind in KINDS for section in range(3)], "Simulating"):
@@ -48,8 +48,8 @@ def main(
         speed, louder = SHIFTS[section]
         machines = {"source": source, "target": replace(source, speed=speed, noise_db=source.noise_db + louder)}
         for take, (split, domain, label) in enumerate(plan):
-            background = hall(halls, chance)
-            fault = Fault(FAULTS[chance.integers(4)], chance.uniform(*SEVERITY)) if label == "anomaly" else None
+            background = hall(halls, rng)
+            fault = Fault(FAULTS[rng.integers(4)], rng.uniform(*SEVERITY)) if label == "anomaly" else None
             samples = machines[domain].record(take, fault=fault, background=background)
             path = out / kind / split / f"section_{section:02d}_{domain}_{split}_{label}_{take:04d}.wav"
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -11,11 +11,11 @@ import httpx
 import numpy as np
 import typer
 
-from app.client import Client, section_path
 from benchmarks.service import KEY, STETHOS, embedded, environment, fill_history, serving
 from benchmarks.timing import seconds
-from models.audio import encode
-from models.simulator import Fault, Machine
+from gateway.client import Client, section_path
+from models.sound.audio import encode
+from models.sound.simulator import Fault, Machine
 
 CLIPS, SECTIONS, SCORES = 100, 50, 50_000  # at scale 1
 RATE = 44_100

@@ -10,16 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from app import lookup, machines, models
-from app.client import section_path
+from app.db import lookup
+from app.learning import versions
+from app.plant import machines
 from app.service import Service
 from benchmarks import dashboard
 from benchmarks.load import Poster
 from benchmarks.service import KEY, distinct, embedded, fill_history, megabytes, recording, serving, serving_model
 from benchmarks.timing import in_turns, row
-from models.audio import decode, encode
-from models.model import Model
-from models.training import Job, refit
+from gateway.client import section_path
+from models.scoring.model import Model
+from models.sound.audio import decode, encode
+from models.training.pipeline import Job, refit
 
 SECTIONS, SCORES, NORMALS = 500, 20_000_000, 10_000
 
@@ -84,4 +86,4 @@ def _multiply(service: Service) -> None:
         manifest.sections[section.path] = entry.model_copy(update={"fits": {length: own}})
         keys.add(section.key)
     with service.db.write() as db:
-        models.publish(service, db, lookup.machine_type(db, "pump"), manifest, keys)
+        versions.publish(service, db, lookup.machine_type(db, "pump"), manifest, keys)

@@ -14,16 +14,17 @@ from typing import Any
 
 from sqlalchemy import func, select, text
 
-from app.client import Client, section_path
-from app.db.tables import Score, Section
-from app.processes import child
+from app.db.tables.monitoring import Score
+from app.db.tables.plant import Section
+from app.infra.processes import child
+from app.intake.uploads import destination
 from app.service import Service
 from app.settings import Settings
-from app.uploads import destination
-from models.audio import decode, encode
-from models.model import Model
-from models.recordings import Recording
-from models.simulator import Machine
+from gateway.client import Client, section_path
+from models.scoring.model import Model
+from models.sound.audio import decode, encode
+from models.sound.recordings import Recording
+from models.sound.simulator import Machine
 
 KEY = "benchmark"
 STETHOS = str(Path(sys.executable).with_name("stethos"))

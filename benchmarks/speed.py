@@ -12,13 +12,13 @@ import numpy as np
 import torch
 import typer
 
-from app.client import section_path
 from benchmarks import networks, peer, scale
 from benchmarks.load import loads
 from benchmarks.service import STETHOS, distinct, embedded, megabytes, serving, serving_model, simulated, teach, trained
 from benchmarks.timing import in_turns, row, seconds
-from models.audio import decode, encode
-from models.layouts import scan
+from gateway.client import section_path
+from gateway.layouts import scan
+from models.sound.audio import decode, encode
 
 CLIPS, FRESH, ADDED = 1_000, 100, 10
 CORES = os.cpu_count() or 1

@@ -13,14 +13,14 @@ import typer
 
 from benchmarks.plant import backgrounds, hall
 from benchmarks.service import recording
-from models.audio import decode, encode
-from models.features import RATE
-from models.model import Model
-from models.parts import Parts
 from models.recipes import Choice
-from models.recordings import Recording
-from models.simulator import FAULTS, KINDS, Fault, Machine
-from models.training import Job, train
+from models.scoring.model import Model
+from models.scoring.parts import Parts
+from models.sound.audio import decode, encode
+from models.sound.features import RATE
+from models.sound.recordings import Recording
+from models.sound.simulator import FAULTS, KINDS, Fault, Machine
+from models.training.pipeline import Job, train
 
 SEVERITIES = {"faint": 0.35, "plain": 0.8}
 
@@ -38,15 +38,13 @@ def flagged(model: Model, clips: list[bytes]) -> list[bool]:
 class Studio:
     machine: Machine
     halls: list[np.ndarray]
-    chance: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
     takes: "count[int]" = field(default_factory=count)
 
     def samples(self, seconds: float = 10, fault: Fault | None = None) -> np.ndarray:
         """A long recording is a new take, in new noise, every ten seconds: the hard case for a threshold."""
         takes = [
-            self.machine.record(
-                next(self.takes), min(seconds, 10), fault=fault, background=hall(self.halls, self.chance)
-            )
+            self.machine.record(next(self.takes), min(seconds, 10), fault=fault, background=hall(self.halls, self.rng))
             for _ in range(max(1, round(seconds / 10)))
         ]
         return np.concatenate(takes)
@@ -56,7 +54,7 @@ class Studio:
 
     def sitting(self, number: int) -> list[bytes]:
         """Clips of 2 s, cut from one take in one noise."""
-        noise = hall(self.halls, self.chance)
+        noise = hall(self.halls, self.rng)
         samples = self.machine.record(next(self.takes), len(noise) / RATE, background=noise)
         return [encode(cut) for cut in np.array_split(samples, number)]
 

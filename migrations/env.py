@@ -2,8 +2,8 @@ from typing import Any, Literal
 
 from alembic import context
 
-from app.db import tables
-from app.db.base import Instant
+import app.db.tables  # noqa: F401  (it fills the metadata)
+from app.db.base import Instant, Row
 
 
 def render_item(kind: str, item: Any, autogen_context: Any) -> str | Literal[False]:
@@ -13,7 +13,7 @@ def render_item(kind: str, item: Any, autogen_context: Any) -> str | Literal[Fal
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=tables.Score.metadata,
+    target_metadata=Row.metadata,
     render_as_batch=True,
     render_item=render_item,
 )

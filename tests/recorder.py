@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from models.audio import encode
+from models.sound.audio import encode
 from tests.support import BEARING, wav
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

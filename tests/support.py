@@ -15,15 +15,15 @@ from unittest import mock
 import httpx
 import soundfile
 
+from app.infra.storage import Shelf, storage
 from app.settings import Settings
-from app.storage import Shelf, storage
-from models.audio import Audio, decode, encode
-from models.model import Model
-from models.parts import Parts
 from models.recipes import Choice
-from models.recordings import Recording
-from models.simulator import Fault, Machine
-from models.training import Job, train
+from models.scoring.model import Model
+from models.scoring.parts import Parts
+from models.sound.audio import Audio, decode, encode
+from models.sound.recordings import Recording
+from models.sound.simulator import Fault, Machine
+from models.training.pipeline import Job, train
 
 KEY = "test-admin-key"
 STETHOS = str(Path(sys.executable).with_name("stethos"))

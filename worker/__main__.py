@@ -8,13 +8,14 @@ import threading
 
 from kombu.transport.sqlalchemy import Transport
 
-from app import housekeeping, logs
-from app.broker import TASK
-from app.processes import stop_with_parent
+from app import logs
+from app.admin import housekeeping
+from app.infra.broker import TASK
+from app.infra.processes import stop_with_parent
 from app.service import Service
 from app.settings import Settings
-from worker.runner import Runner
-from worker.upkeep import Upkeep
+from worker.recovery import Recovery
+from worker.supervisor import Supervisor
 
 
 def main(queue: str) -> None:
@@ -22,14 +23,14 @@ def main(queue: str) -> None:
     service = Service.open(Settings.load())
     logs.configure(service.settings)
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
-    runner = Runner(service, queue)
+    supervisor = Supervisor(service, queue)
 
     def run(training_id: int) -> None:
-        runner.run(training_id)
+        supervisor.run(training_id)
 
     def consume() -> None:
         try:
-            runner.stand_by()
+            supervisor.stand_by()
             if not service.settings.broker_url:
                 with service.db.write():  # as a lock between the workers
                     service.broker.create_tables()
@@ -43,17 +44,17 @@ def main(queue: str) -> None:
                 without_mingle=True,
             ).start()
         finally:
-            runner.stopping.set()
+            supervisor.stopping.set()
 
     Transport.polling_interval = 0.2  # as a transport option, kombu would pass it on to SQLAlchemy, which refuses it
     service.broker.celery.task(name=TASK)(run)
     for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda number, frame: runner.stopping.set())
+        signal.signal(stop, lambda number, frame: supervisor.stopping.set())
     # Celery needs no orderly end, since a message that it drops is sent again. A training does.
     threading.Thread(target=consume, daemon=True).start()
     with housekeeping.running(service):
-        Upkeep(service, runner, name).run()
-    with runner.busy:
+        Recovery(service, supervisor, name).run()
+    with supervisor.busy:
         os._exit(0)
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from app.db.base import now
-from app.db.tables import Training
+from app.db.tables.learning import Training
+from app.learning.trainings import finish
 from app.service import Service
-from app.trainings import finish
 
 MOST_DEATHS = 3
 

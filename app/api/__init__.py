@@ -6,8 +6,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from app import housekeeping, logs
-from app.api import (
+from app import logs
+from app.admin import housekeeping
+from app.api import pages, problems
+from app.api.access import PREFIX, Authentication
+from app.api.metering import Metering
+from app.api.routes import (
     alarms,
     clips,
     history,
@@ -15,16 +19,12 @@ from app.api import (
     keys,
     machines,
     models,
-    pages,
-    problems,
     scores,
     sections,
     status,
     studies,
     trainings,
 )
-from app.api.access import PREFIX, Authentication
-from app.api.metering import Metering
 from app.service import Service
 from app.settings import Settings
 

@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app import keys
+from app.access import keys
+from app.access.keys import Identity
 from app.api import problems
 from app.db import OUTAGES
-from app.db.tables import Role
+from app.db.tables.access import Role
 from app.errors import Forbidden
-from app.keys import Identity
 from app.service import Service
 
 PREFIX = "/api/v1"

@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from app import lookup
 from app.api.fields import Name, Paging
-from app.db.tables import Section
+from app.db import lookup
+from app.db.tables.plant import Section
 
 
 class BySection(Paging):

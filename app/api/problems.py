@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from app.db import OUTAGES
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
 from models.errors import NotAudio, Refusal, TooLarge
-from models.parts import CorruptPart
+from models.scoring.parts import CorruptPart
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -14,12 +14,12 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from app.api import problems
 from app.api.fields import Item
 from app.errors import NotFound
-from app.rounds import Parcel, Result
+from app.infra.group_commit import Parcel, Result
+from app.infra.storage import spool
+from app.intake.uploads import Upload
 from app.service import Service
-from app.storage import spool
-from app.uploads import Upload
-from models.audio import is_short
 from models.errors import Refusal
+from models.sound.audio import is_short
 
 MAX_FILES = 100
 

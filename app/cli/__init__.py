@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import typer
 
-from app.cli import backups, demo, importing, remote, research, serve, watching
-from app.cli.terminal import complain
+from app.cli import backups, demo, research, serve
+from gateway import importing, remote, watching
+from gateway.terminal import complain
 from models.errors import Refusal
 
 cli = typer.Typer(

@@ -1,7 +1,7 @@
 """A command as another's child process: `python -m app.cli up`. It stops when its parent does."""
 
 from app.cli import main
-from app.processes import stop_with_parent
+from app.infra.processes import stop_with_parent
 
 if __name__ == "__main__":
     stop_with_parent()

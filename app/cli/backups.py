@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.serve import open_service
-from app.cli.terminal import complain, progress_bar, say
+from gateway.terminal import complain, progress_bar, say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _at(folder: Path) -> "Service":
 
 
 def _copy(source: "Service", target: "Service") -> None:
-    from app.backup import copy
+    from app.admin.backup import copy
     from models.progress import Progress
 
     with progress_bar() as show:

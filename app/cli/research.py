@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.terminal import Overrides, complain, overrides, progress_bar, say
+from gateway.terminal import Overrides, complain, overrides, progress_bar, say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
-    from models.manifest import Manifest
-    from models.metrics import Answer
+    from models.evaluation.dcase_files import Place
     from models.recipes import Choice
-    from models.results import Place
+    from models.scoring.manifest import Manifest
+    from models.scoring.metrics import Answer
 
 GroundTruth = Annotated[
     Path | None, typer.Option(metavar="DIR", help="DCASE's ground_truth_data and ground_truth_domain, for blind names.")
@@ -48,8 +48,8 @@ def evaluate(
 ) -> None:
     """Train on each DIR/<machine>/train, score DIR/<machine>/test, and write DCASE's result files."""
     from app.settings import Settings
-    from models import choosing, dataset, html_report, results
-    from models.evaluation import Evaluation, Plan
+    from models.evaluation import dataset, dcase_files, html_report, selection
+    from models.evaluation.run import Evaluation, Plan
     from models.progress import Progress
 
     plan = Plan(
@@ -57,10 +57,10 @@ def evaluate(
         parsed_choice(fallback, []) if fallback else None,
     )
     if divide:
-        plan = replace(plan, division=choosing.checked_division(divide, plan.candidates))
+        plan = replace(plan, division=selection.checked_division(divide, plan.candidates))
     named = dataset.Validation(validation, validation_sections.split(",") if validation_sections else [], optimistic)
     named.check(needed=len(plan.candidates) > 1 or divide in ("source", "target"))
-    truth = results.ground_truth(ground_truth) if ground_truth else {}
+    truth = dcase_files.ground_truth(ground_truth) if ground_truth else {}
     with progress_bar() as show:
         progress = Progress(lambda done, stage, loss: show(done, stage))
         data = dataset.load(folders, truth, named, progress.share(0, 0.02), complain)
@@ -70,7 +70,7 @@ def evaluate(
     remarks = [f"{machine}: {_summary(manifest)}" for machine, manifest in manifests.items()]
     if optimistic:
         remarks.append("Optimistic: the reported clips also made the choices in choices.json.")
-    answers = {place: found for place, found in results.answers(out, data.truth).items() if place in data.truth}
+    answers = {place: found for place, found in dcase_files.answers(out, data.truth).items() if place in data.truth}
     (out / "report.html").write_text(html_report.page(answers, remarks), "utf-8")
     say("\n".join([*remarks, f"The results and report.html are in {out}."]))
     if not _print_figures(answers):
@@ -98,15 +98,15 @@ def _summary(manifest: "Manifest") -> str:
 
 def metrics(folder: Annotated[Path, typer.Argument(metavar="DIR")], ground_truth: GroundTruth = None) -> None:
     """Print the official DCASE metrics of a folder of score files."""
-    from models import results
+    from models.evaluation import dcase_files
 
-    if not _print_figures(results.answers(folder, results.ground_truth(ground_truth) if ground_truth else {})):
+    if not _print_figures(dcase_files.answers(folder, dcase_files.ground_truth(ground_truth) if ground_truth else {})):
         raise Refusal("No section has clips known to be normal and faulty. Give the labels with --ground-truth.")
 
 
 def _print_figures(answers: "dict[Place, list[Answer]]") -> bool:
-    from models.metrics import figures, official_score
-    from models.tables import rows
+    from models.evaluation.score_table import rows
+    from models.scoring.metrics import figures, official_score
 
     sections = {place: found for place, members in answers.items() if (found := figures(members))}
     if not sections:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.terminal import say
+from gateway.terminal import say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free por
 
 def up(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Migrate, then run the API and a worker."""
-    from app.processes import supervised
+    from app.infra.processes import supervised
 
     with _listening(host, port) as listener:
         service = open_service(migrate=True)
@@ -46,7 +46,7 @@ def api(
 
 def worker(queue: Annotated[str | None, typer.Option(help="Take only `trainings` or only `refits`.")] = None) -> None:
     """Run a worker alone."""
-    from app.processes import supervised
+    from app.infra.processes import supervised
 
     commands = _workers(queue)
     say(f"Worker started. Data: {open_service().settings.data_dir}")
@@ -79,7 +79,7 @@ def open_service(migrate: bool = False) -> "Service":
 
 
 def _workers(queue: str | None) -> list[list[str]]:
-    from app.trainings import QUEUES
+    from app.learning.trainings import QUEUES
 
     if queue and queue not in QUEUES.values():
         raise Refusal(f"There is no queue {queue!r}. Choose {' or '.join(QUEUES.values())}.")
@@ -99,7 +99,7 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 def _announce(service: "Service", listener: socket.socket) -> None:
-    from app import keys
+    from app.access import keys
 
     settings = service.settings
     host, port = listener.getsockname()[:2]

@@ -8,14 +8,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from app.cli.remote import described, followed
-from app.cli.terminal import progress_bar, say
-from app.client import Client, section_path
-from app.processes import child
+from app.infra.processes import child
 from app.settings import Settings
-from models.audio import encode
+from gateway.client import Client, section_path
+from gateway.remote import described, followed
+from gateway.terminal import progress_bar, say
 from models.errors import Refusal
-from models.simulator import Fault, Machine
+from models.sound.audio import encode
+from models.sound.simulator import Fault, Machine
 
 # machine, type, section
 PLANT = {

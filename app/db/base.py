@@ -3,7 +3,19 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, Dialect, Double, Integer, MetaData, String, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    TypeDecorator,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -47,6 +59,15 @@ class Row(DeclarativeBase):
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+def owner(column: str, index: bool = True) -> Mapped[Any]:
+    return mapped_column(ForeignKey(column, ondelete="CASCADE"), index=index)
+
+
+def sparse(name: str, condition: str, *columns: str) -> Index:
+    """An index of the few rows that meet a condition."""
+    return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 
 
 def table(*constraints: Any) -> tuple[Any, ...]:

@@ -6,15 +6,15 @@ from importlib import import_module
 import torch
 
 from models.errors import Refusal
-from models.manifest import ExtractorEntry
-from models.nets.course import Course
 from models.nets.export import exported
 from models.nets.loop import run
+from models.nets.plan import TrainingPlan
 from models.nets.waveforms import Waveforms
 from models.nouns import Device
-from models.parts import Parts, Shelf
 from models.progress import Progress
-from models.recipes import Lessons, NetworkRecipe
+from models.recipes import NetworkRecipe, TrainingSet
+from models.scoring.parts import Parts, Shelf
+from models.views.extractor import ExtractorEntry
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when a network first imports timm
 
@@ -27,7 +27,7 @@ def device(wish: Device) -> torch.device:
 
 def trained(
     recipe: NetworkRecipe,
-    lessons: Lessons,
+    training_set: TrainingSet,
     device: torch.device,
     parts: Parts,
     checkpoints: Shelf,
@@ -36,18 +36,18 @@ def trained(
     """Train the recipe's network, export it, and check the export."""
     torch.set_num_threads(recipe.threads)
     torch.manual_seed(recipe.seed)
-    with Waveforms.of(lessons, progress.share(0, 0.05)) as waveforms:
-        course: Course = import_module(f"models.nets.{recipe.network}").course(recipe, waveforms)
-        run(course, recipe, lessons.identity(recipe), device, checkpoints, progress.share(0.05, 0.9))
+    with Waveforms.of(training_set, progress.share(0, 0.05)) as waveforms:
+        plan: TrainingPlan = import_module(f"models.nets.{recipe.network}").plan(recipe, waveforms)
+        run(plan, recipe, training_set.identity(recipe), device, checkpoints, progress.share(0.05, 0.9))
     progress(0.9, "exporting to ONNX")
-    samples = [recordings[0] for recordings in lessons.own.values()][:3]
-    onnx, error = exported(course.network, recipe.intake, samples, parts.device)
+    samples = [recordings[0] for recordings in training_set.own.values()][:3]
+    onnx, error = exported(plan.network, recipe.intake, samples, parts.device)
     return ExtractorEntry(
         part=parts.put(onnx),
-        identity=lessons.identity(recipe),
+        identity=training_set.identity(recipe),
         intake=recipe.intake,
-        classes=course.classes,
-        trained_on=sorted({r.digest for recordings in lessons.sections.values() for r in recordings}),
+        classes=plan.classes,
+        trained_on=sorted({r.digest for recordings in training_set.sections.values() for r in recordings}),
         device=device.type,
         export_error=error,
     )

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.nets.course import Course, Stage
+from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments
 from models.nets.waveforms import Waveforms
-from models.recipes.autoencoder import BASELINE_MEL, Autoencoder
+from models.recipes.papers.autoencoder import BASELINE_MEL, Autoencoder
 
 FRAMES = 5
 
@@ -54,7 +54,7 @@ class Objective(nn.Module):
         return self.network(levels).mean()
 
 
-def course(recipe: Autoencoder, waveforms: Waveforms) -> Course:
+def plan(recipe: Autoencoder, waveforms: Waveforms) -> TrainingPlan:
     classes = waveforms.section_names[: waveforms.own_sections] if recipe.per_section else []
     parts, stages = [], []
     for among in [waveforms.sections == index for index in range(len(classes))] or [waveforms.own]:
@@ -63,4 +63,4 @@ def course(recipe: Autoencoder, waveforms: Waveforms) -> Course:
         stages.append(
             Stage(Objective(parts[-1]), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
         )
-    return Course(Several(parts), stages, classes)
+    return TrainingPlan(Several(parts), stages, classes)

@@ -8,12 +8,12 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from models.features import RATE
-from models.nets.course import Batch, Course, Stage
 from models.nets.losses import SubClusters
+from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.synthetic import FAULTS
 from models.nets.waveforms import Waveforms
 from models.recipes.fusion import Fusion
+from models.sound.features import RATE
 
 _CHANNELS = 96
 _DIMS = 256
@@ -82,34 +82,34 @@ class Batches:
     def faults(self) -> int:
         return len(FAULTS) * self.recipe.synthetic_faults
 
-    def __call__(self, chance: Generator, done: float) -> Batch:
+    def __call__(self, rng: Generator, done: float) -> Batch:
         data, size = self.waveforms, self.recipe.batch_size
         own = size if data.own.all() else round(_OWN_SHARE * size)
-        clips = data.draw(chance, data.own, own)
+        clips = data.draw(rng, data.own, own)
         if own < size:
-            clips = np.concatenate([clips, data.draw(chance, ~data.own, size - own)])
-        crops = data.crops(chance, clips, _CROP)
+            clips = np.concatenate([clips, data.draw(rng, ~data.own, size - own)])
+        crops = data.crops(rng, clips, _CROP)
         targets = data.sections[clips]
-        self._mix(chance, crops, targets)
-        for row in np.flatnonzero(chance.random(own) > _HEALTHY_SHARE) if self.faults else ():
-            fault = chance.integers(self.faults)
-            crops[row] = FAULTS[fault](chance, crops[row])
+        self._mix(rng, crops, targets)
+        for row in np.flatnonzero(rng.random(own) > _HEALTHY_SHARE) if self.faults else ():
+            fault = rng.integers(self.faults)
+            crops[row] = FAULTS[fault](rng, crops[row])
             targets[row] = len(data.section_names) + targets[row] * self.faults + fault
         return targets, *(frontend(crops) for frontend in self.recipe.intake.frontends)
 
-    def _mix(self, chance: Generator, crops: np.ndarray, sections: np.ndarray) -> None:
+    def _mix(self, rng: Generator, crops: np.ndarray, sections: np.ndarray) -> None:
         """Mix in another crop of the same section: the machine stays, and the background is new."""
         originals = crops.copy()
-        for row in np.flatnonzero(chance.random(len(crops)) < self.recipe.mixup):
-            share = chance.uniform(0, 0.5)
-            partner = chance.choice(np.flatnonzero(sections == sections[row]))
+        for row in np.flatnonzero(rng.random(len(crops)) < self.recipe.mixup):
+            share = rng.uniform(0, 0.5)
+            partner = rng.choice(np.flatnonzero(sections == sections[row]))
             crops[row] = (1 - share) ** 0.5 * originals[row] + share**0.5 * (partner != row) * originals[partner]
 
 
-def course(recipe: Fusion, waveforms: Waveforms) -> Course:
+def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     batches = Batches(recipe, waveforms)
     network = Compact([frontend.bins for frontend in recipe.intake.frontends])
     classes = len(waveforms.section_names) + waveforms.own_sections * batches.faults
     objective = Objective(network, classes, recipe.centres)
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
-    return Course(network, [Stage(objective, batches, steps)], waveforms.section_names)
+    return TrainingPlan(network, [Stage(objective, batches, steps)], waveforms.section_names)

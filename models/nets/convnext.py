@@ -5,12 +5,12 @@ from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from models.nets.course import Course, Stage
 from models.nets.losses import margin_loss
+from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments, Standardise
 from models.nets.waveforms import Waveforms
 from models.nouns import SOURCE
-from models.recipes.convnext import FRAMES, SPECTROGRAM, Convnext
+from models.recipes.papers.convnext import FRAMES, SPECTROGRAM, Convnext
 
 
 class Trunk(nn.Module):
@@ -52,7 +52,7 @@ class Objective(nn.Module):
         return margin_loss(cosines, sections, self.recipe.loss, self.recipe.margin, self.recipe.scale)
 
 
-def course(recipe: Convnext, waveforms: Waveforms) -> Course:
+def plan(recipe: Convnext, waveforms: Waveforms) -> TrainingPlan:
     in_source = waveforms.own & (waveforms.domains == SOURCE)
     in_source = in_source if in_source.any() else waveforms.own
     source = Segments(waveforms, in_source, SPECTROGRAM, FRAMES, recipe.source_shift, recipe.batch_size)
@@ -69,4 +69,4 @@ def course(recipe: Convnext, waveforms: Waveforms) -> Course:
         stages.append(
             Stage(Objective(recipe, network, centres, 1), target, recipe.steps(target.per_epoch), frozen=frozen)
         )
-    return Course(network, stages, waveforms.section_names[: waveforms.own_sections])
+    return TrainingPlan(network, stages, waveforms.section_names[: waveforms.own_sections])

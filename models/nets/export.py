@@ -8,16 +8,16 @@ import torch
 from torch import nn
 
 from models.errors import Refusal
-from models.features import Sound
-from models.intake import Intake
 from models.nouns import Device
-from models.recordings import Recording
-from models.runtime import Session
+from models.sound.features import Sound
+from models.sound.recordings import Recording
+from models.views.network_input import NetworkInput
+from models.views.runtime import Session
 
 TOLERANCE = 1e-3  # of the output's largest value
 
 
-def exported(network: nn.Module, intake: Intake, samples: list[Recording], device: Device) -> tuple[bytes, float]:
+def exported(network: nn.Module, intake: NetworkInput, samples: list[Recording], device: Device) -> tuple[bytes, float]:
     """The ONNX file, and its largest error on real clips at two lengths."""
     sounds = [Sound(recording.audio()) for recording in samples]
     inputs = [intake(sound.windows(min(seconds, sound.audio.seconds))[0]) for sound in sounds for seconds in (5, 1)]
@@ -36,7 +36,7 @@ def exported(network: nn.Module, intake: Intake, samples: list[Recording], devic
     return onnx, error
 
 
-def _to_onnx(network: nn.Module, intake: Intake) -> bytes:
+def _to_onnx(network: nn.Module, intake: NetworkInput) -> bytes:
     example = tuple(torch.zeros(2, intake.frames or f.frames(4), f.bins) for f in intake.frontends)
     shapes = torch.export.ShapesCollection()
     for tensor in example:

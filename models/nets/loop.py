@@ -13,10 +13,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from models.errors import Refusal
-from models.nets.course import Batch, Course, Stage
-from models.parts import Shelf
+from models.nets.plan import Batch, Stage, TrainingPlan
 from models.progress import Progress
 from models.recipes import NetworkRecipe
+from models.scoring.parts import Shelf
 
 CHECKPOINT_SECONDS = 30.0
 _WARM_UP = 0.1
@@ -24,7 +24,7 @@ _REPORT_EVERY = 5  # steps; reading the loss waits for the GPU
 
 
 def run(
-    course: Course,
+    plan: TrainingPlan,
     recipe: NetworkRecipe,
     identity: str,
     device: torch.device,
@@ -32,13 +32,13 @@ def run(
     progress: Progress,
 ) -> None:
     """Train in place. Each step draws from its own seed, so a resumed run ends as an unbroken one does."""
-    total, done = sum(stage.steps for stage in course.stages), 0
-    for number, stage in enumerate(course.stages):
+    total, done = sum(stage.steps for stage in plan.stages), 0
+    for number, stage in enumerate(plan.stages):
         name = f"{identity}-{number}"
         trainer = _Trainer(stage, recipe, device)
         trainer.train(number, name, checkpoints, progress.share(done / total, (done + stage.steps) / total))
         done += stage.steps
-    course.network.cpu().eval()
+    plan.network.cpu().eval()
 
 
 def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Iterator[Batch]:

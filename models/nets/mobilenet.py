@@ -4,10 +4,10 @@ import timm
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from models.nets.course import Course, Stage
+from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments, Standardise
 from models.nets.waveforms import Waveforms
-from models.recipes.mobilenet import Mobilenet
+from models.recipes.papers.mobilenet import Mobilenet
 
 
 class Classifier(nn.Module):
@@ -29,7 +29,7 @@ class Objective(nn.Module):
         return cross_entropy(self.network(levels), sections)
 
 
-def course(recipe: Mobilenet, waveforms: Waveforms) -> Course:
+def plan(recipe: Mobilenet, waveforms: Waveforms) -> TrainingPlan:
     intake, classes = recipe.intake, waveforms.section_names[: waveforms.own_sections]
     assert intake.frames
     segments = Segments(
@@ -37,4 +37,4 @@ def course(recipe: Mobilenet, waveforms: Waveforms) -> Course:
     )
     network = Classifier(Standardise(segments), len(classes))
     stage = Stage(Objective(network), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
-    return Course(network, [stage], classes)
+    return TrainingPlan(network, [stage], classes)

@@ -1,4 +1,4 @@
-"""Tachioka's extractor. The positive types are the lessons' own; all others are negative examples."""
+"""Tachioka's extractor. The positive types are the training_set' own; all others are negative examples."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from models.nets.backbones import Conformer, EfficientNet, Transformer
-from models.nets.course import Batch, Course, Stage
 from models.nets.losses import exposure_loss
+from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.waveforms import Waveforms
-from models.recipes.outlier_exposure import OutlierExposure
+from models.recipes.papers.outlier_exposure import OutlierExposure
 
 _DIMS = 128
 
@@ -70,25 +70,27 @@ class Batches:
     def positives(self) -> int:
         return self.recipe.batch_size // (1 if self.waveforms.own.all() else 2)
 
-    def __call__(self, chance: Generator, done: float) -> Batch:
+    def __call__(self, rng: Generator, done: float) -> Batch:
         data, intake = self.waveforms, self.recipe.intake
-        clips = data.draw(chance, data.own, self.positives)
+        clips = data.draw(rng, data.own, self.positives)
         if negatives := self.recipe.batch_size - self.positives:
-            clips = np.concatenate([clips, data.draw(chance, ~data.own, negatives)])
-        crops = data.crops(chance, clips, intake.frontends[0].samples(intake.frames or 0))
+            clips = np.concatenate([clips, data.draw(rng, ~data.own, negatives)])
+        crops = data.crops(rng, clips, intake.frontends[0].samples(intake.frames or 0))
         shares = np.eye(len(data.section_names), dtype=np.float32)[data.sections[clips]]
-        if self.recipe.mixup and chance.random() > done:  # it fades out over the run
-            kept = chance.beta(self.recipe.mixup, self.recipe.mixup, (len(clips), 1)).astype(np.float32)
-            partners = chance.permutation(len(clips))
+        if self.recipe.mixup and rng.random() > done:  # it fades out over the run
+            kept = rng.beta(self.recipe.mixup, self.recipe.mixup, (len(clips), 1)).astype(np.float32)
+            partners = rng.permutation(len(clips))
             crops, shares = (kept * x + (1 - kept) * x[partners] for x in (crops, shares))
         return shares, intake.frontends[0](crops)
 
 
-def course(recipe: OutlierExposure, waveforms: Waveforms) -> Course:
-    chance = np.random.default_rng(0)
-    network = Embedder(recipe, float(waveforms.crops(chance, waveforms.draw(chance, waveforms.own, 256), 16_000).std()))
+def plan(recipe: OutlierExposure, waveforms: Waveforms) -> TrainingPlan:
+    rng = np.random.default_rng(0)
+    network = Embedder(recipe, float(waveforms.crops(rng, waveforms.draw(rng, waveforms.own, 256), 16_000).std()))
     batches = Batches(recipe, waveforms)
     steps = recipe.steps(
         waveforms.own.sum() * recipe.batch_size / batches.positives
     )  # an epoch: each positive clip once
-    return Course(network, [Stage(Objective(recipe, network, waveforms), batches, steps)], waveforms.section_names)
+    return TrainingPlan(
+        network, [Stage(Objective(recipe, network, waveforms), batches, steps)], waveforms.section_names
+    )

@@ -7,9 +7,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from models.features import RATE, Frontend
-from models.nets.course import Batch
+from models.nets.plan import Batch
 from models.nets.waveforms import Waveforms
+from models.sound.features import RATE, Frontend
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Segments:
     def per_epoch(self) -> float:
         return self.waveforms.seconds(self.among) * RATE / (self.frontend.hop * self.shift)
 
-    def __call__(self, chance: Generator, done: float = 0) -> Batch:
-        clips = self.waveforms.draw(chance, self.among, self.size)
-        crops = self.waveforms.crops(chance, clips, self.frontend.samples(self.frames), self.frontend.hop * self.shift)
+    def __call__(self, rng: Generator, done: float = 0) -> Batch:
+        clips = self.waveforms.draw(rng, self.among, self.size)
+        crops = self.waveforms.crops(rng, clips, self.frontend.samples(self.frames), self.frontend.hop * self.shift)
         return self.waveforms.sections[clips], self.frontend(crops)
 
 

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from numpy.random import Generator
 
-from models.features import RATE, Sound
 from models.progress import Progress
-from models.recipes import Lessons
+from models.recipes import TrainingSet
+from models.sound.features import RATE, Sound
 
 _FULL_SCALE = np.iinfo(np.int16).max
 
@@ -31,8 +31,8 @@ class Waveforms:
 
     @classmethod
     @contextmanager
-    def of(cls, lessons: Lessons, progress: Progress) -> Iterator["Waveforms"]:
-        sections = lessons.sections
+    def of(cls, training_set: TrainingSet, progress: Progress) -> Iterator["Waveforms"]:
+        sections = training_set.sections
         clips = [(index, r) for index, recordings in enumerate(sections.values()) for r in recordings]
         lengths, scales = [], []
         with TemporaryDirectory(prefix="stethos-") as folder:
@@ -48,7 +48,7 @@ class Waveforms:
                 path,
                 list(sections),
                 [recordings[0].machine_type for recordings in sections.values()],
-                len(lessons.own),
+                len(training_set.own),
                 np.array([index for index, _ in clips]),
                 np.array([recording.domain for _, recording in clips]),
                 np.cumsum([0, *lengths[:-1]]),
@@ -64,14 +64,14 @@ class Waveforms:
     def seconds(self, among: np.ndarray) -> float:
         return float(self.lengths[among].sum()) / RATE
 
-    def draw(self, chance: Generator, among: np.ndarray, count: int) -> np.ndarray:
+    def draw(self, rng: Generator, among: np.ndarray, count: int) -> np.ndarray:
         """Random clips from those marked, each section as often as any other."""
         odds = among / np.maximum(1, np.bincount(self.sections, among))[self.sections]
-        return chance.choice(len(odds), count, p=odds / odds.sum())
+        return rng.choice(len(odds), count, p=odds / odds.sum())
 
-    def crops(self, chance: Generator, clips: np.ndarray, length: int, grid: int = 1) -> np.ndarray:
+    def crops(self, rng: Generator, clips: np.ndarray, length: int, grid: int = 1) -> np.ndarray:
         """A random stretch of each clip, starting at a multiple of `grid`: (clips, length). Short clips repeat."""
-        starts = self.offsets[clips] + grid * chance.integers(np.maximum(0, self.lengths[clips] - length) // grid + 1)
+        starts = self.offsets[clips] + grid * rng.integers(np.maximum(0, self.lengths[clips] - length) // grid + 1)
         crops = np.empty((len(clips), length), np.float32)
         with self.path.open("rb", buffering=0) as file:
             for crop, start, clip in zip(crops, starts, clips, strict=True):

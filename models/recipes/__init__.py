@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from models.errors import Refusal
-from models.recipes.autoencoder import Autoencoder, SectionAutoencoder
-from models.recipes.base import Lessons, NetworkRecipe, Recipe
-from models.recipes.convnext import Convnext, ConvnextOneModel
+from models.recipes.base import NetworkRecipe, Recipe, TrainingSet
 from models.recipes.fusion import Fusion
-from models.recipes.mobilenet import Mobilenet
-from models.recipes.outlier_exposure import OutlierExposure
+from models.recipes.papers.autoencoder import Autoencoder, SectionAutoencoder
+from models.recipes.papers.convnext import Convnext, ConvnextOneModel
+from models.recipes.papers.mobilenet import Mobilenet
+from models.recipes.papers.outlier_exposure import OutlierExposure
 from models.recipes.spectral import SpectralOnly
 
 DEFAULT_RECIPE = "fusion"
@@ -27,7 +27,7 @@ RECIPES: dict[str, type[Recipe]] = {
     "mobilenet": Mobilenet,
 }
 
-__all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "Lessons", "NetworkRecipe", "Recipe"]
+__all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "NetworkRecipe", "Recipe", "TrainingSet"]
 
 
 @dataclass(frozen=True)

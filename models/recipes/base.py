@@ -6,14 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from models.calibration import Scaling
+from models.baseline.calibration import Scaling
+from models.baseline.near_copies import held_back
 from models.errors import Refusal, Unsuitable
-from models.extractor import Extractor
-from models.grouping import held_back
-from models.intake import Intake
-from models.recordings import Recording, by_section, identity
-from models.spectral import Spectral
-from models.views import View
+from models.sound.recordings import Recording, by_section, identity
+from models.views.extractor import Extractor
+from models.views.network_input import NetworkInput
+from models.views.spectral import Spectral
+from models.views.view import View
 
 Epochs = Annotated[int, Field(ge=1, le=10_000, description="Passes over the training sound")]
 BatchSize = Annotated[int, Field(ge=4, le=4_096, description="Examples in one step")]
@@ -50,7 +50,7 @@ class Recipe(BaseModel, ABC):
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     """The normal clips that a network may learn from, by section."""
 
     own: dict[str, list[Recording]]
@@ -83,26 +83,26 @@ class NetworkRecipe(Recipe):
 
     @property
     @abstractmethod
-    def intake(self) -> Intake: ...
+    def intake(self) -> NetworkInput: ...
 
-    def lessons(self, machine_type: str, normals: list[Recording]) -> Lessons:
+    def training_set(self, machine_type: str, normals: list[Recording]) -> TrainingSet:
         sections = by_section(normals)
         own = {name for name, clips in sections.items() if self.is_own(clips[0].machine_type, machine_type)}
         # Other types hold clips back too, so that this network can be tried on them.
         held = {name: self.unseen(clips) for name, clips in sections.items() if name in own or self.other_clips}
         calibrating = {digest for name in own for digest in held[name]}  # wherever else they were uploaded
-        lessons = Lessons({}, {})
+        training_set = TrainingSet({}, {})
         for name in held:
             seen = [clip for clip in sections[name] if clip.digest not in held[name] and clip.digest not in calibrating]
             if seen and name in own:
-                lessons.own[name] = seen
+                training_set.own[name] = seen
             elif seen:
-                lessons.others[name] = seen[: self.other_clips]
-        if not lessons.own:
+                training_set.others[name] = seen[: self.other_clips]
+        if not training_set.own:
             raise Refusal(
                 f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
             )
-        return lessons
+        return training_set
 
     def is_own(self, other_type: str, machine_type: str) -> bool:
         """Whether the network learns this type's sections as it does those of the type that it is for."""

@@ -1,10 +1,7 @@
 from pydantic import Field
 
+from models.baseline.near_copies import held_back
 from models.detectors import DETECTORS, DetectorName
-from models.extractor import Extractor
-from models.features import Frontend
-from models.grouping import held_back
-from models.intake import Intake
 from models.recipes.base import (
     BatchSize,
     Epochs,
@@ -17,9 +14,12 @@ from models.recipes.base import (
     Threads,
 )
 from models.recipes.spectral import Without, spectral_views
-from models.recordings import Recording
-from models.spectral import MEL, Spectral
-from models.views import View
+from models.sound.features import Frontend
+from models.sound.recordings import Recording
+from models.views.extractor import Extractor
+from models.views.network_input import NetworkInput
+from models.views.spectral import MEL, Spectral
+from models.views.view import View
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
 _FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
@@ -51,8 +51,8 @@ class Fusion(NetworkRecipe):
     synthetic_faults: bool = Field(True, description="Make each synthetic fault of each section a class")
 
     @property
-    def intake(self) -> Intake:
-        return Intake((MEL, FINE) if self.fine_spectrum else (MEL,))
+    def intake(self) -> NetworkInput:
+        return NetworkInput((MEL, FINE) if self.fine_spectrum else (MEL,))
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)

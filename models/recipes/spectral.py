@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from models.detectors import DETECTORS, Density, DetectorName
-from models.extractor import Extractor
 from models.recipes.base import Recipe
-from models.spectral import Spectral
-from models.views import View
+from models.views.extractor import Extractor
+from models.views.spectral import Spectral
+from models.views.view import View
 
 _RESOLUTION = 0.3  # dB: a microphone repeats no better
 

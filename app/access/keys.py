@@ -1,0 +1,97 @@
+"""Keys. Only their hashes are stored; they are long and random, so a fast hash is enough."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import bindparam, delete, select
+
+from app.db import lookup
+from app.db.base import now
+from app.db.tables.access import Key, Purpose, Role
+from app.db.tables.plant import Machine
+from app.errors import Forbidden
+from app.service import Service
+from models.errors import Refusal
+
+LIFETIMES = {"link": timedelta(minutes=30), "session": timedelta(days=30)}
+
+
+def hashed(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _bound(admin_key: str, secret: str) -> str:
+    """Ties a sign-in to the admin key without telling a reader of the database anything about that key."""
+    return hmac.new(secret.encode(), admin_key.encode(), "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Whom a request's key stands for."""
+
+    name: str
+    role: Role
+    purpose: Purpose = "api"
+    id: int | None = None
+    parent_id: int | None = None
+    machine: str | None = None  # the only one that it may send to
+
+
+ADMIN = Identity("admin", "admin")  # the key that the settings give; it has no row
+
+_BY_HASH = (
+    select(Key.expires_at, Key.root, Key.name, Key.role, Key.purpose, Key.id, Key.parent_id, Machine.name)
+    .outerjoin(Key.machine)
+    .where(Key.hash == bindparam("hash"))
+)
+
+
+def find(service: Service, admin_key: str, secret: str) -> Identity | None:
+    if not (row := service.db.row(_BY_HASH, hash=hashed(secret))):
+        return None
+    expires_at, root, *facts = row
+    ended = (expires_at and expires_at < now()) or (root and root != _bound(admin_key, secret))
+    return None if ended else Identity(*facts)
+
+
+def add(service: Service, name: str, role: Role, machine: str | None) -> tuple[Key, str]:
+    if machine and role != "device":
+        raise Refusal("Only a device key can be tied to a machine. Leave out `machine`, or choose the role `device`.")
+    secret = secrets.token_urlsafe(32)
+    with service.db.write() as db:
+        only = lookup.machine(db, machine) if machine else None
+        db.add(key := Key(name=name, hash=hashed(secret), role=role, machine=only))
+    return key, secret
+
+
+def sign_in(service: Service, admin_key: str, caller: Identity, purpose: Literal["link", "session"]) -> tuple[Key, str]:
+    """A short-lived key with the caller's role. A link works once, and only to open a session."""
+    if caller.purpose == "session":
+        raise Forbidden("A session cannot open another. Sign in with a key.")
+    secret = secrets.token_urlsafe(32)
+    parent_id = caller.parent_id or (caller.id if caller.purpose == "api" else None)
+    key = Key(
+        name=caller.name,
+        hash=hashed(secret),
+        role=caller.role,
+        purpose=purpose,
+        parent_id=parent_id,
+        root=None if parent_id else _bound(admin_key, secret),
+        expires_at=now() + LIFETIMES[purpose],
+        machine=None,
+    )
+    with service.db.write() as db:
+        if caller.purpose == "link" and not db.scalar(delete(Key).filter_by(id=caller.id).returning(Key.id)):
+            raise Forbidden("This link has been used. Run `stethos link` for a new one.")
+        db.execute(delete(Key).where(Key.expires_at < now()))
+        db.add(key)
+    return key, secret
+
+
+def revoke(service: Service, key_id: int) -> None:
+    with service.db.write() as db:
+        db.delete(lookup.by_id(db, Key, key_id))

@@ -1,0 +1,1 @@
+"""Backups, and the chores that time brings."""

@@ -1,0 +1,80 @@
+import csv
+import io
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+
+from app.api.access import READ, Reader, Stethos
+from app.api.downloads import attachment
+from app.api.fields import In, Name, Time
+from app.api.routes.scores import ScoreOut
+from app.api.routes.sections import SECTION
+from app.api.routing import new_router
+from app.db import lookup
+from app.errors import NotFound
+from app.learning import versions
+from app.monitoring import history
+
+router = new_router("History")
+
+_COLUMNS = ("machine", "section", "recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason")
+
+
+class Times(In):
+    since: Time | None = None
+    until: Time | None = None
+
+    def span(self, db: Reader, machine: str, section: str) -> history.Span:
+        return history.Span.of(db, lookup.section(db, machine, section), self.since, self.until)
+
+
+class Bucketing(Times):
+    buckets: int = Field(500, ge=1, le=5_000)
+
+
+@router.get(f"{SECTION}/history", dependencies=READ)
+def get_history(db: Reader, machine: Name, section: Name, times: Annotated[Bucketing, Query()]) -> list[history.Bucket]:
+    """The scores of a span of time, in at most `buckets` stretches, each with its highest score."""
+    return history.buckets(db, times.span(db, machine, section), times.buckets)
+
+
+@router.get(f"{SECTION}/history/highest", dependencies=READ)
+def get_highest(db: Reader, machine: Name, section: Name, times: Annotated[Times, Query()]) -> ScoreOut:
+    """The score that stands for a span of time."""
+    if score := history.highest(db, times.span(db, machine, section)):
+        return ScoreOut.model_validate(score)
+    raise NotFound("There is no score in that span of time. Widen it.")
+
+
+@router.get(f"{SECTION}/history.csv", dependencies=READ, response_class=StreamingResponse)
+def export_history(
+    service: Stethos, db: Reader, machine: Name, section: Name, times: Annotated[Times, Query()]
+) -> StreamingResponse:
+    span, place = times.span(db, machine, section), (_inert(machine), _inert(section))
+
+    def lines() -> Iterator[str]:
+        yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # the mark makes spreadsheets read UTF-8
+        for page in history.rows(service, span):
+            csv.writer(text := io.StringIO()).writerows(
+                (*place, time.isoformat(), *figures, _inert(domain), model_id, _inert(reason))
+                for time, *figures, domain, model_id, reason in page
+            )
+            yield text.getvalue()
+
+    return StreamingResponse(lines(), media_type="text/csv", headers=attachment(f"{machine} {section}.csv"))
+
+
+def _inert(text: str | None) -> str | None:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return f"'{text}" if text and text[0] in "=+-@\t\r" else text
+
+
+@router.get(f"{SECTION}/thresholds", dependencies=READ)
+def preview_thresholds(service: Stethos, db: Reader, machine: Name, section: Name) -> list[history.Preview]:
+    """What several false-alarm rates would have made of the latest scores. Empty without a model."""
+    row = lookup.section(db, machine, section)
+    served = versions.for_section(service, row)
+    return history.previews(db, row, served) if served else []

@@ -1,0 +1,79 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import AliasPath, BaseModel, Field
+from sqlalchemy import select
+
+from app.access import keys
+from app.api.access import ADMIN, READ, Caller, Reader, Stethos, allow
+from app.api.fields import Id, In, Name, Out, Page, Paging
+from app.api.routing import new_router
+from app.db.tables.access import Key, Role
+
+router = new_router("Keys")
+
+
+class KeyIn(In):
+    name: Name
+    role: Role
+    machine: Name | None = Field(None, description="The one machine that a device key may upload to")
+
+
+class KeyOut(Out):
+    name: str
+    role: Role
+    machine: str | None = Field(None, validation_alias=AliasPath("machine", "name"))
+    expires_at: datetime | None
+
+
+class NewKey(KeyOut):
+    key: str = Field("", description="Shown this once")
+
+
+class CallerOut(BaseModel):
+    name: str
+    role: Role
+
+
+def _with_secret(key: Key, secret: str) -> NewKey:
+    return NewKey.model_validate(key).model_copy(update={"key": secret})
+
+
+@router.post("/admin/keys", status_code=201, dependencies=ADMIN)
+def add_key(service: Stethos, body: KeyIn) -> NewKey:
+    return _with_secret(*keys.add(service, body.name, body.role, body.machine))
+
+
+@router.get("/admin/keys", dependencies=ADMIN)
+def list_keys(db: Reader, paging: Annotated[Paging, Query()]) -> Page[KeyOut]:
+    return paging.page(db, select(Key).filter_by(purpose="api"), KeyOut.model_validate)
+
+
+@router.delete("/admin/keys/{id}", status_code=204, dependencies=ADMIN)
+def revoke_key(service: Stethos, id: Id) -> None:
+    """Ends its dashboard sessions too."""
+    keys.revoke(service, id)
+
+
+@router.post("/links", status_code=201, dependencies=READ)
+def add_link(request: Request, service: Stethos, caller: Caller) -> NewKey:
+    """A key for `/#link=KEY`, which signs a browser in once, within 30 minutes."""
+    return _with_secret(*keys.sign_in(service, request.app.state.admin_key, caller, "link"))
+
+
+@router.post("/session", status_code=201, dependencies=[allow("viewer", "operator", "admin", links=True)])
+def open_session(request: Request, service: Stethos, caller: Caller) -> NewKey:
+    """A key for a browser to keep, with the caller's role. It lasts 30 days."""
+    return _with_secret(*keys.sign_in(service, request.app.state.admin_key, caller, "session"))
+
+
+@router.get("/session", dependencies=READ)
+def get_session(caller: Caller) -> CallerOut:
+    return CallerOut(name=caller.name, role=caller.role)
+
+
+@router.delete("/session", status_code=204, dependencies=READ)
+def close_session(service: Stethos, caller: Caller) -> None:
+    if caller.purpose == "session" and caller.id:
+        keys.revoke(service, caller.id)

@@ -1,0 +1,126 @@
+from dataclasses import replace
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Header, Query
+from pydantic import Field
+
+from app.api import uploads
+from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
+from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Text, Time, via
+from app.api.filters import BySection
+from app.api.routes.sections import SECTION
+from app.api.routing import new_router
+from app.db import lookup
+from app.db.tables.monitoring import Score
+from app.intake import scores
+from app.intake.uploads import Upload
+from models.errors import Refusal
+from models.nouns import Status
+from models.scoring.explanation import Explanation
+
+router = new_router("Scores")
+
+
+Running = Annotated[bool | None, Field(description="Whether the machine should be running")]
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=255, pattern=r"^[ -~]*$", description="A retry with the same key counts once")
+]
+
+
+class ScoreOptions(In):
+    recorded_at: RecordedAt | None = Field(None, description="With a zone; the time of arrival by default")
+    running: Running = None
+    name: Text | None = Field(None, description="The file's name, for people")
+
+
+class BatchOptions(In):
+    recorded_at: list[RecordedAt] = Field([], description="One for each file, in the files' order")
+    running: Running = None
+
+
+class ScoreOut(Out):
+    machine: str = via("section", "machine", "name")
+    section: str = via("section", "name")
+    status: Status
+    score: float | None = Field(description="Near 0 for typical normal sound; null for a clip that was not judged")
+    threshold: float | None = Field(description="1 at the default false-alarm rate")
+    domain: str | None = Field(description="The domain that the clip sounds most like")
+    model_id: int | None
+    clip_id: int | None
+    recorded_at: datetime
+    reason: str | None
+    explanation: Explanation | None
+    audio_kept: bool = Field(description="False if the disk was too full for it. A retention may delete it later")
+
+
+class ScoreFilters(BySection):
+    since: Time | None = Field(None, description="Recorded at or after this")
+    until: Time | None = Field(None, description="Recorded at or before this")
+    status: Status | None = None
+
+
+@router.post(f"{SECTION}/scores", status_code=201, dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
+async def score_clip(
+    service: Stethos,
+    machine: Name,
+    section: Name,
+    options: Annotated[ScoreOptions, Query()],
+    upload: uploads.OneUpload,
+    idempotency_key: IdempotencyKey = None,
+) -> ScoreOut:
+    """Judges a clip, and keeps both it and the verdict."""
+    told = scores.Circumstances(options.recorded_at, options.running, idempotency_key or None)
+    return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), told)
+
+
+@router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
+async def score_clips(
+    service: Stethos,
+    machine: Name,
+    section: Name,
+    options: Annotated[BatchOptions, Query()],
+    files: uploads.Uploads,
+    idempotency_key: IdempotencyKey = None,
+) -> uploads.Batch[ScoreOut]:
+    """Many files in the field `file`, with a result for each."""
+    if len(options.recorded_at) not in (0, len(files)):
+        raise Refusal(
+            f"There are {len(files)} files and {len(options.recorded_at)} times. Give one `recorded_at` a file."
+        )
+
+    async def score(index: int, upload: Upload) -> ScoreOut:
+        when = options.recorded_at[index] if options.recorded_at else None
+        told = scores.Circumstances(when, options.running, f"{idempotency_key}/{index}" if idempotency_key else None)
+        return await _scored(service, machine, section, upload, told)
+
+    return await uploads.each(files, score)
+
+
+async def _scored(service: Stethos, machine: str, section: str, upload: Upload, told: scores.Circumstances) -> ScoreOut:
+    score = await uploads.stored(service, upload, lambda: scores.judged(service, machine, section, upload, told))
+    return ScoreOut.model_validate(score)
+
+
+@router.get("/scores", dependencies=READ)
+def list_scores(db: Reader, filters: Annotated[ScoreFilters, Query()]) -> Page[ScoreOut]:
+    """In order of arrival. Polling with `after=<next>` sees every score exactly once."""
+    query = filters.of(db, Score)
+    if filters.since:
+        query = query.where(Score.recorded_at >= filters.since)
+    if filters.until:
+        query = query.where(Score.recorded_at <= filters.until)
+    if filters.status:
+        query = query.where(Score.status == filters.status)
+    return filters.page(db, query, ScoreOut.model_validate)
+
+
+@router.get("/scores/{id}", dependencies=READ)
+def get_score(db: Reader, id: Id) -> ScoreOut:
+    return ScoreOut.model_validate(lookup.by_id(db, Score, id))
+
+
+@router.delete("/scores/{id}", status_code=204, dependencies=ADMIN)
+def delete_score(service: Stethos, id: Id) -> None:
+    """Its clip stays."""
+    scores.remove(service, id)

@@ -1,0 +1,142 @@
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
+from app.api.fields import In, Name, Out, Page, Paging, Time, via
+from app.api.routing import new_router
+from app.db import lookup
+from app.db.tables.plant import Section
+from app.learning import versions
+from app.monitoring import state
+from app.monitoring.evidence import ALARM
+from app.monitoring.state import State
+from app.plant import baselines, machines
+from app.service import Service
+from models.baseline.calibration import DEFAULT_RATE
+from models.errors import Refusal
+from models.nouns import Status
+from models.scoring.explanation import band_corners
+from models.scoring.manifest import SectionEntry
+from models.views.spectral import Spectral
+
+router = new_router("Sections")
+
+SECTION = "/machines/{machine}/sections/{section}"
+
+
+class SectionSettings(In):
+    false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
+    channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default the first live one")
+    min_alarm_minutes: float = Field(5, ge=0, le=100_000, description="How long the evidence for an alarm must span")
+    silent_after_minutes: float | None = Field(
+        None, ge=0, le=1_000_000, description="By default it follows how often clips come; 0 for never"
+    )
+    notify_on_stop: bool = Field(False, description="Unless an upload says that the machine should not be running")
+    muted_until: Time | None = Field(None, description="No notifications until then, as for planned maintenance")
+
+
+class Learning(In):
+    self_learning: bool = Field(False, description="Take the clips that are sent for scoring as normal, for a time")
+    learn_days: float = Field(7, gt=0, le=365, description="From the first clip on; a week hears every shift")
+
+    @property
+    def days(self) -> float | None:
+        if not self.self_learning and "learn_days" in self.model_fields_set:
+            raise Refusal("`learn_days` is for a section that learns by itself. Add `self_learning: true`.")
+        return self.learn_days if self.self_learning else None
+
+
+class SectionIn(SectionSettings, Learning):
+    name: Name = Field(examples=["inlet"])
+
+
+class Latest(BaseModel):
+    recorded_at: datetime
+    status: Status
+    score: float | None
+
+
+class SectionOut(Out):
+    name: str
+    machine: str = via("machine", "name")
+    machine_type: str = via("machine", "type", "name")
+    state: State = "learning"
+    alarm_id: int | None = Field(description="The alarm that is sounding")
+    evidence: float = Field(description=f"From 0 to {ALARM:g}, at which an alarm is raised")
+    latest: Latest | None = None
+    trend: list[float | None] = Field([], description="The latest scores, oldest first")
+    threshold: float | None = None
+    model_id: int | None = None
+    baseline: int
+    learn_days: float | None = Field(description="Set while it learns by itself")
+    learn_until: datetime | None
+    false_alarm_rate: float
+    channel: int | None
+    min_alarm_minutes: float
+    silent_after_minutes: float | None
+    notify_on_stop: bool
+    muted_until: datetime | None
+
+
+class SectionDetail(SectionOut):
+    fit: SectionEntry | None = Field(None, description="Its entry in the serving model")
+    band_corners: list[int] = Field([], description="Where the eight bands of `drift` begin and end, in Hz")
+
+
+def _shown(service: Service, section: Section, detailed: bool = False) -> SectionOut:
+    shown = (SectionDetail if detailed else SectionOut).model_validate(section)
+    served = versions.for_section(service, section)
+    shown.state, shown.trend = state.of(section, bool(served)), [entry[2] for entry in section.recent]
+    if section.recent:
+        time, status, score = section.recent[-1]
+        shown.latest = Latest(recorded_at=datetime.fromtimestamp(time, UTC), status=status, score=score)
+    if served:
+        entry = served.model.manifest.sections[section.path]
+        shown.model_id, shown.threshold = served.id, entry.threshold
+        if isinstance(shown, SectionDetail):
+            shown.fit, shown.band_corners = entry, band_corners(Spectral(entry.rate).mel)
+    return shown
+
+
+@router.post("/machines/{machine}/sections", status_code=201, dependencies=OPERATE)
+def add_section(service: Stethos, machine: Name, body: SectionIn) -> SectionOut:
+    settings = body.model_dump(include=set(SectionSettings.model_fields)) | {"learn_days": body.days}
+    return _shown(service, machines.add_section(service, machine, body.name, settings))
+
+
+@router.get("/sections", dependencies=READ)
+def list_all_sections(service: Stethos, db: Reader, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
+    return paging.page(db, select(Section), lambda section: _shown(service, section))
+
+
+@router.get("/machines/{machine}/sections", dependencies=READ)
+def list_sections(service: Stethos, db: Reader, machine: Name, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
+    query = select(Section).filter_by(machine=lookup.machine(db, machine))
+    return paging.page(db, query, lambda section: _shown(service, section))
+
+
+@router.get(SECTION, dependencies=READ, response_model=SectionDetail)
+def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> SectionOut:
+    return _shown(service, lookup.section(db, machine, section), detailed=True)
+
+
+@router.patch(SECTION, dependencies=OPERATE)
+def change_section(service: Stethos, machine: Name, section: Name, body: SectionSettings) -> SectionOut:
+    """Changes the settings that are sent. A new false-alarm rate serves at once; a new channel, after a refit."""
+    return _shown(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
+
+
+@router.post(f"{SECTION}/baseline", dependencies=OPERATE)
+def start_baseline(service: Stethos, machine: Name, section: Name, body: Learning | None = None) -> SectionOut:
+    """After a repair: the old normal clips stop counting and the section is `learning` again. Its history stays."""
+    return _shown(service, baselines.start(service, machine, section, body.days if body else None))
+
+
+@router.delete(SECTION, status_code=204, dependencies=ADMIN)
+def delete_section(service: Stethos, machine: Name, section: Name) -> None:
+    """Deletes its clips, audio, scores and alarms too."""
+    machines.remove_section(service, machine, section)

@@ -1,0 +1,129 @@
+from collections import Counter
+from datetime import datetime
+from typing import get_args
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from pydantic import BaseModel, Field
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.api.access import ADMIN, READ, Reader, Stethos
+from app.api.fields import In, Out
+from app.api.routing import new_router
+from app.archive import retention
+from app.db.base import Row, now
+from app.db.tables.learning import Training
+from app.db.tables.monitoring import Alarm
+from app.db.tables.notify import Delivery
+from app.db.tables.plant import Section
+from app.learning import trainings, versions
+from app.monitoring import state
+from app.service import Service
+
+router = new_router("Status")
+probes = APIRouter(tags=["Status"])
+
+
+class WorkerOut(Out):
+    name: str
+    queue: str
+    seen_at: datetime
+
+
+class Retention(In):
+    retention_days: float | None = Field(
+        gt=0, le=36_500, description="Routine audio older than this is deleted; null keeps everything"
+    )
+
+
+class StorageOut(Retention):
+    kind: str
+    audio_bytes: int = Field(description="Measured at least every hour")
+    bytes_per_day: int
+    free_bytes: int | None
+    days_left: float | None = Field(description="Until the reserve is reached; null if it never is, or is not known")
+    keeps_routine_audio: bool = Field(description="False once the reserve is reached")
+
+
+class StatusOut(BaseModel):
+    version: str
+    time: datetime
+    workers: list[WorkerOut]
+    queued: int = Field(description="Trainings that wait")
+    open_alarms: int
+    undelivered: int = Field(description="Notifications that wait")
+    providers: list[str] = Field(description="What ONNX Runtime runs this process's loaded networks on")
+    storage: StorageOut
+
+
+def _count(db: Session, table: type[Row], **facts: object) -> int:
+    return db.scalar(select(func.count()).select_from(table).filter_by(**facts)) or 0
+
+
+def _storage(service: Service, db: Session) -> StorageOut:
+    site = retention.site(db)
+    return StorageOut(
+        kind=type(service.storage).__name__.lower(),
+        retention_days=site.retention_days,
+        audio_bytes=site.stored_bytes,
+        bytes_per_day=site.bytes_per_day,
+        free_bytes=service.storage.free_bytes(),
+        days_left=retention.days_left(service, site),
+        keeps_routine_audio=retention.has_room(service, routine=True),
+    )
+
+
+@probes.get("/healthz")
+async def healthz() -> dict[str, str]:
+    """The process answers."""
+    return {"status": "ok"}
+
+
+@probes.get("/readyz")
+def readyz(db: Reader) -> dict[str, str]:
+    """The database answers too."""
+    db.execute(select(Training.id).limit(1))
+    return {"status": "ok"}
+
+
+@router.get("/status", dependencies=READ)
+def get_status(request: Request, service: Stethos, db: Reader) -> StatusOut:
+    return StatusOut(
+        version=request.app.version,
+        time=now(),
+        workers=[WorkerOut.model_validate(worker) for worker in trainings.live_workers(db)],
+        queued=_count(db, Training, state="queued"),
+        open_alarms=_count(db, Alarm, resolved_at=None),
+        undelivered=_count(db, Delivery, state="pending"),
+        providers=service.parts.providers(),
+        storage=_storage(service, db),
+    )
+
+
+@router.put("/admin/retention", dependencies=ADMIN)
+def set_retention(service: Stethos, db: Reader, body: Retention) -> StorageOut:
+    """Labelled, test and alarm clips keep their audio, and every score stays."""
+    retention.set_retention(service, body.retention_days)
+    return _storage(service, db)
+
+
+@probes.get("/metrics", dependencies=READ, response_class=Response)
+def get_metrics(request: Request, service: Stethos, db: Reader) -> Response:
+    """For Prometheus, with a viewer key."""
+    status, registry = get_status(request, service, db), CollectorRegistry()
+    states = Counter(state.of(s, bool(versions.for_section(service, s))) for s in db.scalars(select(Section)))
+    sections = Gauge("stethos_sections", "Sections by state", ["state"], registry=registry)
+    for name in get_args(state.State):
+        sections.labels(name).set(states[name])
+    for name, meaning, value in (
+        ("workers", "Live workers", len(status.workers)),
+        ("queued_trainings", "Trainings that wait", status.queued),
+        ("open_alarms", "Alarms that nobody has resolved", status.open_alarms),
+        ("undelivered_notifications", "Notifications that wait", status.undelivered),
+        ("audio_bytes", "Stored audio", status.storage.audio_bytes),
+        ("free_bytes", "Free space for audio", status.storage.free_bytes),
+    ):
+        if value is not None:
+            Gauge(f"stethos_{name}", meaning, registry=registry).set(value)
+    return Response(generate_latest() + generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

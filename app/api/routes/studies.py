@@ -1,0 +1,123 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from pydantic import BaseModel, Field, computed_field
+from sqlalchemy import select
+
+from app.api.access import ADMIN, READ, Reader, Stethos
+from app.api.fields import Id, In, Name, Out, Page, Paging, Text
+from app.api.routes.trainings import TrainingOut
+from app.api.routing import new_router
+from app.db import lookup
+from app.db.tables.learning import Study, StudyKind, TrainingState
+from app.learning import studies
+from models.errors import Refusal
+from models.evaluation.selection import DIVIDED_RECIPE
+from models.nouns import Basis
+from models.recipes import Choice
+
+router = new_router("Studies")
+
+
+class Validated(In):
+    validation_sections: list[Text] = Field(
+        [], max_length=1_000, description="The sections whose test clips and faults choose: `00`, or `machine/00`"
+    )
+    optimistic: bool = Field(False, description="Let every section's choose. No fair figure is then left to report")
+
+    def sections(self) -> list[str]:
+        if bool(self.validation_sections) == self.optimistic:
+            raise Refusal("Choosing reads labelled faults. Give either `validation_sections` or `optimistic: true`.")
+        return self.validation_sections
+
+
+class DivisionIn(Validated):
+    machine_types: list[Name] | None = Field(None, description="By default, all that have two sections or more")
+    basis: Literal["source", "target", "accuracy"] = Field("source", description="`accuracy` needs no labelled faults")
+    settings: dict[str, Any] = Field({}, description=f"Of the recipe `{DIVIDED_RECIPE}`")
+
+
+class Candidate(In):
+    recipe: Name
+    settings: dict[str, Any] = Field({})
+
+
+class SelectionIn(Validated):
+    machine_type: Name
+    candidates: list[Candidate] = Field(min_length=2, max_length=50)
+
+
+class ComparisonIn(In):
+    model_id: int = Field(ge=0, lt=2**63, description="The candidate")
+    validation_sections: list[Text] = Field([], max_length=1_000, description="By default, all")
+
+
+class Division(BaseModel):
+    matrix: dict[str, dict[str, float]] = Field(description="By the type trained on, then by the type tested on")
+    positives: dict[str, list[str]] = Field(description="The other types that help each one")
+
+
+class Selection(BaseModel):
+    figures: list[float] = Field(description="Each candidate's official score on the validation clips")
+    chosen: int = Field(description="The place of the best, counted from 0")
+
+
+class StudyOut(Out):
+    kind: StudyKind
+    machine_types: list[str]
+    basis: Basis
+    validation_sections: list[str]
+    state: TrainingState
+    error: str | None
+    result: Division | Selection | None
+    trainings: list[TrainingOut]
+    finished_at: datetime | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def optimistic(self) -> bool:
+        """The clips that chose are also the ones that its models report on."""
+        return self.basis != "accuracy" and not self.validation_sections
+
+
+@router.post("/admin/divisions", status_code=202, dependencies=ADMIN)
+def start_division(service: Stethos, body: DivisionIn) -> StudyOut:
+    """Trains each type, tries each model on every type, trains again with the types that help, and serves those."""
+    sections = [] if body.basis == "accuracy" else body.sections()
+    choice = Choice(DIVIDED_RECIPE, body.settings)
+    return StudyOut.model_validate(studies.divide(service, body.machine_types, choice, body.basis, sections))
+
+
+@router.post("/admin/selections", status_code=202, dependencies=ADMIN)
+def start_selection(service: Stethos, body: SelectionIn) -> StudyOut:
+    """Trains every candidate, and serves the one that does best on the validation clips."""
+    candidates = [Choice(candidate.recipe, candidate.settings) for candidate in body.candidates]
+    return StudyOut.model_validate(studies.select_best(service, body.machine_type, candidates, body.sections()))
+
+
+@router.post("/admin/comparisons", status_code=202, dependencies=ADMIN)
+def start_comparison(service: Stethos, body: ComparisonIn) -> StudyOut:
+    """Scores the labelled test clips and faults with the serving model and then the candidate. Nothing is promoted."""
+    return StudyOut.model_validate(studies.compare(service, body.model_id, body.validation_sections))
+
+
+@router.get("/admin/studies", dependencies=READ)
+def list_studies(db: Reader, paging: Annotated[Paging, Query()]) -> Page[StudyOut]:
+    return paging.page(db, select(Study), StudyOut.model_validate)
+
+
+@router.get("/admin/studies/{id}", dependencies=READ)
+def get_study(db: Reader, id: Id) -> StudyOut:
+    return StudyOut.model_validate(lookup.by_id(db, Study, id))
+
+
+@router.post("/admin/studies/{id}/cancel", dependencies=ADMIN)
+def cancel_study(service: Stethos, id: Id) -> StudyOut:
+    return StudyOut.model_validate(studies.cancel(service, id))
+
+
+@router.delete("/admin/studies/{id}", status_code=204, dependencies=ADMIN)
+def delete_study(service: Stethos, id: Id) -> None:
+    """Deletes its trainings too. Their models stay."""
+    studies.remove(service, id)

@@ -1,0 +1,1 @@
+"""Stored clips, and how long their audio is kept."""

@@ -1,0 +1,87 @@
+"""Clips: the original audio, kept once for each section, and what is known about it."""
+
+from dataclasses import fields
+from functools import partial
+from typing import Any, BinaryIO
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from app.db import lookup
+from app.db.tables.plant import Clip, Machine, MachineType, Section
+from app.errors import NotFound
+from app.service import Service
+from models.errors import Refusal
+from models.sound.audio import Audio, decode
+from models.sound.recordings import Recording
+
+
+def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
+    if "label" in changes:
+        changes = {"reviewed": True, **changes}
+    with service.db.read() as db:
+        clip = lookup.by_id(db, Clip, clip_id)
+    if clip.defect and clip.audio:  # the section may listen to another channel by now
+        changes = {"defect": heard(service, clip).defect, **changes}
+    with service.db.write() as db:
+        describe(clip := lookup.by_id(db, Clip, clip_id), changes)
+    return clip
+
+
+def describe(clip: Clip, changes: dict[str, Any]) -> None:
+    if "label" in changes:
+        clip.baseline, clip.presumed, clip.labelled_by_alarm = clip.section.baseline, False, None
+    for fact, value in changes.items():
+        setattr(clip, fact, value)
+    if clip.label and not clip.test and (clip.defect or not clip.audio):
+        raise Refusal(f"This clip cannot be learned from. {clip.defect or 'Its audio was not kept; upload it again.'}")
+
+
+def remove(service: Service, clip_id: int) -> None:
+    with service.db.write() as db:
+        db.delete(clip := lookup.by_id(db, Clip, clip_id))
+    if clip.audio:
+        service.storage.delete(clip.audio)
+
+
+def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
+    if key is None:
+        raise NotFound(f"The audio of clip {clip_id} was not kept: retention removed it, or the disk was nearly full.")
+    try:
+        return service.storage.open(key)
+    except FileNotFoundError:
+        raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
+
+
+def heard(service: Service, clip: Clip) -> Audio:
+    with open_audio(service, clip.id, clip.audio) as file:
+        return decode(file, clip.section.channel)
+
+
+def for_learning() -> ColumnElement[bool]:
+    """Test clips are never trained on. Their faults may be reported on, which changes no score."""
+    current = (Clip.label != "normal") | (Clip.baseline == Section.baseline)
+    return _usable() & current & (~Clip.test | (Clip.label == "anomaly"))
+
+
+def _usable() -> ColumnElement[bool]:
+    return Clip.label.is_not(None) & Clip.defect.is_(None) & Clip.audio.is_not(None)
+
+
+def for_validation() -> ColumnElement[bool]:
+    return _usable() & ((Clip.label == "anomaly") | (Clip.test & (Clip.label == "normal")))
+
+
+def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> list[Recording]:
+    """Of labelled clips."""
+    facts = {
+        "machine_type": MachineType.name,
+        "section": Machine.name + "/" + Section.name,
+        "channel": Section.channel,
+        **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
+    }
+    query = select(Clip.id, Clip.audio, *facts.values()).join(Clip.section).join(Section.machine).join(Machine.type)
+    return [
+        Recording(open=partial(open_audio, service, id, key), **dict(zip(facts, values, strict=True)))
+        for id, key, *values in db.execute(query.where(chosen))
+    ]

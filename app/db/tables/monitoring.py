@@ -1,0 +1,68 @@
+"""Scores and alarms."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, ForeignKey, Index, func, type_coerce
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.db.base import Instant, Row, owner, sparse, table
+from app.db.tables.plant import Clip, Section
+from models.nouns import Status
+
+AlarmVerdict = Literal["fault", "normal"]
+
+
+class Score(Row):
+    __tablename__ = "scores"
+    __table_args__ = table(
+        Index(None, "section_id", "id"),
+        Index("ix_scores_history", "section_id", "recorded_at", "status", "score", "threshold", "model_id"),
+        sparse("ix_scores_idempotency", "idempotency_key IS NOT NULL", "section_id", "idempotency_key"),
+    )
+
+    section_id: Mapped[int] = owner("sections.id", index=False)
+    clip_id: Mapped[int | None] = mapped_column(ForeignKey("clips.id", ondelete="SET NULL"), index=True)
+    model_id: Mapped[int | None]  # no foreign key: the record outlives the model
+    recorded_at: Mapped[datetime]
+    status: Mapped[Status]
+    score: Mapped[float | None]
+    threshold: Mapped[float | None]
+    domain: Mapped[str | None]
+    reason: Mapped[str | None]
+    explanation: Mapped[dict[str, Any] | None]
+    idempotency_key: Mapped[str | None]
+    audio_kept: Mapped[bool] = mapped_column(default=True)
+
+    section: Mapped[Section] = relationship(lazy="selectin")
+    clip: Mapped[Clip | None] = relationship(lazy="raise")  # for writing only
+
+
+class Alarm(Row):
+    __tablename__ = "alarms"
+    __table_args__ = table()
+
+    section_id: Mapped[int] = owner("sections.id")
+    # By the recorder's clock:
+    evidence_since: Mapped[datetime]
+    raised_at: Mapped[datetime]
+    ended_at: Mapped[datetime | None]
+    peak_score_id: Mapped[int | None]
+    peak: Mapped[float]
+    # What people did:
+    acknowledged_at: Mapped[datetime | None]
+    acknowledged_by: Mapped[str | None]
+    resolved_at: Mapped[datetime | None]
+    resolved_by: Mapped[str | None]
+    verdict: Mapped[AlarmVerdict | None]
+    cause: Mapped[str | None]
+    note: Mapped[str | None]
+
+    section: Mapped[Section] = relationship(lazy="selectin")
+
+
+def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:
+    """The flagged scores that an alarm rests on. Given the table, this is the condition that joins the two."""
+    end = func.coalesce(*(type_coerce(time, Instant) for time in (alarm.ended_at, datetime.max.replace(tzinfo=UTC))))
+    flagged = (Score.section_id == alarm.section_id) & (Score.status == "anomalous")
+    return flagged & Score.recorded_at.between(alarm.evidence_since, end)

@@ -1,0 +1,96 @@
+"""Machines, their sections and their clips."""
+
+from datetime import datetime
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from app.db.base import Row, owner, sparse, table
+from app.db.tables.watched import Watched
+from models.baseline.calibration import DEFAULT_RATE
+from models.nouns import SOURCE, Label
+
+
+class MachineType(Row):
+    __tablename__ = "machine_types"
+    __table_args__ = table()
+
+    name: Mapped[str] = mapped_column(unique=True)
+    last_version: Mapped[int] = mapped_column(default=0)
+    model_id: Mapped[int | None]  # the model that serves
+
+
+class Machine(Row):
+    __tablename__ = "machines"
+    __table_args__ = table()
+
+    name: Mapped[str] = mapped_column(unique=True)
+    type_id: Mapped[int] = mapped_column(ForeignKey("machine_types.id"), index=True)
+
+    type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
+
+
+class Section(Watched, Row):
+    __tablename__ = "sections"
+    __table_args__ = table(UniqueConstraint("machine_id", "name"))
+
+    machine_id: Mapped[int] = owner("machines.id", index=False)
+    name: Mapped[str]
+
+    # What the user sets:
+    false_alarm_rate: Mapped[float] = mapped_column(default=DEFAULT_RATE)
+    channel: Mapped[int | None]
+    min_alarm_minutes: Mapped[float] = mapped_column(default=5.0)
+    silent_after_minutes: Mapped[float | None]
+    notify_on_stop: Mapped[bool] = mapped_column(default=False)
+    muted_until: Mapped[datetime | None] = mapped_column(index=True)
+
+    machine: Mapped[Machine] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def path(self) -> str:
+        return section_path(self.machine.name, self.name)
+
+    @property
+    def key(self) -> str:
+        return section_key(self.id, self.baseline)
+
+
+def section_path(machine: str, section: str) -> str:
+    """A section's name in a manifest."""
+    return f"{machine}/{section}"
+
+
+def section_key(id: int, baseline: int) -> str:
+    """What a fit belongs to: neither a new baseline nor a new section of the same name may use it."""
+    return f"{id}.{baseline}"
+
+
+class Clip(Row):
+    __tablename__ = "clips"
+    __table_args__ = table(
+        UniqueConstraint("section_id", "digest"),
+        Index(None, "section_id", "id"),
+        sparse("ix_clips_labelled", "label IS NOT NULL", "section_id", "label"),
+    )
+
+    section_id: Mapped[int] = owner("sections.id", index=False)
+    digest: Mapped[str]
+    audio: Mapped[str | None]  # its key in storage; None once the audio is gone
+    bytes: Mapped[int]
+    seconds: Mapped[float]
+    rate: Mapped[int]
+    channels: Mapped[int]
+    defect: Mapped[str | None]
+    name: Mapped[str | None]
+    label: Mapped[Label | None]
+    test: Mapped[bool] = mapped_column(default=False)
+    domain: Mapped[str] = mapped_column(default=SOURCE)
+    baseline: Mapped[int]  # the section's, when the clip was labelled
+    presumed: Mapped[bool] = mapped_column(default=False)
+    reviewed: Mapped[bool] = mapped_column(default=False)
+    labelled_by_alarm: Mapped[int | None]  # so that reopening the alarm takes the label back
+    group: Mapped[str | None]
+    recorded_at: Mapped[datetime | None]
+
+    section: Mapped[Section] = relationship(lazy="selectin")

@@ -1,0 +1,1 @@
+"""Storage, the broker, commits and child processes."""

@@ -1,0 +1,1 @@
+"""An upload's way from its bytes to its rows."""

@@ -1,0 +1,1 @@
+"""Trainings, studies and the model versions that they make."""

@@ -1,0 +1,107 @@
+"""Trainings as users ask for them. `worker` carries them out."""
+
+import logging
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.archive import clips
+from app.db import lookup
+from app.db.base import now
+from app.db.tables.admin import Worker
+from app.db.tables.learning import Model, Training, TrainingKind, TrainingState
+from app.db.tables.plant import Clip, Machine, MachineType, Section
+from app.errors import Conflict
+from app.service import Service
+from models.recipes import Choice
+from models.training.preflight import Census, check_trainable
+
+# Refits take seconds, so they do not wait behind hours of training.
+QUEUES: dict[TrainingKind, str] = {"train": "trainings", "refit": "refits"}
+WORKER_SILENCE = timedelta(seconds=20)
+
+log = logging.getLogger(__name__)
+
+
+def start(service: Service, type_name: str, choice: Choice, serve: bool) -> Training:
+    with service.db.write() as db:
+        return queue_training(db, lookup.machine_type(db, type_name), choice, trial=not serve)
+
+
+def refit(service: Service, type_name: str) -> Training:
+    """Bring the serving model up to date with the clips, keeping its extractor."""
+    with service.db.write() as db:
+        return queue_refit(db, lookup.machine_type(db, type_name))
+
+
+def promote(service: Service, model_id: int) -> Training:
+    """Serve a model's extractor. Sections that have changed since are refitted, so no baseline goes back in time."""
+    with service.db.write() as db:
+        return queue_promotion(db, model_id)
+
+
+def queue_refit(db: Session, machine_type: MachineType) -> Training:
+    if machine_type.model_id is None:
+        raise Conflict(f"{machine_type.name!r} has no model to refit. Train it first.")
+    waiting = select(Training).filter_by(type=machine_type, kind="refit", state="queued", from_model_id=None)
+    recipe = lookup.by_id(db, Model, machine_type.model_id).recipe
+    return db.scalar(waiting) or _queue(db, machine_type, kind="refit", recipe=recipe)
+
+
+def queue_training(db: Session, machine_type: MachineType, choice: Choice, **facts: object) -> Training:
+    check_trainable(choice, machine_type.name, census(db))
+    return _queue(db, machine_type, kind="train", recipe=choice.name, settings=choice.settings, **facts)
+
+
+def queue_promotion(db: Session, model_id: int, **facts: object) -> Training:
+    model = lookup.by_id(db, Model, model_id)
+    return _queue(db, model.type, kind="refit", recipe=model.recipe, from_model_id=model.id, **facts)
+
+
+def _queue(db: Session, machine_type: MachineType, **facts: object) -> Training:
+    db.add(training := Training(type=machine_type, **facts))
+    announce(db, training)
+    return training
+
+
+def announce(db: Session, training: Training) -> None:
+    """Tell the workers, once the transaction has been committed."""
+    training.touched_at = now()
+    db.flush()
+    db.info.setdefault("messages", []).append((QUEUES[training.kind], training.id))
+
+
+def cancel(service: Service, training_id: int) -> Training:
+    with service.db.write() as db:
+        training = lookup.by_id(db, Training, training_id)
+        if training.finished_at:
+            raise Conflict(f"Training {training_id} has already ended ({training.state}). There is nothing to cancel.")
+        finish(training, "cancelled")
+    return training
+
+
+def finish(training: Training, state: TrainingState, error: str | None = None) -> None:
+    training.state, training.error, training.finished_at, training.stage = state, error, now(), None
+    if state == "succeeded":
+        training.progress = 1.0
+    log.info("Training %d of %r: %s. %s", training.id, training.type.name, state, error or "")
+
+
+def remove(service: Service, training_id: int) -> None:
+    """Forget a training, and stop it if it runs. Its model stays."""
+    with service.db.write() as db:
+        db.delete(lookup.by_id(db, Training, training_id))
+
+
+def census(db: Session) -> Census:
+    query = select(MachineType.name, func.count()).select_from(Clip).join(Clip.section).join(Section.machine)
+    query = query.join(Machine.type).where(clips.for_learning(), Clip.label == "normal")
+    counts: Census = {}
+    for machine_type, count in db.execute(query.group_by(MachineType.name, Clip.section_id)):
+        counts.setdefault(machine_type, []).append(count)
+    return counts
+
+
+def live_workers(db: Session) -> list[Worker]:
+    return list(db.scalars(select(Worker).where(Worker.seen_at > now() - WORKER_SILENCE).order_by(Worker.name)))

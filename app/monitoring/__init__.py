@@ -1,0 +1,1 @@
+"""What a section's scores add up to: its state, its alarms and its history."""

@@ -1,0 +1,127 @@
+"""A section's scores over time, cut down to what a plot can show."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, case, func, select, type_coerce
+from sqlalchemy.orm import Session
+
+from app.db.base import EPOCH, MICROSECOND
+from app.db.tables.monitoring import Score
+from app.db.tables.plant import Section
+from app.service import Served, Service
+from models.scoring.thresholds import usual_calibration
+
+PREVIEWED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+
+_PREVIEWED_SCORES = 10_000
+_PAGE = 5_000
+
+
+@dataclass(frozen=True)
+class Span:
+    section: Section
+    since: datetime
+    until: datetime
+
+    @classmethod
+    def of(cls, db: Session, section: Section, since: datetime | None, until: datetime | None) -> "Span":
+        """An open end reaches to the first or the last score."""
+        own = Score.section_id == section.id
+        since = since or db.scalar(select(func.min(Score.recorded_at)).where(own)) or EPOCH
+        return cls(
+            section, since, max(since, until or db.scalar(select(func.max(Score.recorded_at)).where(own)) or EPOCH)
+        )
+
+    @property
+    def scores(self) -> ColumnElement[bool]:
+        return (Score.section_id == self.section.id) & Score.recorded_at.between(self.since, self.until)
+
+    def place(self, buckets: int) -> ColumnElement[int]:
+        width = (self.until - self.since) // MICROSECOND // buckets + 1
+        return ((type_coerce(Score.recorded_at, BigInteger) - (self.since - EPOCH) // MICROSECOND) // width).label(
+            "place"
+        )
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The scores of one stretch of time. The highest stands for them, so that no spike is lost."""
+
+    start: datetime
+    end: datetime
+    clips: int
+    score: float | None
+    threshold: float | None
+    model_id: int | None
+    anomalous: int
+    off: int
+    unusable: int
+    drift: list[float] | None  # of its last clip: each band against the nearest normal clip, in dB
+
+
+def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
+    query = select(
+        span.place(count),
+        func.min(Score.recorded_at),
+        func.max(Score.recorded_at),
+        func.count(),
+        func.max(Score.score),
+        func.max(Score.threshold),
+        func.max(Score.model_id),
+        *(func.count(case((Score.status == status, 1))) for status in ("anomalous", "off", "unusable")),
+    )
+    rows: list[Any] = [row[1:] for row in db.execute(query.where(span.scores).group_by("place").order_by("place"))]
+    lasts = (Score.section_id == span.section.id) & Score.recorded_at.in_([row[1] for row in rows])
+    explanations = dict(db.execute(select(Score.recorded_at, Score.explanation).where(lasts)).all())
+    return [Bucket(*row, drift=(explanations.get(row[1]) or {}).get("drift")) for row in rows]  # type: ignore[misc]
+
+
+def highest(db: Session, span: Span) -> Score | None:
+    best = select(Score.id).where(span.scores).order_by(Score.score.desc().nulls_last()).limit(1)
+    return db.get(Score, id) if (id := db.scalar(best)) else None
+
+
+def rows(service: Service, span: Span) -> Iterator[Any]:
+    """Every score in time order. Short reads leave the database free while a slow client downloads."""
+    columns = (
+        Score.recorded_at,
+        Score.id,
+        Score.status,
+        Score.score,
+        Score.threshold,
+        Score.domain,
+        Score.model_id,
+        Score.reason,
+    )
+    query = select(*columns).where(span.scores).order_by(Score.recorded_at, Score.id).limit(_PAGE)
+    page: Any = query
+    while True:
+        with service.db.read() as db:
+            found = db.execute(page).all()
+        if not found:
+            return
+        yield found
+        time, id = found[-1][:2]
+        page = query.where(Score.recorded_at >= time, (Score.recorded_at > time) | (Score.id > id))
+
+
+@dataclass(frozen=True)
+class Preview:
+    false_alarm_rate: float
+    threshold: float
+    flagged: int  # of the latest scores
+    scores: int
+
+
+def previews(db: Session, section: Section, served: Served) -> list[Preview]:
+    """What other false-alarm rates would have made of the latest scores."""
+    calibration = usual_calibration(served.model.manifest.sections[section.path], served.model.parts)
+    latest = select(Score.score).where(Score.section_id == section.id, Score.status.in_(["normal", "anomalous"]))
+    scores = [score or 0.0 for score in db.scalars(latest.order_by(Score.recorded_at.desc()).limit(_PREVIEWED_SCORES))]
+    thresholds = {rate: calibration.threshold(rate) for rate in sorted({*PREVIEWED_RATES, section.false_alarm_rate})}
+    return [
+        Preview(rate, limit, sum(score > limit for score in scores), len(scores)) for rate, limit in thresholds.items()
+    ]

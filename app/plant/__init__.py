@@ -1,0 +1,1 @@
+"""Machines, their sections and their baselines."""

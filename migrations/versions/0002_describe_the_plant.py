@@ -1,0 +1,8 @@
+"""Describe the plant, and log who changes it."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Keep each alarm's diagnosis."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

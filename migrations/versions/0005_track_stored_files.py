@@ -1,0 +1,8 @@
+"""Track stored files and leases."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

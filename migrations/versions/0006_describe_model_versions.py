@@ -1,0 +1,8 @@
+"""Describe model versions and scores."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

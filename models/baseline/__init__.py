@@ -1,0 +1,1 @@
+"""What is normal for a section: its usable clips, its domains and its calibration."""

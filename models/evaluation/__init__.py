@@ -1,0 +1,1 @@
+"""Comparing methods on labelled clips, with no server."""

@@ -1,0 +1,28 @@
+"""What a network gives the training loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.random import Generator
+from torch import nn
+
+Batch = tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True)
+class Stage:
+    objective: nn.Module  # called with a batch's tensors, it returns the loss; its parameters are trained
+    batches: Callable[[Generator, float], Batch]  # from rng and the share of the stage that is done
+    steps: int
+    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    weight_decay: float = 0.01
+    frozen: tuple[nn.Module, ...] = ()  # the parts of the objective that this stage leaves as they are
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    network: nn.Module  # what is exported: one (segments, frames, bins) tensor a frontend -> (segments, dims)
+    stages: list[Stage]
+    classes: list[str]

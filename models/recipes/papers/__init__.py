@@ -1,0 +1,1 @@
+"""Published systems, and the DCASE baselines."""

@@ -1,0 +1,78 @@
+"""Tachioka's system, from "Outlier Exposure with Efficient Division of Positive and Negative Examples
+for Anomalous Sound Detection".
+"""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from models.detectors import DETECTORS, DetectorName, Gmm
+from models.errors import Refusal, Unsuitable
+from models.recipes.base import BatchSize, Epochs, LearningRate, OtherClips, PublishedRecipe, need_sections
+from models.sound.features import Frontend
+from models.views.extractor import Extractor
+from models.views.network_input import NetworkInput
+from models.views.spectral import Spectral
+from models.views.view import View
+
+
+class OutlierExposure(PublishedRecipe):
+    """Tachioka's system: sections are told apart, and other machine types stand in for faults."""
+
+    network = "outlier_exposure"
+    reduced: ClassVar[dict[str, Any]] = {
+        "mels": 96,
+        "batch_size": 32,
+        "epochs": 10,
+        "min_steps": 60,
+        "max_steps": 100,
+        "other_clips": 100,
+        "references": "all",
+    }
+
+    epochs: Epochs = 50
+    batch_size: BatchSize = 128
+    learning_rate: LearningRate = 1e-3
+    other_clips: OtherClips = 1_000_000
+    backbone: Literal["efficientnet", "transformer", "conformer"] = "efficientnet"
+    weights: str = Field(
+        "hub",
+        description="EfficientNet's start: `hub`, `random`, or a folder on the worker that holds model.safetensors",
+    )
+    mels: int = Field(224, ge=32, le=256)
+    gamma: float = Field(10.0, ge=0, description="The weight of the section loss")
+    machine_loss: Literal["softmax", "norm"] = Field(
+        "softmax", description="Equation 2, or the loss on the embedding's norm of the code that the paper builds on"
+    )
+    mixup: float = Field(0.2, ge=0, le=10, description="The parameter of mixup's beta distribution; 0 turns it off")
+    positives: list[str] = Field([], description="Other machine types that count as positive examples")
+    detector: DetectorName = "gmm"
+    components: int = Field(16, ge=1, le=256, description="The GMM's; fewer where the clips are few")
+    references: Literal["held_back", "all"] = Field("held_back", description="The clips that the detector is fitted to")
+
+    @property
+    def intake(self) -> NetworkInput:
+        hop = 256 if self.backbone == "efficientnet" else 512
+        frontend = Frontend(2_048, hop, self.mels, high=7_800, scale="magnitude")
+        # Ten segments of 2 s span a clip of 10 s.
+        return NetworkInput((frontend,), frontend.frames(2), (frontend.frames(10) - frontend.frames(2)) / 9)
+
+    def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
+        if unknown := [name for name in self.positives if name not in sections]:
+            raise Refusal(f"The positive type {unknown[0]!r} has no normal clips. Choose from {', '.join(sections)}.")
+        need_sections(machine_type, sections[machine_type])
+        if len(sections) < 2 or not self.other_clips:
+            raise Unsuitable(
+                "Outlier exposure needs clips of a second machine type. Add one, or use the recipe `fusion`."
+            )
+
+    def is_own(self, other_type: str, machine_type: str) -> bool:
+        return other_type == machine_type or other_type in self.positives
+
+    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+        assert extractor
+        detector = (
+            Gmm(self.components, points_per_component=50) if self.detector == "gmm" else DETECTORS[self.detector]()
+        )
+        return [View("network", extractor, detector, learned=True, unseen_only=self.references == "held_back")]

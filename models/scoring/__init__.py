@@ -1,0 +1,1 @@
+"""A stored model, and its verdict on a clip."""

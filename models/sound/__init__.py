@@ -1,0 +1,1 @@
+"""Audio: decoding it, its spectrograms, and simulated machines."""

@@ -1,0 +1,84 @@
+"""The clips that a model is made from, wherever they are kept."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+
+from models.nouns import SOURCE, Label
+from models.sound.audio import Audio, decode
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Recording:
+    digest: str
+    machine_type: str
+    section: str  # "machine/section"
+    seconds: float
+    rate: int
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    domain: str = SOURCE
+    label: Label = "normal"
+    group: str | None = None
+    recorded_at: datetime | None = None
+    channel: int | None = None  # that its section listens to
+    presumed: bool = False  # labelled normal by a learning section, with nobody listening
+    reviewed: bool = False  # a person has listened and vouches for the label
+    rpm: float | None = None  # the shaft's speed
+    cause: str | None = None  # of a fault
+
+    def audio(self) -> Audio:
+        with self.open() as file:
+            return decode(file, self.channel)
+
+
+def by(key: Callable[[Recording], Key], recordings: Iterable[Recording]) -> dict[Key, list[Recording]]:
+    """Split the recordings. Digests set every order, so ids, names and upload order change nothing."""
+    parts = defaultdict(list)
+    for recording in sorted(recordings, key=lambda r: (r.digest, r.section)):
+        parts[key(recording)].append(recording)
+    return dict(parts)
+
+
+def by_section(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    return by(lambda r: r.section, recordings)
+
+
+def by_domain(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
+    return by(lambda r: r.domain, recordings)
+
+
+def identity(recordings: Iterable[Recording]) -> str:
+    """Changes when a recording comes, goes or is described otherwise."""
+    facts = sorted(
+        repr(
+            (
+                r.digest,
+                r.label,
+                r.domain,
+                r.group,
+                r.channel,
+                r.presumed,
+                r.reviewed,
+                r.recorded_at and r.recorded_at.timestamp(),
+            )
+        )
+        for r in recordings
+    )
+    return hashlib.sha256("".join(facts).encode()).hexdigest()
+
+
+def digest_rows(digests: Iterable[str]) -> np.ndarray:
+    """As a stored part holds them: (digests, 32)."""
+    return np.frombuffer(bytes.fromhex("".join(digests)), np.uint8).reshape(-1, 32)
+
+
+def labelled(label: Label, recordings: Iterable[Recording]) -> list[Recording]:
+    return [recording for recording in recordings if recording.label == label]

@@ -1,0 +1,112 @@
+"""A section's normal clips as every view hears them. Stored, they make a refit a matter of seconds."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import ArrayLike
+
+from models.baseline.condition import Condition
+from models.sound.features import fills
+from models.sound.recordings import Recording, digest_rows
+from models.views.spectral import Spectral
+from models.views.view import View
+
+# The views that explanations and screening draw on.
+FINGERPRINT, TREBLE, JOINT = "peaks", "highs", "joint"
+
+_WINDOWS_PER_TEN_SECONDS = 3
+_MOST_WINDOWS = 60
+_NOTHING = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Windows of one length."""
+
+    clips: np.ndarray  # (windows,) index of the recording
+    ranks: np.ndarray  # (windows,) 0 for a clip's first window, 1 for its second, ...
+    by_clip: Callable[[str], list[np.ndarray]]  # a view of each recording: (its windows, segments, dims)
+
+    def points(self, view: str) -> np.ndarray:
+        """(windows, segments, dims)"""
+        clips, places = self.by_clip(view), zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
+        return np.array([clips[clip][rank] for clip, rank in places])
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        return self.points(FINGERPRINT)[:, 0]
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        return replace(self, clips=self.clips[rows], ranks=self.ranks[rows])
+
+
+Store = dict[str, dict[str, np.ndarray]]  # by kind, then by the clip's digest
+
+
+class Embeddings:
+    def __init__(self, spectral: Spectral, views: list[View], lengths: list[float], stored: bytes | None) -> None:
+        self._spectral, self._views, self._lengths = spectral, views, lengths
+        self._stored: Store = defaultdict(dict, _unpacked(stored) if stored else {})
+        self._kept: Store = defaultdict(dict)
+
+    @property
+    def halves(self) -> dict[str, np.ndarray]:
+        return self._kept["halves"]
+
+    def add(self, recording: Recording) -> Condition:
+        sound = cache(lambda: self._spectral.listen(recording.audio()))
+        count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
+        windows = cache(lambda length: sound().windows(length, count))
+        embedders = {FINGERPRINT: self._spectral.peaks} | {
+            v.name: v.embed for v in self._views if v.covers(recording.domain)
+        }
+        for length in self._lengths if recording.label == "normal" else ():
+            for name, embed in embedders.items() if fills(recording.seconds, length) else ():
+                self._keep(_kind(length, name), recording, lambda: [embed(w) for w in windows(length)])  # noqa: B023
+        self._keep("halves", recording, lambda: self._spectral.halves(sound()))
+        condition = self._keep("condition", recording, lambda: Condition.of(sound(), self._spectral).to_array())
+        return Condition.from_array(condition)
+
+    def _keep(self, kind: str, recording: Recording, compute: Callable[[], ArrayLike]) -> np.ndarray:
+        stored = self._stored[kind].get(recording.digest)
+        kept = self._kept[kind][recording.digest] = np.array(compute()) if stored is None else stored
+        return kept
+
+    def table(self, recordings: list[Recording], length: float) -> Table:
+        clips = [clip for clip, recording in enumerate(recordings) if fills(recording.seconds, length)]
+
+        def by_clip(view: str) -> list[np.ndarray]:
+            kept = self._kept[_kind(length, view)]
+            return [kept.get(recording.digest, _NOTHING) for recording in recordings]
+
+        counts = [len(windows) for windows in by_clip(FINGERPRINT) if len(windows)]
+        return Table(np.repeat(clips, counts), np.concatenate([np.arange(count) for count in counts]), by_clip)
+
+    def to_bytes(self) -> bytes:
+        """Three arrays for each kind, however many the clips."""
+        arrays = {}
+        for kind, clips in filter(lambda item: item[1], self._kept.items()):
+            arrays[f"{kind}/digests"] = digest_rows(clips)
+            arrays[f"{kind}/ends"] = np.cumsum([len(values) for values in clips.values()])
+            arrays[f"{kind}/values"] = np.concatenate(list(clips.values()))
+        return safetensors.numpy.save(arrays)
+
+
+@cache
+def _kind(length: float, view: str) -> str:
+    return f"{length:g}/{view}"
+
+
+def _unpacked(data: bytes) -> Store:
+    arrays, store = safetensors.numpy.load(data), {}
+    for kind in {name.rpartition("/")[0] for name in arrays}:
+        spans, values = pairwise([0, *arrays[f"{kind}/ends"].tolist()]), arrays[f"{kind}/values"]
+        digests = arrays[f"{kind}/digests"].tobytes().hex(" ", 32).split()
+        store[kind] = {digest: values[start:end] for digest, (start, end) in zip(digests, spans, strict=True)}
+    return store

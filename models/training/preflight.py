@@ -1,0 +1,30 @@
+"""What can be said against a training before any time is spent on it."""
+
+from models.errors import Refusal, Unfittable
+from models.recipes import Choice
+from models.sound.recordings import Recording, by, by_section
+
+FEWEST_CLIPS = 5
+
+Census = dict[str, list[int]]  # for each machine type, its sections' numbers of normal clips
+
+
+def census(normals: list[Recording]) -> Census:
+    types = by(lambda recording: recording.machine_type, normals)
+    return {name: [len(clips) for clips in by_section(recordings).values()] for name, recordings in types.items()}
+
+
+def check_enough(count: int) -> None:
+    if count < FEWEST_CLIPS:
+        raise Unfittable(
+            f"too few normal clips ({count}); upload at least {FEWEST_CLIPS}, and 20 or more for a firm threshold"
+        )
+
+
+def check_trainable(choice: Choice, machine_type: str, counts: Census) -> None:
+    recipe = choice.recipe()
+    try:
+        check_enough(max(counts.get(machine_type, []), default=0))
+    except Unfittable as cause:
+        raise Refusal(f"Every section of {machine_type!r} has {cause}.") from None
+    recipe.check(machine_type, {name: len(sections) for name, sections in counts.items()})

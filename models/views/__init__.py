@@ -1,0 +1,1 @@
+"""Views: the ways in which a window of sound becomes an embedding."""

@@ -1,0 +1,166 @@
+"""Views that need no training: summaries of a log-mel spectrogram, in decibels, band by band."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, wraps
+
+import numpy as np
+
+from models.detectors import Detector, Gmm
+from models.detectors.ceiling import Ceiling
+from models.sound.audio import Audio
+from models.sound.features import RATE, Frontend, Sound, Window, decibels, magnitudes, power
+from models.views.view import View
+
+MEL = Frontend(fft=512, hop=200, mels=64)
+BANDS = 8
+
+_USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
+_TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
+_SUSTAINED = 200  # frames: 2.5 s
+_RANK_DECAY = 0.78  # at 80 frames a second, about the loudest 60 ms count
+_RANKS = 32  # later ranks weigh under a thousandth together
+_FALL_FRAMES = 4  # 50 ms
+_RHYTHMS = np.array([0.5, 1.5, 2.5, 4.5, 7.5, 11.5, 17.5, 26.5, 40.0])  # Hz; a 1 s window resolves each
+
+
+Summary = Callable[["Spectral", Window], np.ndarray]
+
+
+def _once(summary: Summary) -> Summary:
+    """Several views and the explanation share a summary."""
+
+    @wraps(summary)
+    def remembered(spectral: "Spectral", window: Window) -> np.ndarray:
+        if summary.__name__ not in window.summaries:
+            window.summaries[summary.__name__] = summary(spectral, window)
+        return window.summaries[summary.__name__]
+
+    return remembered
+
+
+@dataclass(frozen=True)
+class Spectral:
+    """The spectral views of a section whose recordings are sampled at `rate`."""
+
+    rate: int
+
+    @cached_property
+    def mel(self) -> Frontend:
+        return replace(MEL, high=min(MEL.high, _USABLE * self.rate))
+
+    @cached_property
+    def treble_rate(self) -> int:
+        """The lowest rate that holds the treble band; 0 where there is none."""
+        return next((rate for rate in _TREBLE_RATES if rate <= self.rate), 0)
+
+    @cached_property
+    def treble(self) -> Frontend:
+        """What lies above the mel bins. Its floor hides 16-bit dither, which is the file's sound, not the machine's."""
+        rate = min(self.rate, 96_000)
+        return Frontend(512, rate // 80, 2 * BANDS, MEL.high, 0.45 * self.treble_rate, rate, floor=3e-6)
+
+    @property
+    def band(self) -> tuple[float, float]:
+        return self.mel.low, (self.treble if self.treble_rate else self.mel).high
+
+    def listen(self, audio: Audio) -> Sound:
+        """A clip as this section hears it: with no more bandwidth than its normal clips have."""
+        if self.rate < min(RATE, audio.rate):
+            audio = replace(audio, samples=Sound(audio).samples(self.rate), rate=self.rate)
+        return Sound(audio)
+
+    @property
+    def _summaries(self) -> list[Callable[[Window], np.ndarray]]:
+        return [self.peaks, self.events, self.falls, self.rhythm]
+
+    def views(self, detector: Detector) -> list[View]:
+        views = [View(embed.__name__, embed, detector) for embed in self._summaries]
+        gaussian = Gmm(1, shrinkage=0.01)
+        views.append(View("joint", self.joint, gaussian, weight=12, fewest=60, half_weight_at=250, cue=True))
+        views.append(View("loudness", self.loudness, Ceiling(), guard=True))
+        if self.treble_rate:
+            views.append(View("highs", self.highs, detector, min_rate=self.treble_rate))
+        return views
+
+    @_once
+    def peaks(self, window: Window) -> np.ndarray:
+        """Each bin's loudest moments: tones, hiss and impacts all show."""
+        return _loudest(window.spectrogram(self.mel))
+
+    @_once
+    def events(self, window: Window) -> np.ndarray:
+        """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
+        levels = window.spectrogram(self.mel)
+        loudest = np.argsort(-np.einsum("fb->f", levels))[:_RANKS]
+        return _rank_weights(len(loudest)) @ levels[loudest]
+
+    @_once
+    def falls(self, window: Window) -> np.ndarray:
+        """Each bin's steepest drops: rattles die away faster than any background does."""
+        levels = window.spectrogram(self.mel)
+        return _loudest(levels[:-_FALL_FRAMES] - levels[_FALL_FRAMES:])
+
+    @_once
+    def rhythm(self, window: Window) -> np.ndarray:
+        """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
+        levels = decibels(self._powers(window))
+        taper, paces = _rhythm_tables(levels.shape[1])
+        swings = magnitudes((levels - levels.mean(axis=1, keepdims=True)) * taper) ** 2
+        return decibels(swings @ paces, 1e-4).reshape(1, -1)
+
+    def joint(self, window: Window) -> np.ndarray:
+        """All of the above at once. Many clips show how the background moves them, and it then drops out."""
+        return np.concatenate([summary(window) for summary in self._summaries], axis=1)
+
+    def halves(self, sound: Sound) -> np.ndarray:
+        """The steady spectrum of each half of a clip: (2, bins)."""
+        return np.array([np.median(half, axis=0) for half in np.array_split(sound.spectrogram(self.mel), 2)])
+
+    def loudness(self, window: Window) -> np.ndarray:
+        """The highest level that lasts: the other views would share a plain rise out over their bands."""
+        energy = self._powers(window).sum(axis=0).cumsum(dtype=np.float64) * (self.mel.bins / BANDS)
+        span = min(_SUSTAINED, len(energy) - 1)
+        return decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)[None].astype(np.float32)
+
+    @_once
+    def _powers(self, window: Window) -> np.ndarray:
+        """(bands, frames)"""
+        return banded(power(window.spectrogram(self.mel))).T.copy()
+
+    @_once
+    def highs(self, window: Window) -> np.ndarray:
+        """The peaks above 7.5 kHz, where leaks and dry bearings are heard first."""
+        return _loudest(window.spectrogram(self.treble))
+
+
+def banded(values: np.ndarray) -> np.ndarray:
+    """The mean of each band's bins: (..., bins) -> (..., BANDS)."""
+    return values @ _band_means(values.shape[-1])
+
+
+@cache
+def _band_means(bins: int) -> np.ndarray:
+    return np.repeat(np.eye(BANDS, dtype=np.float32), bins // BANDS, axis=0) * BANDS / bins
+
+
+def _loudest(levels: np.ndarray) -> np.ndarray:
+    """(frames, bins) -> (1, bins)"""
+    ranked = levels.T.copy()
+    ranked.sort()
+    top = ranked[:, : -_RANKS - 1 : -1]
+    return _rank_weights(top.shape[1]) @ top.T
+
+
+@cache
+def _rank_weights(count: int) -> np.ndarray:
+    weights = _RANK_DECAY ** np.arange(count, dtype=np.float32)
+    return (weights / weights.sum())[None]
+
+
+@cache
+def _rhythm_tables(frames: int) -> tuple[np.ndarray, np.ndarray]:
+    hertz = np.fft.rfftfreq(frames, 1 / MEL.frames_per_second)[:, None]
+    inside = (hertz >= _RHYTHMS[:-1]) & (hertz < _RHYTHMS[1:])
+    paces = inside / np.maximum(1, inside.sum(axis=0)) / frames
+    return np.hanning(frames).astype(np.float32), paces.astype(np.float32)

@@ -1,0 +1,104 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from models.sound.audio import encode
+from models.sound.simulator import Machine
+from tests.recorder import Recorder, faulty
+from tests.support import BEARING, PUMP, refused, wav
+
+
+def test_retries_that_arrive_together_count_once(server, recorder):
+    def send(number):
+        headers = {"Idempotency-Key": f"key {number % 3}"}
+        return server.ok("POST", f"{recorder.section.path}/scores", content=wav(200 + number % 3), headers=headers)
+
+    files = server.stored("audio")
+    with ThreadPoolExecutor(12) as pool:
+        assert len({score["id"] for score in pool.map(send, range(24))}) == 3
+    assert len(server.stored("audio") - files) == 3
+
+
+def test_a_retry_counts_once(server, recorder):
+    def send(clip):
+        return server.http.post(f"{recorder.section.path}/scores", content=clip, headers={"Idempotency-Key": "k1"})
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len({response.json()["id"] for response in pool.map(send, [wav(100)] * 4)}) == 1
+    refused(send(wav(101)), 409, "new key")
+    assert len(server.get("/scores", machine=recorder.section.machine)["items"]) == 1
+
+
+def test_a_key_whose_clip_was_deleted_swallows_no_other_audio(server):
+    path, headers = f"{server.section().path}/scores", {"Idempotency-Key": "one"}
+    server.ok("DELETE", f"/clips/{server.ok('POST', path, content=wav(0), headers=headers)['clip_id']}")
+    refused(server.http.post(path, content=wav(1), headers=headers), 409, "new key")
+
+
+def test_a_batch_has_a_result_for_each_file(server, recorder):
+    files = [("file", (name, data)) for name, data in (("a.wav", wav(100)), ("b.wav", b"junk"), ("c.wav", faulty(1)))]
+    times = [f"2026-01-01T00:0{minute}:00Z" for minute in range(3)]
+    good, junk, bad = server.ok(
+        "POST", f"{recorder.section.path}/scores/batch", files=files, params={"recorded_at": times}
+    )["items"]
+    assert (good["result"]["status"], junk["status"], bad["result"]["recorded_at"]) == ("normal", 415, times[2])
+    added = server.ok("POST", f"{recorder.section.path}/clips/batch", files=files[:2])["items"]
+    assert [(item["name"], item["status"]) for item in added] == [("a.wav", 201), ("b.wav", 415)]
+
+
+def test_a_batch_leaves_a_section_as_single_uploads_would(server, recorder):
+    twin = Recorder(server.section(20))
+    twin.section.train()
+    minutes = [*range(100, 110), 103, *range(111, 120), 110, *range(120, 140)]  # one comes twice, and one late
+    clips = [faulty(minute) if 104 < minute < 122 else wav(minute) for minute in minutes]
+    single = [twin.at(minute, lambda _, clip=clip: clip) for minute, clip in zip(minutes, clips, strict=True)]
+    files, times = [("file", clip) for clip in clips], [score["recorded_at"] for score in single]
+    batch = server.ok("POST", f"{recorder.section.path}/scores/batch", files=files, params={"recorded_at": times})
+    scores = [item["result"] for item in batch["items"]]
+
+    assert [score["score"] for score in scores] == pytest.approx([score["score"] for score in single], abs=1e-4)
+    assert scores == sorted(scores, key=lambda score: score["id"])
+    assert len({score["clip_id"] for score in scores}) == len(server.stored(f"audio/{recorder.id}")) - 20 == 40
+    [ours], [theirs] = recorder.alarms, twin.alarms
+    assert all(ours[time] == theirs[time] for time in ("evidence_since", "raised_at", "ended_at"))
+    assert recorder.state == twin.state
+
+
+def test_a_batch_that_is_cut_off_is_refused_and_no_file_is_dropped_silently(server):
+    section = server.section()
+    whole = server.http.build_request("POST", f"{section.path}/clips/batch", files=[("file", wav(n)) for n in (0, 1)])
+    headers = {"Content-Type": whole.headers["Content-Type"]}
+    refused(server.http.post(whole.url, content=whole.read()[:-100], headers=headers), 422, "closing boundary")
+    assert server.get(f"{section.path}/clips")["items"] == []
+
+
+def test_a_badly_recorded_clip_is_refused_for_training_unless_vouched_for(server, recorder):
+    clipped = encode(np.clip(100 * PUMP.record(50, 2.0), -1, 1))
+    refused(server.http.post(f"{recorder.section.path}/clips", content=clipped), 422, "clipped", "reviewed=true")
+    assert recorder.section.add(clipped, reviewed=True)["label"] == "normal"
+
+
+def test_a_section_can_choose_its_channel(server):
+    def stereo(take, fault=None):
+        return encode(np.stack([PUMP.record(take, 2.0), Machine("rotating", 4).record(take, 2.0, fault=fault)], axis=1))
+
+    section = server.section()
+    for take in range(10):
+        section.add(stereo(take))
+    section.train()
+    assert section.score(stereo(100, BEARING))["status"] == "normal"
+    server.ok("PATCH", section.path, json={"channel": 2})
+    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+    assert section.score(stereo(100, BEARING))["status"] == "anomalous"
+    refused(server.http.patch(section.path, json={"channel": 3}), 409, "only 2 channels")
+    assert "is mono" in section.score(wav(100))["reason"]
+
+
+def test_a_clip_from_while_the_channel_was_wrong_can_be_labelled(server):
+    section = server.section()
+    server.ok("PATCH", section.path, json={"channel": 3})
+    clip = f"/clips/{section.score(encode(np.stack([PUMP.record(0, 2.0)] * 2, axis=1)))['clip_id']}"
+    refused(server.http.patch(clip, json={"label": "normal"}), 422, "channel 3")
+    server.ok("PATCH", section.path, json={"channel": 1})
+    assert server.ok("PATCH", clip, json={"label": "normal"})["defect"] is None

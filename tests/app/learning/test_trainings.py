@@ -1,0 +1,147 @@
+import json
+import os
+import signal
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+
+from app.infra.broker import Broker
+from models.sound.simulator import Machine
+from tests.recorder import faulty
+from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
+
+JOB = b"--for=trainings"
+ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
+
+
+def running(server, word):
+    """The server's own descendants with this on their command line."""
+    return [pid for pid in descendants(server.process.pid) if word in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
+    section = server.section(8)
+    model_id = section.train()
+    files = server.stored("audio")
+    clip = section.add(wav(8))
+    (key,) = server.stored("audio") - files
+    del server.shelf("audio")[key.removeprefix("audio/")]
+    training = server.ended(section.start())
+    assert (training["state"], training["model_id"]) == ("failed", None)
+    assert f"clip {clip['id']} is not in storage" in training["error"]
+    assert section.score(wav(100))["model_id"] == model_id
+    server.ok("DELETE", f"/clips/{clip['id']}")
+
+
+def test_test_clips_and_scored_clips_are_never_trained_on(server):
+    section = server.section(8)
+    section.add(wav(50), test=True)
+    section.add(wav(51, fault=BEARING), label="anomaly")
+    section.score(wav(52))
+    entry = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]
+    assert entry["domains"]["source"]["clips"] == 8
+
+
+def test_a_refit_passes_a_long_training_which_can_be_cancelled(server):
+    first = server.section(8)
+    first.train()
+    endless = first.start("fusion", **ENDLESS)
+    until(lambda: server.get(f"/admin/trainings/{endless['id']}")["losses"])
+    second = server.section(8, first.type, Machine("rotating", 7))
+    assert second.score(wav(100))["status"] == "learning"
+    assert first.refit() == second.score(wav(100))["model_id"]
+    assert server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")["state"] == "cancelled"
+    until(lambda: not running(server, JOB))
+    refused(server.http.post(f"/admin/trainings/{endless['id']}/cancel"), 409, "already ended")
+
+
+def test_rolling_back_keeps_todays_baseline(server):
+    section = server.section(8)
+    old, new = section.train(), section.train(detector="lof")
+
+    def promoted(model_id):
+        return server.succeeded(server.ok("POST", f"/admin/models/{model_id}/promote", 202))["model_id"]
+
+    assert promoted(old) == old == section.score(wav(100))["model_id"]
+    section.add(wav(8))
+    manifest = server.get(f"/models/{promoted(new)}")["manifest"]
+    assert manifest["settings"]["detector"] == "lof"
+    assert manifest["sections"][f"{section.machine}/00"]["domains"]["source"]["clips"] == 9
+
+
+def test_a_new_false_alarm_rate_moves_the_threshold_and_not_the_score(server):
+    section = server.section(8)
+    section.train()
+    before = section.score(wav(100))
+    server.ok("PATCH", section.path, json={"false_alarm_rate": 0.001})
+    after = section.score(wav(100))
+    assert after["score"] == before["score"]
+    assert after["threshold"] > 1.5
+    assert after["model_id"] != before["model_id"]
+    section.train()
+    assert section.score(wav(100))["threshold"] == after["threshold"]
+
+
+def test_a_training_waits_for_a_worker_and_runs_once_whatever_became_of_its_message(tmp_path):
+    api = Server(tmp_path / "data", "api")
+    assert "stethos migrate" in stethos("api", "--port", 0, env=api.env).stderr
+    assert stethos("migrate", env=api.env).returncode == 0
+    with api:
+        lost, doubled = (api.section(8).start() for _ in range(2))
+        assert "waiting for a worker" in api.get(f"/admin/trainings/{lost['id']}")["stage"]
+    broker = Broker(api.settings)
+    with broker.celery.connection_for_write() as connection:
+        assert connection.default_channel.queue_purge("trainings") == 2
+    for _ in range(2):
+        broker.send("trainings", doubled["id"])
+    with Server(api.folder) as server:
+        assert server.succeeded(doubled)["model_id"] < server.succeeded(lost)["model_id"]
+        assert len(server.get("/models")["items"]) == 2
+
+
+def test_a_training_that_keeps_dying_is_retried_and_then_fails(tmp_path):
+    with Server(tmp_path / "data", lease_seconds=3) as server:
+        training, killed = server.section(8).start("fusion", **ENDLESS), set()
+        for victim in (JOB, b"worker\0trainings", JOB):
+            killed.add(min(until(lambda: set(running(server, JOB)) - killed)))
+            os.kill(running(server, victim)[0], signal.SIGKILL)
+        training = server.ended(training)
+        assert training["state"] == "failed"
+        assert "died 3 times" in training["error"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_up_leaves_no_process_behind_and_loses_nothing(tmp_path, how):
+    with Server(tmp_path / "data") as server:
+        section = server.section(8)
+        section.train()
+        score = section.score(wav(100))
+        training = section.start("fusion", **ENDLESS)
+        until(lambda: running(server, JOB))
+        family = descendants(server.process.pid)
+        server.process.send_signal(how)
+        assert server.process.wait(60) == (-how if how == signal.SIGKILL else 0)
+        until(lambda: not any(map(alive, family)))
+    assert "Traceback" not in server.log.read_text()
+    with Server(server.folder, "api") as section.server:
+        assert section.server.get(f"/admin/trainings/{training['id']}")["state"] == "queued"
+        assert section.score(wav(100))["score"] == score["score"]
+
+
+def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server, recorder):
+    section = recorder.section
+    serving = server.get(section.path)["model_id"]
+    body = {"machine_type": section.type, "recipe": "spectral", "settings": {"detector": "lof"}, "serve": False}
+    candidate = server.succeeded(server.ok("POST", "/admin/trainings", json=body))["model_id"]
+    refused(server.http.post("/admin/comparisons", json={"model_id": candidate}), 422, "faulty")
+    for take in range(3):
+        section.add(wav(50 + take), test=True)
+        section.add(faulty(take), label="anomaly")
+    study = server.concluded(server.ok("POST", "/admin/comparisons", 202, json={"model_id": candidate}))
+    assert study["result"]["figures"] == [1, 1]
+    assert server.get(section.path)["model_id"] == serving
+    with ZipFile(BytesIO(server.http.get(f"/models/{candidate}/bundle").content)) as bundle:
+        manifest = json.loads(bundle.read("manifest.json"))
+        assert f"{manifest['sections'][f'{section.machine}/00']['fits']['2.0']}.safetensors" in bundle.namelist()

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from models.baseline.calibration import HeldOut, calibrate
+from models.detectors import Density
+from models.views.view import View
+
+VIEWS = [View("only", None, Density())]
+
+
+def calibrated(*domains, scaling="spread"):
+    scores = np.concatenate(domains)
+    numbers = np.repeat(np.arange(len(domains)), [len(domain) for domain in domains])
+    held = HeldOut(scores[:, None], numbers, np.arange(len(scores)), ["source", "target"][: len(domains)], frozenset())
+    return calibrate(held, VIEWS, np.ones(1), scaling)
+
+
+def scores(calibration, raw, domain=0, windows=1):
+    odds = np.eye(len(calibration.centres))[np.full(len(raw), domain)]
+    return calibration.scaled(calibration.deviations(raw[:, None], odds), windows)
+
+
+@pytest.mark.parametrize("clips", [8, 30, 500])
+def test_fresh_normal_scores_pass_the_threshold_at_about_the_chosen_rate(clips):
+    rng = np.random.default_rng(0)
+    rates = [(scores(calibrated(rng.normal(1, 0.25, clips)), rng.normal(1, 0.25, 500)) > 1).mean() for _ in range(200)]
+    assert 0.03 < np.mean(rates) < 0.06
+
+
+def test_a_skewed_tail_is_followed_once_there_are_enough_clips():
+    rng = np.random.default_rng(0)
+    calibration, fresh = calibrated(rng.exponential(0.2, 1_000)), rng.exponential(0.2, 100_000)
+    for rate in (0.05, 0.01):
+        assert (scores(calibration, fresh) > calibration.threshold(rate)).mean() == pytest.approx(rate, rel=0.4)
+
+
+def test_one_threshold_serves_domains_whose_raw_scores_differ():
+    rng = np.random.default_rng(0)
+    calibration = calibrated(rng.normal(0, 0.2, 500), rng.normal(3, 0.4, 300))
+    for domain, fresh in enumerate([rng.normal(0, 0.2, 5_000), rng.normal(3, 0.4, 5_000)]):
+        scaled = scores(calibration, fresh, domain)
+        assert abs(np.median(scaled)) < 0.1
+        assert 0.03 < (scaled > 1).mean() < 0.07
+
+
+def test_a_window_between_two_domains_is_held_to_the_middle():
+    calibration = calibrated(np.linspace(-0.5, 0.5, 30), np.linspace(2.5, 3.5, 30))
+    assert calibration.deviations(np.array([[1.5]]), np.array([[0.5, 0.5]])) == pytest.approx(0)
+
+
+def test_the_worst_of_many_windows_is_flagged_no_more_often():
+    rng = np.random.default_rng(0)
+    calibration = calibrated(rng.normal(0, 0.2, 200))
+    assert (scores(calibration, rng.normal(0, 0.2, (2_000, 60)).max(axis=1), windows=60) > 1).mean() < 0.06
+
+
+def test_range_scaling_gives_the_domains_one_mean_and_one_maximum():
+    source, target = np.array([1.0, 2, 3, 6]), np.array([10.0, 20, 30])
+    calibration = calibrated(source, target, scaling="range")
+    # Less their means, the highest are 3 and 10, so the target's scores shrink by 0.3.
+    np.testing.assert_allclose(
+        scores(calibration, target, 1), scores(calibration, 3 + 0.3 * (target - 20), 0), atol=1e-9
+    )
+
+
+@given(st.lists(st.floats(-5, 5), min_size=3, max_size=80), st.floats(1, 120))
+def test_thresholds_are_finite_and_fall_as_the_rate_rises(raw, windows):
+    calibration = calibrated(np.array(raw))
+    thresholds = [calibration.threshold(rate, windows) for rate in (0.0001, 0.01, 0.05, 0.25)]
+    assert np.isfinite(thresholds).all()
+    assert thresholds == sorted(thresholds, reverse=True)
+    assert thresholds[2] == pytest.approx(1)

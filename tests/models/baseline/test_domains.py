@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from models.baseline.domains import Domains
+
+SHIFT = np.resize([1.0, -1.0], 32)
+
+
+def windows(rng, count, shift=0.0):
+    """The level swings far more than the domains differ. The second cue is noise, on another scale."""
+    levels = 10 * rng.normal(size=(count, 1)) + rng.normal(size=(count, 32)) + shift * SHIFT
+    return [levels, 1_000 * rng.normal(size=(count, 8))]
+
+
+def fitted(rng, shift, crowded=False):
+    cues = [np.vstack(pair) for pair in zip(windows(rng, 990), windows(rng, 10, shift), strict=True)]
+    return Domains.of(cues, np.repeat([0, 1], [990, 10]), np.array([False, crowded]))
+
+
+def test_a_domain_of_ten_is_told_from_one_of_990():
+    rng = np.random.default_rng(0)
+    domains = fitted(rng, 2)
+    for domain, shift in enumerate((0, 2)):
+        assert (domains(windows(rng, 500, shift)).argmax(axis=1) == domain).mean() > 0.98
+
+
+def test_domains_that_sound_the_same_have_even_odds():
+    rng = np.random.default_rng(0)
+    assert fitted(rng, 0)(windows(rng, 500)).mean(axis=0) == pytest.approx([0.5, 0.5], abs=0.1)
+
+
+def test_a_crowded_domain_takes_nothing_that_is_far_from_it():
+    rng = np.random.default_rng(0)
+    domains = fitted(rng, 2, crowded=True)
+    assert (domains(windows(rng, 50, 2))[:, 1] > 0.5).all()
+    assert (domains(windows(rng, 50, 20))[:, 1] == 0).all()

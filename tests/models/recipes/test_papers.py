@@ -1,0 +1,139 @@
+"""The papers' formulas against values worked out by hand, and their variants end to end."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from models.errors import Refusal
+from models.evaluation.selection import divide
+from models.evaluation.validation import measure
+from models.nets import losses
+from models.recipes import Choice
+from models.recipes.papers.mobilenet import log_odds_against
+from models.scoring.parts import Parts
+from models.sound.features import Sound
+from models.sound.simulator import Machine
+from models.training.pipeline import Job, train
+from tests.support import TINY, heard, recording, wav
+
+TYPES = ["bearing", "fan", "gearbox", "slider", "valve", "ToyCar", "ToyTrain"]
+# Tachioka's Table 1: a row for each type trained on.
+TABLE_1 = [
+    [47.56, 58.22, 66.06, 63.76, 55.20, 64.85, 53.16],
+    [57.76, 58.89, 58.63, 66.01, 69.95, 63.06, 52.01],
+    [44.67, 62.79, 69.01, 66.11, 60.37, 64.21, 49.76],
+    [46.64, 62.87, 66.82, 92.49, 61.82, 60.56, 53.12],
+    [53.59, 59.05, 65.08, 76.94, 88.83, 58.25, 54.65],
+    [50.29, 66.80, 55.85, 63.41, 54.54, 70.43, 49.73],
+    [54.51, 54.82, 62.01, 64.60, 54.25, 65.43, 56.96],
+]
+SECTIONS = {"P/00": "pump", "P/01": "pump", "V/00": "valve", "V/01": "valve", "F/00": "fan"}
+
+
+def plant(domain="source", speed=1.0):
+    return [
+        recording(wav(take, Machine("rotating", seed, speed)), section, kind, domain=domain)
+        for seed, (section, kind) in enumerate(SECTIONS.items())
+        for take in range(6)
+    ]
+
+
+def test_table_1_divides_as_the_paper_says():
+    matrix = {name: dict(zip(TYPES, row, strict=True)) for name, row in zip(TYPES, TABLE_1, strict=True)}
+    assert divide(matrix) == {
+        "bearing": [],
+        "fan": ["bearing"],
+        "gearbox": ["bearing", "ToyTrain"],
+        "slider": ["bearing", "fan", "ToyTrain"],
+        "valve": ["bearing", "fan"],
+        "ToyCar": ["bearing", "fan", "ToyTrain"],
+        "ToyTrain": ["bearing"],
+    }
+
+
+def test_equations_1_3_and_4():
+    # Two types of two sections. Two clips are of the first type, the third of the second, the last of neither.
+    logits = torch.tensor([[3.0, 1, 1, 1], [1, 1, 1, 1], [9, 1, 1, 4], [5, 1, 7, 1]]).log()
+    shares = torch.tensor([[1.0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
+    first, second = -(math.log(3 / 4) + math.log(1 / 2)) / (2 * 2), -math.log(4 / 5) / (2 * 1)
+    assert losses.section_loss(logits[:, :2], shares[:, :2]).item() == pytest.approx(first)
+    machine = torch.tensor(0.7)
+    assert losses.exposure_loss(machine, logits[:, :2], shares[:, :2], [2], 10).item() == pytest.approx(
+        0.7 + 10 * first
+    )
+    assert losses.exposure_loss(machine, logits, shares, [2, 2], 10).item() == pytest.approx(
+        1.4 + 10 * (first + second)
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "margin", "hardened"),
+    [("cosface", 0.35, 0.15), ("arcface", math.pi / 6, 0.0), ("sphereface", 2, -0.5), ("sphereface", 4, 0.5 - 2)],
+)
+def test_margin_losses_at_an_angle_of_sixty_degrees(kind, margin, hardened):
+    loss = losses.margin_loss(torch.tensor([[0.2, 0.5]]), torch.tensor([1]), kind, margin, scale=4)
+    assert loss.item() == pytest.approx(math.log(1 + math.exp(4 * (0.2 - hardened))), abs=1e-5)
+
+
+def test_sub_clusters_sum_over_a_classs_centres():
+    loss = losses.SubClusters(2, classes=2, centres=2)
+    loss.centres.data = torch.tensor([[[2.0, 0], [0, 1]], [[-1, 0], [0, -3]]])
+    s = math.sqrt(2) * math.log(3)
+    expected = -math.log((math.exp(s) + 1) / (math.exp(s) + 2 + math.exp(-s)))
+    assert loss(torch.tensor([[5.0, 0]]), torch.tensor([0])).item() == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_mobilenet_score_is_the_log_odds_against_the_section():
+    assert log_odds_against(np.log([[1.0, 6, 3]]), 1)[0, 0] == pytest.approx(math.log(0.4 / 0.6))
+
+
+def test_the_papers_inputs_have_their_shapes():
+    window = Sound(heard(wav(0, seconds=10.0))).windows(10)[0]
+    shapes = {
+        name: Choice(name, {"preset": "paper"}).recipe().intake(window)[0].shape
+        for name in ("outlier-exposure", "convnext")
+    }
+    assert shapes == {"outlier-exposure": (10, 118, 224), "convnext": (18, 32, 1_024)}
+
+
+def test_the_preset_follows_the_device_unless_it_is_pinned():
+    assert [Choice("convnext").recipe(device).width for device in ("cpu", "cuda")] == [16, 96]
+    assert Choice("convnext", {"preset": "paper", "epochs": 3}).recipe("cpu").model_dump(
+        include={"width", "epochs"}
+    ) == {
+        "width": 96,
+        "epochs": 3,
+    }
+
+
+def test_a_conformer_with_extended_positives_trains_and_is_measured_without_faults():
+    settings = TINY | {"backbone": "conformer", "mels": 32, "positives": ["valve"], "machine_loss": "norm"}
+    job = Job("pump", plant(), Parts({}))
+    manifest = train(job, Choice("outlier-exposure", settings))
+    assert (set(manifest.extractor.classes[:4]), manifest.extractor.classes[4:]) == (set(SECTIONS) - {"F/00"}, ["F/00"])
+    row = measure(job, manifest, ["pump", "valve"], [], "accuracy")
+    assert all(0.5 < row[name] <= 1 for name in ("pump", "valve"))
+
+
+def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
+    parts, checkpoints, choice = Parts({}), {}, Choice("convnext-one-model", TINY)
+    both = plant() + plant("target", 1.2)
+    pump, valve = (train(Job(name, both, parts, checkpoints=checkpoints), choice) for name in ("pump", "valve"))
+    assert pump.extractor == valve.extractor
+    source, target = np.split(parts.extractor(pump.extractor)(Sound(heard(wav(0))).windows(2)[0]), 2, axis=1)
+    assert 0 < np.abs(source - target).max() < 0.5
+    fit = parts.fit(pump.sections["P/00"].fits[2.0])
+    assert fit.calibrations["full"].weights.tolist() == [[1, 0], [0, 1]]
+
+
+def test_missing_pretrained_weights_fail_and_say_where_to_put_them(tmp_path):
+    with pytest.raises(Refusal, match=r"model\.safetensors"):
+        train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", {"weights": str(tmp_path)}))
+
+
+def test_a_loss_that_is_not_finite_stops_the_training():
+    settings = TINY | {"backbone": "transformer", "gamma": 1e300}
+    with pytest.raises(Refusal, match="stopped being finite"):
+        train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", settings))

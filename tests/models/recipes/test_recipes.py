@@ -1,0 +1,134 @@
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from models.errors import Refusal
+from models.nets import export, loop
+from models.progress import Progress
+from models.recipes import RECIPES, Choice, NetworkRecipe
+from models.scoring.manifest import Manifest
+from models.scoring.model import Model
+from models.scoring.parts import Parts
+from models.sound.simulator import Machine
+from models.training.pipeline import Job, refit, train
+from tests.support import BEARING, TINY, heard, recording, wav
+
+PLANT = {
+    "P/00": ("pump", Machine("rotating", 1)),
+    "P/01": ("pump", Machine("rotating", 2)),
+    "V/00": ("valve", Machine("impulsive")),
+}
+
+
+@cache
+def plant():
+    return [
+        recording(wav(take, machine), section, kind) for section, (kind, machine) in PLANT.items() for take in range(10)
+    ]
+
+
+def trained(recordings, name="fusion", settings=TINY, **job):
+    parts = Parts({})
+    return Model(train(Job("pump", recordings, parts, **job), Choice(name, settings)), parts)
+
+
+@cache
+def fusion():
+    return trained([recording(wav(take)) for take in range(80)])
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_recipe_trains_exports_and_serves(name):
+    has_network = issubclass(RECIPES[name], NetworkRecipe)
+    offline = {"weights": "random"} if "weights" in RECIPES[name].model_fields else {}
+    model = trained(plant(), name, TINY | offline if has_network else {})
+    assert set(model.manifest.sections) == {"P/00", "P/01"}
+    assert bool(model.manifest.extractor) == has_network
+    reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.parts)
+    for seconds in (1.0, 2.0, 7.0):
+        clip = heard(wav(100, seconds=seconds))
+        verdict = reloaded.judge("P/00", clip)
+        assert np.isfinite(verdict.score)
+        assert (verdict.threshold, verdict.domain) == (pytest.approx(1), "source")
+        assert verdict == model.judge("P/00", clip)
+
+
+def test_one_section_with_eight_clips_finds_a_fault_and_says_that_the_network_has_no_weight():
+    model = trained([recording(wav(take)) for take in range(8)])
+    entry = model.manifest.sections["P/00"]
+    assert entry.weights["network"] == 0
+    assert entry.provisional
+    assert any("weight is zero" in note for note in entry.notes)
+    assert model.judge("P/00", heard(wav(100))).status == "normal"
+    assert model.judge("P/00", heard(wav(100, fault=BEARING))).status == "anomalous"
+
+
+def test_only_clips_that_the_network_never_saw_calibrate_it():
+    manifest = fusion().manifest
+    entry = manifest.sections["P/00"]
+    assert entry.weights["network"] > 0
+    assert entry.domains["source"].calibrated_on <= 80 - len(manifest.extractor.trained_on)
+
+
+def test_the_order_of_the_clips_changes_no_score():
+    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(80)], 80)
+    clip = heard(wav(100))
+    assert trained(shuffled).judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
+
+
+def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
+    def unreadable():
+        raise AssertionError("its embedding is stored")
+
+    old = [recording(wav(take)) for take in range(80)]
+    for clip in old:
+        object.__setattr__(clip, "open", unreadable)
+    winter = Machine("rotating", 1, speed=1.3, noise_db=4)
+    new = [recording(wav(take, winter), domain="winter") for take in range(80, 90)]
+    model = Model(refit(Job("pump", old + new, fusion().parts), fusion().manifest), fusion().parts)
+    assert model.manifest.extractor == fusion().manifest.extractor
+    clip = heard(wav(100, winter))
+    assert fusion().judge("P/00", clip).status == "anomalous"
+    assert (model.judge("P/00", clip).status, model.judge("P/00", clip).domain) == ("normal", "winter")
+
+
+def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    clips, checkpoints, losses = [recording(wav(take)) for take in range(80)], {}, []
+
+    def interrupt(done, stage, loss):
+        if loss is not None:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trained(clips, progress=Progress(interrupt), checkpoints=checkpoints)
+    model = trained(clips, progress=Progress(lambda done, stage, loss: losses.append(loss)), checkpoints=checkpoints)
+    assert len(list(filter(None, losses))) == 1  # the first step's is not reported again
+    clip = heard(wav(100))
+    assert model.judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
+
+
+def test_a_network_whose_export_differs_is_refused():
+    class Fickle(torch.nn.Module):
+        def forward(self, spectrogram):
+            return spectrogram.mean(dim=1) + 5 * torch.compiler.is_exporting()
+
+    intake = Choice(settings={"fine_spectrum": False}).recipe().intake
+    with pytest.raises(Refusal, match="differs from the trained one"):
+        export.exported(Fickle().eval(), intake, plant()[:1], "cpu")
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        (Choice("magic"), "Choose from fusion"),
+        (Choice(settings={"epoch": 3}), "epoch.*Its settings are"),
+        (Choice(settings={"epochs": 0}), "greater than"),
+    ],
+)
+def test_a_wrong_choice_names_the_cause(choice, words):
+    with pytest.raises(Refusal, match=words):
+        choice.recipe()

@@ -1,0 +1,72 @@
+"""Runs each training in a fresh process: CUDA does not survive a fork, and a crash there is only an exit code."""
+
+import json
+import subprocess
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+
+from sqlalchemy.exc import DBAPIError
+
+from app.db.tables.learning import Training
+from app.infra.processes import child, tell
+from app.learning.trainings import QUEUES
+from app.service import Service
+from worker.leases import Lease, Lost, died, requeue
+
+
+@dataclass
+class Supervisor:
+    service: Service
+    queue: str
+    busy: threading.Lock = field(default_factory=threading.Lock)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    _process: subprocess.Popen[bytes] | None = None
+    _lifetime: ExitStack = field(default_factory=ExitStack)
+
+    def stand_by(self) -> None:
+        """Loading libraries would be most of a refit's time, so its process starts before it is asked for."""
+        if self.queue == QUEUES["refit"] and not self.stopping.is_set():
+            self._started()
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        if not self._process or self._process.poll() is not None:
+            self._lifetime.close()
+            self._process = self._lifetime.enter_context(child("worker.training_process", f"--for={self.queue}"))
+        return self._process
+
+    def run(self, training_id: int) -> None:
+        with self.busy:
+            if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
+                with suppress(Lost):
+                    self._attend(lease)
+                self._drop_checkpoints(training_id)
+                self.stand_by()
+
+    def _drop_checkpoints(self, training_id: int) -> None:
+        with self.service.db.read() as db:
+            training = db.get(Training, training_id)
+        if training is None or training.finished_at:
+            self.service.storage.delete_all(f"checkpoints/{training_id}")
+
+    def _attend(self, lease: Lease) -> None:
+        with (
+            TemporaryDirectory(prefix=f"{lease.training_id}-", dir=self.service.settings.folder("scratch")) as scratch,
+            self._lifetime,
+        ):
+            process = self._started()
+            tell(process, json.dumps([lease.training_id, lease.attempt, scratch]))
+            while process.poll() is None and not self.stopping.is_set():
+                with suppress(DBAPIError), lease.held():  # the lease outlasts a short outage
+                    pass
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+        with lease.held() as (_, training):
+            if self.stopping.is_set():
+                requeue(training)
+            else:
+                died(
+                    training,
+                    f"Its process ended with status {process.returncode}. If memory ran out, lower batch_size.",
+                )
