@@ -57,6 +57,7 @@ Text = Annotated[str, Field(max_length=2_000), AfterValidator(_text)]
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_text), AfterValidator(_name)]
 Time = Annotated[datetime, BeforeValidator(_restore_plus), AfterValidator(_zoned)]
 RecordedAt = Annotated[Time, AfterValidator(_past)]
+Rpm = Annotated[float, Field(gt=0, le=1_000_000, description="The shaft's speed, in revolutions a minute")]
 Id = Annotated[int, Path(ge=0, le=_LARGEST_ID)]
 
 

@@ -4,7 +4,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -31,8 +31,13 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
 def describe(clip: Clip, changes: dict[str, Any]) -> None:
     if "label" in changes:
         clip.baseline, clip.presumed, clip.labelled_by_alarm = clip.section.baseline, False, None
+        clip.provisional = False
     for fact, value in changes.items():
         setattr(clip, fact, value)
+    if clip.label != "anomaly":
+        if changes.get("cause"):
+            raise Refusal("Only a faulty clip has a cause. Label it as faulty, or leave the cause out.")
+        clip.cause = None
     if clip.label and not clip.test and (clip.defect or not clip.audio):
         raise Refusal(f"This clip cannot be learned from. {clip.defect or 'Its audio was not kept; upload it again.'}")
 
@@ -79,6 +84,7 @@ def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> li
         "section": Machine.name + "/" + Section.name,
         "channel": Section.channel,
         **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
+        "rpm": func.coalesce(Clip.rpm, Section.rpm),
     }
     query = select(Clip.id, Clip.audio, *facts.values()).join(Clip.section).join(Section.machine).join(Machine.type)
     return [

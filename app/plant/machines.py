@@ -19,14 +19,14 @@ _AT_ONCE = 20_000  # rows
 _PAUSE = 0.11  # seconds; other processes try for SQLite's lock every 0.1
 
 
-def add(service: Service, name: str, type_name: str) -> Machine:
+def add(service: Service, name: str, type_name: str, area: str | None = None) -> Machine:
     with service.db.write() as db:
         if taken := db.scalar(select(Machine).filter_by(name=name)):
             raise Conflict(
                 f"There is already a machine {name!r}, of type {taken.type.name!r}. Use it or choose another name."
             )
         machine_type = db.scalar(select(MachineType).filter_by(name=type_name)) or MachineType(name=type_name)
-        db.add(machine := Machine(name=name, type=machine_type))
+        db.add(machine := Machine(name=name, type=machine_type, area=area))
     return machine
 
 

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from app.api import uploads
 from app.api.access import OPERATE, READ, Reader, Stethos
 from app.api.downloads import download
-from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Text, via
+from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Rpm, Text, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
@@ -30,6 +30,8 @@ class ClipFacts(In):
     reviewed: bool = Field(False, description="A person vouches for it, so it is never left out as odd")
     group: Text | None = Field(None, description="Shared by near copies, such as the cuts of one recording")
     recorded_at: RecordedAt | None = Field(None, description="Clips recorded minutes apart count as near copies")
+    rpm: Rpm | None = Field(None, description="The shaft's speed; by default the section's")
+    cause: Text | None = Field(None, description="What the fault was, for a clip labelled `anomaly`")
 
 
 class ClipOptions(ClipFacts):
@@ -51,6 +53,8 @@ class ClipOut(Out):
     baseline: int = Field(description="A normal clip counts only while this is its section's baseline")
     group: str | None
     recorded_at: datetime | None
+    rpm: float | None
+    cause: str | None
     digest: str = Field(description="SHA-256 of the file")
     bytes: int
     has_audio: Annotated[bool, BeforeValidator(bool)] = Field(validation_alias="audio")
@@ -79,7 +83,7 @@ class ClipFilters(ClipKinds, BySection):
 async def add_clip(
     service: Stethos, machine: Name, section: Name, options: Annotated[ClipOptions, Query()], upload: uploads.OneUpload
 ) -> AddedClip:
-    description = Description(**options.model_dump(exclude={"name"}))
+    description = Description(**options.model_dump(exclude={"name"} | {f for f in ("rpm", "cause") if not getattr(options, f)}))
     named = replace(upload, name=options.name or upload.name)
     clip, duplicate = await uploads.stored(
         service, named, lambda: checked(service, machine, section, named, description)

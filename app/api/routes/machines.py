@@ -23,11 +23,13 @@ class MachineTypeOut(Out):
 class MachineIn(In):
     name: Name = Field(examples=["P-101"])
     type: Name = Field(examples=["pump"])
+    area: Name | None = Field(None, examples=["Boiler house"])
 
 
 class MachineOut(Out):
     name: str
     type: str = via("type", "name")
+    area: str | None
 
 
 @router.get("/machine-types", dependencies=READ)
@@ -49,7 +51,7 @@ def delete_machine_type(service: Stethos, name: Name) -> None:
 @router.post("/machines", status_code=201, dependencies=OPERATE)
 def add_machine(service: Stethos, body: MachineIn) -> MachineOut:
     """A new type comes with its first machine."""
-    return MachineOut.model_validate(machines.add(service, body.name, body.type))
+    return MachineOut.model_validate(machines.add(service, body.name, body.type, body.area))
 
 
 @router.get("/machines", dependencies=READ)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
-from app.api.fields import In, Name, Out, Page, Paging, Time, via
+from app.api.fields import In, Name, Out, Page, Paging, Rpm, Time, via
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Section
@@ -28,6 +28,14 @@ router = new_router("Sections")
 SECTION = "/machines/{machine}/sections/{section}"
 
 
+class Bearing(In):
+    """Defect frequencies, in multiples of the shaft's."""
+
+    outer: float = Field(gt=0, le=1_000, description="The outer race's (BPFO)")
+    inner: float = Field(gt=0, le=1_000, description="The inner race's (BPFI)")
+    ball: float = Field(gt=0, le=1_000, description="A rolling element's: twice its spin frequency")
+
+
 class SectionSettings(In):
     false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
     channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default the first live one")
@@ -37,6 +45,9 @@ class SectionSettings(In):
     )
     notify_on_stop: bool = Field(False, description="Unless an upload says that the machine should not be running")
     muted_until: Time | None = Field(None, description="No notifications until then, as for planned maintenance")
+    keep_routine_audio: bool = Field(True, description="If false, only flagged and labelled clips keep their audio")
+    rpm: Rpm | None = Field(None, description="The shaft's speed, where an upload gives none")
+    bearing: Bearing | None = None
 
 
 class Learning(In):
@@ -64,6 +75,7 @@ class SectionOut(Out):
     name: str
     machine: str = via("machine", "name")
     machine_type: str = via("machine", "type", "name")
+    area: str | None = via("machine", "area")
     state: State = "learning"
     alarm_id: int | None = Field(description="The alarm that is sounding")
     evidence: float = Field(description=f"From 0 to {ALARM:g}, at which an alarm is raised")
@@ -80,6 +92,9 @@ class SectionOut(Out):
     silent_after_minutes: float | None
     notify_on_stop: bool
     muted_until: datetime | None
+    keep_routine_audio: bool
+    rpm: float | None
+    bearing: Bearing | None
 
 
 class SectionDetail(SectionOut):

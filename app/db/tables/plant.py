@@ -1,6 +1,7 @@
 """Machines, their sections and their clips."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
@@ -26,6 +27,7 @@ class Machine(Row):
 
     name: Mapped[str] = mapped_column(unique=True)
     type_id: Mapped[int] = mapped_column(ForeignKey("machine_types.id"), index=True)
+    area: Mapped[str | None]
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
 
@@ -44,6 +46,14 @@ class Section(Watched, Row):
     silent_after_minutes: Mapped[float | None]
     notify_on_stop: Mapped[bool] = mapped_column(default=False)
     muted_until: Mapped[datetime | None] = mapped_column(index=True)
+    keep_routine_audio: Mapped[bool] = mapped_column(default=True)
+    rpm: Mapped[float | None]  # the shaft's speed, where a clip gives none
+    bearing: Mapped[dict[str, Any] | None]  # defect frequencies in multiples of the shaft's: outer, inner, ball
+
+    # Its baseline:
+    baseline_since: Mapped[datetime | None]
+    earlier_baseline: Mapped[dict[str, Any] | None]  # what undoing the present one brings back
+    heard_seconds: Mapped[float] = mapped_column(default=0.0)  # while it learns by itself
 
     machine: Mapped[Machine] = relationship(lazy="joined", innerjoin=True)
 
@@ -88,9 +98,12 @@ class Clip(Row):
     domain: Mapped[str] = mapped_column(default=SOURCE)
     baseline: Mapped[int]  # the section's, when the clip was labelled
     presumed: Mapped[bool] = mapped_column(default=False)
+    provisional: Mapped[bool] = mapped_column(default=False)  # self-learned, and a better clip may replace it
     reviewed: Mapped[bool] = mapped_column(default=False)
     labelled_by_alarm: Mapped[int | None]  # so that reopening the alarm takes the label back
     group: Mapped[str | None]
     recorded_at: Mapped[datetime | None]
+    rpm: Mapped[float | None]
+    cause: Mapped[str | None]  # of a fault
 
     section: Mapped[Section] = relationship(lazy="selectin")
