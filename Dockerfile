@@ -3,11 +3,12 @@ FROM python:3.11-slim AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 STETHOS_DATA_DIR=/data HF_HOME=/data/hub
 RUN useradd --uid 10001 --create-home stethos && install -d -o stethos -m 700 /data
 WORKDIR /src
-COPY pyproject.toml constraints.txt ./
-COPY deploy/requirements.py deploy/
+# The image's own pip has neither --group nor --only-deps.
+RUN pip install pip==26.3.1
+COPY pyproject.toml constraints.txt README.md ./
 
 FROM base AS api
-RUN python deploy/requirements.py api > requirements.txt && pip install -c constraints.txt -r requirements.txt
+RUN pip install -c constraints.txt --group api
 COPY . .
 RUN pip install --no-deps .
 USER stethos
@@ -17,7 +18,7 @@ HEALTHCHECK --interval=10s CMD ["python", "-c", "import urllib.request as r; r.u
 CMD ["stethos", "api", "--host", "0.0.0.0"]
 
 FROM base AS worker
-RUN python deploy/requirements.py worker > requirements.txt && pip install -c constraints.txt -r requirements.txt
+RUN pip install -c constraints.txt --only-deps .
 COPY . .
 RUN pip install --no-deps .
 USER stethos

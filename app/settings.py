@@ -24,9 +24,12 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     broker_url: str | None = Field(None, repr=False)
     storage_url: str | None = Field(None, repr=False)
+    mqtt_url: str | None = Field(None, repr=False)
+    public_url: str | None = None
     device: Device = "auto"
     max_upload_mb: int = Field(1_024, ge=1)
     max_uploads: int = Field(64, ge=1)
+    memory_mb: int = Field(1_024, ge=1)
     reserve_mb: int = Field(1_024, ge=0)
     log_format: Literal["text", "json"] = "text"
     lease_seconds: float = Field(60, ge=1)
