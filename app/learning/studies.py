@@ -12,7 +12,7 @@ from app.errors import Conflict
 from app.learning import trainings
 from app.service import Service
 from models.errors import Refusal
-from models.evaluation import selection
+from models.evaluation.selection import Experiment, checked_division
 from models.nouns import Basis
 from models.recipes import Choice
 from models.sound.recordings import Recording
@@ -20,18 +20,18 @@ from models.sound.recordings import Recording
 
 def divide(service: Service, types: list[str] | None, choice: Choice, basis: Basis, sections: list[str]) -> Study:
     """Without `types`, every type that has two sections to tell apart."""
-    selection.checked_division(basis, [choice])
+    checked_division(basis, [choice])
     with service.db.read() as db:
         types = sorted(set(types or [name for name, counts in trainings.census(db).items() if len(counts) > 1]))
     if len(types) < 2:
         raise Refusal("A division needs two machine types with two sections each. Add some, or train with `fusion`.")
     study = Study(kind="division", machine_types=types, basis=basis, validation_sections=sections)
-    return _start(service, study, [(machine_type, choice) for machine_type in types])
+    return _start(service, study, [choice])
 
 
 def select_best(service: Service, machine_type: str, candidates: list[Choice], sections: list[str]) -> Study:
     study = Study(kind="selection", machine_types=[machine_type], basis="official", validation_sections=sections)
-    return _start(service, study, [(machine_type, choice) for choice in candidates])
+    return _start(service, study, candidates)
 
 
 def compare(service: Service, model_id: int, sections: list[str]) -> Study:
@@ -47,17 +47,26 @@ def compare(service: Service, model_id: int, sections: list[str]) -> Study:
         return _begin(service, db, study, trials)
 
 
-def _start(service: Service, study: Study, choices: list[tuple[str, Choice]]) -> Study:
+def _start(service: Service, study: Study, candidates: list[Choice]) -> Study:
     with service.db.write() as db:
-        trials = [trainings.queue_training(db, lookup.machine_type(db, name), c, trial=True) for name, c in choices]
+        trials = [
+            trainings.queue_training(db, lookup.machine_type(db, trial.machine_type), trial.choice, trial=True)
+            for trial in Experiment(study.machine_types, candidates, study.basis).trials
+        ]
         return _begin(service, db, study, trials)
 
 
 def _begin(service: Service, db: Session, study: Study, trials: list[Training]) -> Study:
-    selection.check_validation(study.machine_types, validation(service, db, study), study.basis)
-    study.trainings = trials
     db.add(study)
+    study.trainings = trials
+    _experiment(study).check(validation(service, db, study))
     return study
+
+
+def _experiment(study: Study) -> Experiment:
+    first = study.trainings[0].type_id
+    candidates = [Choice(t.recipe, t.settings) for t in study.trainings if t.trial and t.type_id == first]
+    return Experiment(study.machine_types, candidates, study.basis)
 
 
 def validation(service: Service, db: Session, study: Study) -> list[Recording]:
@@ -88,28 +97,21 @@ def _advance(db: Session, study: Study) -> None:
         else:
             try:
                 with db.begin_nested():
-                    (_after_division if study.kind == "division" else _after_selection)(db, study)
+                    _conclude(db, study)
             except Refusal as refusal:
                 _end(study, "failed", str(refusal))
 
 
-def _after_division(db: Session, study: Study) -> None:
-    matrix = {training.type.name: training.figures or {} for training in study.trainings}
-    positives = selection.divide(matrix)
-    study.result = {"matrix": matrix, "positives": positives}
-    for trial in list(study.trainings):
-        if helpers := positives[trial.type.name]:
-            choice = selection.with_positives(Choice(trial.recipe, trial.settings), helpers)
-            trainings.queue_training(db, trial.type, choice, study_id=study.id)
+def _conclude(db: Session, study: Study) -> None:
+    experiment = _experiment(study)
+    outcome = experiment.conclude([training.figures or {} for training in study.trainings])
+    study.result = outcome.result
+    for winner in outcome.winners if study.kind != "comparison" else ():
+        if winner in experiment.trials:
+            model_id = study.trainings[experiment.trials.index(winner)].model_id
+            trainings.queue_promotion(db, model_id or 0, study_id=study.id)
         else:
-            trainings.queue_promotion(db, trial.model_id or 0, study_id=study.id)
-
-
-def _after_selection(db: Session, study: Study) -> None:
-    figures = [(training.figures or {})[training.type.name] for training in study.trainings]
-    study.result = {"figures": figures, "chosen": selection.best(figures)}
-    if study.kind == "selection":
-        trainings.queue_promotion(db, study.trainings[selection.best(figures)].model_id or 0, study_id=study.id)
+            trainings.queue_training(db, lookup.machine_type(db, winner.machine_type), winner.choice, study_id=study.id)
 
 
 def _end(study: Study, state: TrainingState, error: str | None = None) -> None:

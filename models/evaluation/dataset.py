@@ -9,9 +9,7 @@ from typing import BinaryIO
 
 from gateway.layouts import Entry, scan
 from models.errors import Refusal, Unfittable
-from models.evaluation import selection
 from models.evaluation.dcase_files import Place, Truth
-from models.nouns import Basis
 from models.progress import Progress
 from models.sound.audio import Audio, decode, digest
 from models.sound.recordings import Recording
@@ -48,9 +46,6 @@ class Dataset:
     @property
     def machines(self) -> list[str]:
         return sorted({machine for machine, _ in self.tests})
-
-    def check_validation(self, types: list[str], basis: Basis) -> None:
-        selection.check_validation(types, self.validation, basis)
 
 
 def load(

@@ -3,14 +3,14 @@
 import json
 import shutil
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from models.errors import Refusal, Unsuitable
 from models.evaluation import dcase_files
 from models.evaluation.dataset import Dataset, audio_of
-from models.evaluation.selection import best, divide, with_positives
+from models.evaluation.selection import Experiment, Outcome, Trial
 from models.evaluation.validation import measure
 from models.nouns import Basis, Device
 from models.progress import Progress
@@ -57,6 +57,7 @@ class Evaluation:
     def __post_init__(self) -> None:
         self._shelf = _Folder(self.out / ".unfinished")
         self._parts = Parts(self._shelf, self.device)
+        self._manifests: dict[str, Manifest] = {}  # by trial
 
     def run(self, plan: Plan, progress: Progress) -> dict[str, Manifest]:
         """Write the result files of every machine type that has test clips."""
@@ -64,11 +65,13 @@ class Evaluation:
         self.out.mkdir(parents=True, exist_ok=True)
         if plan.division:
             types = [machine for machine, suitable in candidates.items() if suitable == plan.candidates]
-            candidates |= self._divided(types, plan.candidates[0], plan.division, progress.share(0, 0.5))
+            outcome = self._conduct(Experiment(types, plan.candidates, plan.division), progress.share(0, 0.5))
+            self.choices["division"] = {"basis": plan.division, **outcome.result}
+            candidates |= {winner.machine_type: [winner.choice] for winner in outcome.winners}
             progress = progress.share(0.5, 1)
         manifests = {}
         for machine, share in progress.each(self.data.machines):
-            manifests[machine] = self._best(machine, candidates[machine], share.about(machine).share(0, 0.9))
+            manifests[machine] = self._best(machine, candidates[machine], share.share(0, 0.9))
             self._write(Model(manifests[machine], self._parts), share.about(machine).share(0.9, 1))
         if self.choices:
             record = {"optimistic": self.data.optimistic, **self.choices}
@@ -90,32 +93,29 @@ class Evaluation:
         return plan.candidates
 
     def _job(self, machine: str, progress: Progress) -> Job:
-        return Job(machine, self.data.training, self._parts, progress, self._shelf)
+        return Job(machine, self.data.training, self._parts, progress.about(machine), self._shelf)
 
-    def _divided(self, types: list[str], choice: Choice, basis: Basis, progress: Progress) -> dict[str, list[Choice]]:
-        self.data.check_validation(types, basis)
-        matrix = {}
-        for machine, share in progress.each(types):
-            job = self._job(machine, share.about(machine).share(0, 0.5))
-            manifest = train(job, choice)
-            job = replace(job, progress=share.about(machine).share(0.5, 1))
-            matrix[machine] = measure(job, manifest, types, self.data.validation, basis)
-        positives = divide(matrix)
-        self.choices["division"] = {"basis": basis, "matrix": matrix, "positives": positives}
-        return {machine: [with_positives(choice, positives[machine])] for machine in types}
+    def _conduct(self, experiment: Experiment, progress: Progress) -> Outcome:
+        experiment.check(self.data.validation)
+        rows = []
+        for trial, share in progress.each(experiment.trials):
+            manifest = self._trained(trial, share.share(0, 0.7))
+            job = self._job(trial.machine_type, share.share(0.7, 1))
+            rows.append(measure(job, manifest, experiment.types, self.data.validation, experiment.basis))
+        return experiment.conclude(rows)
+
+    def _trained(self, trial: Trial, progress: Progress) -> Manifest:
+        if (name := repr(trial)) not in self._manifests:
+            self._manifests[name] = train(self._job(trial.machine_type, progress), trial.choice)
+        return self._manifests[name]
 
     def _best(self, machine: str, candidates: list[Choice], progress: Progress) -> Manifest:
         if len(candidates) == 1:
-            return train(self._job(machine, progress), candidates[0])
-        self.data.check_validation([machine], "official")
-        manifests, figures = [], []
-        for choice, share in progress.each(candidates):
-            manifests.append(train(self._job(machine, share.share(0, 0.9)), choice))
-            job = self._job(machine, share.share(0.9, 1))
-            figures.append(measure(job, manifests[-1], [machine], self.data.validation, "official")[machine])
-        rows = [asdict(choice) | {"figure": figure} for choice, figure in zip(candidates, figures, strict=True)]
-        self.choices.setdefault("selection", {})[machine] = {"candidates": rows, "chosen": best(figures)}
-        return manifests[best(figures)]
+            return self._trained(Trial(machine, candidates[0]), progress)
+        outcome = self._conduct(Experiment([machine], candidates, "official"), progress)
+        rows = [asdict(c) | {"figure": f} for c, f in zip(candidates, outcome.result["figures"], strict=True)]
+        self.choices.setdefault("selection", {})[machine] = {"candidates": rows, "chosen": outcome.result["chosen"]}
+        return self._trained(outcome.winners[0], progress.share(1, 1))
 
     def _write(self, model: Model, progress: Progress) -> None:
         manifest = model.manifest

@@ -1,7 +1,7 @@
 """Choices that labelled clips make: Tachioka's division of machine types, and Gou et al.'s selection."""
 
-from dataclasses import replace
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from models.errors import Refusal
 from models.nouns import Basis
@@ -13,18 +13,64 @@ DIVIDED_RECIPE = "outlier-exposure"
 Matrix = dict[str, dict[str, float]]  # by the type trained on, then by the type tested on
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One model to train."""
+
+    machine_type: str
+    choice: Choice
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: dict[str, Any]  # what was found, for people to read
+    winners: list[Trial]  # one for each type. One that was not among the trials has yet to be trained
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Train every candidate for every type, measure each model on all the types, and conclude.
+
+    Whoever has the means carries it out: `stethos evaluate` in one process, and the service through its workers.
+    """
+
+    types: list[str]
+    candidates: list[Choice]
+    basis: Basis  # `official` selects among one type's candidates; the others divide the types of one candidate
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [Trial(machine_type, choice) for machine_type in self.types for choice in self.candidates]
+
+    def check(self, validation: list[Recording]) -> None:
+        for machine_type in self.types if self.basis != "accuracy" else ():
+            sections = by_section(clip for clip in validation if clip.machine_type == machine_type).values()
+            if not any(comparable(clips, self.basis) for clips in sections):
+                kind = "normal" if self.basis == "official" else f"{self.basis}-domain normal"
+                raise Refusal(
+                    f"No validation section of {machine_type!r} has both {kind} test clips and faulty ones. "
+                    "Add some, or name other validation data."
+                )
+
+    def conclude(self, rows: list[dict[str, float]]) -> Outcome:
+        """`rows` holds each trial's figure on each type."""
+        if self.basis == "official":
+            figures = [row[trial.machine_type] for trial, row in zip(self.trials, rows, strict=True)]
+            chosen = figures.index(max(figures))
+            return Outcome({"figures": figures, "chosen": chosen}, [self.trials[chosen]])
+        matrix = dict(zip(self.types, rows, strict=True))
+        positives = divide(matrix)
+        winners = [Trial(name, _with_positives(self.candidates[0], positives[name])) for name in self.types]
+        return Outcome({"matrix": matrix, "positives": positives}, winners)
+
+
 def divide(matrix: Matrix) -> dict[str, list[str]]:
     """For each type, the others whose model does better on it than on their own type (equations 5 and 6)."""
     return {tested: [trained for trained, row in matrix.items() if row[tested] > row[trained]] for tested in matrix}
 
 
-def with_positives(choice: Choice, positives: list[str]) -> Choice:
+def _with_positives(choice: Choice, positives: list[str]) -> Choice:
     return replace(choice, settings=choice.settings | {"positives": positives}) if positives else choice
-
-
-def best(figures: list[float]) -> int:
-    """The first of the best candidates."""
-    return figures.index(max(figures))
 
 
 def checked_division(basis: str, candidates: list[Choice]) -> Basis:
@@ -33,17 +79,6 @@ def checked_division(basis: str, candidates: list[Choice]) -> Basis:
     if [choice.name for choice in candidates] != [DIVIDED_RECIPE] or candidates[0].settings.get("positives"):
         raise Refusal(f"The division chooses the positives of `{DIVIDED_RECIPE}`. Name that recipe alone, without any.")
     return cast(Basis, basis)
-
-
-def check_validation(types: list[str], validation: list[Recording], basis: Basis) -> None:
-    for machine_type in types if basis != "accuracy" else ():
-        sections = by_section(clip for clip in validation if clip.machine_type == machine_type).values()
-        if not any(comparable(clips, basis) for clips in sections):
-            kind = "normal" if basis == "official" else f"{basis}-domain normal"
-            raise Refusal(
-                f"No validation section of {machine_type!r} has both {kind} test clips and faulty ones. "
-                "Add some, or name other validation data."
-            )
 
 
 def comparable(clips: list[Recording], basis: Basis) -> bool:
