@@ -27,6 +27,8 @@ class Description:
     reviewed: bool = False
     group: str | None = None
     recorded_at: datetime | None = None
+    rpm: float | None = None
+    cause: str | None = None
 
 
 def checked(
