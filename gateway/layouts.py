@@ -1,5 +1,6 @@
 """Folders of recordings: DCASE 2020 to 2025, MIMII, or plain."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -7,9 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
+from typing import BinaryIO
 
-from models.errors import Refusal
-from models.nouns import SOURCE, Label
+from gateway.errors import Refusal
+from gateway.nouns import SOURCE, Label
 
 SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".ogg", ".mp3"}
 
@@ -88,6 +90,12 @@ def scan(folder: Path, machine: str | None = None) -> list[Entry]:
     if not entries:
         raise Refusal(f"There are no recordings in {folder}. Name a folder that holds WAV or FLAC files.")
     return entries
+
+
+def digest(file: BinaryIO) -> str:
+    """The name of a file's content."""
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def readable(name: str) -> str:

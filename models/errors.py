@@ -1,5 +1,4 @@
-class Refusal(Exception):
-    """Something that the user can put right. The message names the cause and the remedy."""
+from gateway.errors import Refusal as Refusal
 
 
 class NotAudio(Refusal):

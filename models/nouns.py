@@ -1,10 +1,10 @@
-"""Words that every layer shares. Clients import this, so it loads nothing heavy."""
+"""Words that every layer shares. The command line imports this, so it loads nothing heavy."""
 
 from typing import Literal
 
-SOURCE = "source"  # the usual domain
+from gateway.nouns import SOURCE as SOURCE
+from gateway.nouns import Label as Label
 
-Label = Literal["normal", "anomaly", "off"]
 Status = Literal["normal", "anomalous", "off", "unusable", "learning"]
 Device = Literal["auto", "cpu", "cuda"]
 Basis = Literal["official", "source", "target", "accuracy"]  # the figure by which models are compared

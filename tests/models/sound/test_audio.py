@@ -1,4 +1,5 @@
 import struct
+import tracemalloc
 from contextlib import suppress
 from io import BytesIO
 
@@ -8,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import NotAudio, Refusal, TooLarge
-from models.sound.audio import encode, is_short
+from models.sound.audio import decode_channels, decoding_bytes, encode, is_short
+from tests.gateway.phones import encoded
 from tests.support import heard, saved, wav
 
 CLEAN = heard(wav(0)).samples
@@ -16,6 +18,17 @@ CLEAN = heard(wav(0)).samples
 
 def with_data_size(size):
     return wav(0)[:40] + struct.pack("<I", size) + wav(0)[44:]
+
+
+def stale(container, **options):
+    """Its recorder last brought the header up to date after a quarter of the sound."""
+    early = saved(CLEAN[:8_000], format=container, **options)
+    return early + saved(CLEAN, format=container, **options)[len(early) :]
+
+
+def rf64_with_sizes(byte):
+    data = saved(CLEAN, format="RF64")
+    return data[:20] + byte * 24 + data[44:]
 
 
 SAME = {
@@ -30,6 +43,25 @@ SAME = {
     "dc offset": saved(CLEAN + 0.1),
     "header never finished": with_data_size(0),
     "piped": with_data_size(2**31),
+    "stale data size": with_data_size(16_000),
+    **{f"stale {container}": stale(container) for container in ("WAV", "RF64", "W64", "AIFF")},
+    "stale big-endian": stale("WAV", endian="BIG"),
+    "rf64 with sizes of 0": rf64_with_sizes(b"\0"),
+    "rf64 with sizes of -1": rf64_with_sizes(b"\xff"),
+    "chunk after the samples": wav(0) + b"iXML" + struct.pack("<I", 9_000) + b"x" * 9_000,
+    "tag after the samples": wav(0) + b"ID3\3\0" + b"\xf0" * 9_000,
+    "space reserved after the samples": wav(0) + bytes(90_000),
+    "piped flac": encoded(CLEAN, "flac", "flac", piped=True),
+    "lossless m4a": encoded(CLEAN, "ipod", "alac"),
+    "eight channels in a film": encoded(np.stack([CLEAN] * 8, axis=1), "mov", "pcm_s16le"),
+}
+LOSSY = {
+    "m4a": encoded(CLEAN, "ipod", "aac"),
+    "aac": encoded(CLEAN, "adts", "aac"),
+    "safari": encoded(CLEAN, "mp4", "aac", piped=True, movflags="frag_keyframe+empty_moov"),
+    "chrome": encoded(CLEAN, "webm", "libopus", piped=True),
+    "webm": encoded(CLEAN, "webm", "libopus"),
+    "opus": encoded(CLEAN, "opus", "libopus"),
 }
 
 
@@ -58,7 +90,7 @@ def test_audio_with_nothing_to_judge_names_its_defect(data, cause):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"), [(b"", "empty"), (b"<html>502</html>", "format"), (b"\0\0\0 ftypM4A ", "M4A")]
+    ("data", "cause"), [(b"", "empty"), (b"<html>502</html>", "format"), (b"\0\0\0 ftypM4A ", "never finished")]
 )
 def test_other_bytes_are_not_audio(data, cause):
     with pytest.raises(NotAudio, match=cause):
@@ -80,12 +112,12 @@ def test_a_small_file_that_decodes_to_an_hour_is_refused():
 
 
 @given(
-    st.sampled_from(["24-bit", "float", "flac", "rf64", "opposite phase"]),
+    st.sampled_from(["24-bit", "float", "flac", "rf64", "opposite phase", "stale W64", *LOSSY]),
     st.dictionaries(st.integers(0, 120), st.integers(0, 255), max_size=5),
     st.integers(0, 80_000),
 )
 def test_a_damaged_file_is_read_or_refused(name, damage, length):
-    data = bytearray(SAME[name])
+    data = bytearray((SAME | LOSSY)[name])
     for place, value in damage.items():
         data[place] = value
     with suppress(Refusal):
@@ -95,3 +127,47 @@ def test_a_damaged_file_is_read_or_refused(name, damage, length):
 def test_a_clip_is_short_by_its_sound_and_not_by_its_bytes():
     files = [saved(np.zeros(seconds * 16_000), format=kind) for seconds in (10, 200) for kind in ("WAV", "FLAC")]
     assert [is_short(BytesIO(file)) for file in [*files, b"junk"]] == [True, True, False, False, True]
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_what_a_phone_records_is_heard_and_known_to_be_lossy(name):
+    audio = heard(LOSSY[name])
+    assert (audio.defect, bool(audio.coarse)) == (None, True)
+    assert audio.seconds == pytest.approx(2, abs=0.15)
+    assert audio.samples.std() == pytest.approx(CLEAN.std(), rel=0.1)
+
+
+def test_a_playlist_is_not_followed(tmp_path):
+    (tmp_path / "other.aac").write_bytes(LOSSY["aac"])
+    for playlist in (
+        f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{tmp_path}/other.aac\n#EXT-X-ENDLIST\n",
+        f"ffconcat version 1.0\nfile {tmp_path}/other.aac\n",
+    ):
+        with pytest.raises(NotAudio):
+            heard(playlist.encode())
+
+
+@pytest.mark.parametrize("seconds", [2, 70])
+def test_each_live_channel_is_read_once(seconds):
+    a, b, c, dither = np.random.default_rng(0).normal(0, 0.02, (4, seconds * 16_000))
+    data = saved(np.stack([a * 1e-3, a, -0.5 * a, b, 0 * a, b + dither / 2_000, a + c / 30, c, c + b], axis=1))
+    audios = list(decode_channels(BytesIO(data)))
+    assert [audio.channel for audio in audios] == [2, 4, 7, 8, 9]
+    np.testing.assert_allclose(audios[3].samples, c - c.mean(), atol=1e-4)
+    assert [bool(audio.defect) for audio in decode_channels(BytesIO(data), [4, 5, 10])] == [False, True, True]
+
+
+def test_there_are_one_to_eight_channels_to_judge():
+    many = np.random.default_rng(0).normal(0, 0.02, (16_000, 12))
+    assert [len(list(decode_channels(BytesIO(saved(s))))) for s in (many, 0 * many, many[:0], CLEAN)] == [8, 1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["piped", "float", "flac", "eight channels", "piped flac", "m4a", "chrome"])
+def test_decoding_takes_no_more_memory_than_was_foretold(name):
+    file = BytesIO((SAME | LOSSY)[name])
+    foretold = decoding_bytes(file, 8)
+    tracemalloc.start()
+    list(decode_channels(file))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= foretold <= 10 * peak

@@ -1,0 +1,135 @@
+"""A file's sound, block by block: through libsndfile, or through FFmpeg for what phones and browsers record."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from gateway import riff
+from gateway.containers import open_container
+from models.errors import NotAudio
+
+BLOCK = 1 << 20  # samples decoded at a time
+
+_FINE = {"PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32"}
+_UNSTATED = 2**63 - 1  # libsndfile's length for a FLAC or Ogg file that was written to a pipe
+_UNRECOGNISED = 1  # libsndfile's error
+_FRAMES = 1 << 14  # that FFmpeg hands over at a time
+_SLACK = 0.5  # seconds by which a container's times may be off: they are rounded, and leave out the codec's delay
+
+
+@dataclass(frozen=True)
+class Stream:
+    rate: int
+    channels: int
+    seconds: float
+    frames: int  # at most
+    kind: str  # of the blocks' numbers: float32, int16, or int32 for 24 bits at either end
+    blocks: Callable[[], Iterator[np.ndarray]]  # (frames, channels), from the start each time
+    coarse: str | None  # the name of its encoding, if that adds a sound of its own
+    cut_off: bool
+
+
+@contextmanager
+def opened(file: BinaryIO, longest: float) -> Iterator[Stream]:
+    """Nothing is decoded yet. Where the length must be counted, counting stops past `longest` seconds."""
+    header = riff.Header.of(file)
+    try:
+        sound = soundfile.SoundFile(header.repaired(file))
+    except soundfile.LibsndfileError as error:
+        yield _ffmpeg(file, longest, None if error.code == _UNRECOGNISED else error.error_string)
+        return
+    try:
+        with sound:
+            yield _ffmpeg(file, longest, None) if sound.frames == _UNSTATED else _libsndfile(sound, header)
+    except soundfile.LibsndfileError as error:
+        raise _not_audio(error.error_string) from None
+
+
+def _is_mp4_or_webm(start: bytes) -> bool:
+    return start[4:8] == b"ftyp" or start.startswith(b"\x1aE\xdf\xa3")
+
+
+def _not_audio(cause: str) -> NotAudio:
+    cause = cause[0].lower() + cause[1:].rstrip(".")
+    return NotAudio(f"This is not audio that can be read ({cause}). Send a whole WAV, FLAC, MP3, M4A or WebM file.")
+
+
+def _libsndfile(sound: soundfile.SoundFile, header: riff.Header) -> Stream:
+    # NumPy turns integers into floats several times faster than libsndfile does.
+    kind = {"PCM_16": "int16", "PCM_32": "int32" if header.padded else "float32"}.get(sound.subtype, "float32")
+    rate, channels, frames, begun = sound.samplerate, sound.channels, sound.frames, False
+
+    def blocks() -> Iterator[np.ndarray]:
+        nonlocal begun
+        if begun:
+            sound.seek(0)
+        left, begun = frames, True
+        while left and len(block := sound.read(min(left, BLOCK // channels), kind, always_2d=True)):
+            left -= len(block)
+            yield block
+
+    coarse = None if sound.subtype in _FINE else sound.subtype_info
+    return Stream(rate, channels, frames / rate, frames, kind, blocks, coarse, header.cut_off)
+
+
+def _ffmpeg(file: BinaryIO, longest: float, complaint: str | None) -> Stream:
+    import av
+
+    file.seek(0)
+    if not (start := file.read(8)):
+        raise _not_audio("the file is empty")
+    try:
+        with open_container(file) as container:
+            if not container.streams.audio:
+                raise _not_audio("it has no sound track")
+            track = container.streams.audio[0]
+            codec = track.codec_context
+            if not (codec and codec.sample_rate and codec.layout.nb_channels and track.time_base):
+                raise _not_audio("its sound track is damaged, or of an unknown kind")
+            rate, channels, tick = codec.sample_rate, codec.layout.nb_channels, float(track.time_base)
+            coarse = codec.codec.long_name if codec.codec.lossy else None
+            # Only MP4 states a length that can be held against it. Browsers state none.
+            stated = (track.duration or 0) * tick if "mp4" in container.format.name else 0
+            for other in container.streams:
+                other.discard = other.discard if other is track else av.stream.Discard.all
+            total, first, last = 0, None, 0
+            for packet in container.demux(track):
+                total += max(packet.duration or 0, 1)
+                if packet.pts is not None:
+                    first, last = packet.pts if first is None else first, packet.pts + (packet.duration or 0)
+                if total * tick > longest:
+                    break
+    except (av.FFmpegError, IndexError):  # PyAV raises the latter for a track that turns up half way
+        cause = (
+            "it is damaged, or its recording was never finished" if _is_mp4_or_webm(start) else "format not recognised"
+        )
+        raise _not_audio(complaint or cause) from None
+    seconds = max(total, last - (first or 0)) * tick
+    frames = int((seconds + _SLACK) * rate)
+    blocks = partial(_decoded, file, rate, channels, frames)
+    return Stream(rate, channels, seconds, frames, "float32", blocks, coarse, seconds < 0.98 * stated - _SLACK)
+
+
+def _decoded(file: BinaryIO, rate: int, channels: int, frames: int) -> Iterator[np.ndarray]:
+    import av
+
+    try:
+        with open_container(file) as container:
+            # Interleaved, since PyAV mishandles eight planes or more.
+            resampler = av.AudioResampler("flt", frame_size=_FRAMES)
+            for packet in container.demux(audio=0):
+                if packet.is_corrupt:  # the last of a file that is cut off
+                    continue
+                for frame in [*packet.decode(), *([] if packet.size else [None])]:
+                    for block in resampler.resample(frame):
+                        frames -= block.samples
+                        if frames < 0 or (block.rate, block.layout.nb_channels) != (rate, channels):
+                            raise _not_audio("its sound is not as its header says")
+                        yield np.frombuffer(block.planes[0], np.float32, block.samples * channels).reshape(-1, channels)
+    except (av.FFmpegError, IndexError, ValueError):
+        raise _not_audio("its sound track is damaged, or of an unknown kind") from None
