@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal
 
+from pydantic import BaseModel
 from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
@@ -16,7 +17,42 @@ from app.notify import events
 from app.service import Service
 from models.nouns import Status
 
-State = Literal["alarm", "sensor fault", "silent", "warning", "off", "learning", "healthy"]  # worst first
+# Worst first.
+State = Literal["alarm", "sensor fault", "silent", "known fault", "warning", "off", "learning", "waiting", "healthy"]
+
+
+class Trouble(BaseModel):
+    state: State
+    text: str
+    since: datetime | None = None
+
+
+class Latest(BaseModel):
+    recorded_at: datetime
+    status: Status
+    score: float | None
+
+
+class Standing(BaseModel):
+    state: State = "learning"
+    reason: str | None = None
+    troubles: list[Trouble] = []
+    alarm_id: int | None = None
+    evidence: float = 0.0
+    latest: Latest | None = None
+    trend: list[float | None] = []
+
+
+def standing(section: Section, has_model: bool) -> Standing:
+    last = section.recent[-1] if section.recent else None
+    return Standing(
+        state=of(section, has_model),
+        alarm_id=section.alarm_id,
+        evidence=section.evidence,
+        latest=Latest(recorded_at=last[0], status=last[1], score=last[2]) if last else None,
+        trend=[entry[2] for entry in section.recent],
+    )
+
 
 _Score = Score | Row[int, datetime, Status, float | None, float | None]  # a replay reads only what it needs
 

@@ -100,7 +100,7 @@ class Usual(BaseModel):
             )
         if clip.channel and 0 not in self.channels and clip.channel not in self.channels:
             return f"Channel {self.channels[0]} is dead or has moved. Check its microphone and cable."
-        if clip.clipped > 1.5 * self.clipped + _NEW_CLIPPING:
+        if self.overloaded(clip):
             return f"{clip.clipped:.0%} of the samples are clipped, far more than usual. Lower the recorder's gain."
         if clip.gaps > 2 * self.gaps + _NEW_GAPS:
             return f"The sound drops out for {clip.gaps:.1%} of the time. Check the cable, and the recorder's buffers."
@@ -111,6 +111,10 @@ class Usual(BaseModel):
         if max(self.top - clip.top, (self.treble or np.nan) - clip.treble) > _LOST + stop and not self._like_off(clip):
             return "High frequencies are lost: the bandwidth has shrunk. Check the recorder's rate and filters."
         return None
+
+    def overloaded(self, clip: Condition) -> bool:
+        """Whether it clips far more than usual, which a loud fault does as well as too much gain."""
+        return not clip.broken and clip.clipped > 1.5 * self.clipped + _NEW_CLIPPING
 
     def stopped(self, clip: Condition) -> str | None:
         if self._like_off(clip):

@@ -3,10 +3,11 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, ForeignKey, Index, func, type_coerce
+from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, func, type_coerce
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Instant, Row, owner, sparse, table
+from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.plant import Clip, Section
 from models.nouns import Status
 
@@ -28,6 +29,9 @@ class Score(Row):
     status: Mapped[Status]
     score: Mapped[float | None]
     threshold: Mapped[float | None]
+    pieces: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # a long clip's scores, in order
+    rpm: Mapped[float | None]
+    channel: Mapped[int | None]
     domain: Mapped[str | None]
     reason: Mapped[str | None]
     explanation: Mapped[dict[str, Any] | None]
@@ -59,6 +63,7 @@ class Alarm(Row):
     note: Mapped[str | None]
 
     section: Mapped[Section] = relationship(lazy="selectin")
+    diagnosis: Mapped[AlarmDiagnosis | None] = relationship(foreign_keys=AlarmDiagnosis.alarm_id, viewonly=True)
 
 
 def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:
