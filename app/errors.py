@@ -1,17 +1,25 @@
 from models.errors import Refusal
 
 
-class NotFound(Refusal):
+class Refused(Refusal):
+    """A refusal with facts that a program can act on. They become members of the problem document."""
+
+    def __init__(self, message: str, **facts: object) -> None:
+        super().__init__(message)
+        self.facts = facts
+
+
+class NotFound(Refused):
     pass
 
 
-class Conflict(Refusal):
+class Conflict(Refused):
     """The request is sound, but not with things as they stand."""
 
 
-class Forbidden(Refusal):
+class Forbidden(Refused):
     pass
 
 
-class Unavailable(Refusal):
+class Unavailable(Refused):
     """A part of the service is out of order; the same request may work later."""

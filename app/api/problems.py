@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -19,6 +19,7 @@ from models.scoring.parts import CorruptPart
 
 MEDIA_TYPE = "application/problem+json"
 
+_MOST_FAULTS = 5
 _STATUSES: dict[type[Exception], int] = {
     Forbidden: 403,
     NotFound: 404,
@@ -42,6 +43,10 @@ log = logging.getLogger(__name__)
 
 
 class Problem(BaseModel):
+    """Some carry further members, such as `errors`: a `field` and a `message` for each invalid value."""
+
+    model_config = ConfigDict(extra="allow")
+
     type: str = "about:blank"
     title: str
     status: int
@@ -54,9 +59,8 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    detail = detail.encode(errors="replace").decode()  # it may quote the request
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump_json()
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **facts: Any) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=_clean(detail), **facts).model_dump_json()
     return Response(body, status, headers or ({"Retry-After": "5"} if status in (429, 503) else None), MEDIA_TYPE)
 
 
@@ -66,7 +70,7 @@ def of(error: Exception) -> tuple[int, str]:
         case Refusal():
             return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error)
         case RequestValidationError():
-            return 422, " ".join(_invalid(fault) for fault in error.errors()[:5])
+            return 422, " ".join(_invalid(fault) for fault in error.errors()[:_MOST_FAULTS])
         case HTTPException():
             return error.status_code, f"{error.detail.rstrip('.')}. {_REMEDIES.get(error.status_code, '')}".strip()
         case ClientDisconnect():
@@ -82,7 +86,7 @@ def of(error: Exception) -> tuple[int, str]:
 
 def install(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
-        return problem(*of(error), getattr(error, "headers", None))
+        return problem(*of(error), getattr(error, "headers", None), **_facts(error))
 
     for kind in (
         Refusal,
@@ -96,13 +100,32 @@ def install(app: FastAPI) -> None:
         app.add_exception_handler(kind, answer)
 
 
+def _facts(error: Exception) -> dict[str, Any]:
+    if isinstance(error, RequestValidationError):
+        faults = error.errors()[:_MOST_FAULTS]
+        return {"errors": [{"field": _clean(_field(fault)), "message": _clean(_message(fault))} for fault in faults]}
+    return getattr(error, "facts", {})
+
+
+def _clean(text: str) -> str:
+    """It may quote a request that is not valid Unicode."""
+    return text.encode(errors="replace").decode()
+
+
 def _invalid(fault: dict[str, Any]) -> str:
+    field = _field(fault)
+    return f"`{field}` in the {fault['loc'][0]}: {_message(fault)}." if field else f"{_message(fault)}."
+
+
+def _field(fault: dict[str, Any]) -> str:
+    return "" if fault["type"] == "json_invalid" else ".".join(map(str, fault["loc"][1:]))
+
+
+def _message(fault: dict[str, Any]) -> str:
     if fault["type"] == "json_invalid":
-        return f"The body is not valid JSON ({fault['ctx']['error']}). Check its quotes and commas."
+        return f"The body is not valid JSON ({fault['ctx']['error']}). Check its quotes and commas"
     if fault["loc"] == ("body",) and not isinstance(fault["input"], dict):
-        return "Send a JSON object as the body, with `Content-Type: application/json`."
-    place = ".".join(map(str, fault["loc"][1:]))
-    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        return "Send a JSON object as the body, with `Content-Type: application/json`"
     if fault["type"] == "extra_forbidden":
-        message = "This name is not known here; see /docs for the ones that are"
-    return f"`{place}` in the {fault['loc'][0]}: {message}." if place else f"{message}."
+        return "This name is not known here; see /docs for the ones that are"
+    return fault["msg"].removeprefix("Value error, ").rstrip(".")
