@@ -28,5 +28,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.speed $(DATA)
 
 # Pins what is installed. PyTorch pins NVIDIA's packages itself, and they differ between platforms.
+# The CPU's ONNX Runtime, which the API's image and ARM take, gets the GPU build's version.
 constraints:
-	$(BIN)/python -m pip list --format freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton|pip=|uv=)' > constraints.txt
+	$(BIN)/python -m pip list --format freeze --exclude-editable | grep -viE '^(nvidia|cuda|triton|pip=|uv=)' \
+		| sed 's/^onnxruntime-gpu\(.*\)/onnxruntime\1\n&/' > constraints.txt

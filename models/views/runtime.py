@@ -34,11 +34,13 @@ class Session:
             raise Refusal("ONNX Runtime cannot use CUDA here. Install NVIDIA's driver, or set STETHOS_DEVICE=cpu.")
 
     def __call__(self, inputs: list[np.ndarray]) -> np.ndarray:
-        outputs = []
-        for start in range(0, len(inputs[0]), _BATCH):
-            batch = {name: x[start : start + _BATCH] for name, x in zip(self._inputs, inputs, strict=True)}
-            outputs += self._session.run(None, batch)
-        return np.concatenate(outputs)
+        """The first output, for any number of segments."""
+        starts = range(0, len(inputs[0]), _BATCH)
+        return np.concatenate([self.run([x[start : start + _BATCH] for x in inputs])[0] for start in starts])
+
+    def run(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """Every output of one run."""
+        return self._session.run(None, dict(zip(self._inputs, inputs, strict=True)))
 
 
 @cache
