@@ -18,7 +18,7 @@ HEALTHCHECK --interval=10s CMD ["python", "-c", "import urllib.request as r; r.u
 CMD ["stethos", "api", "--host", "0.0.0.0"]
 
 FROM base AS worker
-RUN pip install -c constraints.txt --only-deps .
+RUN pip install -c constraints.txt --only-deps '.[encoders]'
 COPY . .
 RUN pip install --no-deps .
 USER stethos

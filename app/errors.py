@@ -1,4 +1,5 @@
-from models.errors import Refusal
+from gateway.errors import Refusal
+from gateway.errors import Unavailable as Unavailable
 
 
 class Refused(Refusal):
@@ -19,7 +20,3 @@ class Conflict(Refused):
 
 class Forbidden(Refused):
     pass
-
-
-class Unavailable(Refused):
-    """A part of the service is out of order; the same request may work later."""

@@ -26,6 +26,7 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, repr=False)
     mqtt_url: str | None = Field(None, repr=False)
     public_url: str | None = None
+    silence_speech: bool = True
     device: Device = "auto"
     max_upload_mb: int = Field(1_024, ge=1)
     max_uploads: int = Field(64, ge=1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from app.archive import retention
-from app.monitoring import state
+from app.monitoring import watch
 from app.notify import deliveries
 from app.service import Service
 
@@ -33,7 +33,7 @@ def running(service: Service) -> Iterator[None]:
                         )
                     failing.add(chore)
 
-    for chores in ([deliveries.send_due], [state.notice_time, retention.check, retention.retain]):
+    for chores in ([deliveries.send_due], [watch.notice_time, retention.check, retention.retain]):
         threading.Thread(target=repeat, args=chores, daemon=True).start()
     try:
         yield

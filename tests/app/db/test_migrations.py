@@ -31,20 +31,20 @@ def fill(connection):
     """One row in every table of the schema as it stands, with each reference pointing at a row."""
     (schema := MetaData()).reflect(connection)
     samples = {int: 1, float: 0.5, bool: True, str: "Süd", dict: {}, object: {}}
-    for table in (table for table in schema.sorted_tables if table.name != "alembic_version"):
+    tables = [table for table in schema.sorted_tables if table.name != "alembic_version"]
+    for table in tables:
         connection.execute(insert(table), {column.name: samples[column.type.python_type] for column in table.columns})
+    return [Row.metadata.tables[table.name] for table in tables]
 
 
 def test_the_first_releases_data_opens_whole_and_the_migrations_give_the_tables(database):
     with database.engine.begin() as connection:
         command.upgrade(config(connection), FIRST)
-        fill(connection)
+        filled = fill(connection)
     migrate(database)
     with database.engine.connect() as connection:
         command.check(config(connection))
-        assert {connection.scalar(select(func.count()).select_from(table)) for table in Row.metadata.sorted_tables} == {
-            1
-        }
+        assert {connection.scalar(select(func.count()).select_from(table)) for table in filled} == {1}
         assert not database.is_sqlite or connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
     with database.read() as db:
         score = db.get(Score, 1)
