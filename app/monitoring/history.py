@@ -1,6 +1,6 @@
 """A section's scores over time, cut down to what a plot can show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,9 +9,11 @@ from sqlalchemy import BigInteger, ColumnElement, case, func, select, type_coerc
 from sqlalchemy.orm import Session
 
 from app.db.base import EPOCH, MICROSECOND
+from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
 from app.service import Served, Service
+from models.nouns import Status
 from models.scoring.thresholds import usual_calibration
 
 PREVIEWED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -53,30 +55,52 @@ class Bucket:
     start: datetime
     end: datetime
     clips: int
-    score: float | None
-    threshold: float | None
-    model_id: int | None
     anomalous: int
     off: int
     unusable: int
-    drift: list[float] | None  # of its last clip: each band against the nearest normal clip, in dB
+    # Of the highest:
+    score_id: int
+    peak_at: datetime
+    score: float | None
+    threshold: float | None
+    model_id: int | None
+    version: int | None
+    drift: list[float] | None  # each band against the nearest normal clip, in dB
 
 
 def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
-    query = select(
-        span.place(count),
-        func.min(Score.recorded_at),
-        func.max(Score.recorded_at),
-        func.count(),
-        func.max(Score.score),
-        func.max(Score.threshold),
-        func.max(Score.model_id),
-        *(func.count(case((Score.status == status, 1))) for status in ("anomalous", "off", "unusable")),
+    counts = {status: func.count(case((Score.status == status, 1))) for status in ("anomalous", "off", "unusable")}
+    groups = (
+        select(
+            span.place(count),
+            func.min(Score.recorded_at).label("start"),
+            func.max(Score.recorded_at).label("end"),
+            func.max(Score.score).label("top"),
+            func.count().label("clips"),
+            *(total.label(status) for status, total in counts.items()),
+        )
+        .where(span.scores)
+        .group_by("place")
+        .subquery()
     )
-    rows: list[Any] = [row[1:] for row in db.execute(query.where(span.scores).group_by("place").order_by("place"))]
-    lasts = (Score.section_id == span.section.id) & Score.recorded_at.in_([row[1] for row in rows])
-    explanations = dict(db.execute(select(Score.recorded_at, Score.explanation).where(lasts)).all())
-    return [Bucket(*row, drift=(explanations.get(row[1]) or {}).get("drift")) for row in rows]  # type: ignore[misc]
+    within = (Score.section_id == span.section.id) & Score.recorded_at.between(groups.c.start, groups.c.end)
+    peak = select(Score.id).where(within, Score.score.is_not_distinct_from(groups.c.top)).order_by(Score.recorded_at)
+    stretches = select(*groups.c["start", "end", "clips", *counts], peak.limit(1).scalar_subquery())
+    found: list[Any] = list(db.execute(stretches.order_by(groups.c.place)))
+    details = (
+        select(Score.id, Score.recorded_at, Score.score, Score.threshold, Score.model_id, Model.version)
+        .add_columns(Score.explanation)
+        .outerjoin(Model, Model.id == Score.model_id)
+        .where(Score.id.in_([row[-1] for row in found]))
+    )
+    peaks = {id: (*figures, (explanation or {}).get("drift")) for id, *figures, explanation in db.execute(details)}
+    return [Bucket(*row, *peaks[row[-1]]) for row in found if row[-1] in peaks]  # one may be deleted meanwhile
+
+
+def latest(db: Session, span: Span, count: int, status: Status | None) -> Sequence[Score]:
+    """By the time of recording, so that a backlog which arrives late hides nothing newer."""
+    query = select(Score).where(span.scores, *([Score.status == status] if status else []))
+    return db.scalars(query.order_by(Score.recorded_at.desc(), Score.id.desc()).limit(count)).all()
 
 
 def highest(db: Session, span: Span) -> Score | None:

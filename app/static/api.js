@@ -1,5 +1,6 @@
 // The HTTP API. The browser keeps only a session key, never the key that signed in.
 
+/** Nothing is wrong with the request: it may work later. */
 export class Unreachable extends Error {}
 export class SignedOut extends Error {}
 
@@ -8,6 +9,7 @@ const ROLES = ["viewer", "operator", "admin"];
 
 export const session = {
   role: null,
+  name: null,
   get key() {
     return localStorage.getItem("stethos-session");
   },
@@ -15,7 +17,7 @@ export const session = {
   async open(key) {
     const opened = await (await request("POST", "/session", { key })).json();
     localStorage.setItem("stethos-session", opened.key);
-    session.role = opened.role;
+    session.role = null; // to be asked for, with the name
   },
   forget() {
     localStorage.removeItem("stethos-session");
@@ -28,9 +30,9 @@ export function query(values) {
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
-async function request(method, path, { params, body, key = session.key, signal } = {}) {
+export async function request(method, path, { params, body, key = session.key, signal, headers: more } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);
-  const headers = new Headers({ Authorization: `Bearer ${key}`, ...(isJson && { "Content-Type": "application/json" }) });
+  const headers = new Headers({ ...more, Authorization: `Bearer ${key}`, ...(isJson && { "Content-Type": "application/json" }) });
   const response = await fetch(`/api/v1${path}${query(params)}`, {
     method,
     headers,
@@ -41,8 +43,8 @@ async function request(method, path, { params, body, key = session.key, signal }
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
-  const Kind = response.status === 401 ? SignedOut : response.status >= 500 ? Unreachable : Error;
-  throw new Kind(problem.detail);
+  const Kind = response.status === 401 ? SignedOut : response.status >= 500 || [408, 429].includes(response.status) ? Unreachable : Error;
+  throw Object.assign(new Kind(problem.detail), { problem: { ...problem, status: response.status } });
 }
 
 export async function get(path, params) {
@@ -66,13 +68,15 @@ export async function all(path, params) {
 
 export const latest = async (path, limit, params) => (await get(path, { ...params, limit, newest: true })).items.reverse();
 
-export const blob = async (path, params) => (await request("GET", path, { params })).blob();
-
-export async function download(path, name, params) {
-  const href = URL.createObjectURL(await blob(path, params));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
+/** Saves a file under the name that the server gives it. */
+export async function download(path, params) {
+  const response = await request("GET", path, { params });
+  const [, name = ""] = response.headers.get("Content-Disposition")?.match(/filename\*=UTF-8''([^;]+)/i) ?? [];
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: decodeURIComponent(name) }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export const sectionPath = (machine, section) =>
-  `/machines/${encodeURIComponent(machine)}/sections/${encodeURIComponent(section)}`;
+export const machinePath = (machine) => `/machines/${encodeURIComponent(machine)}`;
+
+export const sectionPath = (machine, section) => `${machinePath(machine)}/sections/${encodeURIComponent(section)}`;

@@ -1,30 +1,6 @@
 // How values read. Times are local.
 
-import { h, route } from "./dom.js";
-
-// Each state has a sign and a word, so that none rests on colour.
-const LOOKS = {
-  alarm: ["▲", "bad"],
-  anomalous: ["▲", "bad"],
-  failed: ["✕", "bad"],
-  refused: ["✕", "bad"],
-  "sensor fault": ["✕", "fault"],
-  unusable: ["✕", "fault"],
-  silent: ["?", "fault"],
-  warning: ["◆", "warn"],
-  off: ["■", "idle"],
-  cancelled: ["■", "idle"],
-  learning: ["◐", "info"],
-  queued: ["…", "idle"],
-  pending: ["…", "idle"],
-  running: ["◐", "info"],
-  ended: ["◆", "warn"],
-};
-
-export function badge(state) {
-  const [sign, tone] = LOOKS[state] ?? ["✓", "good"];
-  return h(`span.badge.${tone}`, h("span", { "aria-hidden": "true" }, sign), state[0].toUpperCase() + state.slice(1));
-}
+import { h, route } from "./ui/dom.js";
 
 export const number = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits).replace(/^-(0\.0*)$/, "$1"));
 
@@ -41,6 +17,17 @@ export function bytes(count) {
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const time = (when) => (when ? TIME.format(new Date(when)) : "–");
+
+const PRECISE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** For clips, which come several to a minute. */
+export const moment = (when) => PRECISE.format(new Date(when));
+
+export const iso = (at) => (at == null ? null : new Date(at).toISOString());
+
+export const byName = (a, b) => a.localeCompare(b, undefined, { numeric: true });
+
+export const sentence = (text) => text && text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 
 export function duration(seconds) {
   const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];

@@ -1,33 +1,45 @@
-// Shows the page that the address names, and keeps it fresh. A page is { title, node, refresh?, close? }.
+// Shows the page that the address names, and keeps it fresh. A page is { title, node, refresh?, look?, close? }.
+// A page with `look` stays when only the part after "?" changes, so that Back undoes a zoom or a filter.
 
 import { get, session, SignedOut, Unreachable } from "./api.js";
-import { card, fill, h } from "./dom.js";
 import { alarms } from "./pages/alarms.js";
 import { clip, score } from "./pages/clip.js";
 import { fleet } from "./pages/fleet.js";
-import { models } from "./pages/models.js";
-import { section } from "./pages/section.js";
-import { settings } from "./pages/settings.js";
-import { setup } from "./pages/setup.js";
+import { machine } from "./pages/machine.js";
+import { models } from "./pages/models/index.js";
+import { section } from "./pages/section/index.js";
+import { settings } from "./pages/settings/index.js";
+import { setup } from "./pages/setup/index.js";
 import { signIn } from "./pages/sign-in.js";
+import { card, fill, h } from "./ui/dom.js";
+import { explain } from "./ui/problem.js";
 
-const PAGES = new Map(Object.entries({ fleet, section, score, clip, alarms, setup, models, settings }));
+const PAGES = new Map(Object.entries({ fleet, machine, section, score, clip, alarms, setup, models, settings }));
 const EVERY = 2000; // ms
 
 const main = document.querySelector("main");
 const banner = document.querySelector("#banner");
-const nav = document.querySelector("nav");
+const nav = document.querySelector("header nav");
 
 let page = null; // null until the address has been shown
 let turn = 0; // a slow answer must not draw over a later one
 let timer;
 let freshAt = null;
 
+function address() {
+  const [path, values] = location.hash.slice(2).split("?");
+  return { path, values: Object.fromEntries(new URLSearchParams(values)) };
+}
+
 function mount(shown, name) {
-  page = shown;
+  page?.close?.();
+  page = { ...shown, path: address().path };
   document.title = `${shown.title} · Stethos`;
   nav.hidden = !session.role;
-  for (const link of nav.children) link.ariaCurrent = link.dataset.pages.split(" ").includes(name) ? "page" : null;
+  for (const link of nav.children) {
+    link.ariaCurrent = link.dataset.pages.split(" ").includes(name) ? "page" : null;
+    link.hidden = !session.may(link.dataset.role ?? "viewer");
+  }
   fill(main, shown.node).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -41,13 +53,14 @@ async function load(mine) {
     });
   }
   if (!session.key) return mount(signIn(navigate));
-  session.role ??= (await get("/session")).role;
-  const [path, values] = location.hash.slice(2).split("?");
+  if (!session.role) Object.assign(session, await get("/session"));
+  const { path, values } = address();
   const [name, ...parts] = path.split("/").map(decodeURIComponent);
   if (!PAGES.has(name || "fleet")) throw new Error("There is no such page.");
-  const shown = await PAGES.get(name || "fleet")(Object.fromEntries(new URLSearchParams(values)), ...parts);
+  const shown = await PAGES.get(name || "fleet")(values, ...parts);
   await shown.refresh?.();
   if (mine === turn) mount(shown, name || "fleet");
+  else shown.close?.();
 }
 
 async function showStatus() {
@@ -70,12 +83,12 @@ async function update() {
     if (mine !== turn) return;
     if (error instanceof SignedOut) {
       session.forget();
-      mount(signIn(navigate, "That sign-in has expired or was used. Enter a key, or run `stethos link`."));
+      mount(signIn(navigate, "That sign-in has expired or was used. Enter a key, or ask for a new link."));
     } else if (error instanceof Unreachable) {
       stale = true;
-      notice = `${error.message} ${freshAt ? `What you see is from ${freshAt.toLocaleString()}.` : ""} Trying again…`;
+      notice = `${explain(error)} ${freshAt ? `What you see is from ${freshAt.toLocaleString()}.` : ""} Trying again…`;
     } else {
-      mount({ title: "Not available", node: card("Not available", h("p", error.message), h("a", { href: "#/" }, "Go to the fleet")) });
+      mount({ title: "Not available", node: card("Not available", h("p", explain(error)), h("a", { href: "#/" }, "Go to the fleet")) });
     }
   }
   if (mine !== turn) return;
@@ -85,8 +98,12 @@ async function update() {
 }
 
 function navigate() {
-  page?.close?.();
-  page = null;
+  const { path, values } = address();
+  if (page?.look && page.path === path) page.look(values);
+  else {
+    page?.close?.();
+    page = null;
+  }
   update();
 }
 

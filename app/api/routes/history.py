@@ -17,6 +17,7 @@ from app.db import lookup
 from app.errors import NotFound
 from app.learning import versions
 from app.monitoring import history
+from models.nouns import Status
 
 router = new_router("History")
 
@@ -35,10 +36,22 @@ class Bucketing(Times):
     buckets: int = Field(500, ge=1, le=5_000)
 
 
+class Newest(Times):
+    limit: int = Field(10, ge=1, le=10_000)
+    status: Status | None = None
+
+
 @router.get(f"{SECTION}/history", dependencies=READ)
 def get_history(db: Reader, machine: Name, section: Name, times: Annotated[Bucketing, Query()]) -> list[history.Bucket]:
     """The scores of a span of time, in at most `buckets` stretches, each with its highest score."""
     return history.buckets(db, times.span(db, machine, section), times.buckets)
+
+
+@router.get(f"{SECTION}/history/latest", dependencies=READ)
+def get_latest(db: Reader, machine: Name, section: Name, which: Annotated[Newest, Query()]) -> list[ScoreOut]:
+    """The scores of a span of time that were recorded last, newest first."""
+    scores = history.latest(db, which.span(db, machine, section), which.limit, which.status)
+    return [ScoreOut.model_validate(score) for score in scores]
 
 
 @router.get(f"{SECTION}/history/highest", dependencies=READ)

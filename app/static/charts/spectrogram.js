@@ -1,4 +1,4 @@
-import { h } from "../dom.js";
+import { h } from "../ui/dom.js";
 import { hertz } from "../format.js";
 import { ramp } from "./colours.js";
 

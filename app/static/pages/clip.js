@@ -1,97 +1,92 @@
-import { blob, download, get, sectionPath, send, session } from "../api.js";
+// One clip: to see and hear beside the most alike healthy one, and to label.
+
+import { download, get, sectionPath, session } from "../api.js";
 import { sharedRange, spectrogram, unpacked } from "../charts/spectrogram.js";
-import { button, card, facts, h, heading, live, route } from "../dom.js";
-import { badge, differences, hertz, number, sectionLink, time } from "../format.js";
-import { trainingProgress } from "./trainings.js";
+import { differences, hertz, moment, number, sectionLink } from "../format.js";
+import { changeClip, clipName, editButton, removeButton } from "../parts/clip-edits.js";
+import { player } from "../parts/player.js";
+import { card, facts, h, heading, live, moveTo, muted, note, route } from "../ui/dom.js";
+import { button } from "../ui/form.js";
+import { badge, conditionName, LABELS, plain, USUAL } from "../words.js";
 
-const LABELS = { normal: "Normal", anomaly: "Faulty", off: "Off" };
-
-const byDigest = async (digest, which) => (await get("/clips", { ...which, digest, limit: 1 })).items[0];
+const MARKED = 3; // bands
 
 export async function score(_, id) {
   const verdict = await get(`/scores/${encodeURIComponent(id)}`);
   const { machine, section, clip_id: clipId, explanation } = verdict;
-  const [own, nearest] = await Promise.all([clipId && get(`/clips/${clipId}`), explanation && byDigest(explanation.nearest, { machine, section })]);
-  return clipPage(own, nearest, verdict);
+  const [own, alike] = await Promise.all([clipId && get(`/clips/${clipId}`), explanation && get("/clips", { machine, section, digest: explanation.nearest, limit: 1 })]);
+  return clipPage(own, alike?.items[0], verdict);
 }
 
-export async function clip(_, digest) {
-  const own = await byDigest(digest);
-  if (!own) throw new Error("That clip has been deleted.");
-  return clipPage(own);
+export const clip = async (_, id) => clipPage(await get(`/clips/${encodeURIComponent(id)}`));
+
+/** Audio that has gone from storage must not take the verdict off the screen with it. */
+const picture = (clip) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`).then(unpacked, (error) => (error.problem?.status === 404 ? null : Promise.reject(error)));
+
+function details(own, verdict) {
+  const flagged = verdict?.status === "anomalous";
+  const moments = flagged && verdict.explanation?.moments.slice(0, 6).map(({ start, end }) => `${number(start, 1)} to ${number(end, 1)} s`);
+  const bands = differences(verdict?.explanation).slice(0, MARKED);
+  const rpm = verdict?.rpm ?? own?.rpm;
+  return card(
+    flagged ? "What differs" : "Details",
+    facts([
+      verdict?.score != null && ["Score", `${number(verdict.score)} against a threshold of ${number(verdict.threshold)}`],
+      bands.length > 0 && ["Frequencies", bands.map((text) => h("div", text))],
+      moments?.length > 0 && ["Moments", moments.join(", ")],
+      verdict?.domain && verdict.domain !== USUAL && ["Operating condition", conditionName(verdict.domain)],
+      rpm && ["Shaft speed", `${rpm.toLocaleString()} rpm`],
+      own?.channels > 1 && verdict?.channel && ["Channel", `${verdict.channel} of ${own.channels}`],
+      own && ["Recording", `${own.name ? `${own.name}, ` : ""}${number(own.seconds, 1)} s at ${hertz(own.rate)}`],
+    ]),
+    flagged && own?.has_audio && muted("Dashed frames mark the frequencies, and bars above the picture mark the moments."),
+  );
 }
 
-async function media(clip) {
-  if (!clip?.has_audio) return null;
-  const [picture, sound] = await Promise.all([get(`/clips/${clip.id}/spectrogram`), blob(`/clips/${clip.id}/playable`)]);
-  return { picture: unpacked(picture), url: URL.createObjectURL(sound) };
+function labelling(baseline) {
+  return live((own) => {
+    const label = (value) => async () => {
+      await changeClip(own, { label: value === own.label ? null : value });
+      return value === own.label ? "The label is taken away." : `It is labelled ${LABELS[value].toLowerCase()}.`;
+    };
+    const gone = () => location.hash.startsWith("#/clip/") ? moveTo(["section", own.machine, own.section, "clips"]) : moveTo(["section", own.machine, own.section]);
+    return card(
+      "Label it",
+      muted("Healthy and switched-off clips teach the section within moments. Faulty ones help it to name a fault that comes again."),
+      own.baseline !== baseline && note("This clip is from before the section's new baseline. Labelled healthy, it joins the new one.", "warn"),
+      h("div.row", Object.entries(LABELS).map(([value, text]) => button(value === own.label ? `✓ ${text}` : text, label(value), { kind: value === own.label ? "primary" : "plain" }))),
+      (own.cause || own.domain !== USUAL) && facts([own.cause && ["Cause", own.cause], own.domain !== USUAL && ["Operating condition", own.domain]]),
+      h("p.row", editButton(own), removeButton(own, gone), h("a", { href: route(["section", own.machine, own.section, "clips"]) }, "All its labelled clips")),
+    );
+  });
 }
 
 async function clipPage(own, nearest, verdict) {
   const { machine, section } = verdict ?? own;
-  const [{ machine_type: type, baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), media(own), media(nearest)]);
-  const range = sharedRange([heard, usual].filter(Boolean).map(({ picture }) => picture));
-  const anomalous = verdict?.status === "anomalous";
-  const marks = anomalous ? { bands: verdict.explanation.bands.slice(0, 3), moments: verdict.explanation.moments } : {};
-
-  const player = (title, sound, shown) =>
-    card(title, sound ? [spectrogram(sound.picture, range, shown), h("audio", { controls: true, src: sound.url, "aria-label": title })] : h("p.muted", "Its audio was not kept."));
-
-  const labels = live((chosen) => {
-    const label = (value) => async () => void labels.show((await send("PATCH", `/clips/${own.id}`, { label: value === chosen ? null : value })).label);
-    return Object.entries(LABELS).map(([value, text]) => button(value === chosen ? `✓ ${text}` : text, label(value), { kind: value === chosen ? "primary" : "plain" }));
-  }, "div.row");
-  labels.show(own?.label);
-  let refitting;
-  const refitted = live((training) => {
-    if (!training.finished_at) return trainingProgress(training);
-    return h("p", badge(training.state), " ", training.error ?? h("a", { href: route(["models", type]) }, "See the model"));
-  });
-  const refit = async () => {
-    refitting = await send("POST", "/admin/refits", { machine_type: type });
-  };
-
-  const moments = marks.moments?.slice(0, 6).map(({ start, end }) => `${number(start, 1)} to ${number(end, 1)} s`);
-  const bands = differences(verdict?.explanation).slice(0, 3);
+  const [{ baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), picture(own), picture(nearest)]);
+  const range = sharedRange([heard, usual].filter(Boolean));
+  const { bands = [], moments = [] } = (verdict?.status === "anomalous" && verdict.explanation) || {};
+  const players = [heard && player(own, { beside: usual && nearest }), usual && player(nearest, { beside: heard && own, label: "Play the healthy one" })];
+  const sound = (title, shown, marks, control) => card(title, shown ? [spectrogram(shown, range, marks), control] : muted("Its audio was not kept."));
+  const labels = heard && session.may("operator") && labelling(baseline);
   return {
     title: "Clip",
     node: h(
       "div",
       heading(
-        [`Clip of ${time(verdict?.recorded_at ?? own.recorded_at ?? own.created_at)} `, verdict && badge(verdict.status)],
+        [verdict ? `Clip of ${moment(verdict.recorded_at)}` : clipName(own), " ", verdict && badge(verdict.status)],
         sectionLink(machine, section),
-        heard && button("Download the original", () => download(`/clips/${own.id}/audio`, own.name ?? `clip-${own.id}.wav`)),
+        heard && button("Download", () => download(`/clips/${own.id}/audio`)),
       ),
-      verdict?.reason && h("p.note", verdict.reason),
-      h("div.columns", player("This clip", heard, marks), nearest && player("The most alike normal clip", usual, { bands: marks.bands })),
+      verdict?.reason && h("div.filters", note(plain(verdict.reason), "warn")),
       h(
         "div.columns",
-        card(
-          anomalous ? "What differs" : "Details",
-          facts([
-            verdict?.score != null && ["Score", `${number(verdict.score)} against a threshold of ${number(verdict.threshold)}`],
-            bands.length && ["Bands", bands.map((text) => h("div", text))],
-            moments?.length && ["Moments", moments.join(", ")],
-            verdict?.domain && ["Sounds like", `domain ${verdict.domain}, by model ${verdict.model_id}`],
-            own && ["Recording", `${own.name ? `${own.name}, ` : ""}${number(own.seconds, 1)} s at ${hertz(own.rate)}`],
-          ]),
-          anomalous && h("p.muted", "Dashed frames mark the bands, and bars above the picture mark the moments."),
-        ),
-        heard &&
-          session.may("operator") &&
-          card(
-            "Label it",
-            h("p.muted", "Normal and off clips teach the model at its next refit. Faulty ones show how well it does."),
-            own.baseline !== baseline && h("p.note", "This clip is from before the section's new baseline. Labelled normal, it joins the new one."),
-            labels,
-            session.may("admin") && h("p", button("Refit now", refit)),
-            refitted,
-          ),
+        sound("This clip", heard, { bands: bands.slice(0, MARKED), moments }, players[0]),
+        nearest && sound("The most alike healthy clip", usual, { bands: bands.slice(0, MARKED) }, players[1]),
       ),
+      h("div.columns", details(own, verdict), labels),
     ),
-    async refresh() {
-      if (refitting && !refitting.finished_at) refitted.show((refitting = await get(`/admin/trainings/${refitting.id}`)));
-    },
-    close: () => [heard, usual].forEach((sound) => sound && URL.revokeObjectURL(sound.url)),
+    refresh: async () => labels && labels.show(await get(`/clips/${own.id}`)),
+    close: () => players.forEach((node) => node?.close?.()),
   };
 }

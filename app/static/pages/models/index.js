@@ -1,0 +1,20 @@
+import { all, get } from "../../api.js";
+import { compose, go, heading, route, tabs } from "../../ui/dom.js";
+import { select } from "../../ui/form.js";
+import { studies } from "./studies.js";
+import { trainings } from "./trainings.js";
+import { versions } from "./versions.js";
+
+const TABS = { trainings: ["Trainings", trainings], studies: ["Studies", studies] };
+
+export async function models(view, chosen, tab) {
+  const [types, recipes] = await Promise.all([all("/machine-types"), get("/recipes")]);
+  if (!types.length) throw new Error("There is no machine yet, so there are no models.");
+  if (tab && !Object.hasOwn(TABS, tab)) throw new Error("There is no such page.");
+  const names = types.map((row) => row.name);
+  const type = chosen ?? (types.find((row) => row.model_id) ?? types[0]).name;
+  if (!chosen) history.replaceState(null, "", route(["models", type]));
+  const menu = select({ "aria-label": "Machine type", onchange: ({ target }) => go(["models", target.value, ...(tab ? [tab] : [])]) }, names, type);
+  const links = [["Versions", route(["models", type])], ...Object.entries(TABS).map(([name, [text]]) => [text, route(["models", type, name])])];
+  return compose("Models", [heading("Models", "Each machine type has one version that serves.", menu), tabs(links), await (TABS[tab]?.[1] ?? versions)(type, recipes, view)]);
+}

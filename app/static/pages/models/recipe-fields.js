@@ -1,0 +1,53 @@
+// A recipe and its settings, drawn from their JSON Schemas. A setting left empty takes the default that it shows.
+
+import { fill, h } from "../../ui/dom.js";
+import { field, select } from "../../ui/form.js";
+import { capital } from "../../words.js";
+
+const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : Array.isArray(value) ? value.join(", ") : String(value));
+
+const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null") ?? schema;
+
+const title = (name, schema) => schema?.title ?? capital(name.replaceAll("_", " "));
+
+export const settingsText = (settings) => Object.entries(settings).map(([name, value]) => `${title(name).toLowerCase()} ${shown(value)}`).join(", ");
+
+function input(schema) {
+  const { type, enum: options, items } = kindOf(schema);
+  const choices = options ?? (type === "boolean" && [true, false]);
+  if (choices) {
+    const node = select({}, [["", ""], ...choices.map((value, index) => [index, shown(value)])]);
+    return { node, read: () => choices[node.value], hint: (text) => (node.options[0].text = text) };
+  }
+  const numeric = (kind) => kind === "integer" || kind === "number";
+  const node = h("input", numeric(type) ? { type: "number", step: type === "integer" ? 1 : "any" } : { autocomplete: "off" });
+  function read() {
+    if (type !== "array") return numeric(type) ? Number(node.value) : node.value.trim();
+    return node.value.split(",").map((part) => part.trim()).filter(Boolean).map((part) => (numeric(items?.type) ? Number(part) : part));
+  }
+  return { node, read, hint: (text) => (node.placeholder = text) };
+}
+
+export function settingsFields(recipe) {
+  const inputs = Object.entries(recipe.settings).map(([name, schema]) => ({ name, schema, ...input(schema) }));
+  const read = () => Object.fromEntries(inputs.filter(({ node }) => node.value.trim()).map(({ name, read }) => [name, read()]));
+  function showDefaults() {
+    for (const { schema, hint } of inputs) hint(`Default: ${shown(schema.defaults?.[read().preset] ?? schema.default)}`);
+  }
+  showDefaults();
+  const fields = inputs.map(({ name, schema, node }) => field(title(name, schema), node, schema.description?.replaceAll("`", "")));
+  return { node: h("details", { onchange: showDefaults }, h("summary", "Settings"), h("div.fields.pair", fields)), read };
+}
+
+export function recipeFields(recipes, { label = "Recipe", first = recipes.find((row) => row.default) } = {}) {
+  const [about, place] = [h("small"), h("div")];
+  let settings;
+  function show(recipe) {
+    settings = settingsFields(recipe);
+    fill(about, recipe.description.split("\n\n")[0].replaceAll("`", ""));
+    fill(place, settings.node);
+  }
+  const menu = select({ onchange: ({ target }) => show(recipes.find((row) => row.name === target.value)) }, recipes.map((row) => [row.name, row.default ? `${row.name} (recommended)` : row.name]), first.name);
+  show(first);
+  return { node: h("div.fields", field(label, [menu, about]), place), read: () => ({ recipe: menu.value, settings: settings.read() }) };
+}

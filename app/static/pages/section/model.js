@@ -1,0 +1,33 @@
+// What a section's model knows.
+
+import { hertz, number, percent, plural } from "../../format.js";
+import { skipNote } from "../../parts/training.js";
+import { facts, h, live, muted, note, route } from "../../ui/dom.js";
+import { conditionName, plain, USUAL } from "../../words.js";
+
+function condition([name, { clips, false_alarms: share, false_alarms_interval: range }], _, all) {
+  const title = all.length === 1 && name === USUAL ? "Learned from" : `Condition: ${conditionName(name)}`;
+  return [title, [plural(clips, "healthy clip"), range && h("small.muted", `\nExpect ${percent(share)} of healthy clips to be flagged (${range.map(percent).join(" to ")})`)]];
+}
+
+export function modelCard() {
+  const node = live(({ fit, machine, name, machine_type: type, version, channel, skipped }) => {
+    if (!fit) return [h("h2", "Model"), skipped ? skipNote("This section", skipped) : muted("This section has no model yet. Give it healthy clips, then train.")];
+    const odd = fit.suspects.length + Object.keys(fit.left_out).length;
+    return [
+      h("h2", "Model"),
+      facts([
+        ["Serving", h("a", { href: route(["models", type]) }, `Version ${version} of ${type}`)],
+        ["Listens to", fit.band.map(hertz).join(" to ")],
+        ["Threshold", `${number(fit.threshold)}${fit.provisional ? " (provisional)" : ""}`],
+        ...Object.entries(fit.domains).map(condition),
+        fit.faults && ["Faulty clips", `It flags ${percent(fit.faults.recall)} of ${fit.faults.scores.length}`],
+      ]),
+      odd > 0 && note([`${plural(odd, "clip")} labelled healthy ${odd === 1 ? "sounds" : "sound"} unlike the rest. `, h("a", { href: route(["section", machine, name, "clips"]) }, "Listen and decide")], "warn"),
+      fit.channel !== channel && note("The new channel is not in use until a refit has succeeded. The Models page says how that went.", "warn"),
+      fit.notes.map((text) => note(plain(text))),
+    ];
+  }, "section.card");
+  node.follow = ({ fit, machine, name, machine_type, version, channel, skipped }) => node.show({ fit, machine, name, machine_type, version, channel, skipped });
+  return node;
+}

@@ -1,0 +1,71 @@
+// A section's troubles, history and latest clips.
+
+import { download, get, latest } from "../../api.js";
+import { differences, moment, number, time } from "../../format.js";
+import { alarmState } from "../../parts/alarm.js";
+import { RANGES, sectionHistory } from "../../parts/history.js";
+import { learningCard } from "../../parts/learning.js";
+import { card, h, live, refreshNow, route, segmented, step } from "../../ui/dom.js";
+import { button, check } from "../../ui/form.js";
+import { growing, table } from "../../ui/table.js";
+import { badge, plain, tone } from "../../words.js";
+import { modelCard } from "./model.js";
+
+const SHOWN_ALARMS = 3;
+
+function alarmCallout(alarm) {
+  const seen = alarm.acknowledged_at ? `Acknowledged by ${alarm.acknowledged_by}.` : "Nobody has acknowledged it.";
+  const what = h("span", h("span.badges", badge(alarmState(alarm)), alarm.severity && badge(alarm.severity)), " ", plain(alarm.summary) || `Highest score ${number(alarm.peak)}.`);
+  return h(`a.callout.${tone(alarmState(alarm))}`, { href: route(["alarms", alarm.id]) }, h("span", what, h("small", `Raised ${time(alarm.raised_at)}. ${seen}`)), h("b", "Review ›"));
+}
+
+const troubleCallout = ({ state, text, since }) => h(`div.callout.${tone(state)}`, h("span", badge(state), " ", plain(text), since && h("small", `Since ${time(since)}.`)));
+
+const scoreLine = (score) => [
+  h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)),
+  badge(score.status),
+  number(score.score),
+  plain(score.reason) || (score.status === "anomalous" && differences(score.explanation)[0]),
+];
+
+export function overview(path, { machine, name }, view) {
+  const history = sectionHistory(machine, name, view, { onlook: step, drift: true, height: 280 });
+  const tool = (label, text, from, to) => h("button", { "aria-label": label, title: label, onclick: () => history.move(from, to) }, text);
+  const ranges = live((chosen) => segmented(Object.keys(RANGES).map((range) => [range, range]), chosen, (range) => step({ range })));
+  const tools = h("div.segmented", tool("Earlier", "‹", -0.5, 0.5), tool("Zoom out", "−", -0.5, 1.5), tool("Zoom in", "+", 0.3, 0.7), tool("Later", "›", 0.5, 1.5));
+  const exported = button("Export CSV", () => download(`${path}/history.csv`, history.times()));
+
+  const troubles = live((alarms, others) => [alarms.map(alarmCallout), others.map(troubleCallout)]);
+  const learning = live((progress) => progress && learningCard(path, progress));
+  const model = modelCard();
+  let status = null;
+  function onchange({ target }) {
+    status = target.checked ? "anomalous" : null;
+    refreshNow();
+  }
+  const clips = growing(
+    (limit) => get(`${path}/history/latest`, { ...history.times(), limit, status }),
+    (scores) => table(["Recorded", "Verdict", "Score", "What differs"], scores.map(scoreLine), "There is no such clip in this time."),
+    10,
+  );
+
+  return {
+    node: h(
+      "div",
+      troubles,
+      learning,
+      card("History", h("div.row.toolbar", ranges, tools, exported), history.node),
+      h("div.columns", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model)),
+    ),
+    look: (next) => history.look((view = next)),
+    async refresh(current) {
+      const [open] = await Promise.all([latest("/alarms", SHOWN_ALARMS, { machine, section: name, resolved: false }), history.refresh(current.band_corners), clips.refresh()]);
+      const told = current.troubles?.length ? current.troubles : current.reason && !current.learning ? [{ state: current.state, text: current.reason }] : [];
+      troubles.show(open, told.filter(({ state }) => state !== "alarm" || !open.length));
+      learning.show(current.learning);
+      ranges.show(view.since ? null : (view.range ?? "All"));
+      model.follow(current);
+    },
+    close: history.close,
+  };
+}

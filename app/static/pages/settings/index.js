@@ -1,0 +1,22 @@
+import { session } from "../../api.js";
+import { changeLog } from "../../parts/log.js";
+import { card, compose, heading, route, tabs } from "../../ui/dom.js";
+import { general } from "./general.js";
+import { keys } from "./keys.js";
+import { mqtt } from "./mqtt.js";
+import { recipients } from "./recipients.js";
+
+function log() {
+  const entries = changeLog();
+  return { ...entries, node: card("Who changed what", entries.node) };
+}
+
+const TABS = { notifications: ["Notifications", recipients], mqtt: ["MQTT", mqtt], keys: ["Keys", keys], log: ["Log", log] };
+
+export async function settings(_, tab) {
+  const admin = session.may("admin");
+  if (tab && !Object.hasOwn(TABS, tab)) throw new Error("There is no such page.");
+  if (tab && !admin) throw new Error("Only an admin can see this.");
+  const links = [["General", route(["settings"])], ...Object.entries(TABS).map(([name, [text]]) => [text, route(["settings", name])])];
+  return compose("Settings", [heading("Settings"), admin && tabs(links), await (TABS[tab]?.[1] ?? general)()]);
+}

@@ -1,0 +1,21 @@
+import { latest } from "../api.js";
+import { time } from "../format.js";
+import { h, refreshNow } from "../ui/dom.js";
+import { check } from "../ui/form.js";
+import { growing, table } from "../ui/table.js";
+import { plain } from "../words.js";
+
+/** Who changed what, for an { alarm } by its id, for the { path } of a section, or for everything. */
+export function changeLog({ alarm, path = alarm ? `/alarms/${alarm}` : "/admin" } = {}) {
+  let routine = false;
+  function onchange({ target }) {
+    routine = target.checked;
+    refreshNow();
+  }
+  const list = growing(
+    (limit) => latest(`${path}/audit`, limit, { routine }),
+    (entries) => table(["When", "Who", "What"], entries.map((entry) => [time(entry.created_at), entry.who, plain(entry.text)]), "Nothing has been changed yet."),
+    25,
+  );
+  return { ...list, node: h("div.log", !alarm && h("div.filters", check("Also show uploads, listenings and sign-ins", { onchange })), list.node) };
+}

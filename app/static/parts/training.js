@@ -1,0 +1,26 @@
+// A training as it runs, and what it left undone.
+
+import { send, session } from "../api.js";
+import { duration, sentence } from "../format.js";
+import { h, note } from "../ui/dom.js";
+import { button } from "../ui/form.js";
+import { badge, plain } from "../words.js";
+
+export const cancel = (path) => session.may("admin") && button("Cancel", () => send("POST", `${path}/cancel`));
+
+export const trainingName = (training) => (training.kind === "refit" ? "Refit" : `Training (${training.recipe})`);
+
+export const failure = (job) => job.error && note(plain(job.error) || "Its settings cannot be used.", "bad");
+
+/** `cause` follows "it has". */
+export const skipNote = (section, cause) => note(sentence(`${section} is not watched: it has ${plain(cause) || "clips that cannot be fitted"}`), "warn");
+
+export function trainingProgress(training) {
+  const left = training.seconds_left != null && ` · about ${duration(training.seconds_left)} left`;
+  const stage = training.stage?.replace(/; .*`.*/, "");
+  return h(
+    "div.progress",
+    h("div.row.spread", h("span", badge(training.state), ` ${trainingName(training)}`, stage && `: ${stage}`, left), cancel(`/admin/trainings/${training.id}`)),
+    h("progress", { max: 1, value: training.progress, "aria-label": "Training" }),
+  );
+}
