@@ -13,7 +13,7 @@ from app.db import lookup
 from app.db.base import now
 from app.db.tables.access import Key, Purpose, Role
 from app.db.tables.plant import Machine
-from app.errors import Forbidden
+from app.errors import Conflict, Forbidden
 from app.service import Service
 from models.errors import Refusal
 
@@ -40,6 +40,11 @@ class Identity:
     parent_id: int | None = None
     machine: str | None = None  # the only one that it may send to
 
+    @property
+    def key_id(self) -> int | None:
+        """Of the key that a person or a device holds, which a sign-in stands for. None for the admin key."""
+        return self.id if self.purpose == "api" else self.parent_id
+
 
 ADMIN = Identity("admin", "admin")  # the key that the settings give; it has no row
 
@@ -60,9 +65,11 @@ def find(service: Service, admin_key: str, secret: str) -> Identity | None:
 
 def add(service: Service, name: str, role: Role, machine: str | None) -> tuple[Key, str]:
     if machine and role != "device":
-        raise Refusal("Only a device key can be tied to a machine. Leave out `machine`, or choose the role `device`.")
+        raise Refusal("Only a device key can be tied to a machine. Choose that role, or no machine.")
     secret = secrets.token_urlsafe(32)
     with service.db.write() as db:
+        if name.casefold() in map(str.casefold, db.scalars(select(Key.name).filter_by(purpose="api"))):
+            raise Conflict(f"There is already a key named {name!r}. Choose another name, or revoke that key first.")
         only = lookup.machine(db, machine) if machine else None
         db.add(key := Key(name=name, hash=hashed(secret), role=role, machine=only))
     return key, secret
@@ -73,20 +80,19 @@ def sign_in(service: Service, admin_key: str, caller: Identity, purpose: Literal
     if caller.purpose == "session":
         raise Forbidden("A session cannot open another. Sign in with a key.")
     secret = secrets.token_urlsafe(32)
-    parent_id = caller.parent_id or (caller.id if caller.purpose == "api" else None)
     key = Key(
         name=caller.name,
         hash=hashed(secret),
         role=caller.role,
         purpose=purpose,
-        parent_id=parent_id,
-        root=None if parent_id else _bound(admin_key, secret),
+        parent_id=caller.key_id,
+        root=None if caller.key_id else _bound(admin_key, secret),
         expires_at=now() + LIFETIMES[purpose],
         machine=None,
     )
     with service.db.write() as db:
         if caller.purpose == "link" and not db.scalar(delete(Key).filter_by(id=caller.id).returning(Key.id)):
-            raise Forbidden("This link has been used. Run `stethos link` for a new one.")
+            raise Forbidden("This link has been used. Sign in with a key. Or run `stethos link` for a new one.")
         db.execute(delete(Key).where(Key.expires_at < now()))
         db.add(key)
     return key, secret

@@ -13,10 +13,12 @@ from app.api.access import PREFIX, Authentication
 from app.api.metering import Metering
 from app.api.routes import (
     alarms,
+    audit,
     clips,
     history,
     hooks,
     keys,
+    listening,
     machines,
     models,
     scores,
@@ -60,7 +62,22 @@ def create_app(service: Service | None = None) -> FastAPI:
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
     problems.install(app)
-    for module in (scores, machines, sections, clips, history, alarms, trainings, studies, models, hooks, keys, status):
+    for module in (
+        scores,
+        machines,
+        sections,
+        clips,
+        listening,
+        history,
+        alarms,
+        trainings,
+        studies,
+        models,
+        hooks,
+        keys,
+        audit,
+        status,
+    ):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
     app.include_router(status.probes)
     pages.install(app)

@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -11,12 +12,12 @@ from sqlalchemy.orm import Session
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.access import keys
+from app.access import audit, keys
 from app.access.keys import Identity
 from app.api import problems
-from app.db import OUTAGES
+from app.db import OUTAGES, lookup
 from app.db.tables.access import Role
-from app.errors import Forbidden
+from app.errors import Forbidden, NotFound
 from app.service import Service
 
 PREFIX = "/api/v1"
@@ -32,6 +33,7 @@ class Authentication:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         respond = self.app
+        audit.acting.set(None)  # the server may start a request in the context of the one before
         if scope["type"] == "http" and scope["path"].startswith((PREFIX, "/metrics")):
             try:
                 scope["key"] = await self._key(Headers(scope=scope).get("authorization", ""))
@@ -58,7 +60,7 @@ class Authentication:
 
 
 def allow(*roles: Role, links: bool = False) -> Any:
-    """A dependency that lets these roles in."""
+    """A dependency that lets these roles in, and has their changes logged."""
 
     async def check(request: Request, _: Annotated[object, Depends(_bearer)]) -> None:
         key: Identity = request.scope["key"]
@@ -66,10 +68,21 @@ def allow(*roles: Role, links: bool = False) -> Any:
             raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
         if key.role not in roles:
             raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(roles)}.")
-        if key.machine and key.machine != request.path_params.get("machine"):
+        elsewhere = key.machine and key.machine != request.path_params.get("machine")
+        if elsewhere and key.machine != await run_in_threadpool(_addressed_machine, request):
             raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")
+        if request.method != "GET" and "device" not in roles:  # a clip that is sent for scoring is no change
+            audit.acting.set(audit.Act(key, request.scope["endpoint"].__name__))
 
     return Depends(check)
+
+
+def _addressed_machine(request: Request) -> str | None:
+    """The path may hold a name that the machine had before."""
+    machine, section = (request.path_params.get(part, "") for part in ("machine", "section"))
+    with request.app.state.service.db.read() as db, suppress(NotFound):
+        return lookup.addressed(db, machine, section).machine.name if (machine + section).isprintable() else None
+    return None
 
 
 READ = [allow("viewer", "operator", "admin")]

@@ -10,9 +10,9 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 
-def download(file: BinaryIO, name: str) -> StreamingResponse:
+def download(file: BinaryIO, name: str, headers: dict[str, str] | None = None) -> StreamingResponse:
     """Send a file, and close it."""
-    headers = attachment(name) | {"Content-Length": str(file.seek(0, io.SEEK_END))}
+    headers = (headers or {}) | attachment(name) | {"Content-Length": str(file.seek(0, io.SEEK_END))}
     file.seek(0)
 
     def chunks() -> Iterator[bytes]:

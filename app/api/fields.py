@@ -15,7 +15,7 @@ from app.db.base import now
 
 Item = TypeVar("Item")
 
-_LARGEST_ID = 2**63 - 1
+LARGEST_ID = 2**63 - 1
 _EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # a recorder that has lost its clock starts at 1970
 _CLOCK_SLACK = timedelta(days=1)
 
@@ -58,7 +58,7 @@ Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_text)
 Time = Annotated[datetime, BeforeValidator(_restore_plus), AfterValidator(_zoned)]
 RecordedAt = Annotated[Time, AfterValidator(_past)]
 Rpm = Annotated[float, Field(gt=0, le=1_000_000, description="The shaft's speed, in revolutions a minute")]
-Id = Annotated[int, Path(ge=0, le=_LARGEST_ID)]
+Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 
 
 class In(BaseModel):
@@ -79,18 +79,25 @@ def via(*path: str) -> Any:
     return Field(validation_alias=AliasPath(*path))
 
 
+def unchanged(description: str) -> Any:
+    """A field of a PATCH that may be left out, but not be null."""
+    return Field(default_factory=lambda: None, description=description)
+
+
 class Page(BaseModel, Generic[Item]):
     items: list[Item]
     next: int = Field(description="Pass it as `after` for what follows, now or later")
 
 
 class Paging(In):
-    after: int = Field(0, ge=0, le=_LARGEST_ID, description="The `next` of the page before")
+    after: int = Field(0, ge=0, le=LARGEST_ID, description="The `next` of the page before")
+    before: int | None = Field(None, ge=0, le=LARGEST_ID, description="Only items with a lower id, to page backwards")
     limit: int = Field(1_000, ge=1, le=10_000)
     newest: bool = Field(False, description="Give the last `limit` items instead of the first")
 
     def page(self, db: Session, query: Select[Any], show: Callable[[Any], Item]) -> Page[Item]:
         id = query.column_descriptions[0]["entity"].id
+        query = query if self.before is None else query.where(id < self.before)
         query = query.where(id > self.after).order_by(id.desc() if self.newest else id).limit(self.limit)
         rows = db.scalars(query).all()[:: -1 if self.newest else 1]
         return Page(items=[show(row) for row in rows], next=rows[-1].id if rows else self.after)

@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from app.db import lookup
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound
 from app.service import Service
@@ -16,22 +15,12 @@ from models.sound.audio import Audio, decode
 from models.sound.recordings import Recording
 
 
-def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
-    if "label" in changes:
-        changes = {"reviewed": True, **changes}
-    with service.db.read() as db:
-        clip = lookup.by_id(db, Clip, clip_id)
-    if clip.defect and clip.audio:  # the section may listen to another channel by now
-        changes = {"defect": heard(service, clip).defect, **changes}
-    with service.db.write() as db:
-        describe(clip := lookup.by_id(db, Clip, clip_id), changes)
-    return clip
-
-
 def describe(clip: Clip, changes: dict[str, Any]) -> None:
     if "label" in changes:
         clip.baseline, clip.presumed, clip.labelled_by_alarm = clip.section.baseline, False, None
         clip.provisional = False
+    if "label" in changes or changes.get("reviewed"):
+        clip.warning = None
     for fact, value in changes.items():
         setattr(clip, fact, value)
     if clip.label != "anomaly":
@@ -40,13 +29,6 @@ def describe(clip: Clip, changes: dict[str, Any]) -> None:
         clip.cause = None
     if clip.label and not clip.test and (clip.defect or not clip.audio):
         raise Refusal(f"This clip cannot be learned from. {clip.defect or 'Its audio was not kept; upload it again.'}")
-
-
-def remove(service: Service, clip_id: int) -> None:
-    with service.db.write() as db:
-        db.delete(clip := lookup.by_id(db, Clip, clip_id))
-    if clip.audio:
-        service.storage.delete(clip.audio)
 
 
 def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:

@@ -5,16 +5,18 @@ import hmac
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 import httpx
+import truststore
 from sqlalchemy import func, select
 
 from app.db.base import now
 from app.db.tables.notify import Delivery, Hook
 from app.service import Service
+from app.settings import Settings
 
 MOST_ATTEMPTS = 36  # a little over a day
 
@@ -41,30 +43,49 @@ def _drain(service: Service, hook_id: int) -> None:
             if delivery is None or delivery.due_at > now():
                 return
             delivery.due_at, delivery.attempts = now() + _CLAIM, delivery.attempts + 1
-        error = _send(delivery.hook, delivery.event)
+        error = _send(delivery.hook, _linked(service.settings, delivery))
         with service.db.write() as db:
             if delivery := db.get(Delivery, delivery.id):
-                delivery.error = error
+                hook = delivery.hook
+                delivery.error = hook.error = error
+                hook.failing_since = (hook.failing_since or now()) if error else None
+                hook.delivered_at = hook.delivered_at if error else now()
                 delivery.due_at = now() + timedelta(seconds=min(2**delivery.attempts, _LONGEST_WAIT) * bool(error))
                 if not error or delivery.attempts >= MOST_ATTEMPTS:
                     delivery.state = "failed" if error else "delivered"
 
 
+def _linked(settings: Settings, delivery: Delivery) -> dict[str, Any]:
+    """An event is stored with its page alone, since the dashboard's address may change before it is sent."""
+    base = settings.public_url or delivery.hook.dashboard_url
+    if not base and settings.url_file.exists():
+        base = settings.url_file.read_text()
+    return delivery.event | {"link": base.rstrip("/") + delivery.event.get("link", "/") if base else None}
+
+
 def _send(hook: Hook, event: dict[str, Any]) -> str | None:
     """What went wrong. It never quotes the address, which may hold a secret."""
+    truststore.inject_into_ssl()  # a plant's own CA is in the system's store, and Apprise takes no other hint
     try:
         if hook.kind == "apprise":
             from apprise import Apprise, NotifyFormat
 
-            sent = Apprise([hook.url]).notify(event["text"], "Stethos", body_format=NotifyFormat.TEXT)
+            sent = Apprise([hook.url]).notify(_message(event), "Stethos", body_format=NotifyFormat.TEXT)
             return None if sent else "The service did not take the message. Check the address and its credentials."
         body = json.dumps(event).encode()
-        with httpx.stream(
-            "POST", hook.url, content=body, headers=_signed(hook, event["id"], body), timeout=_TIMEOUT
-        ) as response:
+        headers = _signed(hook, event["id"], body)
+        with httpx.stream("POST", hook.url, content=body, headers=headers, timeout=_TIMEOUT) as response:
             return None if response.is_success else f"The receiver answered {response.status_code}."
     except Exception as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "The receiver's certificate is not trusted. Add its authority to the system's store on the server."
         return f"The receiver cannot be reached ({type(error).__name__})."
+
+
+def _message(event: dict[str, Any]) -> str:
+    """It may arrive hours late, so it says when."""
+    time = datetime.fromisoformat(event["time"]).astimezone(UTC)
+    return "\n".join(filter(None, [event["text"], f"{time:%Y-%m-%d %H:%M} UTC", event["link"]]))
 
 
 def _signed(hook: Hook, event_id: str, body: bytes) -> dict[str, str]:

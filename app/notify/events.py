@@ -1,24 +1,30 @@
 """Events, queued in the transaction that causes them, so that none is lost and none is sent twice."""
 
-import base64
-import secrets
 import uuid
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
+from urllib.parse import quote
 
-import httpx
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
 from app.db.base import now
+from app.db.tables.diagnosis import AlarmDiagnosis
+from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery, Hook
 from app.db.tables.plant import Section
+from app.notify import recipients
 from app.service import Service
-from models.errors import Refusal
+
+_DIAGNOSIS_WAIT = timedelta(seconds=30)  # an alarm is told without its diagnosis if that takes longer
 
 _WORDS = {
     "alarm.started": "sounds wrong",
+    "alarm.worsened": "has got worse",
     "alarm.ended": "is no longer in alarm",
+    "warning.started": "is beginning to sound wrong",
+    "warning.ended": "no longer has a warning",
     "sensor_fault.started": "has a microphone or recorder fault",
     "sensor_fault.ended": "is recorded well again",
     "silent.started": "has stopped sending clips",
@@ -28,53 +34,96 @@ _WORDS = {
 }
 
 
-def about_section(db: Session, section: Section, trouble: str, change: Literal["started", "ended"]) -> None:
-    topic, _, alarm_id = trouble.partition(":")
-    kind = f"{topic}.{change}"
-    text = f"{section.machine.name} / {section.name} {_WORDS[kind]}."
-    emit(
-        db, kind, text, machine=section.machine.name, section=section.name, alarm_id=int(alarm_id) if alarm_id else None
-    )
+def about_section(
+    db: Session,
+    section: Section,
+    trouble: str,
+    change: Literal["started", "ended"],
+    at: datetime | None = None,
+    reason: str | None = None,
+) -> None:
+    """`trouble` is a kind, or `alarm:ID`. `at` is when it happened, which may be long before it became known."""
+    kind, _, alarm_id = trouble.partition(":")
+    event_type, alarm = f"{kind}.{change}", db.get(Alarm, int(alarm_id)) if alarm_id else None
+    diagnosis = db.scalar(select(AlarmDiagnosis).filter_by(alarm_id=alarm.id)) if alarm else None
+    facts = _facts(section, event_type, alarm, diagnosis, reason) | {"alarm_id": int(alarm_id) if alarm_id else None}
+    if alarm:
+        at = (alarm.raised_at if change == "started" else alarm.ended_at) or at
+    for delivery in _queue(db, recipients.choosing(db, kind, section), event_type, at, facts):
+        if event_type == "alarm.started" and alarm and not diagnosis:
+            delivery.due_at += _DIAGNOSIS_WAIT
 
 
-def emit(db: Session, kind: str, text: str, hooks: list[Hook] | None = None, **facts: Any) -> list[Delivery]:
-    event = {"id": str(uuid.uuid4()), "type": kind, "time": now().isoformat(), "text": text, **facts}
-    deliveries = [Delivery(hook=hook, event=event, due_at=now()) for hook in hooks or db.scalars(select(Hook))]
+def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
+    """Add an alarm's diagnosis to the events that waited for it."""
+    for delivery in db.scalars(select(Delivery).filter_by(state="pending", attempts=0)).all():
+        if delivery.event.get("alarm_id") == alarm.id:
+            facts = _facts(alarm.section, delivery.event["type"], alarm, diagnosis)
+            delivery.event, delivery.due_at = delivery.event | facts, now()
+
+
+def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
+    section = alarm.section
+    facts = _facts(section, "alarm.worsened", alarm, diagnosis)
+    at = datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+    _queue(db, recipients.choosing(db, "alarm", section), "alarm.worsened", at, facts)
+
+
+def emit(db: Session, event_type: str, text: str, hooks: list[Hook] | None = None, **facts: Any) -> list[Delivery]:
+    """An event of the whole installation."""
+    hooks = hooks or recipients.choosing(db, event_type.partition(".")[0])
+    return _queue(db, hooks, event_type, None, {"text": text, "link": page("settings"), **facts})
+
+
+def page(*parts: object) -> str:
+    """Of the dashboard."""
+    return "/#/" + "/".join(quote(str(part), safe="") for part in parts)
+
+
+def _facts(
+    section: Section, event_type: str, alarm: Alarm | None, diagnosis: AlarmDiagnosis | None, reason: str | None = None
+) -> dict[str, Any]:
+    text, summary = f"{section.title} {_WORDS[event_type]}", diagnosis.summary if diagnosis else reason
+    ended = event_type.endswith(".ended")
+    seconds = (alarm.ended_at - alarm.raised_at).total_seconds() if ended and alarm and alarm.ended_at else None
+    if ended:
+        text += f", after {_duration(seconds)}." if seconds else "."
+    else:
+        text += (f" ({diagnosis.severity})." if diagnosis else ".") + (f" {summary}" if summary else "")
+    return {
+        "text": text,
+        "machine": section.machine.name,
+        "section": section.name,
+        "area": section.machine.area,
+        "alarm_id": alarm and alarm.id,
+        "score": round(alarm.peak, 3) if alarm and alarm.peak else section.recent[-1][2] if section.recent else None,
+        "severity": diagnosis and diagnosis.severity,
+        "summary": summary,
+        "trend": diagnosis and diagnosis.trend,
+        "source_alarm_id": diagnosis and diagnosis.source_alarm_id,
+        "duration_seconds": seconds,
+        "link": page("alarms", alarm.id) if alarm else page("section", section.machine.name, section.name),
+    }
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"
+
+
+def _queue(
+    db: Session, hooks: list[Hook], event_type: str, at: datetime | None, facts: dict[str, Any]
+) -> list[Delivery]:
+    times = {"time": (at or now()).isoformat(), "noticed_at": now().isoformat()}
+    event = {"id": str(uuid.uuid4()), "type": event_type, **times, **facts}
+    deliveries = [Delivery(hook=hook, event=event, due_at=now()) for hook in hooks]
     db.add_all(deliveries)
     return deliveries
 
 
-def add_hook(service: Service, name: str, url: str) -> Hook:
-    kind = "webhook" if url.lower().startswith(("http://", "https://")) else "apprise"
-    if not (_is_web_address(url) if kind == "webhook" else _is_apprise_address(url)):
-        raise Refusal("The address cannot be used. Write https://HOST/PATH, or an Apprise URL such as mailtos://...")
+def test(service: Service, hook_id: int) -> Delivery:
     with service.db.write() as db:
-        db.add(
-            hook := Hook(
-                name=name, kind=kind, url=url, secret=f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
-            )
-        )
-    return hook
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        return bool(httpx.URL(url).host)
-    except (httpx.InvalidURL, ValueError):
-        return False
-
-
-def _is_apprise_address(url: str) -> bool:
-    from apprise import Apprise  # slow to load, and most plants never use it
-
-    return bool(Apprise().add([url]))
-
-
-def test_hook(service: Service, hook_id: int) -> Delivery:
-    with service.db.write() as db:
-        return emit(db, "test", "A test from Stethos.", [lookup.by_id(db, Hook, hook_id)])[0]
-
-
-def remove_hook(service: Service, hook_id: int) -> None:
-    with service.db.write() as db:
-        db.delete(lookup.by_id(db, Hook, hook_id))
+        recipients.wake(db, hook := lookup.by_id(db, Hook, hook_id))
+        return emit(db, "test", "A test from Stethos.", [hook])[0]

@@ -1,6 +1,8 @@
 """Machine types, machines and sections."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import delete, exists, func, select
@@ -9,32 +11,69 @@ from sqlalchemy.orm import Session
 from app.db import lookup
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
-from app.db.tables.plant import Clip, Machine, MachineType, Section
-from app.errors import Conflict
+from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
+from app.errors import Conflict, Unavailable
 from app.learning import trainings, versions
-from app.monitoring import state
+from app.monitoring import watch
 from app.service import Service
 
-_AT_ONCE = 20_000  # rows
+_AT_ONCE = 5_000  # rows; on a full disk, a transaction has little room
 _PAUSE = 0.11  # seconds; other processes try for SQLite's lock every 0.1
 
 
 def add(service: Service, name: str, type_name: str, area: str | None = None) -> Machine:
     with service.db.write() as db:
-        if taken := db.scalar(select(Machine).filter_by(name=name)):
-            raise Conflict(
-                f"There is already a machine {name!r}, of type {taken.type.name!r}. Use it or choose another name."
-            )
-        machine_type = db.scalar(select(MachineType).filter_by(name=type_name)) or MachineType(name=type_name)
-        db.add(machine := Machine(name=name, type=machine_type, area=area))
+        _check_free(db, name)
+        db.add(machine := Machine(name=name, type=_type(db, type_name), area=area))
     return machine
+
+
+def change(service: Service, name: str, changes: dict[str, Any]) -> Machine:
+    """Its history hangs from its id, and the models follow, so the watch goes on."""
+    with service.db.write() as db:
+        machine = lookup.machine(db, name)
+        machine.area = changes.get("area", machine.area)
+        if (new_name := changes.get("name", name)) != name:
+            _check_free(db, new_name)
+            for section in db.scalars(select(Section).filter_by(machine=machine)).all():
+                _keep_address(db, section)
+            machine.name = new_name
+            db.flush()
+            versions.renamed(service, db, machine.type)
+        if (type_name := changes.get("type", machine.type.name)) != (old_type := machine.type).name:
+            machine.type = _type(db, type_name)
+            db.flush()
+            versions.retyped(service, db, machine, old_type)
+            if machine.type.model_id:
+                trainings.queue_refit(db, machine.type)
+    return machine
+
+
+def _type(db: Session, name: str) -> MachineType:
+    return db.scalar(select(MachineType).filter_by(name=name)) or MachineType(name=name)
+
+
+def _check_free(db: Session, name: str) -> None:
+    if taken := db.scalar(select(Machine).filter_by(name=name)):
+        raise Conflict(
+            f"There is already a machine {name!r}, of type {taken.type.name!r}. Use it or choose another name."
+        )
+
+
+def _check_free_section(db: Session, machine: Machine, name: str) -> None:
+    if db.scalar(select(Section).filter_by(machine=machine, name=name)):
+        raise Conflict(f"Machine {machine.name!r} already has a section {name!r}. Use it or choose another name.")
+
+
+def _keep_address(db: Session, section: Section) -> None:
+    address = {"machine": section.machine.name, "section": section.name}
+    db.execute(delete(FormerName).filter_by(**address))
+    db.add(FormerName(section_id=section.id, **address))
 
 
 def add_section(service: Service, machine_name: str, name: str, settings: dict[str, Any]) -> Section:
     with service.db.write() as db:
-        machine = lookup.machine(db, machine_name)
-        if db.scalar(select(Section).filter_by(machine=machine, name=name)):
-            raise Conflict(f"Machine {machine_name!r} already has a section {name!r}. Use it or choose another name.")
+        _check_free_section(db, machine := lookup.machine(db, machine_name), name)
         db.add(section := Section(machine=machine, name=name, **settings))
     return section
 
@@ -42,19 +81,23 @@ def add_section(service: Service, machine_name: str, name: str, settings: dict[s
 def change_section(service: Service, machine_name: str, name: str, changes: dict[str, Any]) -> Section:
     with service.db.write() as db:
         section = lookup.section(db, machine_name, name)
+        machine_type, served = section.machine.type, versions.for_section(service, section)
         changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
-        for setting in changed:
+        for setting in changed - {"name"}:
             setattr(section, setting, changes[setting])
         if "channel" in changed and section.channel:
             _check_channel(db, section, section.channel)
-        machine_type, served = section.machine.type, versions.for_section(service, section)
         if served and "false_alarm_rate" in changed:
             versions.publish(service, db, machine_type, served.model.manifest, served.section_keys)
-        if served and "channel" in changed:
+        if served and changed & {"channel", "rpm"}:
             trainings.queue_refit(db, machine_type)
-        if "silent_after_minutes" in changed:
-            state.expect_next_clip(section)
-        state.announce(db, section)
+        if "name" in changed:
+            _check_free_section(db, section.machine, changes["name"])
+            _keep_address(db, section)
+            section.name = changes["name"]
+            db.flush()
+            versions.renamed(service, db, machine_type)
+        watch.settings_changed(db, section)
     return section
 
 
@@ -74,8 +117,9 @@ def remove_section(service: Service, machine_name: str, name: str) -> None:
         id = lookup.section(db, machine_name, name).id
     _empty(service, id)
     with service.db.write() as db:
-        db.delete(lookup.by_id(db, Section, id))
-    service.storage.delete_all(f"audio/{id}")
+        watch.section_deleted(db, section := lookup.by_id(db, Section, id))
+        db.delete(section)
+    _delete_audio(service, [id])
 
 
 def remove(service: Service, name: str) -> None:
@@ -86,20 +130,27 @@ def remove(service: Service, name: str) -> None:
         _empty(service, section_id)
     with service.db.write() as db:
         section_ids = db.scalars(own).all()
+        for section_id in section_ids:
+            watch.section_deleted(db, db.get_one(Section, section_id))
         db.delete(lookup.by_id(db, Machine, id))
-    for section_id in section_ids:
-        service.storage.delete_all(f"audio/{section_id}")
+    _delete_audio(service, section_ids)
+
+
+def _delete_audio(service: Service, section_ids: Sequence[int]) -> None:
+    with suppress(Unavailable):  # what is left, no row names, so it is swept up later
+        for section_id in section_ids:
+            service.storage.delete_all(f"audio/{section_id}")
 
 
 def _empty(service: Service, section_id: int) -> None:
-    """A long history goes bit by bit, so that other sections' uploads get their turns meanwhile."""
+    """A long history goes bit by bit, so that other uploads get their turns. The last bit goes with the section."""
     for table in (Score, Clip):
-        some = select(table.id).filter_by(section_id=section_id).limit(_AT_ONCE)
+        its = select(table.id).filter_by(section_id=section_id)
         while True:
             with service.db.write() as db:
-                gone = db.connection().execute(delete(table).where(table.id.in_(some))).rowcount
-            if gone < _AT_ONCE:
-                break
+                if not db.scalar(its.offset(_AT_ONCE).limit(1)):
+                    break
+                db.connection().execute(delete(table).where(table.id.in_(its.limit(_AT_ONCE))))
             time.sleep(_PAUSE)
 
 

@@ -11,6 +11,8 @@ from models.sound.features import Frontend, Sound
 _ROWS, _COLUMNS = 128, 900
 _FLOOR, _STEP = -70.0, 0.5  # dB
 _PLAYED_RATES = (8_000, 48_000)
+_USUAL_LEVEL = 0.04  # -28 dBFS: noise 12 dB louder still has room for its peaks
+_HIGHEST_PEAK = 0.95
 
 
 class Spectrogram(BaseModel):
@@ -36,7 +38,17 @@ def spectrogram(audio: Audio) -> Spectrogram:
     )
 
 
-def playable(audio: Audio) -> bytes:
+def common_gain(usual: Audio | None, together: list[Audio]) -> float:
+    """One gain for the clips of a section, so that a louder one sounds louder. It is lowered only to avoid clipping."""
+    level = max(_level(audio) for audio in ([usual] if usual else together))
+    peak = max(float(np.abs(audio.samples).max(initial=0)) for audio in together)
+    return min(_USUAL_LEVEL / (level + 1e-6), _HIGHEST_PEAK / (peak + 1e-6))
+
+
+def _level(audio: Audio) -> float:
+    return float(audio.samples.std()) if len(audio.samples) else 0.0
+
+
+def playable(audio: Audio, gain: float) -> bytes:
     rate = int(np.clip(audio.rate, *_PLAYED_RATES))
-    samples = Sound(audio).samples(rate)
-    return encode(samples * min(0.1 / (samples.std() + 1e-6), 0.95 / (np.abs(samples).max() + 1e-6)), rate)
+    return encode(Sound(audio).samples(rate) * gain, rate)

@@ -1,24 +1,27 @@
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
-from fastapi.responses import Response, StreamingResponse
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
+from sqlalchemy import func
+from sqlalchemy.orm import Session
 
+from app.access import audit
+from app.access.keys import Identity
+from app.access.wording import LABELS, Deed, clip_title
 from app.api import uploads
-from app.api.access import OPERATE, READ, Reader, Stethos
-from app.api.downloads import download
-from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Rpm, Text, via
+from app.api.access import OPERATE, READ, Caller, Reader, Stethos
+from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Rpm, Text, unchanged, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
-from app.archive import clips
 from app.db import lookup
 from app.db.tables.plant import Clip
+from app.infra.group_commit import Parcel
 from app.intake.clips import Description, checked
+from app.plant import labelled, names
 from models.nouns import SOURCE, Label
-from models.sound import display
 
 router = new_router("Clips")
 
@@ -39,6 +42,11 @@ class ClipOptions(ClipFacts):
         "normal", description="Only `normal` clips are trained on. Empty for no label"
     )
     name: Text | None = Field(None, description="The file's name, for people")
+
+
+class ClipChanges(ClipFacts):
+    machine: Name = unchanged("Moves it to a section of this machine")
+    section: Name = unchanged("Moves it to this section")
 
 
 class ClipOut(Out):
@@ -66,6 +74,25 @@ class ClipOut(Out):
 
 class AddedClip(ClipOut):
     duplicate: bool = Field(False, description="The section had the same audio already, and keeps it once")
+    warning: str | None = Field(description="It sounds faulty to the serving model, or its domain has a near twin")
+
+
+class LabelledClip(ClipOut):
+    outlier: str | None = Field(None, description="Why its label is in doubt")
+    counts: bool = Field(True, description="False for a test clip, and for a normal one of an earlier baseline")
+
+
+class LabelledClips(BaseModel):
+    items: list[LabelledClip]
+    total: int
+
+
+class Review(In):
+    label: Label | None = None
+    domain: Name | None = None
+    order: Literal["outliers", "newest"] = "outliers"
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(100, ge=1, le=10_000)
 
 
 class ClipKinds(Paging):
@@ -79,25 +106,51 @@ class ClipFilters(ClipKinds, BySection):
     pass
 
 
+def _logged(parcel: Parcel[tuple[Clip, bool]], caller: Identity) -> Parcel[AddedClip]:
+    """Uploads of many callers share a transaction, so each brings its own entry for the log."""
+
+    def write(db: Session) -> tuple[AddedClip, bool]:
+        (clip, duplicate), named = parcel.write(db)
+        changed = not duplicate or db.is_modified(clip)
+        db.flush()
+        if changed:
+            text = f"Added {LABELS[clip.label]} {clip_title(clip)} to {clip.section.title}."
+            deed = Deed(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
+            audit.note(db, caller, "add_clip", deed)
+        warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
+        return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate, "warning": warning}), named
+
+    return replace(parcel, write=write)  # type: ignore[arg-type, return-value]
+
+
 @router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED)
 async def add_clip(
-    service: Stethos, machine: Name, section: Name, options: Annotated[ClipOptions, Query()], upload: uploads.OneUpload
+    service: Stethos,
+    caller: Caller,
+    machine: Name,
+    section: Name,
+    options: Annotated[ClipOptions, Query()],
+    upload: uploads.OneUpload,
 ) -> AddedClip:
-    description = Description(**options.model_dump(exclude={"name"} | {f for f in ("rpm", "cause") if not getattr(options, f)}))
+    description = Description(**options.model_dump(exclude={"name"}))
     named = replace(upload, name=options.name or upload.name)
-    clip, duplicate = await uploads.stored(
-        service, named, lambda: checked(service, machine, section, named, description)
+    return await uploads.stored(
+        service, named, lambda: _logged(checked(service, machine, section, named, description), caller)
     )
-    return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate})
 
 
 @router.post(f"{SECTION}/clips/batch", dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED_BATCH)
 async def add_clips(
-    service: Stethos, machine: Name, section: Name, facts: Annotated[ClipFacts, Query()], files: uploads.Uploads
+    service: Stethos,
+    caller: Caller,
+    machine: Name,
+    section: Name,
+    facts: Annotated[ClipFacts, Query()],
+    files: uploads.Uploads,
 ) -> uploads.Batch[AddedClip]:
     """Many files in the field `file`, with a result for each."""
     options = ClipOptions(**facts.model_dump())
-    return await uploads.each(files, lambda _, upload: add_clip(service, machine, section, options, upload))
+    return await uploads.each(files, lambda _, upload: add_clip(service, caller, machine, section, options, upload))
 
 
 @router.get("/clips", dependencies=READ)
@@ -111,36 +164,37 @@ def list_clips(db: Reader, machine: Name, section: Name, kinds: Annotated[ClipKi
     return list_all_clips(db, ClipFilters(machine=machine, section=section, **kinds.model_dump()))
 
 
+@router.get(f"{SECTION}/labelled-clips", dependencies=READ)
+def list_labelled_clips(
+    service: Stethos, db: Reader, machine: Name, section: Name, review: Annotated[Review, Query()]
+) -> LabelledClips:
+    """For a person to go through: those whose label is in doubt come first."""
+    found = lookup.section(db, machine, section)
+    doubts = labelled.Doubts.of(service, found)
+    query = labelled.of(found).filter_by(**review.model_dump(include={"label", "domain"}, exclude_none=True))
+    first = doubts.order() if review.order == "outliers" else []
+    page = query.order_by(*first, Clip.id.desc()).offset(review.offset).limit(review.limit)
+    items = [
+        LabelledClip.model_validate(clip).model_copy(
+            update={"outlier": doubts.about(clip), "counts": labelled.counted(clip)}
+        )
+        for clip in db.scalars(page)
+    ]
+    return LabelledClips(items=items, total=db.scalar(query.with_only_columns(func.count())) or 0)
+
+
 @router.get("/clips/{id}", dependencies=READ)
 def get_clip(db: Reader, id: Id) -> ClipOut:
     return ClipOut.model_validate(lookup.by_id(db, Clip, id))
 
 
-@router.get("/clips/{id}/audio", dependencies=READ, response_class=StreamingResponse)
-def get_clip_audio(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
-    """The file as it was uploaded."""
-    clip = lookup.by_id(db, Clip, id)
-    return download(clips.open_audio(service, clip.id, clip.audio), clip.name or f"clip-{id}.wav")
-
-
-@router.get("/clips/{id}/playable", dependencies=READ, response_class=Response)
-def get_playable(service: Stethos, db: Reader, id: Id) -> Response:
-    """The channel that is judged, as a WAV file that any browser plays, at a level that suits the ear."""
-    return Response(display.playable(clips.heard(service, lookup.by_id(db, Clip, id))), media_type="audio/wav")
-
-
-@router.get("/clips/{id}/spectrogram", dependencies=READ)
-def get_spectrogram(service: Stethos, db: Reader, id: Id) -> display.Spectrogram:
-    return display.spectrogram(clips.heard(service, lookup.by_id(db, Clip, id)))
-
-
 @router.patch("/clips/{id}", dependencies=OPERATE)
-def change_clip(service: Stethos, id: Id, body: ClipFacts) -> ClipOut:
-    """Changes the facts that are sent. The next training or refit takes them up."""
-    return ClipOut.model_validate(clips.change(service, id, body.model_dump(exclude_unset=True)))
+def change_clip(service: Stethos, id: Id, body: ClipChanges) -> ClipOut:
+    """Changes the facts that are sent, or moves it. A refit then brings the model up to date."""
+    return ClipOut.model_validate(labelled.change(service, id, body.model_dump(exclude_unset=True)))
 
 
 @router.delete("/clips/{id}", status_code=204, dependencies=OPERATE)
 def delete_clip(service: Stethos, id: Id) -> None:
     """Deletes the clip and its audio. Its scores stay."""
-    clips.remove(service, id)
+    labelled.remove(service, id)

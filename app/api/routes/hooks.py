@@ -1,33 +1,52 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Query
-from pydantic import AfterValidator, Field
-from sqlalchemy import select
+from fastapi import Query, Request
+from pydantic import AfterValidator, BaseModel, Field
+from sqlalchemy import func, select
 
-from app.api.access import ADMIN, Reader, Stethos
-from app.api.fields import Id, In, Name, Out, Page, Paging, Text
+from app.api.access import ADMIN, READ, Reader, Stethos
+from app.api.fields import Id, In, Name, Out, Page, Paging, Text, unchanged
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.notify import Delivery, Hook
-from app.notify import events
+from app.notify import events, recipients
+from app.notify.recipients import Kind
+from app.service import Service
 
 router = new_router("Notifications")
 
+Address = Annotated[Text, AfterValidator(str.strip)]
+_ADDRESS = "An http(s) address gets signed JSON. Any other is an Apprise URL, for e-mail or chat"
 
-class HookIn(In):
+
+class Choice(In):
+    machines: Annotated[list[Name], Field(min_length=1)] | None = Field(None, description="Null for all")
+    kinds: Annotated[list[Kind], Field(min_length=1)] | None = Field(None, description="Null for all but `warning`")
+
+
+class HookIn(Choice):
     name: Name
-    url: Text = Field(
-        description="An http(s) address gets signed JSON. Any other is an Apprise URL, for e-mail or chat"
-    )
+    url: Address = Field(description=_ADDRESS)
+
+
+class HookChanges(Choice):
+    name: Name = unchanged("Unique among recipients")
+    url: Address = unchanged(_ADDRESS)
 
 
 class HookOut(Out):
     name: str
     kind: Literal["webhook", "apprise"]
-    url: Annotated[str, AfterValidator(lambda url: url.partition("://")[0] + "://…")] = Field(
-        description="Only its scheme, since the rest may hold a secret"
-    )
+    url: str = Field(description="Without the parts that may hold a secret")
+    machines: list[str] | None = None
+    kinds: list[Kind] = Field([])
+    state: Literal["untried", "working", "failing"] = "untried"
+    error: str | None
+    failing_since: datetime | None
+    delivered_at: datetime | None
+    waiting: int = Field(0, description="Events that it has yet to get")
+    retry_at: datetime | None = None
 
 
 class NewHook(HookOut):
@@ -43,29 +62,72 @@ class DeliveryOut(Out):
     error: str | None
 
 
+class KindOut(BaseModel):
+    kind: Kind
+    text: str
+    default: bool
+
+
+def _shown(service: Service, hook: Hook) -> HookOut:
+    shown = HookOut.model_validate(hook)
+    shown.url, shown.kinds = recipients.shown_url(hook), recipients.kinds(hook)
+    shown.state = "failing" if hook.error else "working" if hook.delivered_at else "untried"
+    waiting = select(func.count(), func.max(Delivery.due_at).filter(Delivery.error.is_not(None)))
+    with service.db.read() as db:
+        shown.machines = recipients.machines(db, hook)
+        shown.waiting, shown.retry_at = db.execute(
+            waiting.where(Delivery.hook_id == hook.id, Delivery.state == "pending")
+        ).one()
+    return shown
+
+
+@router.get("/event-kinds", dependencies=READ)
+def list_event_kinds() -> list[KindOut]:
+    """What a recipient can choose from."""
+    return [
+        KindOut(kind=kind, text=text, default=kind in recipients.DEFAULT_KINDS)
+        for kind, text in recipients.KINDS.items()
+    ]
+
+
 @router.post("/admin/hooks", status_code=201, dependencies=ADMIN)
-def add_hook(service: Stethos, body: HookIn) -> NewHook:
-    return NewHook.model_validate(events.add_hook(service, body.name, body.url.strip()))
+def add_hook(request: Request, service: Stethos, body: HookIn) -> NewHook:
+    hook = recipients.add(
+        service, body.model_dump(exclude_unset=True), request.headers.get("origin") or str(request.base_url)
+    )
+    return NewHook(**dict(_shown(service, hook)), secret=hook.secret)
 
 
 @router.get("/admin/hooks", dependencies=ADMIN)
-def list_hooks(db: Reader, paging: Annotated[Paging, Query()]) -> Page[HookOut]:
-    return paging.page(db, select(Hook), HookOut.model_validate)
+def list_hooks(service: Stethos, db: Reader, paging: Annotated[Paging, Query()]) -> Page[HookOut]:
+    return paging.page(db, select(Hook), lambda hook: _shown(service, hook))
 
 
 @router.get("/admin/hooks/{id}", dependencies=ADMIN)
-def get_hook(db: Reader, id: Id) -> HookOut:
-    return HookOut.model_validate(lookup.by_id(db, Hook, id))
+def get_hook(service: Stethos, db: Reader, id: Id) -> HookOut:
+    return _shown(service, lookup.by_id(db, Hook, id))
+
+
+@router.patch("/admin/hooks/{id}", dependencies=ADMIN)
+def change_hook(service: Stethos, id: Id, body: HookChanges) -> HookOut:
+    """Changes what is sent. Events that wait go to the new address at once."""
+    return _shown(service, recipients.change(service, id, body.model_dump(exclude_unset=True)))
 
 
 @router.post("/admin/hooks/{id}/test", status_code=202, dependencies=ADMIN)
 def test_hook(service: Stethos, id: Id) -> DeliveryOut:
-    return DeliveryOut.model_validate(events.test_hook(service, id))
+    return DeliveryOut.model_validate(events.test(service, id))
+
+
+@router.post("/admin/hooks/{id}/retry", status_code=202, dependencies=ADMIN)
+def retry_hook(service: Stethos, id: Id) -> HookOut:
+    """After a repair: sends what waits now, and what was given up on since the recipient last worked."""
+    return _shown(service, recipients.retry(service, id))
 
 
 @router.delete("/admin/hooks/{id}", status_code=204, dependencies=ADMIN)
 def delete_hook(service: Stethos, id: Id) -> None:
-    events.remove_hook(service, id)
+    recipients.remove(service, id)
 
 
 @router.get("/admin/deliveries", dependencies=ADMIN)

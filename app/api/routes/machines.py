@@ -5,12 +5,13 @@ from pydantic import Field
 from sqlalchemy import select
 
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
-from app.api.fields import In, Name, Out, Page, Paging, via
+from app.api.fields import In, Name, Out, Page, Paging, unchanged, via
 from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Machine, MachineType
-from app.plant import machines
+from app.plant import machines, names
+from app.service import Service
 
 router = new_router("Machines")
 
@@ -32,6 +33,21 @@ class MachineOut(Out):
     area: str | None
 
 
+class MachineChanges(In):
+    name: Name = unchanged("Recorders that still send to the old name keep working")
+    type: Name = unchanged("A new name makes a new type")
+    area: Name | None = None
+
+
+class SavedMachine(MachineOut):
+    warning: str | None = Field(None, description="Of a near-identical name")
+
+
+def _saved(service: Service, machine: Machine) -> SavedMachine:
+    with service.db.read() as db:
+        return SavedMachine.model_validate(machine).model_copy(update={"warning": names.of_machine(db, machine)})
+
+
 @router.get("/machine-types", dependencies=READ)
 def list_machine_types(db: Reader, paging: Annotated[Paging, Query()]) -> Page[MachineTypeOut]:
     return paging.page(db, select(MachineType), MachineTypeOut.model_validate)
@@ -49,9 +65,9 @@ def delete_machine_type(service: Stethos, name: Name) -> None:
 
 
 @router.post("/machines", status_code=201, dependencies=OPERATE)
-def add_machine(service: Stethos, body: MachineIn) -> MachineOut:
+def add_machine(service: Stethos, body: MachineIn) -> SavedMachine:
     """A new type comes with its first machine."""
-    return MachineOut.model_validate(machines.add(service, body.name, body.type, body.area))
+    return _saved(service, machines.add(service, body.name, body.type, body.area))
 
 
 @router.get("/machines", dependencies=READ)
@@ -62,6 +78,12 @@ def list_machines(db: Reader, filters: Annotated[ByType, Query()]) -> Page[Machi
 @router.get("/machines/{machine}", dependencies=READ)
 def get_machine(db: Reader, machine: Name) -> MachineOut:
     return MachineOut.model_validate(lookup.machine(db, machine))
+
+
+@router.patch("/machines/{machine}", dependencies=OPERATE)
+def change_machine(service: Stethos, machine: Name, body: MachineChanges) -> SavedMachine:
+    """Renames it, or changes its type or area. Its history stays, and its sections stay watched."""
+    return _saved(service, machines.change(service, machine, body.model_dump(exclude_unset=True)))
 
 
 @router.delete("/machines/{machine}", status_code=204, dependencies=ADMIN)

@@ -1,24 +1,22 @@
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel, Field
+from pydantic import Field
 from sqlalchemy import select
 
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
-from app.api.fields import In, Name, Out, Page, Paging, Rpm, Time, via
+from app.api.fields import In, Name, Out, Page, Paging, Rpm, Time, unchanged, via
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Section
 from app.learning import versions
 from app.monitoring import state
-from app.monitoring.evidence import ALARM
-from app.monitoring.state import State
-from app.plant import baselines, machines
+from app.plant import baselines, labelled, machines, names
 from app.service import Service
 from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal
-from models.nouns import Status
+from models.nouns import Label
 from models.scoring.explanation import band_corners
 from models.scoring.manifest import SectionEntry
 from models.views.spectral import Spectral
@@ -43,7 +41,10 @@ class SectionSettings(In):
     silent_after_minutes: float | None = Field(
         None, ge=0, le=1_000_000, description="By default it follows how often clips come; 0 for never"
     )
-    notify_on_stop: bool = Field(False, description="Unless an upload says that the machine should not be running")
+    notify_on_stop: bool = Field(
+        False,
+        description="Tell of every stop, not just of one that an upload calls unexpected or the first in 30 days",
+    )
     muted_until: Time | None = Field(None, description="No notifications until then, as for planned maintenance")
     keep_routine_audio: bool = Field(True, description="If false, only flagged and labelled clips keep their audio")
     rpm: Rpm | None = Field(None, description="The shaft's speed, where an upload gives none")
@@ -65,22 +66,15 @@ class SectionIn(SectionSettings, Learning):
     name: Name = Field(examples=["inlet"])
 
 
-class Latest(BaseModel):
-    recorded_at: datetime
-    status: Status
-    score: float | None
+class SectionChanges(SectionSettings):
+    name: Name = unchanged("Recorders that still send to the old name keep working")
 
 
-class SectionOut(Out):
+class SectionOut(state.Standing, Out):
     name: str
     machine: str = via("machine", "name")
     machine_type: str = via("machine", "type", "name")
     area: str | None = via("machine", "area")
-    state: State = "learning"
-    alarm_id: int | None = Field(description="The alarm that is sounding")
-    evidence: float = Field(description=f"From 0 to {ALARM:g}, at which an alarm is raised")
-    latest: Latest | None = None
-    trend: list[float | None] = Field([], description="The latest scores, oldest first")
     threshold: float | None = None
     model_id: int | None = None
     baseline: int
@@ -100,55 +94,65 @@ class SectionOut(Out):
 class SectionDetail(SectionOut):
     fit: SectionEntry | None = Field(None, description="Its entry in the serving model")
     band_corners: list[int] = Field([], description="Where the eight bands of `drift` begin and end, in Hz")
+    conditions: list[str] = Field(description="The domains of its labelled clips")
+    counts: dict[Label, int] = Field(description="The clips that it learns from, by label")
 
 
-def _shown(service: Service, section: Section, detailed: bool = False) -> SectionOut:
-    shown = (SectionDetail if detailed else SectionOut).model_validate(section)
+class SavedSection(SectionOut):
+    warning: str | None = Field(None, description="Of a near-identical name")
+
+
+def shown(service: Service, section: Section) -> SectionOut:
     served = versions.for_section(service, section)
-    shown.state, shown.trend = state.of(section, bool(served)), [entry[2] for entry in section.recent]
-    if section.recent:
-        time, status, score = section.recent[-1]
-        shown.latest = Latest(recorded_at=datetime.fromtimestamp(time, UTC), status=status, score=score)
+    out = SectionOut.model_validate(section).model_copy(update=dict(state.standing(section, bool(served))))
     if served:
-        entry = served.model.manifest.sections[section.path]
-        shown.model_id, shown.threshold = served.id, entry.threshold
-        if isinstance(shown, SectionDetail):
-            shown.fit, shown.band_corners = entry, band_corners(Spectral(entry.rate).mel)
-    return shown
+        out.model_id, out.threshold = served.id, served.model.manifest.sections[section.path].threshold
+    return out
+
+
+def _saved(service: Service, section: Section) -> SavedSection:
+    with service.db.read() as db:
+        return SavedSection(**dict(shown(service, section)), warning=names.of_section(db, section))
 
 
 @router.post("/machines/{machine}/sections", status_code=201, dependencies=OPERATE)
-def add_section(service: Stethos, machine: Name, body: SectionIn) -> SectionOut:
+def add_section(service: Stethos, machine: Name, body: SectionIn) -> SavedSection:
     settings = body.model_dump(include=set(SectionSettings.model_fields)) | {"learn_days": body.days}
-    return _shown(service, machines.add_section(service, machine, body.name, settings))
+    return _saved(service, machines.add_section(service, machine, body.name, settings))
 
 
 @router.get("/sections", dependencies=READ)
 def list_all_sections(service: Stethos, db: Reader, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
-    return paging.page(db, select(Section), lambda section: _shown(service, section))
+    return paging.page(db, select(Section), lambda section: shown(service, section))
 
 
 @router.get("/machines/{machine}/sections", dependencies=READ)
 def list_sections(service: Stethos, db: Reader, machine: Name, paging: Annotated[Paging, Query()]) -> Page[SectionOut]:
     query = select(Section).filter_by(machine=lookup.machine(db, machine))
-    return paging.page(db, query, lambda section: _shown(service, section))
+    return paging.page(db, query, lambda section: shown(service, section))
 
 
-@router.get(SECTION, dependencies=READ, response_model=SectionDetail)
-def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> SectionOut:
-    return _shown(service, lookup.section(db, machine, section), detailed=True)
+@router.get(SECTION, dependencies=READ)
+def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> SectionDetail:
+    found = lookup.section(db, machine, section)
+    facts = dict(shown(service, found))
+    detail = SectionDetail(**facts, conditions=names.domains(db, found), counts=labelled.counts(db, found))
+    if served := versions.for_section(service, found):
+        detail.fit = served.model.manifest.sections[found.path]
+        detail.band_corners = band_corners(Spectral(detail.fit.rate).mel)
+    return detail
 
 
 @router.patch(SECTION, dependencies=OPERATE)
-def change_section(service: Stethos, machine: Name, section: Name, body: SectionSettings) -> SectionOut:
+def change_section(service: Stethos, machine: Name, section: Name, body: SectionChanges) -> SavedSection:
     """Changes the settings that are sent. A new false-alarm rate serves at once; a new channel, after a refit."""
-    return _shown(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
+    return _saved(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
 
 
 @router.post(f"{SECTION}/baseline", dependencies=OPERATE)
 def start_baseline(service: Stethos, machine: Name, section: Name, body: Learning | None = None) -> SectionOut:
     """After a repair: the old normal clips stop counting and the section is `learning` again. Its history stays."""
-    return _shown(service, baselines.start(service, machine, section, body.days if body else None))
+    return shown(service, baselines.start(service, machine, section, body.days if body else None))
 
 
 @router.delete(SECTION, status_code=204, dependencies=ADMIN)

@@ -1,7 +1,7 @@
-"""Keys."""
+"""Keys, and the log of what was done with them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -16,7 +16,7 @@ class Key(Row):
     __tablename__ = "keys"
     __table_args__ = table()
 
-    name: Mapped[str]
+    name: Mapped[str]  # a new key needs a name of its own; older ones may share theirs
     hash: Mapped[str] = mapped_column(unique=True)
     role: Mapped[Role]
     machine_id: Mapped[int | None] = owner("machines.id")
@@ -26,3 +26,26 @@ class Key(Row):
     expires_at: Mapped[datetime | None]
 
     machine: Mapped[Machine | None] = relationship(lazy="joined")
+
+
+class AuditEntry(Row):
+    """Triggers refuse to change or delete one. It has no foreign keys, since it outlives what it tells of."""
+
+    __tablename__ = "audit"
+    __table_args__ = table()
+
+    who: Mapped[str]
+    role: Mapped[Role]
+    key_id: Mapped[int | None]  # None for the admin key
+    action: Mapped[str]
+    text: Mapped[str]
+    changes: Mapped[dict[str, Any] | None]  # each field's [before, after]
+    routine: Mapped[bool] = mapped_column(default=False)  # an upload, a listening or a sign-in
+
+    # What it is about, with the names of the time:
+    machine: Mapped[str | None]
+    section: Mapped[str | None]
+    machine_id: Mapped[int | None] = mapped_column(index=True)
+    section_id: Mapped[int | None] = mapped_column(index=True)
+    alarm_id: Mapped[int | None] = mapped_column(index=True)
+    clip_id: Mapped[int | None]

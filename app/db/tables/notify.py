@@ -1,4 +1,4 @@
-"""Recipients, and the events on their way to them."""
+"""Recipients, the events on their way to them, and the MQTT broker."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -16,6 +16,12 @@ class Hook(Row):
     kind: Mapped[Literal["webhook", "apprise"]]
     url: Mapped[str]
     secret: Mapped[str]
+    choice: Mapped[dict[str, Any] | None]  # `kinds` and `machine_ids`, where it does not take the default
+    dashboard_url: Mapped[str | None]  # where the admin who added it reached Stethos
+
+    delivered_at: Mapped[datetime | None]
+    failing_since: Mapped[datetime | None]
+    error: Mapped[str | None]
 
 
 class Delivery(Row):
@@ -30,3 +36,19 @@ class Delivery(Row):
     error: Mapped[str | None]
 
     hook: Mapped[Hook] = relationship(lazy="joined", innerjoin=True)
+
+
+class MqttLink(Row):
+    """The one row about the MQTT broker, and about the one process that publishes to it."""
+
+    __tablename__ = "mqtt"
+    __table_args__ = table()
+
+    url: Mapped[str | None]  # as set in the dashboard, with its credentials
+    installation: Mapped[str]  # tells this one from others at the broker
+    topics: Mapped[list[Any]] = mapped_column(default=list)  # where the broker may hold a message of ours
+
+    publisher: Mapped[str | None]
+    leased_until: Mapped[datetime | None]
+    connected: Mapped[bool] = mapped_column(default=False)
+    error: Mapped[str | None]

@@ -62,8 +62,23 @@ class Section(Watched, Row):
         return section_path(self.machine.name, self.name)
 
     @property
+    def title(self) -> str:
+        return f"{self.machine.name} / {self.name}"
+
+    @property
     def key(self) -> str:
         return section_key(self.id, self.baseline)
+
+
+class FormerName(Row):
+    """Where a section was before a rename. Recorders may still send there."""
+
+    __tablename__ = "former_names"
+    __table_args__ = table(UniqueConstraint("machine", "section"))
+
+    machine: Mapped[str]
+    section: Mapped[str]
+    section_id: Mapped[int] = owner("sections.id")
 
 
 def section_path(machine: str, section: str) -> str:
@@ -105,5 +120,6 @@ class Clip(Row):
     recorded_at: Mapped[datetime | None]
     rpm: Mapped[float | None]
     cause: Mapped[str | None]  # of a fault
+    warning: Mapped[str | None]  # why its label is in doubt, until a person confirms or changes it
 
     section: Mapped[Section] = relationship(lazy="selectin")

@@ -1,19 +1,22 @@
 import re
+from itertools import count
 
 import pytest
 
 from tests.support import Server, refused, wav
 
 ROLES = ("device", "viewer", "operator", "admin")
+NUMBERS = count()
 
 
 def key(server, role, **more):
-    return server.ok("POST", "/admin/keys", 201, json={"name": role, "role": role, **more})
+    return server.ok("POST", "/admin/keys", 201, json={"name": f"{role} {next(NUMBERS)}", "role": role, **more})
 
 
 def allowed(method, path):
     """The rule as the docs state it."""
-    if re.search("/(links|session)$", path) or (method == "GET" and not re.search("/(keys|hooks|deliveries)", path)):
+    secret = re.search("/admin/(keys|hooks|deliveries|audit|mqtt)", path)
+    if re.search("/(links|session)$", path) or (method == "GET" and not secret):
         return {"viewer", "operator", "admin"}
     if "/admin/" in path or (method == "DELETE" and "/clips/" not in path):
         return {"admin"}
@@ -67,3 +70,10 @@ def test_the_first_start_makes_a_private_key_and_sessions_last_while_it_does(tmp
         session = server.ok("POST", "/session")["key"]
     with Server(tmp_path / "data", admin_key=admin_key) as server:
         assert server.client(session).get("/machines").status_code == (401 if admin_key else 200)
+
+
+def test_a_keys_name_is_its_own_until_it_is_revoked(server):
+    made = key(server, "viewer", name="Åse")
+    refused(server.http.post("/admin/keys", json={"name": "åse", "role": "operator"}), 409, "already")
+    server.ok("DELETE", f"/admin/keys/{made['id']}")
+    key(server, "operator", name="åse")

@@ -36,5 +36,5 @@ def test_a_notification_is_retried_across_a_restart_and_its_address_stays_secret
         until(lambda: server.get("/admin/deliveries")["items"][0]["state"] == "delivered")
         chat = server.ok("POST", "/admin/hooks", json={"name": "chat", "url": receiver.url.replace("http", "json")})
         server.ok("POST", f"/admin/hooks/{chat['id']}/test")
-        until(lambda: b'"message": "A test from Stethos."' in receiver.requests[-1][2])
+        until(lambda: b'"message": "A test from Stethos.' in receiver.requests[-1][2])
     assert "secret-path" not in server.log.read_text()

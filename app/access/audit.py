@@ -1,0 +1,108 @@
+"""The log of who did what. An entry is written in the transaction of its change, so neither exists without the other.
+
+No route has to remember it: while `acting` names a caller, every transaction that writes gets an entry.
+"""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, event, exists, inspect, select
+from sqlalchemy.engine.default import DefaultExecutionContext
+from sqlalchemy.orm import Session
+
+from app.access import keys
+from app.access.wording import Change, Deed, describe
+from app.db.base import Row
+from app.db.tables.access import AuditEntry, Key
+
+
+@dataclass
+class Act:
+    """A request that may change something."""
+
+    caller: keys.Identity
+    action: str  # the route's operation id
+    logged: bool = False
+
+
+@dataclass
+class _Draft:
+    changes: dict[Row, Change] = field(default_factory=dict)
+    wrote: bool = False
+
+
+acting: ContextVar[Act | None] = ContextVar("acting", default=None)
+
+
+def note(db: Session, caller: keys.Identity, action: str, deed: Deed) -> None:
+    section, machine = deed.section, deed.section.machine if deed.section else deed.machine
+    entry = AuditEntry(
+        who=_who(db, caller),
+        role=caller.role,
+        key_id=caller.key_id,
+        action=action,
+        text=deed.text,
+        changes=deed.changes or None,
+        routine=deed.routine,
+        machine=machine and machine.name,
+        machine_id=machine and machine.id,
+        section=section and section.name,
+        section_id=section and section.id,
+        alarm_id=deed.alarm_id,
+        clip_id=deed.clip_id,
+    )
+    db.add(entry)
+
+
+def _who(db: Session, caller: keys.Identity) -> str:
+    """A key that shares its name, with the admin key or from before names were unique, is told apart by its id."""
+    if caller.key_id is None:
+        return caller.name
+    namesake = exists().where(Key.name == caller.name, Key.purpose == "api", Key.id != caller.key_id)
+    shared = caller.name == keys.ADMIN.name or db.scalar(select(namesake))
+    return f"{caller.name} (key {caller.key_id})" if shared else caller.name
+
+
+def _draft(db: Session) -> _Draft:
+    return db.info.setdefault("audit", _Draft())
+
+
+@event.listens_for(Session, "after_begin")
+def _watch_statements(db: Session, transaction: object, connection: Connection) -> None:
+    """Statements that change rows in bulk pass no flush."""
+    if acting.get():
+
+        @event.listens_for(connection, "after_cursor_execute", named=True)
+        def executed(context: DefaultExecutionContext, **rest: Any) -> None:
+            _draft(db).wrote |= context.is_crud and context.rowcount != 0
+
+
+@event.listens_for(Session, "after_flush")
+def _collect(db: Session, context: object) -> None:
+    if not acting.get():
+        return
+    changes = _draft(db).changes
+    for row in db.new:
+        changes[row] = Change(row, "added")
+    for row in db.dirty:
+        before, state = changes.setdefault(row, Change(row, "changed")).before, inspect(row)
+        for column in state.mapper.column_attrs:
+            if (history := state.attrs[column.key].history).added:
+                before.setdefault(column.key, history.deleted[0] if history.deleted else None)
+    for row in db.deleted:
+        changes[row] = Change(row, "deleted")
+
+
+@event.listens_for(Session, "before_commit")
+def _write(db: Session) -> None:
+    if not (act := acting.get()) or db.in_nested_transaction():
+        return
+    db.flush()
+    draft = _draft(db)
+    deeds = describe(db, list(draft.changes.values()))
+    if not deeds and (draft.wrote or any(c.kind == "added" for c in draft.changes.values())) and not act.logged:
+        deeds = [Deed(f"{act.action.replace('_', ' ').capitalize()}.")]
+    for deed in deeds:
+        note(db, act.caller, act.action, deed)
+        act.logged = True

@@ -1,0 +1,273 @@
+"""A transaction's changes to rows, as sentences for the log. Only the columns named here get in, so no secret does."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy.orm import Session
+
+from app.db.base import Row
+from app.db.tables.access import Key
+from app.db.tables.admin import Site
+from app.db.tables.learning import Model, Study, Training
+from app.db.tables.monitoring import Alarm, Score
+from app.db.tables.notify import Hook, MqttLink
+from app.db.tables.plant import Clip, Machine, MachineType, Section
+
+LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
+
+_FIELDS: dict[type[Row], dict[str, str]] = {
+    Machine: {"name": "name", "area": "area"},
+    Section: {
+        "name": "name",
+        "false_alarm_rate": "false-alarm rate",
+        "channel": "channel",
+        "min_alarm_minutes": "minutes before an alarm",
+        "silent_after_minutes": "minutes before it counts as silent",
+        "notify_on_stop": "notice of stops",
+        "keep_routine_audio": "keeping of routine audio",
+        "rpm": "speed",
+        "bearing": "bearing",
+    },
+    Clip: {
+        "domain": "operating condition",
+        "cause": "cause",
+        "rpm": "speed",
+        "test": "use for testing only",
+        "group": "group",
+        "recorded_at": "time",
+    },
+    Alarm: {"note": "note"},
+    Hook: {"name": "name"},
+    Site: {"retention_days": "days for which routine audio is kept"},
+}
+# These have sentences of their own.
+_ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "model_id", "choice"}
+
+
+@dataclass(frozen=True)
+class Change:
+    row: Any
+    kind: Literal["added", "changed", "deleted"]
+    before: dict[str, Any] = field(default_factory=dict)
+
+    def has(self, column: str) -> bool:
+        return self.kind == "changed" and column in self.before and self.before[column] != getattr(self.row, column)
+
+
+@dataclass(frozen=True)
+class Deed:
+    text: str
+    machine: Machine | None = None
+    section: Section | None = None
+    alarm_id: int | None = None
+    clip_id: int | None = None
+    changes: dict[str, Any] = field(default_factory=dict)
+    routine: bool = False
+
+
+def describe(db: Session, changes: list[Change]) -> list[Deed]:
+    """What was done comes first, and what followed from it after. A move is told in both sections."""
+    clips = [change for change in changes if isinstance(change.row, Clip)]
+    told = [
+        (change, text)
+        for table, tell in _TELLERS.items()
+        for change in changes
+        if isinstance(change.row, table) and (table is not Clip or len(clips) == 1)
+        if (text := " ".join(tell(db, change)))
+    ]
+    if not told:
+        return []
+    texts = [text for _, text in told]
+    if len(clips) > 1:
+        labels = Counter(change.row.label for change in clips if change.has("label"))
+        texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
+    first = told[0][0]
+    deed = _about(first, " ".join(texts))
+    if first.has("section_id"):
+        return [replace(deed, section=db.get(Section, first.before["section_id"])), deed]
+    return [deed]
+
+
+def _about(change: Change, text: str) -> Deed:
+    row = change.row
+    shown = filter(change.has, sorted(_ALSO | set(_FIELDS.get(type(row), ()))))
+    return Deed(
+        text,
+        machine=row if isinstance(row, Machine) else None,
+        section=row if isinstance(row, Section) else getattr(row, "section", None),
+        alarm_id=row.id if isinstance(row, Alarm) else None,
+        clip_id=row.id if isinstance(row, Clip) else None,
+        changes=to_jsonable_python({column: [change.before[column], getattr(row, column)] for column in shown}),
+        routine=isinstance(row, Key) and row.purpose != "api",
+    )
+
+
+def _plain(change: Change, subject: str, added: str = "") -> Iterator[str]:
+    if change.kind != "changed":
+        yield f"Added {subject}{added}." if change.kind == "added" else f"Deleted {subject}."
+    for column, words in _FIELDS.get(type(change.row), {}).items():
+        if change.has(column):
+            before, after = _shown(change.before[column]), _shown(getattr(change.row, column))
+            if column == "name":
+                yield f"Renamed {before} to {after}."
+            else:
+                yield f"Changed the {words} of {subject} from {before} to {after}."
+
+
+def _shown(value: object) -> str:
+    match value:
+        case None:
+            return "none"
+        case bool():
+            return "on" if value else "off"
+        case int() | float():
+            return f"{value:,.10g}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M} UTC"
+        case dict():
+            return "(" + ", ".join(f"{name} {_shown(part)}" for name, part in value.items()) + ")"
+    return repr(value)
+
+
+def _machine(db: Session, change: Change) -> Iterator[str]:
+    machine: Machine = change.row
+    yield from _plain(change, f"machine {machine.name!r}", f", of type {machine.type.name!r}")
+    if change.has("type_id"):
+        before = db.get_one(MachineType, change.before["type_id"])
+        yield f"Changed the type of machine {machine.name!r} from {before.name!r} to {machine.type.name!r}."
+
+
+def _section(db: Session, change: Change) -> Iterator[str]:
+    section: Section = change.row
+    yield from _plain(change, f"section {section.title}")
+    if change.has("muted_until") or (change.kind == "added" and section.muted_until):
+        until = section.muted_until
+        yield f"Muted {section.title} until {_shown(until)}." if until else f"Unmuted {section.title}."
+    if change.has("baseline"):
+        undone = section.earlier_baseline is None
+        yield (
+            f"Brought back the earlier baseline of {section.title}."
+            if undone
+            else f"Started a new baseline for {section.title}."
+        )
+
+
+def _alarm(db: Session, change: Change) -> Iterator[str]:
+    alarm: Alarm = change.row
+    if change.has("acknowledged_at") and alarm.acknowledged_at:
+        yield f"Acknowledged alarm {alarm.id}."
+    if change.has("resolved_at") and alarm.resolved_at:
+        verdict = {"fault": " as a fault", "normal": " as normal sound"}.get(alarm.verdict or "", "")
+        yield f"Resolved alarm {alarm.id}{verdict}" + (f": {alarm.cause!r}." if alarm.cause else ".")
+    elif change.has("resolved_at"):
+        when = _shown(change.before["resolved_at"])
+        yield f"Reopened alarm {alarm.id}, which {change.before.get('resolved_by')} had resolved at {when}."
+    if change.kind == "deleted":
+        yield f"Deleted alarm {alarm.id} of {alarm.section.title}, raised at {_shown(alarm.raised_at)}."
+    elif change.has("note"):
+        yield f"Noted on alarm {alarm.id}: {alarm.note!r}." if alarm.note else f"Removed the note on alarm {alarm.id}."
+
+
+def clip_title(clip: Clip) -> str:
+    return f"clip {clip.id}" + (f" ({clip.name!r})" if clip.name else "")
+
+
+def _clip(db: Session, change: Change) -> Iterator[str]:
+    clip: Clip = change.row
+    if change.has("section_id"):
+        origin = db.get_one(Section, change.before["section_id"])
+        yield f"Moved {clip_title(clip)} from {origin.title} to {clip.section.title}."
+    if change.has("label"):
+        yield f"Relabelled {clip_title(clip)} from {LABELS[change.before['label']]} to {LABELS[clip.label]}."
+    elif clip.label and (change.has("reviewed") or change.has("baseline")) and not change.has("section_id"):
+        verb = "Confirmed" if clip.reviewed else "No longer confirms"
+        yield f"{verb} that {clip_title(clip)} is {LABELS[clip.label]}."
+    yield from _plain(change, f"{LABELS[clip.label]} " * (change.kind != "changed") + clip_title(clip))
+
+
+def _score(db: Session, change: Change) -> Iterator[str]:
+    score: Score = change.row
+    yield from _plain(change, f"the {score.status} score of {score.section.title} at {_shown(score.recorded_at)}")
+
+
+def _key(db: Session, change: Change) -> Iterator[str]:
+    key: Key = change.row
+    if key.purpose == "api":
+        tied = f" for machine {key.machine.name!r}" if key.machine else ""
+        yield f"{'Made' if change.kind == 'added' else 'Revoked'} the {key.role} key {key.name!r}{tied}."
+    elif change.kind == "added":
+        yield "Signed in." if key.purpose == "session" else "Made a sign-in link."
+    else:
+        yield "Signed out."
+
+
+def _hook(db: Session, change: Change) -> Iterator[str]:
+    subject = f"recipient {change.row.name!r}"
+    yield from _plain(change, subject)
+    if change.has("url"):
+        yield f"Changed the address of {subject}."
+    if change.has("choice"):
+        yield f"Changed what {subject} is told of."
+
+
+def _mqtt(db: Session, change: Change) -> Iterator[str]:
+    if change.has("url") or (change.kind == "added" and change.row.url):
+        yield "Set the MQTT broker." if change.row.url else "Switched MQTT off."
+
+
+def _site(db: Session, change: Change) -> Iterator[str]:
+    if change.has("retention_days") or change.kind == "added":
+        days = change.row.retention_days
+        yield f"Set routine audio to be kept for {f'{days:g} days' if days else 'ever'}."
+
+
+def _study(db: Session, change: Change) -> Iterator[str]:
+    yield from _job(change, f"{change.row.kind} {change.row.id}")
+
+
+def _training(db: Session, change: Change) -> Iterator[str]:
+    training: Training = change.row
+    if change.kind == "added" and training.from_model_id and not training.study_id:
+        version = db.get_one(Model, training.from_model_id).version
+        yield f"Chose version {version} of {training.type.name!r} to serve."
+    elif change.kind != "added" or not training.study_id:
+        kind = "refit" if training.kind == "refit" else "training"
+        yield from _job(change, f"{kind} {training.id} of {training.type.name!r}")
+
+
+def _job(change: Change, subject: str) -> Iterator[str]:
+    if change.kind != "changed":
+        yield f"{'Started' if change.kind == 'added' else 'Deleted'} {subject}."
+    elif change.has("state") and change.row.state == "cancelled":
+        yield f"Cancelled {subject}."
+
+
+def _model(db: Session, change: Change) -> Iterator[str]:
+    if change.kind == "deleted":
+        yield f"Deleted version {change.row.version} of {change.row.type.name!r}."
+
+
+def _machine_type(db: Session, change: Change) -> Iterator[str]:
+    if change.kind == "deleted":
+        yield f"Deleted machine type {change.row.name!r}."
+
+
+_TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
+    Machine: _machine,
+    Section: _section,
+    Alarm: _alarm,
+    Score: _score,
+    Clip: _clip,
+    Key: _key,
+    Hook: _hook,
+    MqttLink: _mqtt,
+    Site: _site,
+    Study: _study,
+    Training: _training,
+    MachineType: _machine_type,
+    Model: _model,
+}

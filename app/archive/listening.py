@@ -1,0 +1,83 @@
+"""Audio on its way to a person. Microphones hear people, so only an admin gets speech, and listening is logged."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import PurePosixPath
+from typing import BinaryIO
+
+from sqlalchemy import select
+
+from app.access import audit
+from app.access.keys import Identity
+from app.access.wording import Deed, clip_title
+from app.archive import clips, speech
+from app.db.tables.plant import Clip
+from app.service import Service
+from models.errors import Refusal
+from models.sound import display
+from models.sound.audio import Audio, decode, decode_channels, encode
+
+
+@dataclass(frozen=True)
+class Listening:
+    file: BinaryIO
+    name: str
+    silenced: float = 0.0  # seconds
+
+
+def play(service: Service, caller: Identity, clip: Clip, beside: Clip | None) -> Listening:
+    audio = clips.heard(service, clip)
+    together = [audio, *([clips.heard(service, beside)] if beside and beside.audio else [])]
+    gain = display.common_gain(_usual(service, clip), together)
+    spans = [] if _hears_speech(service, caller) else speech.find(audio)
+    listening = _as_wav(clip, display.playable(speech.silenced(audio, spans), gain), spans)
+    _log(service, caller, "get_playable", "Listened to", clip, listening)
+    return listening
+
+
+def download(service: Service, caller: Identity, clip: Clip) -> Listening:
+    listening = None if _hears_speech(service, caller) else _without_speech(service, clip)
+    listening = listening or Listening(
+        clips.open_audio(service, clip.id, clip.audio), clip.name or f"clip-{clip.id}.wav"
+    )
+    _log(service, caller, "get_clip_audio", "Downloaded", clip, listening)
+    return listening
+
+
+def _hears_speech(service: Service, caller: Identity) -> bool:
+    return caller.role == "admin" or not service.settings.silence_speech
+
+
+def _without_speech(service: Service, clip: Clip) -> Listening | None:
+    """None if the original holds none. A damaged file or a phone's may hold more than is decoded, such as a video."""
+    with clips.open_audio(service, clip.id, clip.audio) as file:
+        audio = decode(file, clip.section.channel)
+        spans = speech.find(audio)
+        file.seek(0)
+        if not spans and not audio.defect and file.read(4) in (b"RIFF", b"RF64", b"fLaC", b"FORM"):
+            others = [channel for channel in range(1, audio.channels + 1) if channel != audio.channel]
+            if not others or not any(map(speech.find, decode_channels(file, others))):
+                return None
+    return _as_wav(clip, encode(speech.silenced(audio, spans).samples, audio.rate), spans)
+
+
+def _as_wav(clip: Clip, wav: bytes, spans: list[speech.Span]) -> Listening:
+    return Listening(BytesIO(wav), f"{PurePosixPath(clip.name or f'clip-{clip.id}').stem}.wav", speech.seconds(spans))
+
+
+def _usual(service: Service, clip: Clip) -> Audio | None:
+    """The section's first normal clip sets the level of all."""
+    normals = select(Clip).join(Clip.section).where(Clip.section_id == clip.section_id, Clip.label == "normal")
+    with service.db.read() as db:
+        first = db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
+    with suppress(Refusal):  # that clip's lost audio is no reason to deny this one
+        return clips.heard(service, first) if first else None
+    return None
+
+
+def _log(service: Service, caller: Identity, action: str, verb: str, clip: Clip, listening: Listening) -> None:
+    silenced = f", with {listening.silenced:.1f} s of speech silenced" * bool(listening.silenced)
+    text = f"{verb} {clip_title(clip)} of {clip.section.title}{silenced}."
+    with service.db.write() as db:
+        audit.note(db, caller, action, Deed(text, section=clip.section, clip_id=clip.id, routine=True))

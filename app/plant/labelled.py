@@ -1,0 +1,126 @@
+"""A person going through a section's labelled clips: finding the doubtful ones, and mending them."""
+
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from sqlalchemy import ColumnElement, Select, case, func, select
+from sqlalchemy.orm import Session
+
+from app.archive import clips
+from app.db import lookup
+from app.db.base import now
+from app.db.tables.plant import Clip, MachineType, Section
+from app.errors import Conflict, Unavailable
+from app.learning import trainings, versions
+from app.service import Service
+from models.nouns import Label
+from models.sound.audio import decode
+
+_SUSPECT = "It sounds unlike the other healthy clips, so it was left out. Confirm it if it is healthy."
+
+
+def of(section: Section) -> Select[Any]:
+    return select(Clip).where(Clip.section_id == section.id, Clip.label.is_not(None))
+
+
+def counted(clip: Clip) -> bool:
+    return not clip.test and (clip.label != "normal" or clip.baseline == clip.section.baseline)
+
+
+def counts(db: Session, section: Section) -> dict[Label, int]:
+    query = (
+        select(Clip.label, func.count()).join(Clip.section).where(Clip.section_id == section.id, clips.for_learning())
+    )
+    found = dict(db.execute(query.group_by(Clip.label)).all())
+    return {label: found.get(label, 0) for label in get_args(Label)}
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """What the serving model holds against a section's normal clips."""
+
+    baseline: int
+    reasons: dict[str, str]  # by digest
+
+    @classmethod
+    def of(cls, service: Service, section: Section) -> "Doubts":
+        if not (served := versions.for_section(service, section)):
+            return cls(section.baseline, {})
+        entry = served.model.manifest.sections[section.path]
+        return cls(section.baseline, dict.fromkeys(entry.suspects, _SUSPECT) | entry.left_out)
+
+    def about(self, clip: Clip) -> str | None:
+        if clip.label != "normal" or not counted(clip):
+            return None
+        return clip.warning or (None if clip.reviewed else self.reasons.get(clip.digest))
+
+    def order(self) -> list[ColumnElement[Any]]:
+        current = (Clip.label == "normal") & (Clip.baseline == self.baseline) & ~Clip.test
+        doubted = Clip.warning.is_not(None) | (Clip.digest.in_(self.reasons) & ~Clip.reviewed)
+        return [case((current & doubted, 0), else_=1)]
+
+
+def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
+    """`machine` and `section` move it. Its scores stay in the history in which they were given."""
+    changes = {"reviewed": True, **changes} if "label" in changes else dict(changes)
+    with service.db.read() as db:
+        seen = lookup.by_id(db, Clip, clip_id)
+        origin = seen.section
+        target = lookup.section(db, changes.pop("machine", origin.machine.name), changes.pop("section", origin.name))
+    moves, copy = target.id != origin.id, None
+    if seen.audio and (moves or seen.defect):
+        with clips.open_audio(service, seen.id, seen.audio) as file:
+            changes["defect"] = decode(file, target.channel).defect  # the channel may be another by now
+            if moves:  # a section's audio is deleted by its folder
+                service.storage.put(copy := f"audio/{target.id}/{now().date()}/{secrets.token_hex(16)}", file)
+    stale = copy
+    try:
+        with service.db.write() as db:
+            clip = lookup.by_id(db, Clip, clip_id)
+            if (clip.section_id, clip.audio) != (origin.id, seen.audio):
+                raise Conflict("The clip was changed meanwhile. Try again.")
+            before, types = _as_learned(clip), {clip.section.machine.type}
+            if moves:
+                _move(db, clip, lookup.by_id(db, Section, target.id), copy)
+            clips.describe(clip, changes)
+            if _as_learned(clip) != before:
+                _refit(db, types | {clip.section.machine.type})
+        stale = copy and seen.audio
+    finally:
+        _delete_audio(service, stale)
+    return clip
+
+
+def _move(db: Session, clip: Clip, section: Section, audio: str | None) -> None:
+    if twin := db.scalar(select(Clip.id).filter_by(section_id=section.id, digest=clip.digest)):
+        raise Conflict(f"{section.title} has the same audio already. Remove this clip instead.", clip_id=twin)
+    clip.section, clip.baseline, clip.audio = section, section.baseline, audio
+    clip.warning, clip.labelled_by_alarm, clip.presumed, clip.provisional = None, None, False, False
+
+
+def _as_learned(clip: Clip) -> object:
+    """Whatever a model takes from a clip."""
+    facts = "label", "domain", "baseline", "test", "reviewed", "group", "recorded_at", "rpm", "cause", "defect"
+    return clip.label and (clip.section.id, *(getattr(clip, fact) for fact in facts))
+
+
+def _refit(db: Session, types: set[MachineType]) -> None:
+    for machine_type in types:
+        if machine_type.model_id:
+            trainings.queue_refit(db, machine_type)
+
+
+def remove(service: Service, clip_id: int) -> None:
+    with service.db.write() as db:
+        db.delete(clip := lookup.by_id(db, Clip, clip_id))
+        if clip.label and counted(clip):
+            _refit(db, {clip.section.machine.type})
+    _delete_audio(service, clip.audio)
+
+
+def _delete_audio(service: Service, key: str | None) -> None:
+    with suppress(Unavailable):  # no row names it, so it is swept up later
+        if key:
+            service.storage.delete(key)

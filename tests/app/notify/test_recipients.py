@@ -1,0 +1,105 @@
+import email
+import email.policy
+import socket
+import threading
+from contextlib import ExitStack
+
+from aiosmtpd.controller import Controller
+from aiosmtpd.handlers import Message
+
+from app.db import Database
+from app.db.tables.notify import Delivery, Hook
+from app.notify import recipients
+from tests.receiver import Receiver, private_authority
+from tests.recorder import DEAD
+from tests.support import Server, refused, until
+
+
+def test_a_repaired_recipient_gets_what_waits_at_once(server, receiver, hook):
+    path = f"/admin/hooks/{hook['id']}"
+    assert (hook["state"], hook["url"]) == ("untried", receiver.url.replace("secret-path", "…"))
+    refused(server.http.post("/admin/hooks", json={"name": "Plant", "url": receiver.url}), 409, "already")
+    receiver.status = 500
+    first = server.ok("POST", f"{path}/test")
+    with (database := Database(server.settings)).write() as db:  # as after hours of failing
+        db.get(Delivery, first["id"]).attempts = 20
+    database.engine.dispose()
+    failing = until(lambda: (now := server.get(path))["state"] == "failing" and now)
+    assert (failing["waiting"], failing["error"]) == (1, "The receiver answered 500.")
+    receiver.status = 200
+    server.ok("POST", f"{path}/retry", 202)
+    working = until(lambda: (now := server.get(path))["state"] == "working" and now)
+    assert (working["waiting"], working["failing_since"], receiver.events()) == (0, None, ["test"])
+
+
+def test_a_recipient_chooses_machines_and_kinds(server, receiver, hook):
+    chosen, other = server.section(), server.section()
+    path = f"/admin/hooks/{hook['id']}"
+    assert "warning" not in hook["kinds"]
+    refused(server.http.patch(path, json={"machines": ["no such"]}), 404)
+    assert server.ok("PATCH", path, json={"machines": [chosen.machine]})["machines"] == [chosen.machine]
+    for section in (other, chosen):
+        for _ in range(3):
+            section.score(DEAD)
+    [event] = until(receiver.bodies)
+    assert (event["type"], event["link"]) == ("sensor_fault.started", f"{server.url}/#/section/{chosen.machine}/00")
+    server.ok("PATCH", path, json={"kinds": ["alarm"]})
+    server.ok("DELETE", chosen.path)
+    server.ok("POST", f"{path}/test")
+    assert until(lambda: receiver.events()[1:]) == ["test"]
+
+
+def test_an_address_is_shown_without_its_secrets():
+    for url, shown in {
+        "https://ann:secret@hooks.example.com:8443/secret?secret": "https://hooks.example.com:8443/…",
+        "mailtos://ann:secret@example.com?to=shift@example.com": "mailtos://example.com/… to shift@example.com",
+        "tgram://123456789:secret_secret/42": "tgram://… (Telegram)",
+        "json://ann:secret@example.com/secret": "json://example.com/…",
+    }.items():
+        assert recipients.shown_url(Hook(kind="webhook" if url.startswith("http") else "apprise", url=url)) == shown
+
+
+class Inbox(Message):
+    def __init__(self):
+        super().__init__()
+        self.letters = []
+
+    def handle_message(self, message):
+        self.letters.append(email.message_from_bytes(message.as_bytes(), policy=email.policy.default))
+
+
+def test_webhooks_and_mail_trust_the_systems_authorities_and_no_others(tmp_path):
+    (tmp_path / "stranger").mkdir()
+    tls, inbox = private_authority(tmp_path), Inbox()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    smtp = Controller(inbox, "127.0.0.1", port, tls_context=tls, require_starttls=True)
+    server = Server(tmp_path / "data", "up", public_url="https://stethos.example")
+    server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")  # OpenSSL's name for the system's store
+    with ExitStack() as stack:
+        own, stranger = (stack.enter_context(Receiver(c)) for c in (tls, private_authority(tmp_path / "stranger")))
+        for receiver in (own, stranger):
+            threading.Thread(target=receiver.serve_forever, daemon=True).start()
+            stack.callback(receiver.shutdown)
+        smtp.start()
+        stack.callback(smtp.stop)
+        stack.enter_context(server)
+        urls = {
+            "webhook": own.url,
+            "chat": own.url.replace("https", "jsons"),
+            "mail": f"mailtos://127.0.0.1:{port}?from=stethos@example.com&to=shift@example.com",
+            "stranger": stranger.url,
+        }
+        for name, url in urls.items():
+            server.ok(
+                "POST", f"/admin/hooks/{server.ok('POST', '/admin/hooks', json={'name': name, 'url': url})['id']}/test"
+            )
+        until(lambda: all(hook["state"] != "untried" for hook in server.get("/admin/hooks")["items"]))
+        errors = {hook["name"]: hook["error"] for hook in server.get("/admin/hooks")["items"]}
+    assert "not trusted" in errors.pop("stranger")
+    assert errors == {"webhook": None, "chat": None, "mail": None}
+    [letter] = inbox.letters
+    assert letter["To"] == "shift@example.com"
+    text = letter.get_body(["plain"]).get_content()
+    assert "A test from Stethos." in text
+    assert "https://stethos.example/#/settings" in text

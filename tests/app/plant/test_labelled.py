@@ -1,0 +1,56 @@
+from app.plant import names
+from tests.support import BEARING, refused, wav
+
+
+def refitted(server, section):
+    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+
+
+def test_a_faulty_clip_sent_as_healthy_is_pointed_out_and_relabelling_mends_the_model(server):
+    section, faulty = server.section(16), wav(50, fault=BEARING)
+    section.train()
+    clip = section.add(faulty)
+    assert clip["warning"]
+    assert section.add(wav(16))["warning"] is None
+    page = server.get(f"{section.path}/labelled-clips", limit=2)
+    assert page["total"] == 18
+    assert [item["outlier"] for item in page["items"]] == [clip["warning"], None]
+
+    server.ok("PATCH", f"/clips/{clip['id']}", json={"reviewed": True})
+    assert server.get(f"{section.path}/labelled-clips")["items"][0]["outlier"] is None
+    refitted(server, section)
+    changed = server.ok("PATCH", f"/clips/{clip['id']}", json={"label": "anomaly", "cause": "Bearing"})
+    refitted(server, section)
+    assert changed["cause"] == "Bearing"
+    assert section.score(faulty)["status"] == "anomalous"
+    assert server.get(section.path)["counts"] == {"normal": 17, "anomaly": 1, "off": 0}
+    assert server.ok("PATCH", f"/clips/{clip['id']}", json={"label": "off"})["cause"] is None
+    refused(server.http.patch(f"/clips/{clip['id']}", json={"cause": "Rub"}), 422, "faulty")
+
+
+def test_a_moved_clip_takes_its_audio_along(server):
+    origin, target = server.section(), server.section(1)
+    twin, clip = origin.add(wav(0)), origin.add(wav(1), domain="winter", rpm=900)
+    move = {"machine": target.machine, "section": "00"}
+    refused(server.http.patch(f"/clips/{twin['id']}", json=move), 409, "same audio")
+    refused(server.http.patch(f"/clips/{clip['id']}", json={"section": "nowhere"}), 404)
+    moved = server.ok("PATCH", f"/clips/{clip['id']}", json=move)
+    assert (moved["machine"], moved["domain"], moved["rpm"]) == (target.machine, "winter", 900)
+    for section in (origin, target):
+        assert server.get(f"{section.path}/audit")["items"][-1]["text"].startswith(f"Moved clip {clip['id']}")
+    assert [len(server.stored(f"audio/{server.get(s.path)['id']}")) for s in (origin, target)] == [1, 2]
+    server.ok("DELETE", f"/machines/{origin.machine}")
+    assert server.http.get(f"/clips/{clip['id']}/audio").content == wav(1)
+
+
+def test_near_identical_names_get_a_warning(server):
+    section = server.section()
+    twin = server.ok("POST", "/machines", json={"name": section.machine.lower().replace("-", " "), "type": "x"})
+    assert repr(section.machine) in twin["warning"]
+    assert "'00'" in server.ok("POST", f"/machines/{section.machine}/sections", json={"name": "0-0"})["warning"]
+    assert section.add(wav(0), domain="winter")["warning"] is None
+    assert "'winter'" in section.add(wav(1), domain="Winter")["warning"]
+    assert server.get(section.path)["conditions"] == ["Winter", "winter"]
+    assert names.warning("area", "Süd", ["Nord", "Süd", None]) is None
+    assert names.warning("area", "Süd", ["SUD"])
+    assert names.warning("section", "+", ["-"]) is None
