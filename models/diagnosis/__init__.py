@@ -1,0 +1,1 @@
+"""What has changed in a sound, against its normal one, and what that commonly means."""

@@ -1,0 +1,109 @@
+"""Tones that are new or have grown, with their harmonics and sidebands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from models.diagnosis.comparison import Comparison
+from models.diagnosis.findings import Finding
+from models.diagnosis.spectra import Lines, decibels
+
+_LOWEST = 5.0  # Hz
+_SIGMAS = 6.0  # of noise; there are thousands of bins
+_MOST_PEAKS, _MOST_FAMILIES, _MOST_HARMONICS = 60, 2, 10
+_TOLERANCE = 0.002  # of a frequency
+_SIDE = 0.3  # of a tone's frequency: how far off its sidebands may be
+
+# In dB:
+_PROMINENT = 10.0  # over the noise around it
+_RINGING = 1.0
+_GROWN = 6.0  # over the normal recordings
+
+
+@dataclass(frozen=True)
+class _Tone:
+    hertz: float
+    level: float
+    growth: float
+
+
+def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
+    """Leaves out the lines that the impacts account for."""
+    lines, shaft = comparison.spectra.tones, comparison.shaft
+    peaks = _peaks(lines)
+    new = _grown(comparison, peaks)
+    for finding in impacts:
+        if finding.hertz and finding.kind != "modulation":
+            new = [tone for tone in _apart(new, finding.hertz, finding.sidebands) if not _rings(comparison, tone)]
+            # Harmonics too high to be told by their frequency.
+            low, high = finding.band or (0, 0)
+            new = [tone for tone in new if not max(low, 10 * finding.hertz) <= tone.hertz <= high]
+    found: list[Finding] = []
+    while new and len(found) < _MOST_FAMILIES:
+        lead = max(new, key=lambda tone: tone.growth)
+        hertz, sidebands = _with_sidebands(lines, peaks, new, lead)
+        if not sidebands:
+            roots = [tone for tone in new if tone.growth >= lead.growth - _GROWN and _multiple(lead.hertz, tone.hertz)]
+            hertz = min(tone.hertz for tone in roots)
+        harmonics = sorted({1} | {multiple for tone in new if (multiple := _multiple(tone.hertz, hertz))})
+        order = hertz / shaft if shaft else None
+        found.append(
+            Finding(kind="tone", decibels=lead.growth, hertz=hertz, order=order, harmonics=harmonics, sidebands=sidebands)
+        )
+        new = [tone for tone in _apart(new, hertz, sidebands) if tone is not lead]
+    return found
+
+
+def _peaks(lines: Lines) -> np.ndarray:
+    """Their bins."""
+    power = lines.power[0]
+    highest = power >= scipy.ndimage.maximum_filter1d(power, 7)
+    prominent = lines.prominence[0] >= max(_PROMINENT, lines.needed(_SIGMAS))
+    return np.flatnonzero((highest & prominent & (lines.hertz >= _LOWEST))[:-1])
+
+
+def _grown(comparison: Comparison, peaks: np.ndarray) -> list[_Tone]:
+    """A tone must be both louder and more prominent: gain makes it only the one, and a quieter hall only the other."""
+    lines = comparison.spectra.tones
+    hertz = lines.hertz[peaks]
+    places = [(normal.spectra, ratio) for normal in comparison.normals for ratio in {1.0, normal.ratio}]
+    places += [(spectra, 1.0) for spectra in comparison.spare]  # the hall's tones come and go
+    usual = np.max([spectra.tones.ceiling(hertz / ratio) for spectra, ratio in places], axis=0)
+    levels = decibels(lines.power[0, peaks])
+    growth, rise = levels - usual[0], lines.prominence[0, peaks] - usual[1]
+    grown = np.flatnonzero((growth >= _GROWN) & (rise >= _GROWN / 2))
+    return [_Tone(lines.peak(0, peaks[i]), levels[i], growth[i]) for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]]
+
+
+def _rings(comparison: Comparison, tone: _Tone) -> bool:
+    """Whether the noise around it has risen too, as it does where impacts excite the machine."""
+    risen, _ = comparison.past(lambda spectra: spectra.floor)
+    return bool(np.interp(tone.hertz, comparison.spectra.corners[1:], risen) >= _RINGING)
+
+
+def _near(hertz: float | np.ndarray, other: float) -> np.ndarray:
+    return np.abs(hertz - other) <= max(1.0, _TOLERANCE * other)
+
+
+def _multiple(hertz: float, fundamental: float) -> int:
+    """0 if it is none, or too high a one to be sure of."""
+    multiple = round(hertz / fundamental)
+    return multiple if multiple <= _MOST_HARMONICS and _near(multiple * fundamental, hertz) else 0
+
+
+def _apart(new: list[_Tone], rate: float, spacing: float | None) -> list[_Tone]:
+    offsets = (spacing or 0) * np.arange(-4, 5)
+    return [tone for tone in new if not _near(round(tone.hertz / rate) * rate + offsets, tone.hertz).any()]
+
+
+def _with_sidebands(lines: Lines, peaks: np.ndarray, new: list[_Tone], lead: _Tone) -> tuple[float, float | None]:
+    """The carrier and the spacing. A worn gear's sidebands grow while its mesh tone may stay as it was."""
+    stronger = peaks[(decibels(lines.power[0, peaks]) > lead.level) & (np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE)]
+    known = np.array([tone.hertz for tone in new])
+    for carrier in (*(lines.peak(0, peak) for peak in stronger[np.argsort(-lines.power[0, stronger])][:3]), lead.hertz):
+        spacings = [hertz - carrier for hertz in known if 0 < hertz - carrier < _SIDE * carrier]
+        paired = [s for s in spacings if s > 2 * _TOLERANCE * carrier and _near(known, carrier - s).any()]
+        if paired and (carrier == lead.hertz or _near(carrier + np.array([*paired, *np.negative(paired)]), lead.hertz).any()):
+            return carrier, float(min(paired))
+    return lead.hertz, None

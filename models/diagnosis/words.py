@@ -1,0 +1,116 @@
+"""Findings in plain words, with what they commonly mean."""
+
+from models.diagnosis.spectra import SLIP
+from models.diagnosis.findings import Finding
+
+NOTHING = "Nothing specific"
+
+_TURNS = {1: "once a turn", 2: "twice a turn"}
+_HIGHEST_ORDER = 24  # beyond it, a speed is never exact enough to tell a whole one
+_OFF_ORDER = 0.08  # orders; 2% of a high one would reach its neighbours
+
+
+def is_mains(hertz: float) -> bool:
+    """Magnetic forces pulse at twice the mains frequency."""
+    return min(abs(hertz - 100), abs(hertz - 120)) < 0.15
+
+
+def worded(findings: list[Finding]) -> list[Finding]:
+    """With their text and suggestion, and no more digits than were measured."""
+    swells = any(finding.kind == "modulation" and _turns(finding) == 1 for finding in findings)
+    digits = {"decibels": 1, "hertz": 1, "order": 2, "sidebands": 1, "speed": 3}
+    return [
+        finding.model_copy(
+            update={"text": _text(finding), "suggestion": _suggestion(finding, swells)}
+            | {name: round(float(value), n) for name, n in digits.items() if (value := getattr(finding, name))}
+        )
+        for finding in findings
+    ]
+
+
+def headline(findings: list[Finding]) -> str:
+    """The start of a sentence."""
+    if not findings:
+        return NOTHING
+    first = findings[0]
+    return f"{first.text}, which may mean {first.suggestion}" if first.suggestion and not first.names_a_part else first.text
+
+
+def _turns(finding: Finding) -> int | None:
+    """Its order, if that is a whole number."""
+    if finding.order is None:
+        return None
+    whole = round(finding.order)
+    return whole if 0 < whole <= _HIGHEST_ORDER and abs(finding.order - whole) <= min(SLIP * whole, _OFF_ORDER) else None
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 20 else f"{value:.1f}".removesuffix(".0")
+
+
+def _hertz(hertz: float) -> str:
+    return f"{hertz / 1000:.1f} kHz".replace(".0 ", " ") if hertz >= 1_000 else f"{round(hertz, -1):.0f} Hz"
+
+
+def _text(finding: Finding) -> str:
+    hertz, decibels = finding.hertz or 0, finding.decibels or 0
+    turns = _turns(finding)
+    times = turns or float(f"{finding.order or 0:.3g}")
+    order = f" ({_TURNS.get(turns or 0, f'{times:g} times a turn')})" if times else ""
+    band = f" from {_hertz(finding.band[0])} to {_hertz(finding.band[1])}" if finding.band else ""
+    match finding.kind:
+        case "impacts":
+            return f"Impacts {_number(hertz)} times a second{order}"
+        case "modulation":
+            return f"The sound swells {_number(hertz)} times a second{order}"
+        case "tone":
+            sidebands = [f"sidebands {_number(finding.sidebands)} Hz apart"] if finding.sidebands else []
+            company = " and ".join(["harmonics"] * (len(finding.harmonics) > 1) + sidebands)
+            return f"A tone at {_number(hertz)} Hz{order}{company and ' with '}{company}, up {decibels:.0f} dB"
+        case "hiss":
+            return f"Hiss{band}, up {decibels:.0f} dB"
+        case "bursts":
+            return f"Irregular bursts of noise{band}"
+        case "speed":
+            change = (finding.speed or 1) - 1
+            return f"Running {abs(change):.0%} {'faster' if change > 0 else 'slower'} than in its normal clips"
+        case "level":
+            return f"{abs(decibels):.0f} dB {'louder' if decibels > 0 else 'quieter'}{band or ' overall'}"
+    part = "a rolling element" if finding.kind == "rolling element" else f"the {finding.kind}"
+    return f"Impacts {_number(hertz)} times a second, which fits {part}"
+
+
+def _suggestion(finding: Finding, swells: bool) -> str | None:
+    turns, louder = _turns(finding), (finding.decibels or 0) > 0
+    if finding.names_a_part:
+        return f"a pit or a crack in {'one of the balls or rollers' if finding.kind == 'rolling element' else f'the {finding.kind}'}"
+    if finding.hertz and is_mains(finding.hertz):  # at 3,000 or 3,600 rpm it is twice a turn as well
+        return "misalignment or an electrical fault" if turns == 2 else "an electrical fault"
+    match finding.kind:
+        case "impacts":
+            if finding.order is None:
+                return None
+            return "looseness, a rub or a damaged tooth" if turns == 1 else None
+        case "modulation":
+            return {1: "imbalance", 2: "misalignment"}.get(turns or 0)
+        case "tone":
+            return _tone_suggestion(finding, turns, swells)
+        case "hiss":
+            return "a leak, cavitation or a dry bearing"
+        case "bursts":
+            return "rubbing or sticking, or other work nearby"
+        case "speed":
+            return "another setting or load, or a slipping belt"
+    if finding.band:
+        return None
+    return "a higher load, or a moved sensor" if louder else "a lost load, or a loose or covered sensor"
+
+
+def _tone_suggestion(finding: Finding, turns: int | None, swells: bool) -> str | None:
+    if finding.sidebands:
+        return "a worn gear or an eccentric rotor"
+    if not turns or (swells and turns > 1):  # a swell once a turn brings harmonics of its own
+        return None
+    if turns == 1 and len(finding.harmonics) > 1:
+        return "looseness" if len(finding.harmonics) > 3 else "imbalance or misalignment"
+    return {1: "imbalance", 2: "misalignment"}.get(turns, "a fault in the blades, vanes or teeth, if there are that many")
