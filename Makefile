@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench constraints
+.PHONY: setup demo test lint bench check-gpu constraints
 
 setup: .venv/ready
 
@@ -26,6 +26,10 @@ lint: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(DATA)
+
+# Needs only the dependencies of models/, so it also runs in a GPU image's own Python. ARGS=--tiny needs no GPU.
+check-gpu:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m models.nets.gpu_check $(ARGS)
 
 # Pins what is installed. PyTorch pins NVIDIA's packages itself, and they differ between platforms.
 # The CPU's ONNX Runtime, which the API's image and ARM take, gets the GPU build's version.

@@ -1,9 +1,12 @@
 """Networks and their training. Only this package imports torch."""
 
+import gc
 import os
+import re
 from importlib import import_module
 
 import torch
+from torch import nn
 
 from models.errors import Refusal
 from models.nets.export import exported
@@ -14,15 +17,30 @@ from models.nouns import Device
 from models.progress import Progress
 from models.recipes import NetworkRecipe, TrainingSet
 from models.scoring.parts import Parts, Shelf
+from models.views import gpu
 from models.views.extractor import ExtractorEntry
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read when a network first imports timm
 
 
 def device(wish: Device) -> torch.device:
-    if wish == "cuda" and not torch.cuda.is_available():
-        raise Refusal("PyTorch cannot use CUDA here. Install NVIDIA's driver, or set STETHOS_DEVICE=cpu.")
-    return torch.device("cuda" if wish != "cpu" and torch.cuda.is_available() else "cpu")
+    obstacle = None if wish == "cpu" else _obstacle()
+    if wish == "cuda" and obstacle:
+        raise Refusal(f"PyTorch cannot use the GPU. {obstacle} To do without, set `STETHOS_DEVICE=cpu`.")
+    return torch.device("cpu" if wish == "cpu" or obstacle else "cuda")
+
+
+def _obstacle() -> str | None:
+    built_for = [int(number) for number in re.findall(r"\d+", " ".join(torch.cuda.get_arch_list()))]
+    obstacle = gpu.obstacle(torch.version.cuda, min(built_for, default=75))
+    return obstacle or (None if torch.cuda.is_available() else "CUDA did not start.")
+
+
+def planned(recipe: NetworkRecipe, waveforms: Waveforms) -> TrainingPlan:
+    torch.set_num_threads(recipe.threads)
+    torch.manual_seed(recipe.seed)
+    plan: TrainingPlan = import_module(f"models.nets.{recipe.network}").plan(recipe, waveforms)
+    return plan
 
 
 def trained(
@@ -34,20 +52,28 @@ def trained(
     progress: Progress,
 ) -> ExtractorEntry:
     """Train the recipe's network, export it, and check the export."""
-    torch.set_num_threads(recipe.threads)
-    torch.manual_seed(recipe.seed)
-    with Waveforms.of(training_set, progress.share(0, 0.05)) as waveforms:
-        plan: TrainingPlan = import_module(f"models.nets.{recipe.network}").plan(recipe, waveforms)
-        run(plan, recipe, training_set.identity(recipe), device, checkpoints, progress.share(0.05, 0.9))
+    network, classes = _learned(recipe, training_set, device, checkpoints, progress.share(0, 0.9))
+    gc.collect()
+    torch.cuda.empty_cache()  # ONNX Runtime needs the room, and cannot take it from PyTorch
     progress(0.9, "exporting to ONNX")
     samples = [recordings[0] for recordings in training_set.own.values()][:3]
-    onnx, error = exported(plan.network, recipe.intake, samples, parts.device)
+    onnx, error = exported(network, recipe.intake, samples, parts.device)
     return ExtractorEntry(
         part=parts.put(onnx),
         identity=training_set.identity(recipe),
         intake=recipe.intake,
-        classes=plan.classes,
+        classes=classes,
         trained_on=sorted({r.digest for recordings in training_set.sections.values() for r in recordings}),
         device=device.type,
         export_error=error,
     )
+
+
+def _learned(
+    recipe: NetworkRecipe, training_set: TrainingSet, device: torch.device, checkpoints: Shelf, progress: Progress
+) -> tuple[nn.Module, list[str]]:
+    """The network on the CPU, and its classes. Nothing else of the training outlives this."""
+    with Waveforms.of(training_set, progress.share(0, 0.05), device) as waveforms:
+        plan = planned(recipe, waveforms)
+        run(plan, recipe, training_set.identity(recipe), device, checkpoints, progress.share(0.05, 1))
+    return plan.network, plan.classes

@@ -2,12 +2,12 @@
 
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments
+from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.autoencoder import BASELINE_MEL, Autoencoder
 
@@ -48,10 +48,10 @@ class Several(nn.Module):
 class Objective(nn.Module):
     def __init__(self, network: Reconstruction) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.spectrogram = network, Spectrogram(BASELINE_MEL)
 
-    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
-        return self.network(levels).mean()
+    def forward(self, sections: Tensor, samples: Tensor) -> Tensor:
+        return self.network(self.spectrogram(samples)).mean()
 
 
 def plan(recipe: Autoencoder, waveforms: Waveforms) -> TrainingPlan:
@@ -59,7 +59,7 @@ def plan(recipe: Autoencoder, waveforms: Waveforms) -> TrainingPlan:
     parts, stages = [], []
     for among in [waveforms.sections == index for index in range(len(classes))] or [waveforms.own]:
         segments = Segments(waveforms, among, BASELINE_MEL, FRAMES, 1, recipe.batch_size)
-        parts.append(Reconstruction(float(segments(np.random.default_rng(0))[1].mean())))
+        parts.append(Reconstruction(float(segments.sample().mean())))
         stages.append(
             Stage(Objective(parts[-1]), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
         )

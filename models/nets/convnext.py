@@ -8,6 +8,7 @@ from torch.nn.functional import normalize
 from models.nets.losses import margin_loss
 from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments, Standardise
+from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.nouns import SOURCE
 from models.recipes.papers.convnext import FRAMES, SPECTROGRAM, Convnext
@@ -46,9 +47,11 @@ class Objective(nn.Module):
     def __init__(self, recipe: Convnext, network: TwoHeads, centres: nn.Linear, head: int) -> None:
         super().__init__()
         self.recipe, self.network, self.centres, self.head = recipe, network, centres, head
+        self.spectrogram = Spectrogram(SPECTROGRAM)
 
-    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
-        cosines = self.network(levels).chunk(2, dim=1)[self.head] @ normalize(self.centres.weight).T
+    def forward(self, sections: Tensor, samples: Tensor) -> Tensor:
+        embeddings = self.network(self.spectrogram(samples)).chunk(2, dim=1)[self.head]
+        cosines = embeddings @ normalize(self.centres.weight).T
         return margin_loss(cosines, sections, self.recipe.loss, self.recipe.margin, self.recipe.scale)
 
 

@@ -13,7 +13,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from models.errors import Refusal
-from models.nets.plan import Batch, Stage, TrainingPlan
+from models.nets.cuda_graph import Graphed
+from models.nets.plan import Batch, Stage, TrainingPlan, tensors
 from models.progress import Progress
 from models.recipes import NetworkRecipe
 from models.scoring.parts import Shelf
@@ -38,7 +39,12 @@ def run(
         trainer = _Trainer(stage, recipe, device)
         trainer.train(number, name, checkpoints, progress.share(done / total, (done + stage.steps) / total))
         done += stage.steps
-    plan.network.cpu().eval()
+    plan.network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+
+def reported_steps(steps: int) -> list[int]:
+    """Those of a stage after which the loss is read."""
+    return sorted({*range(0, steps, _REPORT_EVERY), steps - 1})
 
 
 def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Iterator[Batch]:
@@ -56,13 +62,19 @@ def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Ite
 class _Trainer:
     def __init__(self, stage: Stage, recipe: NetworkRecipe, device: torch.device) -> None:
         self.stage, self.recipe, self.device = stage, recipe, device
-        self.objective = stage.objective.to(device).train().requires_grad_(True)
+        self.gpu = device.type == "cuda"
+        layout = torch.channels_last if self.gpu else torch.contiguous_format  # what tensor cores read
+        self.objective = stage.objective.to(device, memory_format=layout)  # type: ignore[call-overload]
+        self.objective.train().requires_grad_(True)
         for module in stage.frozen:
             module.eval().requires_grad_(False)
         self.optimiser = torch.optim.AdamW(
-            [p for p in self.objective.parameters() if p.requires_grad], weight_decay=stage.weight_decay, fused=True
+            [p for p in self.objective.parameters() if p.requires_grad],
+            torch.zeros((), device=device),  # a tensor, so that a captured step follows the schedule
+            weight_decay=stage.weight_decay,
+            fused=True,
+            capturable=self.gpu,
         )
-        self.gpu = device.type == "cuda"
         bfloat = not self.gpu or torch.cuda.is_bf16_supported(including_emulation=False)
         self.half = torch.bfloat16 if bfloat else torch.float16
         self.scaler = torch.amp.GradScaler(device.type, enabled=not bfloat)
@@ -74,23 +86,25 @@ class _Trainer:
             return self.stage.batches(np.random.default_rng([self.recipe.seed, number, step]), step / self.stage.steps)
 
         loader = _prefetched(draw, steps, min(12, os.cpu_count() or 1) if self.gpu else 1)
-        saved = time.monotonic()
+        update = Graphed(self._update) if self.gpu else self._update
+        saved, reported = time.monotonic(), set(reported_steps(self.stage.steps))
         for step, batch in zip(steps, loader, strict=True):
-            loss = self._step(step, batch)
-            if step % _REPORT_EVERY == 0 or step == steps[-1]:
+            torch.manual_seed(self.recipe.seed * 2**24 + step)
+            rate = self.recipe.learning_rate * self._pace((step + 0.5) / self.stage.steps)
+            self.optimiser.param_groups[0]["lr"].fill_(rate)
+            loss = update(*tensors(batch, self.device))
+            if step in reported:
                 if not math.isfinite(value := loss.item()):
-                    raise Refusal(f"The loss stopped being finite by step {step + 1}. Lower learning_rate.")
+                    raise Refusal(f"The loss stopped being finite by step {step + 1}. Lower the learning rate.")
                 if time.monotonic() - saved >= CHECKPOINT_SECONDS:
                     checkpoints[name] = self._snapshot(step + 1)
                     saved = time.monotonic()
                 progress((step + 1) / self.stage.steps, f"training on the {'GPU' if self.gpu else 'CPU'}", value)
 
-    def _step(self, step: int, batch: Batch) -> torch.Tensor:
-        torch.manual_seed(self.recipe.seed * 2**24 + step)
-        self.optimiser.param_groups[0]["lr"] = self.recipe.learning_rate * self._pace((step + 0.5) / self.stage.steps)
-        with torch.autocast(self.device.type, self.half, enabled=self.gpu):
-            loss: torch.Tensor = self.objective(*(torch.from_numpy(x).to(self.device) for x in batch))
+    def _update(self, *batch: torch.Tensor) -> torch.Tensor:
         self.optimiser.zero_grad()
+        with torch.autocast(self.device.type, self.half, enabled=self.gpu, cache_enabled=False):
+            loss: torch.Tensor = self.objective(*batch)
         self.scaler.scale(loss).backward()
         self.scaler.step(self.optimiser)
         self.scaler.update()
@@ -102,26 +116,32 @@ class _Trainer:
         return done / _WARM_UP if done < _WARM_UP else math.cos(math.pi / 2 * (done - _WARM_UP) / (1 - _WARM_UP)) ** 2
 
     def _snapshot(self, step: int) -> bytes:
-        tensors = {f"weights/{name}": value for name, value in self.objective.state_dict().items()}
+        saved = {f"weights/{name}": value for name, value in self.objective.state_dict().items()}
         for index, state in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
-        tensors["step"] = torch.tensor(step)
-        return safetensors.torch.save({name: value.contiguous().clone() for name, value in tensors.items()})
+            saved |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
+        saved |= {f"scaler/{name}": torch.tensor(value) for name, value in self.scaler.state_dict().items()}
+        saved["step"] = torch.tensor(step)
+        return safetensors.torch.save({name: value.contiguous().clone() for name, value in saved.items()})
 
     def _restore(self, checkpoints: Shelf, name: str) -> int:
         """The step to go on from."""
         try:
-            tensors = safetensors.torch.load(checkpoints[name])
+            saved = safetensors.torch.load(checkpoints[name])
         except KeyError:
             return 0
-        step = int(tensors.pop("step"))
-        weights, state = {}, self.optimiser.state_dict()
-        for path, value in tensors.items():
+        step = int(saved.pop("step"))
+        weights, state, scaler = {}, self.optimiser.state_dict(), self.scaler.state_dict()
+        parameters = self.optimiser.param_groups[0]["params"]
+        for path, value in saved.items():
             match path.split("/"):
                 case ["weights", key]:
                     weights[key] = value
-                case [_, index, key]:
-                    state["state"].setdefault(int(index), {})[key] = value
+                case ["scaler", key]:
+                    scaler[key] = value.item()
+                case [_, index, key]:  # the fused optimiser wants its moments laid out as their weights are
+                    moment = torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
+                    state["state"].setdefault(int(index), {})[key] = moment
         self.objective.load_state_dict(weights)
         self.optimiser.load_state_dict(state)
+        self.scaler.load_state_dict(scaler)
         return step

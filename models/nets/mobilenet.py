@@ -6,7 +6,9 @@ from torch.nn.functional import cross_entropy
 
 from models.nets.plan import Stage, TrainingPlan
 from models.nets.segments import Segments, Standardise
+from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
+from models.recipes.papers.autoencoder import BASELINE_MEL
 from models.recipes.papers.mobilenet import Mobilenet
 
 
@@ -23,10 +25,10 @@ class Classifier(nn.Module):
 class Objective(nn.Module):
     def __init__(self, network: Classifier) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.spectrogram = network, Spectrogram(BASELINE_MEL)
 
-    def forward(self, sections: Tensor, levels: Tensor) -> Tensor:
-        return cross_entropy(self.network(levels), sections)
+    def forward(self, sections: Tensor, samples: Tensor) -> Tensor:
+        return cross_entropy(self.network(self.spectrogram(samples)), sections)
 
 
 def plan(recipe: Mobilenet, waveforms: Waveforms) -> TrainingPlan:

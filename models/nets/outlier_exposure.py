@@ -1,4 +1,4 @@
-"""Tachioka's extractor. The positive types are the training_set' own; all others are negative examples."""
+"""Tachioka's extractor. The positive types are the training set's own; all others are negative examples."""
 
 from dataclasses import dataclass
 
@@ -11,16 +11,19 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from models.nets.backbones import Conformer, EfficientNet, Transformer
 from models.nets.losses import exposure_loss
 from models.nets.plan import Batch, Stage, TrainingPlan
+from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.outlier_exposure import OutlierExposure
 
 _DIMS = 128
+_LOUDEST = 1_000.0  # 30 dB over a pure tone at the usual level, and far enough below the largest float16
 
 
 class Embedder(nn.Module):
     def __init__(self, recipe: OutlierExposure, spread: float) -> None:
         super().__init__()
-        self.gain = 1 / spread  # magnitudes are linear, so this standardises the waveform
+        # Magnitudes are linear, so one gain standardises the waveform and divides the STFT by its window's norm.
+        self.gain = 1 / (spread * float(torch.hann_window(recipe.intake.frontends[0].fft).norm()))
         sequence = {"transformer": Transformer, "conformer": Conformer}.get(recipe.backbone)
         self.backbone = sequence(recipe.intake.frames or 0, recipe.mels) if sequence else EfficientNet(recipe.weights)
         self.head = nn.Sequential(
@@ -32,7 +35,7 @@ class Embedder(nn.Module):
         )
 
     def forward(self, magnitudes: Tensor) -> Tensor:
-        return self.head(self.backbone(self.gain * magnitudes))
+        return self.head(self.backbone((self.gain * magnitudes).clamp(max=_LOUDEST)))
 
 
 class Objective(nn.Module):
@@ -47,12 +50,15 @@ class Objective(nn.Module):
         self.register_buffer("membership", nn.functional.one_hot(types).float())
         self.register_buffer("order", positive.argsort(stable=True))
         self.recipe, self.network, self.sizes = recipe, network, positive.bincount().tolist()
+        self.spectrogram = Spectrogram(recipe.intake.frontends[0])
         self.sections = nn.Linear(_DIMS, len(positive))
         self.machines = nn.Linear(_DIMS, len(names)) if recipe.machine_loss == "softmax" else nn.Linear(1, 1)
 
-    def forward(self, shares: Tensor, magnitudes: Tensor) -> Tensor:
-        """`shares` (examples, sections) says how much of each section is in each example."""
-        embeddings, positive = self.network(magnitudes), shares[:, self.order]
+    def forward(self, shares: Tensor, samples: Tensor, mixture: Tensor) -> Tensor:
+        """`shares` (examples, sections) marks each crop's section, and `mixture` (examples, examples) mixes them up."""
+        with torch.autocast(samples.device.type, enabled=False):
+            shares, samples = mixture @ shares, mixture @ samples
+        embeddings, positive = self.network(self.spectrogram(samples)), shares[:, self.order]
         if self.recipe.machine_loss == "softmax":
             machine = cross_entropy(self.machines(embeddings), shares @ self.membership)
         else:
@@ -75,22 +81,19 @@ class Batches:
         clips = data.draw(rng, data.own, self.positives)
         if negatives := self.recipe.batch_size - self.positives:
             clips = np.concatenate([clips, data.draw(rng, ~data.own, negatives)])
-        crops = data.crops(rng, clips, intake.frontends[0].samples(intake.frames or 0))
+        crops = data.marked(rng, clips, intake.frontends[0].samples(intake.frames or 0))
         shares = np.eye(len(data.section_names), dtype=np.float32)[data.sections[clips]]
+        mixture = np.eye(len(clips), dtype=np.float32)
         if self.recipe.mixup and rng.random() > done:  # it fades out over the run
             kept = rng.beta(self.recipe.mixup, self.recipe.mixup, (len(clips), 1)).astype(np.float32)
-            partners = rng.permutation(len(clips))
-            crops, shares = (kept * x + (1 - kept) * x[partners] for x in (crops, shares))
-        return shares, intake.frontends[0](crops)
+            mixture = kept * mixture + (1 - kept) * mixture[rng.permutation(len(clips))]
+        return shares, crops, mixture
 
 
 def plan(recipe: OutlierExposure, waveforms: Waveforms) -> TrainingPlan:
     rng = np.random.default_rng(0)
     network = Embedder(recipe, float(waveforms.crops(rng, waveforms.draw(rng, waveforms.own, 256), 16_000).std()))
     batches = Batches(recipe, waveforms)
-    steps = recipe.steps(
-        waveforms.own.sum() * recipe.batch_size / batches.positives
-    )  # an epoch: each positive clip once
-    return TrainingPlan(
-        network, [Stage(Objective(recipe, network, waveforms), batches, steps)], waveforms.section_names
-    )
+    steps = recipe.steps(waveforms.own.sum() * recipe.batch_size / batches.positives)  # each positive once an epoch
+    stage = Stage(Objective(recipe, network, waveforms), batches, steps, weight_decay=0)
+    return TrainingPlan(network, [stage], waveforms.section_names)

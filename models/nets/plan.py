@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import torch
 from numpy.random import Generator
-from torch import nn
+from torch import Tensor, nn
 
-Batch = tuple[np.ndarray, ...]
+from models.nets.waveforms import Crops
+
+Batch = tuple[np.ndarray | Crops, ...]
+
+
+def tensors(batch: Batch, device: torch.device) -> list[Tensor]:
+    return [(x.cut() if isinstance(x, Crops) else torch.from_numpy(x)).to(device, non_blocking=True) for x in batch]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from models.sound.features import RATE, Frontend
 
 @dataclass(frozen=True)
 class Segments:
-    """Batches of section numbers, and spectrograms of random segments."""
+    """Batches of section numbers, and the samples of random segments."""
 
     waveforms: Waveforms
     among: np.ndarray  # the clips to draw from
@@ -29,8 +29,14 @@ class Segments:
 
     def __call__(self, rng: Generator, done: float = 0) -> Batch:
         clips = self.waveforms.draw(rng, self.among, self.size)
-        crops = self.waveforms.crops(rng, clips, self.frontend.samples(self.frames), self.frontend.hop * self.shift)
-        return self.waveforms.sections[clips], self.frontend(crops)
+        crops = self.waveforms.marked(rng, clips, self.frontend.samples(self.frames), self.frontend.hop * self.shift)
+        return self.waveforms.sections[clips], crops
+
+    def sample(self) -> np.ndarray:
+        """Some segments' spectrograms."""
+        rng = np.random.default_rng(0)
+        clips = self.waveforms.draw(rng, self.among, max(self.size, 64))
+        return self.frontend(self.waveforms.crops(rng, clips, self.frontend.samples(self.frames)))
 
 
 class Standardise(nn.Module):
@@ -41,7 +47,7 @@ class Standardise(nn.Module):
 
     def __init__(self, segments: Segments) -> None:
         super().__init__()
-        _, sample = segments(np.random.default_rng(0))
+        sample = segments.sample()
         self.register_buffer("mean", torch.tensor(sample.mean()))
         self.register_buffer("spread", torch.tensor(sample.std() + 1e-6))
 

@@ -8,10 +8,15 @@ import numpy as np
 
 from models.errors import Refusal
 from models.nouns import Device
+from models.views import gpu
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _BATCH = 32  # segments in one run; bounds the memory of large networks
-_SMALL = 2 << 20  # bytes of weights below which a second thread costs more than it saves
+_SMALL = 2 << 20  # bytes of weights below which a second thread, or a GPU, costs more than it saves
+_CUDA_OPTIONS = {
+    "use_tf32": 0,  # TF32 would shift scores against their thresholds
+    "cudnn_conv_algo_search": "HEURISTIC",  # the default times every algorithm for each new shape
+}
 
 
 class Session:
@@ -23,20 +28,31 @@ class Session:
         options.add_session_config_entry("session.use_env_allocators", "1")
         # Between runs, idle threads would spin and starve every other model in the process.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers: list[str | tuple[str, dict[str, int]]] = [_CPU]
-        if device != "cpu" and _has_gpu() and _CUDA in onnxruntime.get_available_providers():
+        wanted = device == "cuda" or (device == "auto" and len(onnx) >= _SMALL)
+        obstacle = gpu.obstacle(getattr(onnxruntime, "cuda_version", None)) if wanted else None
+        providers: list[object] = [_CPU]
+        if wanted and not obstacle:
             onnxruntime.preload_dlls()
-            providers.insert(0, (_CUDA, {"use_tf32": 0}))  # TF32 would shift scores against their thresholds
+            providers.insert(0, (_CUDA, _CUDA_OPTIONS))
         self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
         self._inputs = [node.name for node in self._session.get_inputs()]
+        self._rows = 0
         self.provider: str = self._session.get_providers()[0]
         if device == "cuda" and self.provider != _CUDA:
-            raise Refusal("ONNX Runtime cannot use CUDA here. Install NVIDIA's driver, or set STETHOS_DEVICE=cpu.")
+            cause = obstacle or "Its libraries for CUDA did not load."
+            raise Refusal(f"ONNX Runtime cannot use the GPU. {cause} To do without, set `STETHOS_DEVICE=cpu`.")
 
     def __call__(self, inputs: list[np.ndarray]) -> np.ndarray:
         """The first output, for any number of segments."""
         starts = range(0, len(inputs[0]), _BATCH)
-        return np.concatenate([self.run([x[start : start + _BATCH] for x in inputs])[0] for start in starts])
+        return np.concatenate([self._batch([x[start : start + _BATCH] for x in inputs]) for start in starts])
+
+    def _batch(self, inputs: list[np.ndarray]) -> np.ndarray:
+        count = len(inputs[0])
+        if self.provider == _CUDA:  # it plans its convolutions anew whenever the shape changes, so batches only grow
+            rows = self._rows = max(self._rows, count)
+            inputs = [np.resize(x, (rows, *x.shape[1:])) for x in inputs]
+        return self.run(inputs)[0][:count]
 
     def run(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
         """Every output of one run."""
@@ -53,8 +69,3 @@ def _runtime() -> Any:
     kinds = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", *kinds), onnxruntime.OrtArenaCfg({}))
     return onnxruntime
-
-
-def _has_gpu() -> bool:
-    """The GPU build offers CUDA on any machine, and fails loudly on one with no driver."""
-    return os.name == "nt" or os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")
