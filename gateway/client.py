@@ -1,18 +1,20 @@
 """The HTTP API as the command line uses it."""
 
+import ssl
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import httpx
+import truststore
 
-from app.errors import Unavailable
-from app.settings import Settings
+from gateway.errors import Refusal, Unavailable
 from gateway.layouts import readable
-from models.errors import Refusal
+from gateway.settings import Access, left_by_server
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _BUSY_SECONDS = 60
@@ -25,6 +27,15 @@ class Rejected(Refusal):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(detail)
         self.status = status
+
+    @property
+    def is_the_files_fault(self) -> bool:
+        """If so, other files can go on."""
+        return self.status in (400, 409, 413, 415, 422, 500)
+
+
+class Failed(Unavailable):
+    """The server broke down over one request."""
 
 
 class Busy(Unavailable):
@@ -47,18 +58,19 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 class Client:
     def __init__(self, url: str, key: str) -> None:
-        self.url = url.rstrip("/").removesuffix("/api/v1")
+        self.url = str(httpx.URL(url).copy_with(userinfo=b"")).rstrip("/").removesuffix("/api/v1")
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {key}"},
             timeout=httpx.Timeout(300, connect=10),
+            verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # the system's store has the plant's own CA
             trust_env=httpx.URL(url).host not in _LOOPBACK,  # a proxy cannot reach this machine's loopback
         )
 
     @classmethod
-    def of(cls, settings: Settings) -> "Client":
+    def of(cls, settings: Access) -> "Client":
         """The server that the settings name, or else the one on this machine."""
-        local = settings.url_file.read_text().strip() if settings.url_file.exists() else _DEFAULT_URL
+        local = left_by_server(settings.data_dir, "url") or _DEFAULT_URL
         url = settings.url or local
         try:
             parsed = httpx.URL(url)
@@ -66,21 +78,39 @@ class Client:
             parsed = httpx.URL()
         if parsed.scheme not in ("http", "https"):
             raise Refusal(f"STETHOS_URL is wrong. Write it like {_DEFAULT_URL}.")
-        key = settings.key or settings.admin_key
         # This machine's own key is never sent to another one.
-        if not key and (url == local or parsed.host in _LOOPBACK) and settings.key_file.exists():
-            key = settings.key_file.read_text().strip()
+        is_here = url == local or parsed.host in _LOOPBACK
+        key = settings.key or (left_by_server(settings.data_dir, "admin.key") if is_here else None)
         if not key:
-            raise Refusal(f"There is no key for {url}. Set STETHOS_KEY, or start a server here with `stethos up`.")
+            raise Refusal(f"There is no key for {parsed.netloc.decode()}. Set STETHOS_KEY, or run `stethos up` here.")
         return cls(url, key)
 
-    def request(self, method: str, path: str, **options: Any) -> Any:
+    def close(self) -> None:
+        self._http.close()
+
+    def _exchange(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
-            response = self._http.request(method, path, **options)
-        except httpx.TransportError as error:
-            raise Unavailable(
-                f"Cannot reach {self.url} ({error}). Start it with `stethos up`, or set STETHOS_URL."
-            ) from None
+            return self._http.request(method, path, **options)
+        except httpx.RequestError as error:
+            remedy = "Start it with `stethos up`, or set STETHOS_URL"
+            if "certificate" in str(error).lower():
+                remedy = "Add the certificate of its authority to this computer's store, and check the clock"
+            raise Unavailable(f"Cannot reach {self.url} ({error}). {remedy}.") from None
+
+    def is_ready(self) -> bool:
+        with suppress(Unavailable):
+            return self._exchange("GET", f"{self.url}/readyz", timeout=10).is_success
+        return False
+
+    def time(self) -> float | None:
+        """By the server's clock, in whole Unix seconds."""
+        date = self._exchange("GET", f"{self.url}/healthz", timeout=10).headers.get("date")
+        with suppress(ValueError):
+            return parsedate_to_datetime(date).timestamp()
+        return None
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        response = self._exchange(method, path, **options)
         is_json = "json" in response.headers.get("content-type", "")
         if response.is_success and (is_json or not response.content):
             return response.json() if response.content else None
@@ -88,7 +118,9 @@ class Client:
         detail = detail or f"{self.url} answered {response.status_code}, and not as Stethos does. Check STETHOS_URL."
         if response.status_code == 429:
             raise Busy(detail)
-        if response.is_server_error:
+        if response.status_code == 500:
+            raise Failed(detail)
+        if response.is_server_error or response.status_code == 408:
             raise Unavailable(detail)
         raise Rejected(response.status_code, detail)
 
@@ -105,12 +137,14 @@ class Client:
             page = self.get(path, **params, after=page["next"])
 
     def upload(self, path: str, file: Path, headers: dict[str, str] | None = None, **params: Any) -> Any:
-        name = readable(file.name)
+        params = {name: value for name, value in {"name": readable(file.name), **params}.items() if value is not None}
         patience = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
                 with opened(file) as content:
-                    return self.request("POST", path, content=content, headers=headers, params={"name": name, **params})
+                    return self.request("POST", path, content=content, headers=headers, params=params)
+            except Failed as failure:
+                raise Rejected(500, str(failure)) from None
             except Busy:
                 if time.monotonic() > patience:
                     raise

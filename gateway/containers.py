@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, BinaryIO
 if TYPE_CHECKING:
     from av.container import InputContainer
 
+CONTAINER_SUFFIXES = {".3gp", ".aac", ".amr", ".caf", ".m4a", ".mka", ".mkv", ".mov", ".mp4", ".weba", ".webm"}
+
 # FFmpeg follows playlists and references to other files and addresses, so it gets no protocol and only these formats.
 # With no video decoder, it spends nothing on a film's pictures.
 _ALLOWED = {

@@ -3,15 +3,17 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.layouts import Entry, scan
-from gateway.remote import FILE_FAULTS, connect
-from gateway.terminal import complain, progress_bar, say
-from models.errors import Refusal
+from gateway.errors import Refusal
+from gateway.layouts import Entry, digest, scan
+from gateway.remote import connect
+from gateway.terminal import Rpm, Zone, complain, progress_bar, say
+from gateway.times import recorded_at, zone_named
 
 if TYPE_CHECKING:
     from gateway.client import Client
@@ -31,14 +33,25 @@ def import_(
     reviewed: Annotated[
         bool, typer.Option("--reviewed", help="Vouch for the clips, even odd ones and those from before a repair.")
     ] = False,
+    cause: Annotated[str | None, typer.Option(help="What the fault was, in the clips labelled anomaly.")] = None,
+    rpm: Rpm = None,
+    timezone: Zone = None,
 ) -> None:
     """Upload a DCASE, MIMII or plain folder. Running it again adds nothing twice."""
     from gateway.client import Rejected
 
     if label not in (None, "normal", "anomaly", "off"):
         raise Refusal(f"There is no label {label!r}. Choose normal, anomaly or off.")
+    zone, skipped = zone_named(timezone) if timezone else None, []
+
+    def skip(path: Path, why: str) -> None:
+        skipped.append(path)
+        complain(f"{path}: skipped, since {why}.")
+
     given = {"machine": machine, "section": section, "domain": domain, "label": label}
-    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder, machine)]  # type: ignore[arg-type]
+    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder, machine, skip)]  # type: ignore[arg-type]
+    if cause and not any(entry.label == "anomaly" for entry in entries):
+        raise Refusal("Only a faulty clip has a cause, and none of these is one. Add --label anomaly if they are.")
     client = connect()
     places = sorted({(entry.machine, entry.section) for entry in entries})
     known = {row["name"]: row["type"] for row in client.items("/machines")}
@@ -52,14 +65,15 @@ def import_(
         except Rejected as rejection:
             raise Refusal(f"Section {section_name!r} of machine {name!r} cannot be added. {rejection}") from None
 
-    outcomes = _upload(client, entries, reviewed)
+    outcomes = _upload(client, entries, zone, reviewed, rpm, cause)
     taken = [entry for entry in entries if outcomes[entry] in ("added", "known")]
     for place in places:
         kinds = Counter("test" if e.test else e.label for e in taken if (e.machine, e.section) == place)
         say(f"{'/'.join(place)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
     counts = Counter(outcomes.values())
     left = f", {counts['left']} left as they were" if counts["left"] else ""
-    say(f"{counts['added']} clips added, {counts['known']} already there{left}, {counts['refused']} refused.")
+    passed = f", {len(skipped)} skipped" if skipped else ""
+    say(f"{counts['added']} clips added, {counts['known']} already there{left}, {counts['refused']} refused{passed}.")
     raise typer.Exit(1 if counts["refused"] or (counts["left"] and (label or domain)) else 0)
 
 
@@ -74,8 +88,6 @@ def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
 
 
 def _facts(entry: Entry) -> tuple[object, ...]:
-    from models.sound.audio import digest
-
     try:
         with entry.path.open("rb") as file:
             return digest(file), entry.label, entry.domain, entry.test
@@ -83,22 +95,25 @@ def _facts(entry: Entry) -> tuple[object, ...]:
         return ()
 
 
-def _upload(client: "Client", entries: list[Entry], reviewed: bool) -> dict[Entry, str]:
+def _upload(
+    client: "Client", entries: list[Entry], zone: tzinfo | None, reviewed: bool, rpm: float | None, cause: str | None
+) -> dict[Entry, str]:
     from gateway.client import Rejected, section_path
 
     settled = {place: _settled(client, section_path(*place)) for place in {(e.machine, e.section) for e in entries}}
 
     def send(entry: Entry) -> str:
-        if not reviewed and (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
+        if not (reviewed or rpm) and (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
             return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
         facts: dict[str, Any] = {"domain": entry.domain, "label": entry.label, "test": entry.test, "reviewed": reviewed}
-        if entry.recorded_at:
-            facts["recorded_at"] = entry.recorded_at.isoformat()
+        facts |= {"rpm": rpm, "cause": cause if entry.label == "anomaly" else None}
+        if time := recorded_at(entry.path, zone):
+            facts["recorded_at"] = time.isoformat()
         try:
             clip = client.upload(path, entry.path, **facts)
         except Rejected as rejection:
-            if rejection.status not in FILE_FAULTS:
+            if not rejection.is_the_files_fault:
                 raise
             complain(f"{entry.path}: {rejection}")
             return "left" if rejection.status == 409 else "refused"

@@ -3,24 +3,40 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
+from gateway import times
+from gateway.containers import CONTAINER_SUFFIXES
 from gateway.errors import Refusal
 from gateway.nouns import SOURCE, Label
 
-SUFFIXES = {".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".ogg", ".mp3"}
+SUFFIXES = {
+    ".wav",
+    ".wave",
+    ".bwf",
+    ".rf64",
+    ".w64",
+    ".flac",
+    ".aif",
+    ".aiff",
+    ".aifc",
+    ".ogg",
+    ".oga",
+    ".opus",
+    ".mp3",
+}
+SUFFIXES |= CONTAINER_SUFFIXES
 
 _TEST_FOLDERS = {"test", "source_test", "target_test"}
 _SPLITS = {"train", *_TEST_FOLDERS}
 _NOT_CLIPS = {"supplemental", "__macosx"}  # DCASE 2025's noise and clean sounds; an archive's leftovers
 _FAULTY = ("anomaly", "anomalies", "anomalous", "abnormal", "fault", "faults", "faulty")
 _LABELS: dict[str, Label] = {"normal": "normal", "healthy": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
-_TIME = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)[-_T .]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?!\d)(Z)?")
 _DATE = re.compile(r"20\d\d([-_.T ]?\d\d)*")
 _CONTENTS = re.compile(r"[-_ ](clips|recordings|sounds|samples|audio|wavs|files)$")
 _DENIED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
@@ -60,35 +76,40 @@ class Entry:
 
     @property
     def recorded_at(self) -> datetime | None:
-        return time_in_name(self.path.stem)
+        return times.recorded_at(self.path)
 
 
-def time_in_name(name: str) -> datetime | None:
-    """A time such as 2026-03-01_08-30-00 or 20260301T083000Z. Without the Z it is this machine's local time."""
-    if not (found := _TIME.search(name)):
-        return None
-    try:
-        time = datetime(*map(int, found.groups()[:6]), tzinfo=UTC if found[7] else None).astimezone(UTC)  # type: ignore[misc,arg-type]
-    except ValueError:
-        return None
-    return time if time <= datetime.now(UTC) + timedelta(days=1) else None
+Skipped = Callable[[Path, str], object]  # is told what is passed over, and why
 
 
-def recordings_in(folder: Path) -> Iterator[Path]:
-    for place, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name.lower() not in _NOT_CLIPS)
-        paths = (Path(place, name) for name in sorted(files) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+def recordings_in(folder: Path, skipped: Skipped = lambda path, why: None) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        skipped(Path(error.filename), f"it cannot be read ({error.strerror})")
+
+    for place, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
+        for name in [name for name in folders if name.startswith(".") or name.lower() in _NOT_CLIPS]:
+            folders.remove(name)
+            skipped(Path(place, name), "folders of this name hold no clips")
+        folders.sort()
+        for path in (Path(place, name) for name in sorted(files)):
+            if path.name.startswith("."):
+                skipped(path, "it is hidden")
+            elif path.suffix.lower() not in SUFFIXES:
+                skipped(path, "its name does not end as a recording's does")
+            else:
+                yield path
 
 
-def scan(folder: Path, machine: str | None = None) -> list[Entry]:
+def scan(folder: Path, machine: str | None = None, skipped: Skipped = lambda path, why: None) -> list[Entry]:
     """Every recording below the folder, with what its path says of it. All may be of one named machine."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the folder that holds the recordings.")
     root = Path(os.path.abspath(folder))
-    entries = [_entry(root, path, machine) for path in recordings_in(root)]
+    entries = [_entry(root, path, machine) for path in recordings_in(root, skipped)]
     if not entries:
-        raise Refusal(f"There are no recordings in {folder}. Name a folder that holds WAV or FLAC files.")
+        raise Refusal(
+            f"There are no recordings in {folder}. Name a folder that holds WAV, FLAC, MP3, M4A or WebM files."
+        )
     return entries
 
 

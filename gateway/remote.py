@@ -1,25 +1,27 @@
 """Commands that are clients of the HTTP API."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.terminal import Overrides, RecipeName, complain, overrides, progress_bar, say
-from models.errors import Refusal
+from gateway.errors import Refusal
+from gateway.terminal import Overrides, RecipeName, Rpm, complain, overrides, progress_bar, say
 
 if TYPE_CHECKING:
     from gateway.client import Client
 
-FILE_FAULTS = (400, 409, 413, 415, 422)  # refusals of one file, after which the others can go on
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print each whole answer, one to a line.")]
 
 
 def connect() -> "Client":
-    from app.settings import Settings
     from gateway.client import Client
+    from gateway.settings import ClientSettings
 
-    return Client.of(Settings.load())
+    return Client.of(ClientSettings.load())
 
 
 def train(
@@ -59,21 +61,23 @@ def followed(client: "Client", training: dict[str, Any]) -> dict[str, Any]:
     return latest
 
 
-def score(
-    machine: str,
-    section: str,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print each whole answer, one to a line.")] = False,
-) -> None:
+def score(machine: str, section: str, files: Files, as_json: AsJson = False, rpm: Rpm = None) -> None:
     """Score clips. The exit status is 1 if any file was refused."""
-    from gateway.client import Rejected, section_path
+    from gateway.client import section_path
 
-    client, refused = connect(), 0
+    client = connect()
+    print_scores(files, lambda file: client.upload(f"{section_path(machine, section)}/scores", file, rpm=rpm), as_json)
+
+
+def print_scores(files: list[Path], scored: Callable[[Path], dict[str, Any]], as_json: bool) -> None:
+    from gateway.client import Rejected
+
+    refused = 0
     for file in files:
         try:
-            answer = client.upload(f"{section_path(machine, section)}/scores", file)
+            answer = scored(file)
         except Rejected as rejection:
-            if rejection.status not in FILE_FAULTS:
+            if not rejection.is_the_files_fault:
                 raise
             complain(f"{file}: {rejection}")
             refused += 1

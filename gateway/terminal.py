@@ -1,6 +1,7 @@
 """What the commands share: options, messages and progress."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,11 +10,26 @@ from typing import Annotated, Any
 
 import typer
 
-from models.errors import Refusal
+from gateway.errors import Refusal
 
 RecipeName = Annotated[str, typer.Option("--recipe", help="Such as fusion or spectral.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one of the recipe's settings.")
+]
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("Give a number above 0.")
+    return value
+
+
+Rpm = Annotated[
+    float | None, typer.Option(callback=_positive, help="The shaft's speed. By default, the section's setting.")
+]
+Zone = Annotated[
+    str | None,
+    typer.Option("--timezone", help="Of times that name no zone, such as Europe/Berlin. By default, this computer's."),
 ]
 
 _LOG_EVERY = 10.0  # seconds between lines of progress in a log
@@ -34,11 +50,11 @@ def overrides(pairs: list[str] | None) -> dict[str, Any]:
 
 
 def say(text: str) -> None:
-    print(text, flush=True)
+    print(f"{text}\n", end="", flush=True)  # in one piece, so that threads' lines stay apart
 
 
 def complain(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -5,26 +5,35 @@ import os
 import signal
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from gateway.layouts import recordings_in, time_in_name
-from gateway.remote import FILE_FAULTS, described
+from gateway.errors import Refusal, Unavailable
+from gateway.layouts import digest, recordings_in
+from gateway.remote import described
 from gateway.riff import Header
-from gateway.terminal import complain, say
-from models.errors import Refusal
+from gateway.terminal import Rpm, Zone, complain, say
+from gateway.times import recorded_at, zone_named
 
 if TYPE_CHECKING:
-    from gateway.client import Client
+    from gateway.courier import Courier, Place
 
-_FINAL = (409, 415)  # sent before, or not audio
 _UNFINISHED = 20  # times as long is waited for a file whose header says that it is not done
-_LONGEST_WAIT = 60.0  # seconds between attempts in an outage
+_HELD_OPEN = 600.0  # seconds are waited for a file that its recorder has not closed
+_OPENING = 1 << 14  # bytes of samples that tell one recording from the next of the same name
+_LEDGER = """
+    CREATE TABLE IF NOT EXISTS sent (key TEXT PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS scored (
+        opening TEXT PRIMARY KEY, key TEXT UNIQUE, size INTEGER, modified REAL, kept INTEGER
+    ) WITHOUT ROWID;
+"""
 
 
 def watch(
@@ -32,35 +41,45 @@ def watch(
     machine: Annotated[str | None, typer.Option(help="By default, files lie in DIR/<machine>/<section>/.")] = None,
     section: Annotated[str | None, typer.Option()] = None,
     settle: Annotated[float, typer.Option(min=0.1, help="Seconds without a change before a file is complete.")] = 3.0,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete each file that the server has stored.")] = False,
+    rpm: Rpm = None,
+    timezone: Zone = None,
 ) -> None:
     """Score a recorder's files as they are completed. Each is sent once, whatever stops in between."""
-    from app.errors import Unavailable
-    from app.settings import Settings
-    from gateway.client import Client
+    from gateway.courier import Courier
+    from gateway.settings import ClientSettings, private_folder
 
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the one that the recorder writes to.")
     if bool(machine) != bool(section):
         raise Refusal("Give both --machine and --section, or neither.")
-    settings = Settings.load()
-    Client.of(settings)
+    place, zone = (machine, section) if machine and section else None, zone_named(timezone) if timezone else None
+    courier = Courier(settings := ClientSettings.load())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        closing(sqlite3.connect(settings.folder() / "watched.db", isolation_level=None)) as ledger,
+        closing(sqlite3.connect(private_folder(settings.data_dir) / "watched.db", isolation_level=None)) as ledger,
         suppress(KeyboardInterrupt),
     ):
-        ledger.execute("CREATE TABLE IF NOT EXISTS sent (key TEXT PRIMARY KEY) WITHOUT ROWID")
-        watcher = Watcher(folder.resolve(), (machine, section) if machine and section else None, settle, ledger)
+        ledger.executescript(_LEDGER)
+        watcher = Watcher(folder.resolve(), place, settle, ledger, courier, delete, zone, rpm)
         say(f"Watching {watcher.folder}")
-        client, wait = None, 0.0
         while True:
             try:
-                watcher.send_complete_files(client := client or Client.of(settings))
-                wait = min(1.0, settle / 2)
+                watcher.send_complete_files()
+                time.sleep(min(1.0, settle / 2))
             except Unavailable as outage:
-                client, wait = None, min(_LONGEST_WAIT, 2 * wait + 0.5)
-                complain(f"{outage} The files are safe; trying again in {wait:.0f} s.")
-            time.sleep(wait)
+                time.sleep(courier.sit_out(outage))
+
+
+class Sighting(NamedTuple):
+    """A file, for as long as it does not change."""
+
+    recorded_at: datetime
+    path: Path
+    place: "Place"
+    key: str
+    stat: os.stat_result
+    since: float
 
 
 @dataclass
@@ -69,49 +88,122 @@ class Watcher:
     place: tuple[str, str] | None
     settle: float
     ledger: sqlite3.Connection
-    unchanged_since: dict[str, float] = field(default_factory=dict)
-    not_before: dict[tuple[str, ...], float] = field(default_factory=dict)  # for refused places and files
+    courier: "Courier"
+    delete: bool = False
+    zone: tzinfo | None = None
+    rpm: float | None = None
+    waiting: dict[str, Sighting] = field(default_factory=dict)
+    skipped: set[Path] = field(default_factory=set)
 
-    def send_complete_files(self, client: "Client") -> None:
-        waiting, complete = {}, []
-        for path in recordings_in(self.folder):
-            with suppress(OSError):  # the recorder may rename or delete it at any time
-                stat, place = path.stat(), self.place or path.relative_to(self.folder).parent.parts[:2]
-                key = hashlib.sha256(os.fsencode(f"{place}{path}:{stat.st_size}:{stat.st_mtime_ns}")).hexdigest()
-                if not self.ledger.execute("SELECT 1 FROM sent WHERE key = ?", [key]).fetchone():
-                    waiting[key] = self.unchanged_since.get(key, time.monotonic())
-                    if time.monotonic() - waiting[key] >= self._patience(path):
-                        modified = datetime.fromtimestamp(stat.st_mtime, UTC)
-                        complete.append((time_in_name(path.stem) or modified, path, place, key))
-        self.unchanged_since = waiting
-        for recorded_at, path, place, key in sorted(complete):
-            due = time.monotonic() >= max(self.not_before.get(place, 0), self.not_before.get((key,), 0))
-            if due and self._send(client, path, place, recorded_at, key):
-                self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [key])
+    def send_complete_files(self) -> None:
+        being_written = cache(_files_being_written)
+        self._look(being_written)
+        for file in sorted(self.waiting.values()):
+            unchanged = time.monotonic() - file.since
+            if unchanged < self.settle or not self.courier.is_due(file.place, file.key):
+                continue
+            with suppress(FileNotFoundError):  # the recorder may rename or delete it at any time
+                header, opening = _beginning(file)
+                patience = self.settle * _UNFINISHED * (header.unfinished or header.cut_off)
+                if os.path.realpath(file.path) in being_written():
+                    patience = max(patience, _HELD_OPEN)
+                if unchanged >= patience and self._key(file.path, file.path.stat()) == file.key:
+                    self._send(file, opening)
 
-    def _patience(self, path: Path) -> float:
-        header = Header()
-        with suppress(PermissionError), path.open("rb") as file:  # sending it says so
-            header = Header.of(file)
-        return self.settle * (_UNFINISHED if header.unfinished or header.cut_off else 1)
+    def _look(self, being_written: Callable[[], set[str]]) -> None:
+        waiting: dict[str, Sighting] = {}
+        skipped: dict[Path, str] = {}
+        for path in recordings_in(self.folder, skipped.__setitem__):
+            with suppress(OSError):
+                key, place = self._key(path, stat := path.stat()), self._place(path)
+                if len(place) < 2:
+                    skipped[path] = "it is not in DIR/<machine>/<section>/. Move it, or give --machine and --section"
+                elif not self._asked("SELECT 1 FROM sent WHERE key = ?", key):
+                    waiting[key] = self.waiting.get(key) or Sighting(
+                        recorded_at(path, self.zone) or datetime.fromtimestamp(stat.st_mtime, UTC),
+                        *(path, place, key, stat, time.monotonic()),
+                    )
+                elif self.delete and self._asked("SELECT 1 FROM scored WHERE key = ? AND kept", key):
+                    try:
+                        if os.path.realpath(path) not in being_written():
+                            self._delete(path, key)
+                    except OSError as error:
+                        skipped[path] = f"it was sent but cannot be deleted ({error.strerror})"
+        for key in self.waiting.keys() - waiting.keys():
+            self.courier.forget(key)
+        self.waiting = waiting
+        self._name(skipped)
 
-    def _send(self, client: "Client", path: Path, place: tuple[str, ...], recorded_at: datetime, key: str) -> bool:
-        """Whether the file is dealt with. The same sound at the same time counts once, wherever it is moved."""
-        from gateway.client import Rejected, opened, section_path
+    def _name(self, skipped: dict[Path, str]) -> None:
+        """Each once. A file that is still being written may get its true name yet."""
+        self.skipped &= skipped.keys()
+        for path in sorted(skipped.keys() - self.skipped):
+            with suppress(OSError):
+                if abs(time.time() - path.stat().st_mtime) >= self.settle:
+                    self.skipped.add(path)
+                    complain(f"{path}: skipped, since {skipped[path]}.")
 
-        try:
-            if len(place) < 2:
-                raise Rejected(404, "It is not in DIR/<machine>/<section>/. Move it, or give --machine and --section.")
-            with opened(path) as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-            url, headers = f"{section_path(*place)}/scores", {"Idempotency-Key": f"{content}@{recorded_at.timestamp()}"}
-            answer = client.upload(url, path, headers, recorded_at=min(recorded_at, datetime.now(UTC)).isoformat())
-        except Rejected as rejection:
-            complain(f"{path}: {rejection}")
-            if rejection.status in _FINAL:
-                return True
-            # The clock, a limit or a missing section may be put right later.
-            self.not_before[(key,) if rejection.status in FILE_FAULTS else place] = time.monotonic() + _LONGEST_WAIT
-            return False
-        say(f"{path}: {described(answer)}")
-        return True
+    def _place(self, path: Path) -> "Place":
+        return self.place or path.relative_to(self.folder).parent.parts[:2]
+
+    def _key(self, path: Path, stat: os.stat_result) -> str:
+        return hashlib.sha256(os.fsencode(f"{self._place(path)}{path}:{stat.st_size}:{stat.st_mtime_ns}")).hexdigest()
+
+    def _asked(self, query: str, value: str) -> tuple[float, ...] | None:
+        return self.ledger.execute(query, [value]).fetchone()
+
+    def _send(self, file: Sighting, opening: str) -> None:
+        """The same sound at the same time counts once, wherever it is moved."""
+        from gateway.courier import Hopeless
+
+        earlier = self._asked("SELECT size, modified FROM scored WHERE opening = ?", opening)
+        if earlier and earlier[0] < file.stat.st_size:
+            self.settle = max(self.settle, min(_HELD_OPEN, 2 * (file.stat.st_mtime - earlier[1])))
+            complain(
+                f"{file.path}: it grew after it was scored, and is not scored again. "
+                f"From now on a file must rest for {self.settle:.0f} s; give that as --settle."
+            )
+        else:
+            content = file.key
+            with suppress(OSError), file.path.open("rb") as opened:
+                content = digest(opened)
+            identity, when = f"{content}@{file.recorded_at.timestamp()}", min(file.recorded_at, datetime.now(UTC))
+            try:
+                if not (answer := self.courier.send(file.path, file.place, file.key, identity, when, self.rpm)):
+                    return
+                row = opening, file.key, file.stat.st_size, file.stat.st_mtime, answer["audio_kept"]
+                self.ledger.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
+                say(f"{file.path}: {described(answer)}")
+                if self.delete and not answer["audio_kept"]:
+                    complain(f"{file.path}: not deleted, since the server had no room for it.")
+            except Hopeless as refusal:
+                complain(f"{file.path}: {refusal}")
+        self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
+
+    def _delete(self, path: Path, key: str) -> None:
+        path.unlink()
+        for table in ("sent", "scored"):
+            self.ledger.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+
+
+def _beginning(file: Sighting) -> tuple[Header, str]:
+    """Its header, and a name for it that stays as it grows."""
+    try:
+        with file.path.open("rb") as content:
+            content.seek((header := Header.of(content)).start)
+            opening = hashlib.sha256(os.fsencode(f"{file.place}{file.path}") + content.read(_OPENING)).hexdigest()
+            return header, opening
+    except OSError:  # sending it says why
+        return Header(), file.key
+
+
+def _files_being_written() -> set[str]:
+    """As far as the system tells: on Linux, by this user's programs."""
+    paths = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError), os.scandir(process / "fd") as links:
+            for link in links:
+                with suppress(OSError):
+                    if link.stat(follow_symlinks=False).st_mode & 0o200:
+                        paths.add(os.readlink(link))
+    return paths

@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from tests.support import TINY, Server, environment, stethos, wav, write_dcase
+from tests.gateway.phones import encoded
+from tests.support import TINY, Server, environment, heard, stethos, wav, write_dcase
 
 
 def test_import_train_and_score_give_the_scores_of_evaluate(tmp_path):
@@ -30,8 +31,14 @@ def test_a_plain_folder_imports_past_its_bad_files(server, tmp_path):
     for take in range(5):
         (tmp_path / f"take {take}.WAV").write_bytes(wav(take))
     (tmp_path / "notes.wav").write_text("not audio")
-    done = server.cli("import", tmp_path, "--machine", "Pumpe Süd", "--type", "Pumpe", "--section", "inlet")
-    assert (done.returncode, "5 clips added, 0 already there, 1 refused" in done.stdout) == (1, True)
+    (tmp_path / "memo.wma").touch()
+    (tmp_path / "20260301_083000.m4a").write_bytes(encoded(heard(wav(5)).samples, "ipod", "aac"))
+    place = "--machine", "Pumpe Süd", "--type", "Pumpe", "--section", "inlet"
+    done = server.cli("import", tmp_path, *place, "--timezone", "Asia/Tokyo")
+    assert (done.returncode, "6 clips added, 0 already there, 1 refused, 1 skipped" in done.stdout) == (1, True)
+    assert "memo.wma: skipped" in done.stderr
+    times = {clip["recorded_at"] for clip in server.get("/machines/Pumpe Süd/sections/inlet/clips")["items"]}
+    assert times == {None, "2026-02-28T23:30:00Z"}
     assert "notes.wav: This is not audio" in done.stderr
     scored = server.cli("score", "Pumpe Süd", "inlet", tmp_path / "gone.wav", tmp_path / "take 0.WAV")
     assert (scored.returncode, "learning" in scored.stdout, "gone.wav" in scored.stderr) == (1, True, True)

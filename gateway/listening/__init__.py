@@ -1,0 +1,1 @@
+"""`stethos listen`: sources give blocks of sound, which are cut into clips, spooled on disk and sent."""

@@ -1,0 +1,82 @@
+"""`listen --check`: which sound cards there are, and whether a source is loud enough and not too loud."""
+
+import math
+from contextlib import closing
+
+from gateway.listening import cards, sources
+from gateway.listening.plan import Section, Source
+from gateway.listening.sound import Block, Lost
+from gateway.terminal import complain, say
+
+_SECONDS = 3.0
+_POP = 0.25  # seconds at the start that are not measured
+_LOW = -60.0  # dBFS: below it, the quiet bands of 16-bit sound sink into its rounding noise
+_FULL_SCALE = 0.98  # where a camera's µ-law ends
+_CLIPPED = 3  # samples at full scale
+
+
+def check(planned: dict[Source, list[Section]] | None) -> bool:
+    """Whether every section can be heard well. With none, the default card is measured, if there is one."""
+    try:
+        inputs = cards.inputs()
+    except Lost as lost:
+        complain(str(lost))
+        inputs = []
+    say("Sound cards:" if inputs else "No free sound card was found.")
+    for card in inputs:
+        say(
+            f"{card['index']:4}  {card['name']} ({card['max_input_channels']} in, {card['default_samplerate']:,.0f} Hz)"
+        )
+    if planned is None:
+        planned = {Source(cards.DEFAULT): [Section()]} if inputs else {}
+    verdicts = [_checked(source, sections) for source, sections in planned.items()]
+    return all(verdicts)
+
+
+def _checked(source: Source, sections: list[Section]) -> bool:
+    names = [
+        str(s) if s.machine else "The default card" if source.source == cards.DEFAULT else "The source"
+        for s in sections
+    ]
+    try:
+        sound, verdicts = _sampled(source, sections), []
+        for name, section in zip(names, sections, strict=True):
+            say(f"{name}, at {sound.form.rate:,} Hz:")
+            channels = [section.channel] if section.channel else range(1, sound.form.channels + 1)
+            judged = [_judged(sound, channel) for channel in channels]
+            for channel, (_, text) in zip(channels, judged, strict=True):
+                say(f"  channel {channel}: {text}")
+            found = {verdict for verdict, _ in judged}
+            verdicts.append("good" in found and "clips" not in found)  # the server passes over a dead channel
+    except Lost as lost:
+        complain(f"{', '.join(names)}: {lost}")
+        return False
+    return all(verdicts)
+
+
+def _sampled(source: Source, sections: list[Section]) -> Block:
+    heard: list[Block] = []
+    with closing(sources.blocks(source, sections)) as blocks:
+        for block in blocks:
+            heard = [*heard, block] if heard and heard[0].form == block.form else [block]
+            if sum(block.frames for block in heard) >= _SECONDS * block.form.rate:
+                break
+    if heard:
+        whole = Block(heard[0].form, b"".join(block.data for block in heard))
+        if data := whole.part(round(_POP * whole.form.rate), whole.frames):
+            return Block(whole.form, data)
+    raise Lost("There is too little sound to measure.")
+
+
+def _judged(sound: Block, channel: int) -> tuple[str, str]:
+    samples, full = sound.samples(channel), 2 ** (8 * sound.form.width - 1)
+    low, high, mean = min(samples), max(samples), sum(samples) / len(samples)
+    if low == high:
+        return "low", "silent. Check the microphone and its cable, and that the input is not muted."
+    level = 10 * math.log10(sum((sample - mean) ** 2 for sample in samples) / len(samples) / full**2)
+    text = f"level {level:.0f} dBFS, peak {20 * math.log10(max(high, -low) / full):.0f} dBFS."
+    if sum(abs(sample) >= _FULL_SCALE * full for sample in samples) >= _CLIPPED:
+        return "clips", f"{text} It clips. Lower the gain, or move the microphone away."
+    if level < _LOW:
+        return "low", f"{text} Too low. Raise the gain, or move the microphone closer."
+    return "good", f"{text} Good."

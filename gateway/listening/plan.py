@@ -1,0 +1,141 @@
+"""What to listen to: the command's options, over those of a file."""
+
+import math
+import re
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gateway.errors import Refusal
+
+Part = TypeVar("Part", "Source", "Section")
+
+STDIN = "-"
+MAX_CHANNELS = 64
+
+_PROTOCOLS = ("rtsp", "rtsps", "http", "https")
+_RAW = ("u8", "s16le", "s16be", "s24le", "s24be", "s32le", "s32be", "f32le", "f32be", "alaw", "mulaw")
+_NUMBERS: dict[str, tuple[type, float, float]] = {
+    "seconds": (float, 1, 600),
+    "every": (float, 0, 86_400),
+    "channel": (int, 1, MAX_CHANNELS),
+    "channels": (int, 1, MAX_CHANNELS),
+    "rate": (int, 4_000, 384_000),
+    "stall": (float, 1, 3_600),
+    "rpm": (float, 0.001, 1_000_000),
+    "spool_mb": (float, 0.1, math.inf),
+}
+_TEXTS = ("source", "machine", "section", "raw")
+
+
+@dataclass(frozen=True)
+class Source:
+    source: str = field(repr=False)  # a stream's password may stand anywhere in it, so it is never shown
+    rate: int | None = None
+    channels: int | None = None
+    raw: str | None = None
+    stall: float = 10.0
+    insecure: bool = False
+
+    @property
+    def is_stream(self) -> bool:
+        return "://" in self.source
+
+    @property
+    def is_card(self) -> bool:
+        return self.source != STDIN and not self.is_stream
+
+
+@dataclass(frozen=True)
+class Section:
+    machine: str = ""
+    section: str = ""
+    seconds: float = 10.0
+    every: float = 60.0
+    channel: int | None = None
+    rpm: float | None = None
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.machine, self.section
+
+    def __str__(self) -> str:
+        return "/".join(self.place)
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: dict[Source, list[Section]]
+    spool_mb: float = 10_000.0  # a day without gaps, of one channel at 48 kHz and 16 bits
+
+    @property
+    def sections(self) -> list[Section]:
+        return [section for sections in self.sources.values() for section in sections]
+
+
+def read(file: Path | None, given: dict[str, Any], placed: bool = True) -> Plan:
+    """Without `placed`, a source need not say whose sound it is."""
+    shared = _loaded(file) if file else {}
+    tables = shared.pop("listen", [{}])
+    if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
+        raise Refusal(f"In {file}, begin each section with the line [[listen]].")
+    if any("spool_mb" in table for table in tables):
+        raise Refusal(f"All sections share one spool. In {file}, put spool_mb above the first [[listen]].")
+    sources: dict[str, tuple[Source, list[Section]]] = {}
+    for number, table in enumerate(tables, 1):
+        options = shared | table | given
+        try:
+            _check(options, placed)
+        except Refusal as refusal:
+            raise Refusal(f"{file}, section {number}: {refusal}" if file else str(refusal)) from None
+        source, section = _part(Source, options), _part(Section, options)
+        known, sections = sources.setdefault(source.source, (source, []))
+        if known != source:
+            raise Refusal(f"In {file}, section {number} opens a source otherwise than one before it. Make them agree.")
+        sections.append(replace(section, every=max(section.every, section.seconds)))
+    plan = Plan(dict(sources.values()), options.get("spool_mb", Plan.spool_mb))
+    if placed and len({section.place for section in plan.sections}) < len(plan.sections):
+        raise Refusal(f"{file} names a section twice. Each microphone needs a section of its own.")
+    return plan
+
+
+def _loaded(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise Refusal(f"{file} is not TOML in UTF-8: {error}. Text needs quotes around it.") from None
+
+
+def _part(kind: type[Part], options: dict[str, Any]) -> Part:
+    return kind(**{part.name: options[part.name] for part in fields(kind) if part.name in options})
+
+
+def _check(options: dict[str, Any], placed: bool) -> None:
+    for name, value in options.items():
+        if name in _NUMBERS:
+            kind, low, high = _NUMBERS[name]
+            if type(value) not in (int, kind) or not low <= value <= high:
+                limit = f"from {low:,} to {high:,}" if high < math.inf else f"of at least {low:,}"
+                raise Refusal(f"`{name}` must be a {'whole ' * (kind is int)}number {limit}.")
+        elif name in _TEXTS:
+            if not (isinstance(value, str) and value.strip()):
+                raise Refusal(f"`{name}` must be text, in quotes.")
+        elif name != "insecure":
+            raise Refusal(f"There is no option {name!r}. There are {', '.join([*_TEXTS, *_NUMBERS])} and insecure.")
+        elif not isinstance(value, bool):
+            raise Refusal("`insecure` must be true or false.")
+    if "source" not in options:
+        raise Refusal("Name a source: a sound card, a stream's address or -. `listen --check` lists the sound cards.")
+    for name in ("machine", "section") * placed:
+        if name not in options:
+            raise Refusal("Say whose sound it is, with both --machine and --section.")
+        if not re.fullmatch(r"(?!\.\.?$|\s)[^/\0-\x1f\ud800-\udfff]{1,100}(?<!\s)", options[name]):
+            raise Refusal(f"No {name} can be named {options[name]!r}. Write its name as the dashboard shows it.")
+    source = _part(Source, options)
+    if source.is_stream and not source.source.startswith(tuple(f"{name}://" for name in _PROTOCOLS)):
+        raise Refusal("A stream's address begins with rtsp://, rtsps://, http:// or https://.")
+    if source.raw and (source.raw not in _RAW or not source.rate or source.is_card):
+        raise Refusal(f"`raw` is for a stream or standard input, needs a `rate`, and is one of {', '.join(_RAW)}.")
+    if (source.rate or source.channels) and not (source.raw or source.is_card):
+        raise Refusal("A stream states its own rate and channels. Leave them out, or name its `raw` format.")

@@ -1,0 +1,185 @@
+"""A thread records each source, and another sends what they spool."""
+
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from gateway.courier import Backoff, Courier, Hopeless
+from gateway.errors import Unavailable
+from gateway.listening import sources
+from gateway.listening.clock import Clock
+from gateway.listening.cutting import Cutter
+from gateway.listening.plan import STDIN, Plan, Section, Source
+from gateway.listening.sound import Lost
+from gateway.listening.spool import Clip, Spool
+from gateway.remote import described
+from gateway.settings import ClientSettings, private_folder
+from gateway.terminal import complain, say
+
+_STEADY = 30.0  # seconds for which a source must last before its earlier failures are forgotten
+
+
+def run(plan: Plan) -> bool:
+    """Until it is stopped, or standard input has ended and all is sent. Whether all went well."""
+    courier = Courier(settings := ClientSettings.load())
+    places = [section.place for section in plan.sections]
+    spool = Spool(private_folder(settings.data_dir, "spool"), list(places), plan.spool_mb * 1e6, Clock())
+    if len(spool):
+        say(f"{len(spool):,} clips wait from before.")
+    earlier, spool.dropped = len(spool), 0
+    recorders = [Recorder(source, sections, spool) for source, sections in plan.sources.items()]
+    sender = Sender(spool, courier, plan.sections, lambda: all(recorder.ended for recorder in recorders))
+    outcomes: queue.Queue[BaseException | None] = queue.Queue()
+
+    def work(task: Callable[[], None]) -> None:
+        try:
+            task()
+            if task == sender.run:
+                outcomes.put(None)
+        except BaseException as error:  # a gateway that half works would never be restarted
+            outcomes.put(error)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        for task in (*(recorder.run for recorder in recorders), sender.run):
+            threading.Thread(target=work, args=[task], daemon=True).start()
+        while outcomes.empty():
+            time.sleep(0.2)  # on Windows, only this kind of wait hears Ctrl-C
+        if error := outcomes.get():
+            raise error
+        heard = all(recorder.failed is None or (earlier and not recorder.heard) for recorder in recorders)
+        return heard and not (len(spool) or spool.dropped)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        for recorder in recorders:
+            recorder.stop()
+        if len(spool) or spool.dropped:
+            complain(f"{len(spool):,} clips wait in {spool.root} for the next run; {spool.dropped:,} were dropped.")
+
+
+class Recorder:
+    def __init__(self, source: Source, sections: list[Section], spool: Spool) -> None:
+        self.source, self.sections, self.spool = source, sections, spool
+        self.name = ", ".join(map(str, sections))
+        self.ended = self.heard = False
+        self.failed: Lost | None = None
+        self._cutters = [Cutter(section, spool) for section in sections]
+        self._cutting = threading.Lock()
+
+    def run(self) -> None:
+        backoff = Backoff()
+        while not self.ended:
+            began = time.monotonic()
+            try:
+                self._record()
+            except Lost as lost:
+                self.failed = lost
+            if self.source.source == STDIN:
+                if not (self.failed or any(cutter.clips for cutter in self._cutters)):
+                    self.failed = Lost("The input holds less than a second of sound.")
+                if self.failed:
+                    complain(f"{self.name}: {self.failed}")
+                self.ended = True
+                self.spool.changed.set()
+            elif not self.ended:
+                backoff = Backoff() if self.heard and time.monotonic() - began > _STEADY else backoff
+                complain(f"{self.name}: {self.failed} Trying again in {backoff.longer():g} s.")
+                time.sleep(backoff.wait)
+
+    def stop(self) -> None:
+        with self._cutting:
+            self.ended = True
+            self._finish()
+
+    def _record(self) -> None:
+        self.heard = False
+        try:
+            with closing(sources.blocks(self.source, self.sections)) as blocks:
+                for block in blocks:
+                    with self._cutting:
+                        if self.ended:
+                            return
+                        for cutter in self._cutters:
+                            cutter.add(block)
+                    if not self.heard:
+                        say(f"{self.name}: listening at {block.form.rate:,} Hz.")
+                    elif block.after_gap:
+                        complain(f"{self.name}: the source lost some sound, so a new clip begins.")
+                    self.heard = True
+        finally:
+            with self._cutting:
+                self._finish()
+
+    def _finish(self) -> None:
+        for cutter in self._cutters:
+            cutter.finish()
+
+
+class Sender:
+    def __init__(self, spool: Spool, courier: Courier, sections: list[Section], ended: Callable[[], bool]) -> None:
+        self.spool, self.courier, self.ended = spool, courier, ended
+        self._rpm: dict[tuple[str, ...], float | None] = {section.place: section.rpm for section in sections}
+        self._refused: set[str] = set()
+
+    def run(self) -> None:
+        """Once recording has ended, it sits out an outage, but leaves what the server refuses."""
+        while True:
+            self.spool.changed.clear()
+            last_round = self.ended()
+            try:
+                self._send_waiting()
+            except Unavailable as outage:
+                time.sleep(self.courier.sit_out(outage))
+                continue
+            if last_round:
+                return
+            self.spool.changed.wait(5)
+
+    def _send_waiting(self) -> None:
+        if not len(self.spool):
+            return
+        self._set_clock()
+        waiting = self.spool.waiting()
+        for key in self._refused - {clip.id for clip in waiting}:
+            self._refused.remove(key)
+            self.courier.forget(key)
+        for listed in waiting:
+            if self.courier.is_due(listed.place, listed.id):
+                self._set_clock()
+                try:
+                    if clip := self.spool.take(listed):
+                        self._send(clip)
+                finally:
+                    self.spool.take(None)
+
+    def _set_clock(self) -> None:
+        clock = self.spool.clock
+        if clock.is_due():
+            before = clock.skew
+            clock.compare(self.courier.client.time)
+            if clock.skew and clock.skew != before:
+                way = "behind" if clock.skew > 0 else "ahead of"
+                complain(
+                    f"This computer's clock is {abs(clock.skew):,.0f} s {way} the server's, which dates the clips."
+                )
+        self.spool.settle()
+
+    def _send(self, clip: Clip) -> None:
+        path = self.spool.path(clip)
+        if not path.exists():
+            self.spool.drop(clip, "Something else took it from the spool.")
+            return
+        try:
+            answer = self.courier.send(path, clip.place, clip.id, clip.id, clip.recorded_at, self._rpm[clip.place])
+        except Hopeless as refusal:
+            self.spool.drop(clip, str(refusal))
+            return
+        if answer:
+            self.spool.remove(clip)
+            say(f"{clip}: {described(answer)}")
+        else:
+            self._refused.add(clip.id)

@@ -1,0 +1,129 @@
+"""Sound cards, streams and standard input, as blocks of sound."""
+
+import io
+import os
+import ssl
+import time
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from gateway.listening import cards
+from gateway.listening.plan import Section, Source
+from gateway.listening.sound import Block, Form, Lost
+from gateway.riff import Header
+
+_PROTOCOLS = "crypto,http,httpproxy,https,rtp,rtsp,rtsps,tcp,tls,udp"  # a playlist gets no file of this computer
+_BLOCK_SECONDS = 0.1
+_GAP = 0.5  # seconds; cameras' timestamps jitter by less
+_HEADER_BYTES = 4_096
+
+
+def blocks(source: Source, sections: list[Section]) -> Generator[Block, None, None]:
+    """Raises Lost when a card or a stream fails, stalls or ends. Only standard input comes to a proper end."""
+    if source.is_card:
+        needed = max(section.channel or 1 for section in sections)
+        yield from cards.blocks(source.source, source.rate, source.channels, needed, source.stall)
+        return
+    try:
+        with _stream(source) if source.is_stream else _standard_input(source) as container:
+            yield from _decoded(container, source.stall if source.is_stream else None)
+    except av.ExitError:
+        raise Lost(f"No sound came for {source.stall:.0f} s.") from None
+    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
+        raise Lost("The stream refuses the user or the password. In an address, write @ as %40 and # as %23.") from None
+    except av.FFmpegError as error:  # its full text holds the address
+        hint = ""
+        if source.source.startswith(("https", "rtsps")) and not source.insecure and error.errno == 5:
+            hint = " If the camera made its own certificate, add --insecure."
+        elif not source.is_stream and not source.raw:
+            hint = " For samples without a header, give --raw and --rate."
+        raise Lost(
+            f"The {'stream' if source.is_stream else 'input'} cannot be read ({error.strerror}).{hint}"
+        ) from None
+    if source.is_stream:
+        raise Lost("The stream ended.")
+
+
+def _open(file: Any, source: Source, options: dict[str, str], **more: Any) -> InputContainer:
+    if source.raw:
+        options |= {"sample_rate": str(source.rate), "ch_layout": f"{source.channels or 1}C"}
+    # FFmpeg would otherwise hold back the first five seconds to study them.
+    return av.open(
+        file,
+        "r",
+        source.raw,
+        container_options=options | {"analyzeduration": "500000"},
+        metadata_errors="replace",
+        **more,
+    )
+
+
+def _stream(source: Source) -> InputContainer:
+    options = {
+        "protocol_whitelist": _PROTOCOLS,
+        "rtsp_flags": "prefer_tcp",  # over UDP, lost packets would be heard as clicks
+        "allowed_media_types": "audio",
+        "ignore_length": "1",  # an endless WAV stream has to state some length
+        "tls_verify": str(int(not source.insecure)),
+    }
+    if authorities := ssl.get_default_verify_paths().cafile:
+        options["ca_file"] = authorities
+    return _open(source.source, source, options, timeout=source.stall)
+
+
+class _Pipe:
+    """Standard input, unbuffered: a thread that waits in Python's own buffer would keep the program from ending."""
+
+    def __init__(self) -> None:
+        self.ahead = b""
+        while len(self.ahead) < _HEADER_BYTES and (more := os.read(0, _HEADER_BYTES)):
+            self.ahead += more
+
+    def read(self, size: int) -> bytes:
+        data, self.ahead = self.ahead[:size], self.ahead[size:]
+        return data or os.read(0, size)
+
+
+def _standard_input(source: Source) -> InputContainer:
+    if not (pipe := _Pipe()).ahead:
+        raise Lost("Standard input is empty.")
+    endless = Header.of(io.BytesIO(pipe.ahead)).unfinished  # or it would end after the 2 GB that arecord states
+    return _open(pipe, source, {"protocol_whitelist": "none", "ignore_length": str(int(endless))})
+
+
+def _decoded(container: InputContainer, stall: float | None) -> Iterator[Block]:
+    if not container.streams.audio or not (codec := container.streams.audio[0].codec_context):
+        raise Lost("The source has no sound. On a camera, turn its audio on.")
+    track, resampler, shape, due, gap = container.streams.audio[0], None, None, None, False
+    heard = time.monotonic()
+
+    def converted(frame: av.AudioFrame | None) -> Iterator[Block]:
+        nonlocal gap
+        for block in resampler.resample(frame) if resampler else ():
+            form = Form(block.rate, block.layout.nb_channels, block.format.bytes)
+            yield Block(form, bytes(memoryview(block.planes[0])[: block.samples * form.channels * form.width]), gap)
+            gap = False
+
+    for packet in container.demux():
+        if stall and time.monotonic() - heard > stall:  # a camera's pictures may go on without it
+            raise Lost(f"No sound came for {stall:.0f} s.")
+        try:
+            frames = packet.decode() if packet.stream is track else []
+        except av.InvalidDataError:  # one damaged packet
+            frames, shape = [], None
+        for frame in frames:
+            assert isinstance(frame, av.AudioFrame)
+            jumped = frame.time is not None and due is not None and abs(frame.time - due) > _GAP
+            if jumped or shape != (frame.rate, frame.layout.name, frame.format.name):
+                yield from converted(None)
+                shape, gap = (frame.rate, frame.layout.name, frame.format.name), resampler is not None
+                fine = frame.format.bytes > 2 and not codec.codec.lossy
+                resampler = av.AudioResampler("s32" if fine else "s16", frame_size=round(_BLOCK_SECONDS * frame.rate))
+            due = None if frame.time is None else frame.time + frame.samples / frame.rate
+            frame.pts = None
+            yield from converted(frame)
+            heard = time.monotonic()
+    yield from converted(None)

@@ -1,0 +1,126 @@
+import signal
+import struct
+import subprocess
+import time
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.gateway.rigs import PASSWORD, Camera, running
+from tests.support import STETHOS, saved, until
+
+RATE = 16_000
+NOISE = np.random.default_rng(0).integers(-3_000, 3_000, (10 * RATE, 2), np.int16)
+MONO = NOISE[:, 0].copy()
+PLACE = "--machine", "P", "--section", "00"
+
+
+def piped(env, data, *options):
+    done = subprocess.run(
+        [STETHOS, "listen", *map(str, options)], input=data, env=env, capture_output=True, timeout=120
+    )
+    assert b"Traceback" not in done.stderr
+    return done.returncode, (done.stdout + done.stderr).decode()
+
+
+def test_standard_input_is_scored_to_its_end(server):
+    section = server.section()
+    options = "--machine", section.machine, "--section", "00", "--seconds", 2, "--every", 4
+    status, log = piped(server.env, saved(MONO[: int(9.5 * RATE)]), "-", *options)
+    clips = [server.get(f"/clips/{s['clip_id']}") for s in server.get("/scores", machine=section.machine)["items"]]
+    assert (status, log.count("learning")) == (0, 3)
+    assert [clip["seconds"] for clip in clips] == pytest.approx([2, 2, 1.5], abs=0.01)
+
+
+def test_a_file_makes_the_channels_of_one_source_sections_with_every_sample_once(stand_in, tmp_path):
+    (config := tmp_path / "listen.toml").write_text(
+        'source = "-"\nmachine = "Süd 1"\nseconds = 3\nevery = 0\nraw = "s16le"\nrate = 16000\nchannels = 2\n'
+        '[[listen]]\nsection = "a:1"\nchannel = 1\n[[listen]]\nsection = "b"\nchannel = 2\nrpm = 1480'
+    )
+    assert piped(stand_in.env, NOISE.tobytes(), "--config", config)[0] == 0
+    for channel, (name, rpm) in enumerate((("a:1", None), ("b", "1480"))):
+        clips = [clip for clip in stand_in.taken if clip.place == f"Süd 1/{name}"]
+        assert {(clip.data[:4], clip.params.get("rpm")) for clip in clips} == {(b"fLaC", rpm)}
+        np.testing.assert_array_equal(np.concatenate([clip.samples for clip in clips]), NOISE[:, channel])
+        assert np.diff([clip.time for clip in clips]) == pytest.approx(3, abs=0.01)
+    assert not list(stand_in.folder.rglob("*.flac"))
+
+
+def test_clips_outlast_an_outage_and_a_kill_and_take_the_servers_time(stand_in, tmp_path):
+    stand_in.ready, stand_in.ahead = False, 86_400
+    endless = saved(MONO[:0])[:40] + struct.pack("<I", 2**31)  # as arecord begins
+    with running(tmp_path, stand_in.env, "listen", "-", *PLACE, "--seconds", 1, "--every", 1) as gateway:
+        gateway.process.stdin.write(endless + MONO.tobytes())
+        gateway.process.stdin.close()
+        until(lambda: len(list(stand_in.folder.rglob("*.flac"))) == 10)
+        gateway.says("The files are safe")
+    stand_in.ready = True
+    assert piped(stand_in.env, b"", "-", *PLACE)[0] == 0
+    np.testing.assert_array_equal(np.concatenate([clip.samples for clip in stand_in.taken]), MONO)
+    assert stand_in.taken[0].time == pytest.approx(time.time() + 86_400, abs=300)
+
+
+def test_a_clip_that_the_server_refuses_blocks_no_other_and_is_kept(stand_in):
+    def status(upload):
+        return {MONO[0]: 500, MONO[RATE]: 503, MONO[2 * RATE]: 415}.get(upload.samples[0], 201)
+
+    stand_in.status = status
+    code, log = piped(stand_in.env, saved(MONO[: 5 * RATE]), "-", *PLACE, "--seconds", 1, "--every", 1)
+    assert (code, len(stand_in.taken), len(list(stand_in.folder.rglob("*.flac")))) == (1, 2, 2)
+    assert "2 clips wait" in log
+    assert "1 were dropped" in log
+
+
+@pytest.mark.usefixtures("_mediamtx")
+def test_a_camera_is_heard_again_after_it_is_frozen_and_after_it_is_killed(stand_in, tmp_path):
+    def hears_more():
+        before = len(stand_in.taken)
+        until(lambda: len(stand_in.taken) >= before + 2, 90)
+
+    options = *PLACE, "--seconds", 1, "--every", 1, "--stall", 2
+    with Camera(tmp_path, MONO) as camera, running(tmp_path, stand_in.env, "listen", camera.url, *options) as gateway:
+        hears_more()
+        assert "numpy" not in Path(f"/proc/{gateway.process.pid}/maps").read_text()
+        stalls = gateway.log.count("No sound came")
+        camera.process.send_signal(signal.SIGSTOP)
+        gateway.says("No sound came", stalls + 1)
+        camera.process.send_signal(signal.SIGCONT)
+        hears_more()
+        refusals = gateway.log.count("refused")
+        camera.kill()
+        gateway.says("refused", refusals + 1)
+        camera.start()
+        hears_more()
+        assert gateway.stop() == 0
+        assert "password" in piped(stand_in.env, b"", camera.url.replace(PASSWORD, "wrong"), "--check")[1]
+    looped = np.tile(MONO, 2).tobytes()
+    assert all(clip.samples.tobytes() in looped for clip in stand_in.taken)  # none is spliced
+    assert min(np.diff([clip.time for clip in stand_in.taken])) > 0.98
+
+
+def test_a_sound_card_is_listed_measured_and_recorded(stand_in, tmp_path, missing):
+    """ALSA's file plugin plays the card, through the real PortAudio."""
+    (tmp_path / "sound.raw").write_bytes(np.tile(MONO.astype("<i4") << 16, 3).tobytes())
+    (tmp_path / ".asoundrc").write_text(
+        f'pcm.test_microphone {{ type file; file "/dev/null"; infile "{tmp_path}/sound.raw"; slave.pcm "null" }}'
+    )
+    env = stand_in.env | {"HOME": str(tmp_path)}
+    status, log = piped(env, b"", "Test_Mic", "--check", "--rate", RATE)
+    if "need PortAudio" in log:
+        missing("needs PortAudio")
+    assert (status, "test_microphone" in log, "level -26 dBFS" in log) == (0, True, True), log
+    with running(tmp_path, env, "listen", "Test_Mic", *PLACE, "--rate", RATE, "--seconds", 1) as gateway:
+        gateway.says("learning")
+    assert soundfile.info(BytesIO(stand_in.taken[0].data)).subtype == "PCM_24"
+    np.testing.assert_array_equal(stand_in.taken[0].samples, MONO[:RATE])
+
+
+def test_check_says_which_channel_is_silent_low_good_or_clipped(stand_in):
+    sound = np.stack([0 * MONO, MONO // 200, MONO, np.clip(MONO * 20.0, -32_768, 32_767).astype(np.int16)], axis=1)
+    status, log = piped(stand_in.env, saved(sound[: 2 * RATE]), "-", "--check")
+    lines = [line for line in log.splitlines() if line.startswith("  channel")]
+    assert status == 1
+    assert all(word in line for word, line in zip(("silent", "Too low", "Good", "clips"), lines, strict=True))

@@ -1,0 +1,109 @@
+import os
+import struct
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+
+from gateway.errors import Refusal
+from gateway.times import recorded_at, zone_named
+from tests.gateway.phones import encoded
+from tests.support import saved
+
+BERLIN = ZoneInfo("Europe/Berlin")
+NAMES = {
+    "2026-03-01_08-30-00": "03-01 07:30:00",
+    "20260301T083000Z": "03-01 08:30:00",
+    "20260301T083000.250Z": "03-01 08:30:00",
+    "20260301_083000_UTC": "03-01 08:30:00",
+    "20260301_083000_Zone2": "03-01 07:30:00",
+    "rec_2026-03-01T08-30-00+0300": "03-01 05:30:00",
+    "2026-03-01T08:30:00-03:30": "03-01 12:00:00",
+    "2026-03-01 08.30.00 UTC+05": "03-01 03:30:00",
+    "2026-03-01_08-30-00-0001": "03-01 07:30:00",
+    "2026-03-01_08-30-00-02": "03-01 07:30:00",
+    "2026-03-04-pump-14:34:58": "03-04 13:34:58",
+    "2026-03-04-P101-14:34:58": "03-04 13:34:58",
+    "Recording 2026-07-04 at 14.34.58": "07-04 12:34:58",
+    "pump_1772353800": "03-01 08:30:00",
+    "1772353800123": "03-01 08:30:00",
+    "ab1772353800cd": None,
+    "section_00_source_train_normal_0001": None,
+    "2026-13-01_08-30-00": None,
+    "2099-03-01_08-30-00": None,
+}
+
+
+def with_chunk(name, content):
+    data = saved(np.zeros(100), subtype="FLOAT")
+    return data + name + struct.pack("<I", len(content)) + content
+
+
+def guano(time):
+    return with_chunk(b"guan", b"GUANO|Version: 1.0\nTimestamp: " + time)
+
+
+def audiomoth(zone):
+    comment = b"Recorded at 10:00:00 02/03/2026 " + zone + b" by AudioMoth 24E144085F256163 at medium gain.\0"
+    return with_chunk(b"LIST", b"INFOICMT" + struct.pack("<I", len(comment)) + comment)
+
+
+def phone(**metadata):
+    return encoded(np.zeros(1_600), "ipod", "aac", metadata=metadata)
+
+
+def time_of(path, data=b"", zone=BERLIN):
+    if not path.exists():
+        path.write_bytes(data)
+    return (time := recorded_at(path, zone)) and f"{time:%m-%d %H:%M:%S}"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_gives_its_time(tmp_path, name):
+    assert time_of(tmp_path / f"{name}.wav") == NAMES[name]
+
+
+FILES = {
+    "guano": ("20260301T083000Z.wav", guano(b"2026-03-02T10:00:00-03:30"), "03-02 13:30:00"),
+    "guano without a zone": ("20260301T083000Z.wav", guano(b"2026-03-02T10:00:00"), "03-01 08:30:00"),
+    "guano alone": ("a.wav", guano(b"2026-03-02T10:00:00"), "03-02 09:00:00"),
+    "damaged guano": ("20260301_083000.wav", guano(b"soon\nno colon"), "03-01 07:30:00"),
+    "audiomoth": ("20260302_100000.WAV", audiomoth(b"(UTC)"), "03-02 10:00:00"),
+    "audiomoth in a zone": ("20260302_100000.WAV", audiomoth(b"(UTC-3:30)"), "03-02 13:30:00"),
+    "audiomoth in a whole zone": ("a.WAV", audiomoth(b"(UTC+10)"), "03-02 00:00:00"),
+    "phone": ("20260301T083000Z.m4a", phone(creation_time="2026-03-02T10:00:00Z"), "03-02 10:00:00"),
+    "phone without a clock": ("20260301_083000.m4a", phone(creation_time="1980-01-01T00:00:00Z"), "03-01 07:30:00"),
+    "no film at all": ("20260301_083000.mp4", b"junk", "03-01 07:30:00"),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_metadata_with_a_zone_is_believed_first(tmp_path, kind):
+    name, data, time = FILES[kind]
+    assert time_of(tmp_path / name, data) == time
+
+
+@pytest.mark.parametrize("told_by", ["time of writing", "order of writing", "counter"])
+def test_the_hour_that_repeats_keeps_its_order(tmp_path, told_by):
+    times = [datetime.fromisoformat("2025-10-25T23:50Z").timestamp() + 1_321 * step for step in range(8)]
+    paths = []
+    for number, time in enumerate(times):
+        counter = f"{number:03}_" * (told_by == "counter")
+        paths.append(path := tmp_path / f"{counter}{datetime.fromtimestamp(time, BERLIN):%Y-%m-%d_%H-%M-%S}.wav")
+        path.touch()
+        written = {"time of writing": time + 10, "order of writing": 1.79e9 + number, "counter": 1.79e9}[told_by]
+        os.utime(path, (written, written))
+    assert [recorded_at(path, BERLIN).timestamp() for path in paths] == times
+
+
+def test_a_zone_is_a_name_or_an_offset(tmp_path):
+    path = tmp_path / "20260301_083000.wav"
+    assert [time_of(path, zone=zone_named(name)) for name in ("Asia/Tokyo", "-03:30", "UTC")] == [
+        "02-28 23:30:00",
+        "03-01 12:00:00",
+        "03-01 08:30:00",
+    ]
+    for name in ("Berlin", "Europe", "../x", "+99"):
+        with pytest.raises(Refusal, match="no time zone"):
+            zone_named(name)
