@@ -34,13 +34,7 @@ class Comparison:
 
     @classmethod
     def among(cls, take: Take, candidates: Sequence[Take]) -> "Comparison":
-        """Those at the nearest speed come first. The median ignores the bands that a fault has changed."""
-
-        def distance(normal: Take) -> tuple[int, float]:
-            steps = abs(np.log(take.rpm / normal.rpm)) // (2 * SLIP) if take.rpm and normal.rpm else 0
-            return int(steps), float(np.median(np.abs(take.spectra.bands - normal.spectra.bands)))
-
-        alike = sorted(candidates, key=distance)
+        alike = most_alike(take, candidates)
         normals = [Normal(normal.spectra, _ratio(take, normal), normal.rpm) for normal in alike[:_ALIKE]]
         return cls(take, normals, [normal.spectra for normal in alike[_ALIKE : 2 * _ALIKE]])
 
@@ -81,6 +75,16 @@ class Comparison:
         """By how many dB each band is over the highest normal one, and under the lowest."""
         ours, theirs = measure(self.spectra), np.array([measure(normal.spectra) for normal in self.normals])
         return ours - theirs.max(axis=0), theirs.min(axis=0) - ours
+
+
+def most_alike(take: Take, candidates: Sequence[Take]) -> list[Take]:
+    """Those at the nearest speed come first. The median ignores the bands that a fault has changed."""
+
+    def distance(normal: Take) -> tuple[int, float]:
+        steps = abs(np.log(take.rpm / normal.rpm)) // (2 * SLIP) if take.rpm and normal.rpm else 0
+        return int(steps), float(np.median(np.abs(take.spectra.bands - normal.spectra.bands)))
+
+    return sorted(candidates, key=distance)
 
 
 def _ratio(take: Take, normal: Take) -> float:

@@ -13,6 +13,7 @@ SLIP = 0.02  # of a frequency: what a bearing's slip and an inexact speed may mo
 LOG_STEP = 0.002  # of the natural logarithm of frequency, on an axis that a change of speed only shifts
 _LOG_AXIS = np.exp(np.arange(np.log(4), np.log(21_000), LOG_STEP))  # Hz
 
+_EDGE = 10  # bins; below it, any drift makes a peak
 _FRAME = 0.032  # seconds, for the levels of bands
 _STRETCH = 8  # frames
 _TONE_SEGMENT = 1.0  # seconds
@@ -69,6 +70,11 @@ class Lines:
         """The bins within a share of a frequency, and one more each way."""
         low = min(round(hertz * (1 - share) / self.step) - 1, len(self.hertz) - 1)
         return slice(max(0, low), min(round(hertz * (1 + share) / self.step) + 2, len(self.hertz)))
+
+    def peaks(self, row: int, least: float) -> np.ndarray:
+        """The bins of those that have at least that prominence, but for the ones at the ends."""
+        highest = self.power[row] >= scipy.ndimage.maximum_filter1d(self.power[row], 7)
+        return np.flatnonzero((highest & (self.prominence[row] >= least))[_EDGE:-1]) + _EDGE
 
     def peak(self, row: int, index: int) -> float:
         """The frequency of a peak, from a parabola through its bin and the two beside it."""

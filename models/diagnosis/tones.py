@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import Finding
 from models.diagnosis.spectra import Lines, decibels
 
-_LOWEST = 5.0  # Hz
 _SIGMAS = 6.0  # of noise; there are thousands of bins
 _MOST_PEAKS, _MOST_FAMILIES, _MOST_HARMONICS = 60, 2, 10
 _TOLERANCE = 0.002  # of a frequency
@@ -31,7 +29,7 @@ class _Tone:
 def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
     """Leaves out the lines that the impacts account for."""
     lines, shaft = comparison.spectra.tones, comparison.shaft
-    peaks = _peaks(lines)
+    peaks = lines.peaks(0, max(_PROMINENT, lines.needed(_SIGMAS)))
     new = _grown(comparison, peaks)
     for finding in impacts:
         if finding.hertz and finding.kind != "modulation":
@@ -53,14 +51,6 @@ def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
         )
         new = [tone for tone in _apart(new, hertz, sidebands) if tone is not lead]
     return found
-
-
-def _peaks(lines: Lines) -> np.ndarray:
-    """Their bins."""
-    power = lines.power[0]
-    highest = power >= scipy.ndimage.maximum_filter1d(power, 7)
-    prominent = lines.prominence[0] >= max(_PROMINENT, lines.needed(_SIGMAS))
-    return np.flatnonzero((highest & prominent & (lines.hertz >= _LOWEST))[:-1])
 
 
 def _grown(comparison: Comparison, peaks: np.ndarray) -> list[_Tone]:
