@@ -1,0 +1,57 @@
+from playwright.sync_api import expect
+
+from tests.support import BEARING, wav
+
+
+def version(screen, number):
+    return screen.page.locator("tbody tr").filter(has_text=f"Version {number} ").first
+
+
+def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back(screen, server):
+    section = server.section(8)
+    section.train()
+    screen.open(f"models/{section.type}")
+    screen.page.get_by_label("Recipe").select_option("spectral")
+    screen.page.locator("summary", has_text="Settings").click()
+    expect(screen.page.get_by_label("Seed")).to_have_attribute("placeholder", "Default: 0")
+    screen.control("Train").dblclick(delay=100)
+    expect(version(screen, 2)).to_contain_text("Serving")
+    assert len(server.get("/admin/trainings", machine_type=section.type)["items"]) == 2
+
+    section.add(wav(8))
+    section.add(wav(30, fault=BEARING), label="anomaly")
+    section.refit()
+    screen.page.get_by_role("button", name="1 refit").click()
+    expect(screen.page.locator("tr.folded")).to_contain_text("Serving")
+
+    screen.press("Compare")
+    results = screen.page.locator(".study tbody tr")
+    expect(results).to_contain_text(["Version 2 was serving", "Version 1"])
+    screen.shows("1 faulty clip")
+    screen.press("Roll back")
+    screen.answer("Roll back")
+    expect(version(screen, 1)).to_contain_text("Serving")
+    expect(version(screen, 3)).to_have_count(0)
+
+
+def test_a_later_refit_hides_no_failed_training(screen, server):
+    (section := server.section(8)).train()
+    assert server.ended(section.start("mobilenet"))["state"] == "failed"
+    section.refit()
+    screen.open(f"models/{section.type}")
+    screen.shows("telling sections apart")
+    screen.follow("All trainings")
+    expect(screen.page.locator("tbody tr")).to_contain_text(["Succeeded", "Failed", "Succeeded"])
+
+
+def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server):
+    section = server.section(8)
+    section.add(wav(30, fault=BEARING), label="anomaly")
+    serving = section.train()
+    screen.open(f"models/{section.type}/studies")
+    for candidate in (1, 2):
+        screen.page.get_by_label(f"Candidate {candidate}").select_option("spectral")
+    screen.page.get_by_label(f"{section.machine} / 00").first.check()
+    screen.press("Start the selection")
+    expect(screen.control("Promote")).to_be_visible()
+    assert server.get(section.path)["model_id"] == serving

@@ -1,0 +1,97 @@
+from playwright.sync_api import expect
+
+from tests.support import BEARING, until, wav
+
+LEARN, JUDGE = "Recordings to learn from", "Recordings to judge"
+
+
+def set_up(screen, section):
+    screen.open(f"setup?machine={section.machine}&section=00")
+
+
+def test_a_wrong_name_adds_no_machine_and_a_near_twin_is_asked_about(screen, server):
+    section = server.section()
+    screen.open("setup")
+    screen.fill(machine="Oops", type="pump", section="in/out")
+    screen.press("Add")
+    expect(screen.page.locator("input:invalid")).to_have_value("in/out")
+    assert server.http.get("/machines/Oops").status_code == 404
+
+    screen.fill(machine=section.machine.lower().replace("-", " "), section="outlet")
+    screen.press("Add")
+    screen.answer(f"Use “{section.machine}”")
+    screen.shows(f"{section.machine} / outlet")
+    screen.fill(domain="Winter")
+    screen.drop(LEARN, {"a.wav": wav(0)})
+    screen.shows("1 added")
+    screen.fill(domain="winter")
+    screen.drop(LEARN, {"b.wav": wav(1)})
+    screen.answer("Use “Winter”")
+    screen.shows("2 added")
+    assert server.get(f"/machines/{section.machine}/sections/outlet")["conditions"] == ["Winter"]
+
+
+def test_refusals_stay_in_view_and_files_lost_to_the_network_are_sent_again(screen, server):
+    section = server.section()
+    set_up(screen, section)
+    screen.page.route("**/clips?name=lost.wav*", lambda route: route.abort(), times=1)
+    good = {f"{take}.wav": wav(take) for take in range(10)}
+    screen.drop(LEARN, {"notes.wav": b"not sound", "lost.wav": wav(10), **good})
+    screen.shows("12 files: 1 refused, 1 not sent, 10 added")
+    expect(screen.page.locator(".results:not(.long) li")).to_contain_text(["lost.wav", "notes.wav"])
+    screen.press("Send it again")
+    screen.shows("12 files: 1 refused, 11 added")
+
+
+def test_dropped_clips_keep_the_label_that_was_chosen_at_the_drop(screen, server):
+    set_up(screen, section := server.section())
+    screen.page.get_by_label("The machine was").select_option("anomaly")
+    screen.fill(cause="worn bearing")
+    held = []
+    screen.page.route("**/clips?name=0.wav*", lambda route: held.append(route))
+    screen.drop(LEARN, {f"{take}.wav": wav(take) for take in range(3)})
+    screen.page.get_by_label("The machine was").select_option("normal")
+    until(lambda: screen.page.wait_for_timeout(10) or held)[0].continue_()
+    screen.shows("3 added")
+    clips = server.get(f"{section.path}/clips")["items"]
+    assert {(clip["label"], clip["cause"]) for clip in clips} == {("anomaly", "worn bearing")}
+
+
+def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server):
+    (section := server.section(12)).train()
+    set_up(screen, section)
+    screen.drop(JUDGE, {"tried.wav": wav(20)})
+    screen.shows("See and hear")
+    screen.drop(LEARN, {"tried.wav": wav(20), "bad.wav": wav(30, fault=BEARING)})
+    expect(screen.row("bad.wav")).to_contain_text("Check it")
+    expect(screen.row("tried.wav").first).not_to_contain_text("Already here")
+
+    screen.page.get_by_label("The machine was").select_option("anomaly")
+    screen.drop(LEARN, {"again.wav": wav(30, fault=BEARING)})
+    screen.press("Label it faulty")
+    expect(screen.row("again.wav")).to_contain_text("Changed")
+    assert server.get(section.path)["counts"]["anomaly"] == 1
+
+
+def test_a_section_that_training_skipped_says_so(screen, server):
+    (first := server.section(8)).train()
+    second = server.section(1, first.type)
+    set_up(screen, second)
+    screen.press("Take up the new clips")
+    screen.shows("Training skipped this section")
+
+
+def test_self_learning_shows_its_progress_learns_no_trial_and_can_be_ended(screen, server):
+    section = server.section()
+    server.ok("POST", f"{section.path}/baseline", json={"self_learning": True})
+    for take in range(16):
+        section.score(wav(take))
+    set_up(screen, section)
+    screen.shows("in 16 clips")
+    screen.drop(JUDGE, {"bad.wav": wav(30, fault=BEARING)})
+    screen.shows("See and hear")
+    assert server.get(section.path)["counts"]["normal"] == 16
+    screen.press("End learning now")
+    screen.answer("End learning now")
+    expect(screen.page.get_by_text("Learning by itself")).to_be_hidden()
+    assert server.get(section.path)["learn_days"] is None
