@@ -1,5 +1,6 @@
 // The dashboard's words for what the API calls otherwise. Each thing has one name on every page.
 
+import { time } from "./format.js";
 import { h } from "./ui/dom.js";
 
 // [sign, tone, word]. Each state has a sign and a word, so that none rests on colour.
@@ -78,6 +79,10 @@ export const conditionName = (domain) => (domain === USUAL ? "Usual" : domain);
 const QUOTED = /(?<!\w)('.*?'|".*?")(?!\w)/g; // users' own names
 const FOR_PROGRAMS = /`|\/api\/|\/docs\b|\bSTETHOS_|\s--[a-z]|\w=\w/;
 const SYNONYMS = [
+  [/(\d{4}-\d\d-\d\d) (\d\d:\d\d) UTC/g, (_, day, clock) => time(`${day}T${clock}Z`)],
+  // A model's notes are stored with it, so these two stay for as long as an old model does.
+  [/The network's weight is zero/g, "The trained network is not in use yet"],
+  [/\b(in|of) source\b/g, "$1 the usual operating condition"],
   [/\bnormal (clips?)\b/g, "healthy $1"],
   [/\b(a|A) domain\b/g, "$1n operating condition"],
   [/\bDomain(s?)\b/g, "Operating condition$1"],

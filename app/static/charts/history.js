@@ -24,7 +24,7 @@ function timeLabels(chart, ticks, axis, space, step) {
 }
 
 export function historyChart({ onzoom, onpick, drift: withDrift = true, height = 280 }) {
-  const tones = Object.fromEntries(["accent", "bad", "bad-wash", "idle-wash", "fault-wash", "muted"].map((name) => [name, colour(name)]));
+  const tones = Object.fromEntries(["accent", "bad", "bad-wash", "idle-wash", "fault-wash", "info-wash", "muted"].map((name) => [name, colour(name)]));
   const [upper, lower, readout] = [h("div.chart"), h("div.chart"), h("p.readout.muted.no-print", HINT)];
   let view = { buckets: [], alarms: [], corners: [], range: [0, 1] };
   let drawn = []; // the buckets, with a break after each that an outage follows
@@ -40,7 +40,8 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
   function backdrop(chart) {
     const { top, height } = chart.bbox;
     for (const alarm of view.alarms) stripe(chart, [seconds(alarm.raised_at), alarm.ended_at ? seconds(alarm.ended_at) : (view.buckets.at(-1)?.to ?? 0)], tones["bad-wash"]);
-    for (const { from, to, off, unusable, clips } of view.buckets) {
+    for (const { from, to, off, unusable, clips, score } of view.buckets) {
+      if (score == null && off + unusable < clips) stripe(chart, [from, to], tones["info-wash"]);
       if (off) stripe(chart, [from, to], tones["idle-wash"], top + height * (1 - off / clips), (height * off) / clips);
       if (unusable) stripe(chart, [from, to], tones["fault-wash"], top, 10 * devicePixelRatio);
     }
@@ -133,7 +134,7 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
     node: h(
       "div",
       h("div", { role: "img", "aria-label": "Scores over time. The table of clips gives the same in words." }, upper),
-      h("div.legend", key("score", "Score"), key("limit", "Threshold"), key("flagged", "Flagged"), key("alarm", "Alarm"), key("off", "Off"), key("unusable", "Unusable")),
+      h("div.legend", key("score", "Score"), key("limit", "Threshold"), key("flagged", "Flagged"), key("alarm", "Alarm"), key("off", "Off"), key("learning", "Not judged"), key("unusable", "Unusable")),
       readout,
       bands,
     ),

@@ -1,14 +1,23 @@
-import { all, get } from "../../api.js";
-import { compose, go, heading, route, tabs } from "../../ui/dom.js";
-import { select } from "../../ui/form.js";
+import { all, get, send, session } from "../../api.js";
+import { card, compose, go, heading, moveTo, muted, route, tabs } from "../../ui/dom.js";
+import { button, select } from "../../ui/form.js";
 import { studies } from "./studies.js";
 import { trainings } from "./trainings.js";
 import { versions } from "./versions.js";
 
 const TABS = { trainings: ["Trainings", trainings], studies: ["Studies", studies] };
 
+function unusedType(type) {
+  async function remove() {
+    await send("DELETE", `/machine-types/${encodeURIComponent(type)}`);
+    moveTo([]);
+    return `The type “${type}” is deleted.`;
+  }
+  return card(null, muted("No machine is of this type any more."), button("Delete type", remove, { kind: "danger", confirm: `The type “${type}” is deleted for good, with its versions and trainings.` }));
+}
+
 export async function models(view, chosen, tab) {
-  const [types, recipes] = await Promise.all([all("/machine-types"), get("/recipes")]);
+  const [types, machines, recipes] = await Promise.all([all("/machine-types"), all("/machines"), get("/recipes")]);
   if (!types.length) throw new Error("There is no machine yet, so there are no models.");
   if (tab && !Object.hasOwn(TABS, tab)) throw new Error("There is no such page.");
   const names = types.map((row) => row.name);
@@ -16,5 +25,6 @@ export async function models(view, chosen, tab) {
   if (!chosen) history.replaceState(null, "", route(["models", type]));
   const menu = select({ "aria-label": "Machine type", onchange: ({ target }) => go(["models", target.value, ...(tab ? [tab] : [])]) }, names, type);
   const links = [["Versions", route(["models", type])], ...Object.entries(TABS).map(([name, [text]]) => [text, route(["models", type, name])])];
-  return compose("Models", [heading("Models", "Each machine type has one version that serves.", menu), tabs(links), await (TABS[tab]?.[1] ?? versions)(type, recipes, view)]);
+  const unused = session.may("admin") && !machines.some((machine) => machine.type === type) && unusedType(type);
+  return compose("Models", [heading("Models", "Each machine type has one version that serves.", menu), tabs(links), unused, await (TABS[tab]?.[1] ?? versions)(type, recipes, view)]);
 }

@@ -4,7 +4,7 @@ import { fill, h } from "../../ui/dom.js";
 import { field, select } from "../../ui/form.js";
 import { capital } from "../../words.js";
 
-const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : Array.isArray(value) ? value.join(", ") : String(value));
+const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : [value].flat().join(", "));
 
 const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null") ?? schema;
 
@@ -16,8 +16,8 @@ function input(schema) {
   const { type, enum: options, items } = kindOf(schema);
   const choices = options ?? (type === "boolean" && [true, false]);
   if (choices) {
-    const node = select({}, [["", ""], ...choices.map((value, index) => [index, shown(value)])]);
-    return { node, read: () => choices[node.value], hint: (text) => (node.options[0].text = text) };
+    const node = select({}, [["", ""], ...choices.map((value, index) => [index, shown(value).replaceAll("_", " ")])]);
+    return { node, read: () => choices[node.value], hint: (text) => (node.options[0].text = text.replaceAll("_", " ")) };
   }
   const numeric = (kind) => kind === "integer" || kind === "number";
   const node = h("input", numeric(type) ? { type: "number", step: type === "integer" ? 1 : "any" } : { autocomplete: "off" });

@@ -21,11 +21,12 @@ function alarmCallout(alarm) {
 
 const troubleCallout = ({ state, text, since }) => h(`div.callout.${tone(state)}`, h("span", badge(state), " ", plain(text), since && h("small", `Since ${time(since)}.`)));
 
-const scoreLine = (score) => [
-  h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)),
+/** A reason is given once for a run of clips that share it. */
+const scoreLine = (score, index, scores) => [
+  h("a.time", { href: route(["score", score.id]) }, moment(score.recorded_at)),
   badge(score.status),
   number(score.score),
-  plain(score.reason) || (score.status === "anomalous" && differences(score.explanation)[0]),
+  [score.status === "anomalous" && differences(score.explanation)[0], score.reason !== scores[index - 1]?.reason && score.reason && h("small", plain(score.reason))],
 ];
 
 export function overview(path, { machine, name }, view) {
@@ -55,7 +56,7 @@ export function overview(path, { machine, name }, view) {
       troubles,
       learning,
       card("History", h("div.row.toolbar", ranges, tools, exported), history.node),
-      h("div.columns", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model)),
+      h("div.columns.uneven", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model)),
     ),
     look: (next) => history.look((view = next)),
     async refresh(current) {

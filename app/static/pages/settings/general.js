@@ -37,7 +37,7 @@ export function general() {
   const service = live((version, workers, queued, providers) =>
     facts([
       ["Release", [version, " · ", h("a", { href: "/docs" }, "API docs")]],
-      ["Training", workers ? `Ready; ${plural(queued, "training")} waiting` : "No worker is running, so trainings will wait"],
+      ["Training", workers ? (queued ? `${plural(queued, "training")} waiting` : "Ready") : "No worker is running, so trainings will wait"],
       providers.length > 0 && ["Networks run on", providers.join(", ").replaceAll("ExecutionProvider", "")],
     ]),
   );

@@ -56,7 +56,7 @@ export async function recipients() {
   );
   const deliveries = growing(
     (limit) => latest("/admin/deliveries", limit),
-    (rows, names) => table(["When", "State", "To", "Message"], rows.map((row) => [time(row.created_at), badge(row.state), names[row.hook_id], [row.event.text, row.error && h("small", plain(row.error))]]), "None yet."),
+    (rows, names) => table(["When", "State", "To", "Message"], rows.map((row) => [time(row.created_at), badge(row.state), names[row.hook_id], [plain(row.event.text), row.error && h("small", plain(row.error))]]), "None yet."),
     8,
   );
   return {
