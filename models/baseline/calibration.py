@@ -1,8 +1,8 @@
 """From detector scores to one scale: normal sound near 0, and the default threshold at 1 in every domain."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import scipy
@@ -11,8 +11,6 @@ from models.views.view import View
 
 DEFAULT_RATE = 0.05
 ENOUGH_GROUPS = 19  # the fewest whose highest score is a 5% threshold
-
-Scaling = Literal["spread", "range"]
 
 _VIEW_PRIOR = 8  # the usual spread counts as this many clips when views are weighed
 _PRIOR = 4  # and as this many when the threshold is set
@@ -82,6 +80,37 @@ def _tail(residuals: np.ndarray, groups: int, screened: bool) -> np.ndarray:
     return np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups), max(_HALL_SLOPE, (highest - highest[0]).mean())])
 
 
+@dataclass(frozen=True)
+class DomainScores:
+    """What each domain's held-out scores show. Every array is (domains,)."""
+
+    means: np.ndarray
+    spreads: np.ndarray
+    highest: np.ndarray  # above the mean
+    windows: np.ndarray
+    groups: np.ndarray
+    margins: np.ndarray  # for days that were not heard
+    overall_mean: float
+
+
+# Gives each domain's centre, its spread, and the spread that a new clip is expected to have.
+Scaling = Callable[[DomainScores], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+def by_spread(found: DomainScores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # A few clips that happen to agree are no reason to be stricter than the section as a whole.
+    centres = np.where(found.groups < ENOUGH_GROUPS, np.maximum(found.means, found.overall_mean), found.means)
+    return centres + found.margins, found.spreads, found.spreads * np.sqrt(1 + 1 / np.maximum(found.groups, 1))
+
+
+def by_range(found: DomainScores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gives every domain's normal scores the mean and the maximum of the largest domain's (Gou et al.)."""
+    spreads, largest = found.spreads, found.windows.argmax()
+    if found.highest[largest]:
+        spreads = np.where(found.highest > 0, spreads[largest] * found.highest / found.highest[largest], spreads)
+    return found.means, spreads, spreads
+
+
 def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Scaling) -> Calibration:
     """Weigh the views, then centre and scale each domain. A view whose share is 0 is left out."""
     weights = _weights(held, views, shares)
@@ -100,19 +129,11 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     freedom = np.maximum(groups - 1, 0)
     pooled = (squares.sum() + _PRIOR * _usual_spread(views, weights[0]) ** 2) / (freedom.sum() + _PRIOR)
     spreads = np.sqrt((squares + ENOUGH_GROUPS * pooled) / (freedom + ENOUGH_GROUPS))
-    if scaling == "range":
-        spreads = _matched_ranges(errors, members, spreads)
-    residuals = (errors / spreads[held.domains])[known]
-
-    # A few clips that happen to agree are no reason to be stricter than the section as a whole.
-    centres = np.where(groups < ENOUGH_GROUPS, np.maximum(means, raw[known].mean()), means)
-    if scaling == "range":
-        centres = means
-    else:
-        centres = centres + _CROWDED * _usual_spread(views, weights[0]) * np.array(
-            [name in held.crowded for name in held.names]
-        )
-        spreads = spreads * np.sqrt(1 + 1 / np.maximum(groups, 1))
+    highest = np.array([errors[rows].max(initial=0) for rows in members])
+    margins = _CROWDED * _usual_spread(views, weights[0]) * np.array([name in held.crowded for name in held.names])
+    found = DomainScores(means, spreads, highest, np.sum(members, axis=1), groups, margins, raw[known].mean())
+    centres, observed, spreads = scaling(found)
+    residuals = (errors / observed[held.domains])[known]
     order = np.argsort(residuals, kind="stable")
     tail = _tail(residuals[order], int(groups.sum()), held.screened)
     return Calibration(weights, centres, spreads, groups, residuals[order], held.domains[known][order], tail)
@@ -126,20 +147,11 @@ def _weights(held: HeldOut, views: list[View], shares: np.ndarray) -> np.ndarray
         count, usual = held.count(rows), views[index].detector.spread
         variance = (held.scores[rows, index].var() * count + _VIEW_PRIOR * usual**2) / (count - 1 + _VIEW_PRIOR)
         steadiness[index] = shares[index] / np.sqrt(variance)
-    guards = np.array([view.guard for view in views])
+    guards = np.array([view.detector.guard for view in views])
     weights = steadiness * ~guards * np.array([[view.covers(name) for view in views] for name in held.names])
     return weights / weights.sum(axis=1, keepdims=True) + guards * shares
 
 
 def _usual_spread(views: list[View], weights: np.ndarray) -> float:
-    spreads = weights * np.array([view.detector.spread * (not view.guard) for view in views])
+    spreads = weights * np.array([view.detector.spread * (not view.detector.guard) for view in views])
     return float(np.sqrt(_SHARED * spreads.sum() ** 2 + (1 - _SHARED) * (spreads**2).sum()))
-
-
-def _matched_ranges(errors: np.ndarray, members: list[np.ndarray], spreads: np.ndarray) -> np.ndarray:
-    """Spreads that give every domain's normal scores the maximum of the largest domain's (Gou et al.)."""
-    highest = np.array([errors[rows].max(initial=0) for rows in members])
-    largest = np.argmax([rows.sum() for rows in members])
-    if highest[largest] == 0:
-        return spreads
-    return np.where(highest > 0, spreads[largest] * highest / highest[largest], spreads)

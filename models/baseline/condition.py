@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 from models.sound.features import Sound, decibels, power
 from models.views.spectral import Spectral, banded
 
+VERSION = "condition@1"  # raise it when a `Condition` or `Usual` changes: stored models are then refitted
+
 _RAIL = 0.001  # of the range: samples this near an extreme are on it
 _BLOCK = 0.01  # seconds
 _GAP = 1 / 300  # a block that swings 50 dB less than the median one is a drop-out

@@ -15,6 +15,7 @@ class Detector(ABC):
     """
 
     spread: float  # the usual spread of normal scores; few clips lean on it
+    guard = False  # scores 0 on normal sound, so it is added to the others' weighted mean
 
     @abstractmethod
     def fit(self, points: np.ndarray, groups: np.ndarray) -> Arrays:

@@ -11,6 +11,7 @@ _SLOPE = 0.25
 
 class Ceiling(Detector):
     spread = 0.1
+    guard = True
 
     def fit(self, points: np.ndarray, groups: np.ndarray) -> Arrays:
         return {"highest": points.max(axis=0), "spread": np.sqrt(points.var(axis=0) + _LEAST_SPREAD**2)}

@@ -2,11 +2,11 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from models.baseline.calibration import Scaling
+from models.baseline.calibration import Scaling, by_spread
 from models.baseline.near_copies import held_back
 from models.errors import Refusal, Unsuitable
 from models.sound.recordings import Recording, by_section, identity
@@ -32,7 +32,7 @@ class Recipe(BaseModel, ABC):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    scaling: ClassVar[Scaling] = "spread"
+    scaling: ClassVar[Scaling] = staticmethod(by_spread)
 
     seed: int = Field(0, ge=0, lt=2**31, description="Fixes every random choice")
 
@@ -40,6 +40,15 @@ class Recipe(BaseModel, ABC):
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
         """Settings that follow from the device or from other settings."""
         return {}
+
+    @classmethod
+    def stored(cls, settings: dict[str, Any]) -> Self:
+        """From a manifest. A setting or a value that the recipe has dropped since gives way to the default."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            dropped = {fault["loc"][0] for fault in error.errors()}
+            return cls.model_validate({name: value for name, value in settings.items() if name not in dropped})
 
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         """Refuse machines that this recipe cannot learn from, given how many sections each type has."""

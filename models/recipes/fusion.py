@@ -19,7 +19,7 @@ from models.sound.recordings import Recording
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import MEL, Spectral
-from models.views.view import View
+from models.views.view import Learned, View, Weight
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
 _FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
@@ -63,10 +63,8 @@ class Fusion(NetworkRecipe):
             "network",
             extractor,
             DETECTORS[self.detector](),
-            self.network_weight,
-            _FEWEST_UNSEEN,
-            half_weight_at=200,
+            Weight(self.network_weight, _FEWEST_UNSEEN, half_at=200),
+            Learned(),
             cue=True,
-            learned=True,
         )
         return [*spectral_views(spectral, self.spectral_detector, self.without), network]

@@ -1,15 +1,27 @@
 """A model's description of itself. It names its parts by digest, and they never change."""
 
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
 
+from models.baseline import condition
 from models.baseline.calibration import DEFAULT_RATE
 from models.baseline.condition import Usual
-from models.errors import Refusal
-from models.views.extractor import ExtractorEntry
+from models.errors import Refusal, Unfittable
+from models.recipes import RECIPES, Recipe
+from models.scoring import window_fit
+from models.views.extractor import Extractor, ExtractorEntry
+from models.views.spectral import FINGERPRINT, Spectral
+from models.views.view import View
 
-FORMAT = 1
+FORMAT = 2
+
+
+def listening(views: list[View]) -> list[str]:
+    """The versions of the code that a fit depends on. Its weights are in the order of these views."""
+    return [*(view.key for view in views), FINGERPRINT, condition.VERSION, window_fit.VERSION]
 
 
 class DomainEntry(BaseModel):
@@ -29,6 +41,7 @@ class FaultsEntry(BaseModel):
 
 
 class SectionEntry(BaseModel):
+    listening: list[str] = Field(description="Each view with its version, then the other steps' versions")
     clips: str = Field(description="A digest of the clips and labels that it was fitted to")
     rate: int = Field(description="The sample rate of its normal clips")
     band: tuple[float, float] = Field(description="The analysed band, in Hz")
@@ -55,13 +68,53 @@ class Manifest(BaseModel):
     extractor: ExtractorEntry | None
     sections: dict[str, SectionEntry] = Field(description="By `machine/section`")
     skipped: dict[str, str] = Field(description="Why each other section has no fit")
+    outdated: dict[str, dict[str, Any]] = Field(
+        {}, exclude=True, description="The entries that other code made, as they are stored. They must be refitted"
+    )
 
     @classmethod
     def load(cls, document: dict[str, Any]) -> "Manifest":
-        if document["format"] > FORMAT:
+        """The one way to open a stored manifest, of any release."""
+        if document["format"] > FORMAT or document["recipe"] not in RECIPES:
             raise Refusal("This model was made by a newer release of Stethos. Upgrade to use it.")
-        return cls.model_validate(document)
+        manifest = cls.model_validate(document | {"sections": {}})
+        recipe = manifest.stored_recipe()
+        extractor = Extractor(manifest.extractor, _never_run) if manifest.extractor else None
+        for section, entry in document["sections"].items():
+            with suppress(Unfittable):
+                if entry.get("listening") == listening(recipe.views(Spectral(entry["rate"]), extractor, section)):
+                    manifest.sections[section] = SectionEntry.model_validate(entry)
+                    continue
+            manifest.outdated[section] = entry
+        return manifest
+
+    def document(self) -> dict[str, Any]:
+        """What `load` opens."""
+        document = self.model_dump(mode="json")
+        return document | {"sections": self.outdated | document["sections"]}
+
+    def stored_recipe(self) -> Recipe:
+        return RECIPES[self.recipe].stored(self.settings)
 
     def parts(self) -> set[str]:
-        parts = {part for entry in self.sections.values() for part in (*entry.fits.values(), entry.embeddings)}
+        entries = [*self.outdated.values(), *map(vars, self.sections.values())]
+        parts = {part for entry in entries for part in (*entry["fits"].values(), entry["embeddings"])}
         return parts | ({self.extractor.part} if self.extractor else set())
+
+    def renamed(self, names: Mapping[str, str]) -> "Manifest":
+        """With only these sections, under their new names."""
+
+        def kept(entries: dict[str, Any]) -> dict[str, Any]:
+            return {names[name]: entry for name, entry in entries.items() if name in names}
+
+        changes: dict[str, Any] = {part: kept(getattr(self, part)) for part in ("sections", "outdated")}
+        taken = set(names.values())
+        changes["skipped"] = {name: cause for name, cause in self.skipped.items() if name not in taken}
+        if self.extractor:
+            classes = [names.get(name, "" if name in taken else name) for name in self.extractor.classes]
+            changes["extractor"] = self.extractor.model_copy(update={"classes": classes})
+        return self.model_copy(update=changes)
+
+
+def _never_run(inputs: object) -> NoReturn:
+    raise AssertionError("Listing the views runs no network")

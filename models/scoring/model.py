@@ -8,7 +8,6 @@ import numpy as np
 from models.baseline.calibration import Calibration
 from models.baseline.condition import Condition
 from models.nouns import Status
-from models.recipes import RECIPES
 from models.scoring.explanation import Explanation, differing_bands, differing_moments
 from models.scoring.manifest import Manifest
 from models.scoring.parts import Parts
@@ -34,7 +33,7 @@ class Verdict:
 class Model:
     def __init__(self, manifest: Manifest, parts: Parts) -> None:
         self.manifest, self.parts = manifest, parts
-        self.recipe = RECIPES[manifest.recipe].model_validate(manifest.settings)
+        self.recipe = manifest.stored_recipe()
 
     def judge(self, section: str, audio: Audio) -> Verdict:
         """Score a clip against a section's normal sound, unless there is a reason not to."""

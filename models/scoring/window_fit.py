@@ -11,6 +11,8 @@ from models.baseline.domains import Domains
 from models.detectors import Arrays
 from models.detectors.base import squared_distances
 
+VERSION = "fit@1"  # raise it when a detector, the domains, a calibration or a section's entry changes
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -11,14 +11,12 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
+from models.baseline.condition import VERSION as CONDITION
 from models.baseline.condition import Condition
 from models.sound.features import fills
 from models.sound.recordings import Recording, digest_rows
-from models.views.spectral import Spectral
+from models.views.spectral import FINGERPRINT, HALVES, Spectral
 from models.views.view import View
-
-# The views that explanations and screening draw on.
-FINGERPRINT, TREBLE, JOINT = "peaks", "highs", "joint"
 
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
@@ -46,7 +44,7 @@ class Table:
         return replace(self, clips=self.clips[rows], ranks=self.ranks[rows])
 
 
-Store = dict[str, dict[str, np.ndarray]]  # by kind, then by the clip's digest
+Store = dict[str, dict[str, np.ndarray]]  # by kind and its version, then by the clip's digest
 
 
 class Embeddings:
@@ -57,20 +55,20 @@ class Embeddings:
 
     @property
     def halves(self) -> dict[str, np.ndarray]:
-        return self._kept["halves"]
+        return self._kept[HALVES]
 
     def add(self, recording: Recording) -> Condition:
         sound = cache(lambda: self._spectral.listen(recording.audio()))
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
         windows = cache(lambda length: sound().windows(length, count))
         embedders = {FINGERPRINT: self._spectral.peaks} | {
-            v.name: v.embed for v in self._views if v.covers(recording.domain)
+            v.key: v.embed for v in self._views if v.covers(recording.domain)
         }
         for length in self._lengths if recording.label == "normal" else ():
             for name, embed in embedders.items() if fills(recording.seconds, length) else ():
                 self._keep(_kind(length, name), recording, lambda: [embed(w) for w in windows(length)])  # noqa: B023
-        self._keep("halves", recording, lambda: self._spectral.halves(sound()))
-        condition = self._keep("condition", recording, lambda: Condition.of(sound(), self._spectral).to_array())
+        self._keep(HALVES, recording, lambda: self._spectral.halves(sound()))
+        condition = self._keep(CONDITION, recording, lambda: Condition.of(sound(), self._spectral).to_array())
         return Condition.from_array(condition)
 
     def _keep(self, kind: str, recording: Recording, compute: Callable[[], ArrayLike]) -> np.ndarray:

@@ -11,15 +11,16 @@ from models.baseline.near_copies import grouped
 from models.baseline.outliers import suspects
 from models.baseline.usable_clips import usable_clips
 from models.recipes import Recipe
-from models.scoring.manifest import DomainEntry, SectionEntry
+from models.scoring.manifest import DomainEntry, SectionEntry, listening
 from models.scoring.parts import CorruptPart, Parts
 from models.sound.features import RATE, fills
 from models.sound.recordings import Recording, by_domain, identity, labelled
-from models.training.embeddings import JOINT, Embeddings
+from models.training.embeddings import Embeddings
 from models.training.fit_windows import Baseline, fit_windows
 from models.training.preflight import FEWEST_CLIPS, check_enough
 from models.views.extractor import Extractor
 from models.views.spectral import Spectral
+from models.views.view import View
 
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
@@ -48,15 +49,15 @@ class SectionFitter:
             conditions[recording.digest] = embeddings.add(recording)
             tick()
 
-        sorting = usable_clips(heard, conditions)
+        usable = usable_clips(heard, conditions)
         slow = f"It is sampled below the others' {spectral.rate:,} Hz."
-        left_out = {r.digest: slow for r in normals if r.rate < spectral.rate} | sorting.faulty
-        check_enough(len(sorting.running))
-        lengths = [length for length in lengths if _fill_every_domain(sorting.running, length)]
-        screens = any(view.name == JOINT for view in views)
-        odd = _suspects(sorting.running, embeddings, lengths[-1]) if screens else []
+        left_out = {r.digest: slow for r in normals if r.rate < spectral.rate} | usable.faulty
+        check_enough(len(usable.running))
+        lengths = [length for length in lengths if _fill_every_domain(usable.running, length)]
+        whole = next((view for view in views if view.cue and not view.learned), None)
+        odd = _suspects(usable.running, embeddings, whole, lengths[-1]) if whole else []
         baseline = self._baseline(
-            [recording for recording in sorting.running if recording.digest not in odd], embeddings, bool(odd)
+            [recording for recording in usable.running if recording.digest not in odd], embeddings, bool(odd)
         )
         fits = {
             length: fit_windows(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
@@ -67,11 +68,13 @@ class SectionFitter:
         scarce = [name for name, n in zip(baseline.names, calibration.groups, strict=True) if n < ENOUGH_GROUPS]
         notes = _threshold_notes(baseline, scarce)
         if idle := [
-            view for view, weight in zip(views, weights, strict=True) if view.learned and view.fewest and not weight
+            view
+            for view, weight in zip(views, weights, strict=True)
+            if view.learned and view.weight.fewest and not weight
         ]:
             notes.append(
-                f"The network's weight is zero: calibrating it takes {idle[0].fewest} independent clips that it has "
-                "not trained on. Add normal clips."
+                f"The network's weight is zero: calibrating it takes {idle[0].weight.fewest} independent clips that "
+                "it has not trained on. Add normal clips."
             )
         if Spectral(max(recording.rate for recording in normals)).band != spectral.band:
             notes.append(f"Some clips are sampled at only {spectral.rate:,} Hz, so nothing higher up is analysed.")
@@ -79,7 +82,7 @@ class SectionFitter:
             notes.append(
                 f"Clips with a recorder's fault were left out ({len(left_out)}). {next(iter(left_out.values()))}"
             )
-        if loud := sorting.usual.loud_stops():
+        if loud := usable.usual.loud_stops():
             notes.append(
                 f"Clips labelled off are louder in some band than any normal one ({loud}), so a fault that sounds like "
                 "them reads as off. Listen to them, and relabel any in which the machine runs."
@@ -90,11 +93,12 @@ class SectionFitter:
                 "relabel the faulty ones, and give a rare operating mode its own domain."
             )
         return SectionEntry(
+            listening=listening(views),
             clips=identity(recordings),
             rate=spectral.rate,
             band=spectral.band if any(view.min_rate for view in views) else (spectral.mel.low, spectral.mel.high),
             channel=normals[0].channel,
-            usual=sorting.usual,
+            usual=usable.usual,
             left_out=left_out,
             fits={length: self.parts.put(fit.to_bytes()) for length, fit in fits.items()},
             embeddings=self.parts.put(embeddings.to_bytes()),
@@ -124,11 +128,11 @@ class SectionFitter:
         return Baseline(normals, grouping, ~np.isin(grouping.groups, seen), screened)
 
 
-def _suspects(normals: list[Recording], embeddings: Embeddings, length: float) -> list[str]:
+def _suspects(normals: list[Recording], embeddings: Embeddings, view: View, length: float) -> list[str]:
     found = []
     for members in by_domain(normal for normal in normals if fills(normal.seconds, length)).values():
         table = embeddings.table(members, length)
-        points = np.add.reduceat(table.points(JOINT)[:, 0], np.flatnonzero(table.ranks == 0))
+        points = np.add.reduceat(table.points(view.key)[:, 0], np.flatnonzero(table.ranks == 0))
         odd = suspects(points / np.bincount(table.clips)[:, None])
         found += [clip.digest for clip, is_odd in zip(members, odd, strict=True) if is_odd and not clip.reviewed]
     return found

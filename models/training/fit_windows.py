@@ -13,7 +13,7 @@ from models.detectors.base import squared_distances
 from models.errors import Unfittable
 from models.scoring.window_fit import Fit
 from models.sound.recordings import Recording, digest_rows
-from models.training.embeddings import TREBLE, Table
+from models.training.embeddings import Table
 from models.views.view import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
@@ -43,7 +43,7 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
     table, typical = _references(table, baseline.domains[table.clips])
     groups, domains = baseline.grouping.groups[table.clips], baseline.domains[table.clips]
     unseen = typical & baseline.unseen[table.clips]
-    shares = np.array([view.share(len(np.unique(groups[unseen if view.learned else typical]))) for view in views])
+    shares = np.array([view.weight(len(np.unique(groups[unseen if view.learned else typical]))) for view in views])
 
     detectors: dict[str, Arrays] = {}
     scores = np.full((len(groups), len(views)), np.nan)
@@ -52,13 +52,13 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
         wanted = rows & (unseen if view.learned else typical)
         shares[index] *= wanted.any()
         if shares[index]:
-            if view.unseen_only:
+            if view.learned and view.learned.references == "held_back":
                 rows = wanted
             if len(np.unique(groups[rows])) < _FEWEST_REFERENCES:
                 raise Unfittable(
                     f"too few clips for this recipe's `{view.name}` detector; add normal clips to each domain"
                 )
-            points = table[rows].points(view.name)
+            points = table[rows].points(view.key)
             segments = points.shape[1]
             detectors[view.name], held_out = view.detector.fit_and_hold_out(
                 np.concatenate(points), np.repeat(groups[rows], segments), np.repeat(wanted[rows], segments)
@@ -66,7 +66,9 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
             scores[wanted, index] = view.pooled(held_out, int(wanted.sum()))
 
     for name in baseline.names:
-        if not any(share and view.covers(name) and not view.guard for share, view in zip(shares, views, strict=True)):
+        if not any(
+            share and view.covers(name) and not view.detector.guard for share, view in zip(shares, views, strict=True)
+        ):
             raise Unfittable(
                 f"no view that domain {name!r} can calibrate; add normal clips, or train with other settings"
             )
@@ -77,8 +79,8 @@ def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Sc
         calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)
     centre = table.fingerprints.mean(axis=0)
     digests = digest_rows(recording.digest for recording in baseline.recordings)
-    trebles = table.points(TREBLE)[:, 0] if TREBLE in detectors else np.empty(0)
-    cues = [table.points(view.name)[:, 0] for view in views if view.cue and view.name in detectors]
+    trebles = next((table.points(v.key)[:, 0] for v in views if v.min_rate and v.name in detectors), np.empty(0))
+    cues = [table.points(view.key)[:, 0] for view in views if view.cue and view.name in detectors]
     crowded = np.array([name in held.crowded for name in baseline.names])
     places = Domains.of(cues or [table.fingerprints], domains, crowded)
     return Fit(centre, table.fingerprints - centre, trebles, digests[table.clips], places, detectors, calibrations)

@@ -64,8 +64,7 @@ def train(job: Job, choice: Choice) -> Manifest:
 
 def refit(job: Job, previous: Manifest) -> Manifest:
     """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
-    recipe = Model(previous, job.parts).recipe
-    return _fit(job, previous.recipe, recipe, previous.extractor, previous.sections, job.progress)
+    return _fit(job, previous.recipe, previous.stored_recipe(), previous.extractor, previous.sections, job.progress)
 
 
 def _fit(
@@ -89,7 +88,7 @@ def _fit(
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings):
+        if entry and entry.clips == identity(recordings) and job.parts.are_whole(entry.fits.values()):
             manifest.sections[section] = entry
             continue
         try:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -6,7 +7,6 @@ from pydantic import BaseModel, Field
 from models.errors import Unfittable
 from models.sound.features import Window
 from models.views.network_input import NetworkInput
-from models.views.runtime import Session
 
 
 class ExtractorEntry(BaseModel):
@@ -24,7 +24,7 @@ class Extractor:
     """A trained network, ready to run."""
 
     entry: ExtractorEntry
-    session: Session
+    session: Callable[[list[np.ndarray]], np.ndarray]
 
     def __call__(self, window: Window, shift: float | None = None) -> np.ndarray:
         """-> (segments, dims)"""

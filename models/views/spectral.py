@@ -10,10 +10,12 @@ from models.detectors import Detector, Gmm
 from models.detectors.ceiling import Ceiling
 from models.sound.audio import Audio
 from models.sound.features import RATE, Frontend, Sound, Window, decibels, magnitudes, power
-from models.views.view import View
+from models.views.view import View, Weight
 
 MEL = Frontend(fft=512, hop=200, mels=64)
 BANDS = 8
+FINGERPRINT = "fingerprint@1"  # the key of the peaks by which windows are found alike
+HALVES = "halves@1"
 
 _USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
@@ -77,8 +79,8 @@ class Spectral:
     def views(self, detector: Detector) -> list[View]:
         views = [View(embed.__name__, embed, detector) for embed in self._summaries]
         gaussian = Gmm(1, shrinkage=0.01)
-        views.append(View("joint", self.joint, gaussian, weight=12, fewest=60, half_weight_at=250, cue=True))
-        views.append(View("loudness", self.loudness, Ceiling(), guard=True))
+        views.append(View("joint", self.joint, gaussian, Weight(12, fewest=60, half_at=250), cue=True))
+        views.append(View("loudness", self.loudness, Ceiling()))
         if self.treble_rate:
             views.append(View("highs", self.highs, detector, min_rate=self.treble_rate))
         return views

@@ -10,28 +10,46 @@ from models.sound.features import Window
 
 
 @dataclass(frozen=True)
+class Weight:
+    """How much a view counts, by the number of independent clips that calibrate it."""
+
+    most: float = 1.0
+    fewest: int = 0  # below this it has none
+    half_at: int = 0
+
+    def __call__(self, groups: int) -> float:
+        return self.most * groups / (groups + self.half_at) if groups >= max(1, self.fewest) else 0.0
+
+
+@dataclass(frozen=True)
+class Learned:
+    """How a network's view uses clips. Those that the network trained on never calibrate it."""
+
+    pool: Literal["max", "mean"] = "max"  # from segments to a window
+    references: Literal["all", "held_back"] = "all"
+    domains: Literal["all", "source", "others"] = "all"
+
+
+@dataclass(frozen=True)
 class View:
     """One way to listen: an embedding of a window, and the detector that scores it."""
 
     name: str
     embed: Callable[[Window], np.ndarray]  # -> (segments, dims)
     detector: Detector
-    weight: float = 1.0
-    fewest: int = 0  # independent clips that must calibrate it before it has any weight
-    half_weight_at: int = 0  # and how many give it half its weight
-    guard: bool = False  # scores 0 on normal sound, so it is added to the others' weighted mean
+    weight: Weight = Weight()
+    learned: Learned | None = None
     cue: bool = False  # once it has weight, it tells the domains apart, and a window between two is held to both
-    learned: bool = False  # clips that the extractor trained on cannot calibrate it
-    unseen_only: bool = False  # nor are they among its references
     min_rate: int = 0  # clips sampled more slowly are judged without it
-    pool: Literal["max", "mean"] = "max"  # from segments to a window
-    domains: Literal["all", "source", "others"] = "all"
+    version: int = 1  # raise it when `embed` gives other values: stored models are then refitted
 
-    def share(self, groups: int) -> float:
-        return self.weight * groups / (groups + self.half_weight_at) if groups >= max(1, self.fewest) else 0.0
+    @property
+    def key(self) -> str:
+        return f"{self.name}@{self.version}"
 
     def covers(self, domain: str) -> bool:
-        return self.domains == "all" or (self.domains == "source") == (domain == SOURCE)
+        domains = self.learned.domains if self.learned else "all"
+        return domains == "all" or (domains == "source") == (domain == SOURCE)
 
     def points(self, windows: list[Window]) -> np.ndarray:
         """(windows * segments, dims)"""
@@ -40,4 +58,4 @@ class View:
     def pooled(self, scores: np.ndarray, windows: int) -> np.ndarray:
         """(windows * segments,) -> (windows,)"""
         scores = scores.reshape(windows, -1)
-        return scores.max(axis=1) if self.pool == "max" else scores.mean(axis=1)
+        return scores.mean(axis=1) if self.learned and self.learned.pool == "mean" else scores.max(axis=1)

@@ -10,7 +10,7 @@ from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
-from models.views.view import View
+from models.views.view import Learned, View
 
 BASELINE_MEL = Frontend(fft=1_024, hop=512, mels=128, low=0, high=8_000)
 
@@ -37,7 +37,7 @@ class Autoencoder(PublishedRecipe):
         def error(window: Window) -> np.ndarray:
             return np.log(extractor(window)[:, [column]] + 1e-9)
 
-        return [View("error", error, Direct(spread=0.15), learned=True)]
+        return [View("error", error, Direct(spread=0.15), learned=Learned())]
 
 
 class SectionAutoencoder(Autoencoder):

@@ -6,13 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from models.baseline.calibration import by_range
 from models.detectors import DETECTORS, DetectorName, Lof
 from models.recipes.base import BatchSize, Epochs, LearningRate, PublishedRecipe, need_sections
 from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
-from models.views.view import View
+from models.views.view import Learned, View
 
 SPECTROGRAM = Frontend(fft=2_046, hop=512, mels=None, low=0, high=8_000)  # 1,024 bins
 FRAMES = 32
@@ -26,7 +27,7 @@ class Convnext(PublishedRecipe):
     """Gou et al.'s system: a ConvNeXt tells sections apart, and each domain has its own last layer and LOF."""
 
     network = "convnext"
-    scaling = "range"
+    scaling = staticmethod(by_range)
     reduced: ClassVar[dict[str, Any]] = {
         "width": 16,
         "depths": (1, 1, 2, 1),
@@ -78,8 +79,8 @@ class Convnext(PublishedRecipe):
 
         detector = Lof(self.neighbours) if self.detector == "lof" else DETECTORS[self.detector]()
         return [
-            View("source", source, detector, learned=True, pool=self.pool, domains="source"),
-            View("target", target, detector, learned=True, pool=self.pool, domains="others"),
+            View("source", source, detector, learned=Learned(self.pool, domains="source")),
+            View("target", target, detector, learned=Learned(self.pool, domains="others")),
         ]
 
 

@@ -12,7 +12,7 @@ from models.sound.features import Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
-from models.views.view import View
+from models.views.view import Learned, View
 
 
 class Mobilenet(PublishedRecipe):
@@ -39,7 +39,7 @@ class Mobilenet(PublishedRecipe):
         def doubt(window: Window) -> np.ndarray:
             return log_odds_against(extractor(window), column)
 
-        return [View("doubt", doubt, Direct(spread=1.5), learned=True, pool="mean")]
+        return [View("doubt", doubt, Direct(spread=1.5), learned=Learned("mean"))]
 
 
 def log_odds_against(logits: np.ndarray, column: int) -> np.ndarray:

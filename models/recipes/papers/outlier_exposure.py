@@ -14,7 +14,7 @@ from models.sound.features import Frontend
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
-from models.views.view import View
+from models.views.view import Learned, View
 
 
 class OutlierExposure(PublishedRecipe):
@@ -75,4 +75,4 @@ class OutlierExposure(PublishedRecipe):
         detector = (
             Gmm(self.components, points_per_component=50) if self.detector == "gmm" else DETECTORS[self.detector]()
         )
-        return [View("network", extractor, detector, learned=True, unseen_only=self.references == "held_back")]
+        return [View("network", extractor, detector, learned=Learned(references=self.references))]

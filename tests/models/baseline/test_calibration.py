@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.baseline.calibration import HeldOut, calibrate
+from models.baseline.calibration import HeldOut, by_range, by_spread, calibrate
 from models.detectors import Density
 from models.views.view import View
 
 VIEWS = [View("only", None, Density())]
 
 
-def calibrated(*domains, scaling="spread"):
+def calibrated(*domains, scaling=by_spread):
     scores = np.concatenate(domains)
     numbers = np.repeat(np.arange(len(domains)), [len(domain) for domain in domains])
     held = HeldOut(scores[:, None], numbers, np.arange(len(scores)), ["source", "target"][: len(domains)], frozenset())
@@ -58,7 +58,7 @@ def test_the_worst_of_many_windows_is_flagged_no_more_often():
 
 def test_range_scaling_gives_the_domains_one_mean_and_one_maximum():
     source, target = np.array([1.0, 2, 3, 6]), np.array([10.0, 20, 30])
-    calibration = calibrated(source, target, scaling="range")
+    calibration = calibrated(source, target, scaling=by_range)
     # Less their means, the highest are 3 and 10, so the target's scores shrink by 0.3.
     np.testing.assert_allclose(
         scores(calibration, target, 1), scores(calibration, 3 + 0.3 * (target - 20), 0), atol=1e-9
