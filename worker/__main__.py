@@ -32,8 +32,7 @@ def main(queue: str) -> None:
         try:
             supervisor.stand_by()
             if not service.settings.broker_url:
-                with service.db.write():  # as a lock between the workers
-                    service.broker.create_tables()
+                service.broker.create_tables()
             # The task only waits for a child process, so it needs no pool.
             service.broker.celery.WorkController(
                 hostname=name,

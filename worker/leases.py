@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import now
 from app.db.tables.learning import Training
+from app.infra import strays
 from app.learning.trainings import finish
 from app.service import Service
 
@@ -31,19 +33,32 @@ class Lease:
     def claim(cls, service: Service, training_id: int) -> "Lease | None":
         with service.db.write() as db:
             training = db.get(Training, training_id)
-            if training is None or training.state != "queued":
+            if training is None or training.state != "queued" or strays.parts_are_being_swept(db):
                 return None
             training.state, training.stage = "running", "starting"
             training.attempt += 1
             training.started_at = training.touched_at = now()
             return cls(service, training_id, training.attempt)
 
+    def renew(self, **facts: object) -> None:
+        """A heartbeat, which may bring the training's progress. It takes no turn from the writers."""
+        if not self.service.db.change(update(Training).filter_by(**self._ours).values(touched_at=now(), **facts)):
+            raise Lost
+
+    def check(self) -> None:
+        if not self.service.db.row(select(Training.id).filter_by(**self._ours)):
+            raise Lost
+
+    @property
+    def _ours(self) -> dict[str, object]:
+        return {"id": self.training_id, "state": "running", "attempt": self.attempt}
+
     @contextmanager
     def held(self) -> Iterator[tuple[Session, Training]]:
         """A transaction with the training's row, which also renews the lease."""
         with self.service.db.write() as db:
-            training = db.get(Training, self.training_id)
-            if training is None or (training.state, training.attempt) != ("running", self.attempt):
+            training = db.scalar(select(Training).filter_by(**self._ours))
+            if training is None:
                 raise Lost
             training.touched_at = now()
             yield db, training

@@ -3,17 +3,21 @@
 import json
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
 
-from sqlalchemy.exc import DBAPIError
-
+from app.db import OUTAGES
 from app.db.tables.learning import Training
-from app.infra.processes import child, tell
+from app.errors import Unavailable
+from app.infra import strays
+from app.infra.processes import child, killed_if_frozen, tell
 from app.learning.trainings import QUEUES
 from app.service import Service
 from worker.leases import Lease, Lost, died, requeue
+
+_RENEWALS = 10  # in the time of one lease
 
 
 @dataclass
@@ -41,32 +45,41 @@ class Supervisor:
             if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
                 with suppress(Lost):
                     self._attend(lease)
-                self._drop_checkpoints(training_id)
+                self._clear_up(training_id)
                 self.stand_by()
 
-    def _drop_checkpoints(self, training_id: int) -> None:
+    def _clear_up(self, training_id: int) -> None:
         with self.service.db.read() as db:
             training = db.get(Training, training_id)
+        if training is None or training.state in ("failed", "cancelled"):
+            with self.service.db.write() as db:
+                strays.sweep_soon(db)
         if training is None or training.finished_at:
-            self.service.storage.delete_all(f"checkpoints/{training_id}")
+            with suppress(Unavailable):
+                self.service.storage.delete_all(f"checkpoints/{training_id}")
 
     def _attend(self, lease: Lease) -> None:
+        seconds = self.service.settings.lease_seconds
         with (
             TemporaryDirectory(prefix=f"{lease.training_id}-", dir=self.service.settings.folder("scratch")) as scratch,
             self._lifetime,
+            killed_if_frozen(process := self._started(), seconds) as frozen,
         ):
-            process = self._started()
             tell(process, json.dumps([lease.training_id, lease.attempt, scratch]))
+            renewed = time.monotonic()
             while process.poll() is None and not self.stopping.is_set():
-                with suppress(DBAPIError), lease.held():  # the lease outlasts a short outage
-                    pass
+                with suppress(*OUTAGES):  # the lease outlasts a short outage
+                    lease.check()
+                    if time.monotonic() > renewed + seconds / _RENEWALS:
+                        lease.renew()
+                        renewed = time.monotonic()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.5)
         with lease.held() as (_, training):
             if self.stopping.is_set():
                 requeue(training)
+            elif frozen.is_set():
+                died(training, "Its process froze. See the worker's log.")
             else:
-                died(
-                    training,
-                    f"Its process ended with status {process.returncode}. If memory ran out, lower batch_size.",
-                )
+                cause = f"Its process ended with status {process.returncode}."
+                died(training, f"{cause} If memory ran out, lower `batch_size`.")

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from app.admin.sweep import sweep_audio, sweep_models
 from app.archive import retention
 from app.monitoring import watch
 from app.notify import deliveries
@@ -15,26 +16,46 @@ _EVERY = 1.0  # seconds
 log = logging.getLogger(__name__)
 
 
+def keep_ballast(service: Service) -> None:
+    service.db.ballast.fill()
+
+
+# A chore that may wait for something outside holds up only those beside it.
+_THREADS: tuple[list[Callable[[Service], object]], ...] = (
+    [deliveries.send_due],
+    [watch.notice_time],
+    [keep_ballast, retention.retain, retention.check],
+    [sweep_models, sweep_audio],
+)
+
+
+class Chores:
+    """An outage must not end them, nor fill the log."""
+
+    def __init__(self, *chores: Callable[..., object]) -> None:
+        self._failing = dict.fromkeys(chores, False)
+
+    def do(self, *arguments: object) -> None:
+        for chore, was_failing in self._failing.items():
+            try:
+                chore(*arguments)
+                self._failing[chore] = False
+            except Exception as error:
+                if not was_failing:
+                    log.warning("`%s` failed, and is tried again: %s", chore.__name__, getattr(error, "orig", error))
+                self._failing[chore] = True
+
+
 @contextmanager
 def running(service: Service) -> Iterator[None]:
     stop = threading.Event()
 
-    def repeat(*chores: Callable[[Service], None]) -> None:
-        failing = set()
+    def repeat(chores: Chores) -> None:
         while not stop.wait(_EVERY):
-            for chore in chores:
-                try:
-                    chore(service)
-                    failing.discard(chore)
-                except Exception as error:  # an outage must not end the housekeeping, nor fill the log
-                    if chore not in failing:
-                        log.warning(
-                            "`%s` failed, and is tried again: %s", chore.__name__, getattr(error, "orig", error)
-                        )
-                    failing.add(chore)
+            chores.do(service)
 
-    for chores in ([deliveries.send_due], [watch.notice_time, retention.check, retention.retain]):
-        threading.Thread(target=repeat, args=chores, daemon=True).start()
+    for chores in _THREADS:
+        threading.Thread(target=repeat, args=[Chores(*chores)], daemon=True).start()
     try:
         yield
     finally:

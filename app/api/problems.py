@@ -1,6 +1,7 @@
 """Every error is an RFC 9457 problem document whose `detail` names the cause and the remedy."""
 
 import logging
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -18,6 +19,7 @@ from models.errors import NotAudio, Refusal, TooLarge
 from models.scoring.parts import CorruptPart
 
 MEDIA_TYPE = "application/problem+json"
+DISK_FULL = "The database's disk is full. To get free space, delete clips or set a retention."
 
 _MOST_FAULTS = 5
 _STATUSES: dict[type[Exception], int] = {
@@ -77,10 +79,12 @@ def of(error: Exception) -> tuple[int, str]:
             return 400, "The upload was cut off. Send it again."
         case _ if isinstance(error, OUTAGES):
             log.error("The database failed: %s", getattr(error, "orig", error))
-            return 503, "The database is out of reach or out of space. Try again shortly; the server's log says more."
+            if re.search("disk is full|No space left", str(getattr(error, "orig", ""))):
+                return 503, DISK_FULL
+            return 503, "The database is out of reach or held up. Try again shortly; the server's log says more."
         case OSError():
             log.error("A file could not be written or read: %s", error)
-            return 503, f"The server's disk failed ({error.strerror}). Check its free space, then try again."
+            return 503, f"The server's disk failed ({error.strerror or error}). Check its free space, then try again."
     return 500, "Stethos failed unexpectedly. The server's log has the details; please report them."
 
 

@@ -14,10 +14,11 @@ from app.service import Service
 
 _WARN_DAYS, _CALM_DAYS = 14, 21
 _AT_ONCE = 500
+_UNLABELLED = Clip.audio.is_not(None) & Clip.label.is_(None)  # an index holds just these
 
 
 def site(db: Session) -> Site:
-    return db.get(Site, 1) or Site(id=1, retained_to=0, stored_bytes=0, bytes_per_day=0, disk_low=False)
+    return db.get_one(Site, 1)
 
 
 def has_room(service: Service, routine: bool = False) -> bool:
@@ -39,7 +40,7 @@ def days_left(service: Service, row: Site) -> float | None:
 
 def set_retention(service: Service, days: float | None) -> None:
     with service.db.write() as db:
-        db.add(row := site(db))
+        row = site(db)
         row.retention_days, row.retained_to, row.checked_at = days, 0, None
 
 
@@ -57,17 +58,16 @@ def check(service: Service) -> None:
             select(func.min(Clip.created_at), func.sum(Clip.bytes)).where(routine, Clip.created_at > since)
         ).one()
     with service.db.write() as db:
-        db.add(row := site(db))
+        row = site(db)
+        if not _overdue(db, row):
+            row.retained_to = 0  # go round again: clips that were passed may have lost their label or their alarm
         row.checked_at, row.stored_bytes = now(), int(stored)
         row.bytes_per_day = round(int(taken) / max((now() - first) / timedelta(days=1), 0.25)) if taken else 0
         days = days_left(service, row)
         if row.disk_low != (low := days is not None and days < (_CALM_DAYS if row.disk_low else _WARN_DAYS)):
             row.disk_low = low
-            text = (
-                f"The disk is full in {days:.0f} days. Add space, or set a retention."
-                if low
-                else "The disk has room again."
-            )
+            when = f"full in {days:.0f} days" if days and days > 1.5 else "nearly full"
+            text = f"The disk is {when}. Add space, or set a retention." if low else "The disk has room again."
             events.emit(db, f"disk_low.{'started' if low else 'ended'}", text, days_left=days)
 
 
@@ -79,24 +79,25 @@ def look_again(db: Session, clip: Clip) -> None:
 def retain(service: Service) -> None:
     """Delete routine audio that is past the retention. Labelled, test and alarm clips stay, and so does every score."""
     with service.db.read() as db:
-        row = site(db)
-        if not row.retention_days:
+        if not (old := _overdue(db, row := site(db))):
             return
-        following = db.execute(
-            select(Clip.id, Clip.created_at).where(Clip.id > row.retained_to).order_by(Clip.id).limit(_AT_ONCE)
-        )
-        limit = now() - timedelta(days=row.retention_days)
-        old = [id for id, created_at in following if created_at < limit]
-    if not old:
-        return
     in_alarm = exists().where(Score.clip_id == Clip.id, its_scores(Alarm))
-    with service.db.write() as db:
+    routine = select(Clip).where(Clip.id.in_(old), _UNLABELLED, ~Clip.test, ~in_alarm)
+    with service.db.ballast.lent(), service.db.write() as db:
         if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
             return
-        routine = db.scalars(select(Clip).where(Clip.id.in_(old), Clip.label.is_(None), ~Clip.test, ~in_alarm)).all()
-        keys = [clip.audio for clip in routine if clip.audio]
-        for clip in routine:
+        clips = db.scalars(routine).all()
+        keys = [clip.audio for clip in clips if clip.audio]
+        for clip in clips:
             clip.audio = None
         current.retained_to = max(old)
-    for key in keys:
-        service.storage.delete(key)
+    service.storage.delete(*keys)
+
+
+def _overdue(db: Session, row: Site) -> list[int]:
+    """The next unlabelled clips that have their audio, and are past the retention."""
+    if not row.retention_days:
+        return []
+    following = select(Clip.id, Clip.created_at).where(Clip.id > row.retained_to, _UNLABELLED).order_by(Clip.id)
+    limit = now() - timedelta(days=row.retention_days)
+    return [id for id, created_at in db.execute(following.limit(_AT_ONCE)) if created_at < limit]

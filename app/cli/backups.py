@@ -1,5 +1,7 @@
 """`stethos backup` and `stethos restore`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,45 +12,58 @@ from gateway.terminal import complain, progress_bar, say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
-    from app.service import Service
+    from models.progress import Progress
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
+AllowDamage = Annotated[bool, typer.Option("--allow-damage", help="Restore the rest if files are missing or damaged.")]
 
 
 def backup(folder: Folder) -> None:
-    """Copy the database, audio and models into a new folder. The service may be running."""
+    """Copy the database, audio and models into a new folder, and verify them. The service may be running."""
+    from app.admin.backup import back_up
+
     source = open_service()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a failure then names this path, and not a setting
-    _copy(source, _at(folder))
+    with _copying(f"No backup was made in {folder}") as progress:
+        faults = back_up(source, folder.absolute(), progress)
+    if faults:
+        complain("\n".join(faults))
+        raise Refusal(
+            f"The backup in {folder} lacks these files, and holds the rest. For a complete one, put them back, or "
+            "delete their clips and models."
+        )
     say(f"The backup is in {folder}. It holds the notifications' secrets, and not the admin key.")
 
 
-def restore(folder: Folder) -> None:
-    """Fill an empty installation from a backup. It may use PostgreSQL and S3 where the original did not."""
-    from app.db.migrate import migrate
+def restore(folder: Folder, allow_damage: AllowDamage = False) -> None:
+    """Verify a backup, and fill an empty installation from it, on any kind of database and storage."""
+    from app.admin import backup
 
-    if not (folder / "stethos.db").is_file():
-        raise Refusal(f"{folder} is not a backup. Name a folder that `stethos backup` wrote.")
-    source = _at(folder)
-    migrate(source.db)
-    _copy(source, open_service(migrate=True))
-    say("The backup is restored.")
+    target = open_service(migrate=True)
+    try:
+        with _copying("Nothing was restored") as progress:
+            faults = backup.restore(folder, target, progress, allow_damage)
+    except backup.Damaged as damage:
+        raise Refusal(
+            f"{damage}\nNothing was restored. Use another backup, or add --allow-damage to do without these files."
+        ) from None
+    finally:
+        target.db.engine.dispose()
+    if faults:
+        complain("\n".join(faults))
+    say("The backup is restored, without these files." if faults else "The backup is restored.")
 
 
-def _at(folder: Path) -> "Service":
-    from app.service import Service
-    from app.settings import Settings
-
-    return Service.open(Settings(data_dir=folder, database_url=None, storage_url=None, broker_url=None))
-
-
-def _copy(source: "Service", target: "Service") -> None:
-    from app.admin.backup import copy
+@contextmanager
+def _copying(otherwise: str) -> Iterator["Progress"]:
+    from app.db import OUTAGES
+    from app.errors import Unavailable
     from models.progress import Progress
 
-    with progress_bar() as show:
-        missing = copy(source, target, Progress(lambda done, stage, loss: show(done, stage)))
-    for service in (source, target):
-        service.db.engine.dispose()
-    if missing:
-        complain(f"{len(missing)} files were missing or deleted meanwhile, such as {missing[0]}. The rest is copied.")
+    try:
+        with progress_bar() as show:
+            yield Progress(lambda done, stage, loss: show(done, stage))
+    except Unavailable as outage:
+        raise Refusal(f"{otherwise}. {outage}") from None
+    except (*OUTAGES, OSError) as error:
+        cause = getattr(error, "orig", error)
+        raise Refusal(f"{otherwise} ({cause}). Check the free space, the permissions and the database.") from None

@@ -14,6 +14,8 @@ from gateway.terminal import say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
+    from fastapi import FastAPI
+
     from app.service import Service
 
 Host = Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 opens it to the network.")]
@@ -27,7 +29,7 @@ def up(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     with _listening(host, port) as listener:
         service = open_service(migrate=True)
         _announce(service, listener)
-        with _until_stopped(), supervised(_workers(None)):
+        with _until_stopped(), supervised(_workers(None), _frozen_after(service)):
             _serve(service, listener, 1)
 
 
@@ -49,8 +51,9 @@ def worker(queue: Annotated[str | None, typer.Option(help="Take only `trainings`
     from app.infra.processes import supervised
 
     commands = _workers(queue)
-    say(f"Worker started. Data: {open_service().settings.data_dir}")
-    with _until_stopped(), supervised(commands):
+    service = open_service()
+    say(f"Worker started. Data: {service.settings.data_dir}")
+    with _until_stopped(), supervised(commands, _frozen_after(service)):
         threading.Event().wait()
 
 
@@ -70,7 +73,8 @@ def open_service(migrate: bool = False) -> "Service":
     service = Service.open(Settings.load())
     logs.configure(service.settings)
     try:
-        (migration.migrate if migrate else migration.require_current)(service.db)
+        with service.db.ballast.lent():
+            (migration.migrate if migrate else migration.require_current)(service.db)
     except DatabaseError as error:
         raise Refusal(
             f"The database cannot be opened ({error.orig}). Check STETHOS_DATABASE_URL or the data folder."
@@ -84,6 +88,11 @@ def _workers(queue: str | None) -> list[list[str]]:
     if queue and queue not in QUEUES.values():
         raise Refusal(f"There is no queue {queue!r}. Choose {' or '.join(QUEUES.values())}.")
     return [["worker", name] for name in QUEUES.values() if queue in (None, name)]
+
+
+def _frozen_after(service: "Service") -> float:
+    """Seconds. An idle worker uses so little CPU time that a very short lease might show none."""
+    return max(service.settings.lease_seconds, 10)
 
 
 def _listening(host: str, port: int) -> socket.socket:
@@ -106,12 +115,14 @@ def _announce(service: "Service", listener: socket.socket) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     admin_key = settings.server_key()
-    (settings.folder() / settings.url_file).write_text(url)
+    with service.db.ballast.lent():
+        (settings.folder() / settings.url_file).write_text(url)
+        link = sys.stdout.isatty() and keys.sign_in(service, admin_key, keys.ADMIN, "link")[1]  # never for a log
     say(f"Stethos is at {url}, and its API docs at {url}/docs")
     say(f"Data:      {settings.data_dir}")
     say(f"Admin key: {'from STETHOS_ADMIN_KEY' if settings.admin_key else f'in {settings.key_file}'}")
-    if sys.stdout.isatty():  # a log must hold no way in
-        say(f"Sign in:   {url}/#link={keys.sign_in(service, admin_key, keys.ADMIN, 'link')[1]}")
+    if link:
+        say(f"Sign in:   {url}/#link={link}")
     else:
         say("Sign in:   with that key, or the address that `stethos link` prints")
 
@@ -125,7 +136,17 @@ def _serve(service: "Service", listener: socket.socket, workers: int) -> None:
     if workers == 1:
         uvicorn.Server(uvicorn.Config(create_app(service), **options)).run([listener])  # type: ignore[arg-type]
     else:
-        uvicorn.run("app.api:create_app", factory=True, fd=listener.fileno(), workers=workers, **options)  # type: ignore[arg-type]
+        uvicorn.run(f"{__name__}:_api_process", factory=True, fd=listener.fileno(), workers=workers, **options)  # type: ignore[arg-type]
+
+
+def _api_process() -> "FastAPI":
+    """One of several. Left alone, it would outlive a killed parent and hold the port."""
+    from app.infra.processes import stop_with_parent
+
+    stop_with_parent()
+    from app.api import create_app
+
+    return create_app()
 
 
 @contextmanager

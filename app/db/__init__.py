@@ -3,17 +3,22 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Executable, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Executable, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.orm import Session
 
+from app.db import postgresql
+from app.db.ballast import Ballast
 from app.settings import Settings
 from models.errors import Refusal
 
 OUTAGES = (OperationalError, InterfaceError, TimeoutError)
+
+_PATIENCE = 20.0  # seconds that a writer waits for its turn
 
 
 class Database:
@@ -22,17 +27,17 @@ class Database:
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            self.engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, max_overflow=-1)
+            options = {"timeout": _PATIENCE, "isolation_level": None}
+            self.engine = create_engine(url, connect_args=options, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
-            self.engine = create_engine(url, connect_args={"connect_timeout": 5}, pool_pre_ping=True, pool_timeout=10)
-        self._writer = self.engine.execution_options(writes=True)
+            self.engine = postgresql.engine(url)
+        self.ballast = Ballast(Path(str(url.database)).absolute().parent if self.is_sqlite else None)
         self._single = self.engine.execution_options(
             **({"single": True} if self.is_sqlite else {"isolation_level": "AUTOCOMMIT"})
         )
-        # SQLite's own wait for the write lock sleeps in long steps; this one wakes at once.
-        self._turn: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._lock = threading.Lock()
 
     def read(self) -> Session:
         return Session(self.engine)
@@ -42,15 +47,38 @@ class Database:
         with self._single.connect() as connection:
             return connection.execute(query, values).first()
 
+    def change(self, statement: Executable) -> int:
+        """One statement, outside the writers' turn, so that a freeze here stops nobody. Returns its count of rows."""
+        with self._single.connect() as connection:
+            return connection.execute(statement).rowcount
+
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """A transaction. Writers take turns, so ids are committed in order and checks cannot race."""
-        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+    def write(self, patience: float = _PATIENCE, lasting: bool = False) -> Iterator[Session]:
+        """A transaction. Writers take turns, so ids are committed in order and checks cannot race.
+
+        PostgreSQL ends one that pauses for 10 s, unless it is `lasting`. So read no storage inside it.
+        """
+        with (
+            self._turn(patience) if self.is_sqlite else nullcontext(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            connection = session.connection(execution_options={"writes": patience})
             if not self.is_sqlite:
-                session.execute(select(func.pg_advisory_xact_lock(0x57E7405)))
+                postgresql.take_turn(connection, patience, lasting)
             yield session
         for message in session.info.get("messages", []):
             self._send(*message)
+
+    @contextmanager
+    def _turn(self, patience: float) -> Iterator[None]:
+        """SQLite's own wait for the write lock sleeps in long steps; this one wakes at once."""
+        if not self._lock.acquire(timeout=patience):
+            raise TimeoutError("another writer keeps the database locked")
+        try:
+            yield
+        finally:
+            self._lock.release()
 
 
 def _url(settings: Settings) -> URL:
@@ -77,5 +105,8 @@ def _prepare_sqlite(connection: sqlite3.Connection, record: object) -> None:
 def _begin_sqlite(connection: Connection) -> None:
     """A transaction that reads first would fail at its first write if another had written meanwhile."""
     options = connection.get_execution_options()
-    if not options.get("single"):  # one statement is a transaction by itself
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+    if options.get("single"):  # one statement is a transaction by itself
+        return
+    if "writes" in options:  # with so many seconds of patience
+        connection.connection.cursor().execute(f"PRAGMA busy_timeout={options['writes'] * 1_000:.0f}")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if "writes" in options else "BEGIN")

@@ -65,7 +65,7 @@ def owner(column: str, index: bool = True) -> Mapped[Any]:
     return mapped_column(ForeignKey(column, ondelete="CASCADE"), index=index)
 
 
-def sparse(name: str, condition: str, *columns: str) -> Index:
+def sparse(name: str, condition: str, *columns: str | Mapped[Any]) -> Index:
     """An index of the few rows that meet a condition."""
     return Index(name, *columns, sqlite_where=text(condition), postgresql_where=text(condition))
 

@@ -8,8 +8,10 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, inspect
 
-from app.db import Database
+from app.db import Database, postgresql
 from models.errors import Refusal
+
+_PATIENCE = 600  # seconds; another host may be migrating
 
 
 def config(connection: Connection) -> Config:
@@ -39,11 +41,15 @@ def require_current(database: Database) -> None:
 
 
 def migrate(database: Database) -> None:
-    with database.engine.connect().execution_options(writes=True) as connection:
+    with database.engine.connect() as connection:
+        if is_current(connection):
+            return
+    with database.engine.connect().execution_options(writes=_PATIENCE) as connection:
         if database.is_sqlite:
             # With foreign keys on, rebuilding a table would delete the rows that hang from it.
             connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
             connection.detach()
         with connection.begin():
-            if not is_current(connection):
-                command.upgrade(config(connection), "head")
+            if not database.is_sqlite:
+                postgresql.take_turn(connection, _PATIENCE, lasting=True)
+            command.upgrade(config(connection), "head")

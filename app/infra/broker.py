@@ -1,6 +1,8 @@
 """Celery. A message carries only a training's id: the row is the truth, and a lost message is sent again."""
 
+import fcntl
 import logging
+import ssl
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,9 +19,12 @@ log = logging.getLogger(__name__)
 
 class Broker:
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self.url = settings.broker_url or f"sqla+{URL.create('sqlite', database=str(settings.folder() / 'broker.db'))}"
         scheme = urlsplit(self.url).scheme
         self._is_redis = scheme in ("redis", "rediss")
+        # Against the system's authorities. Left to itself, kombu would accept any certificate.
+        self._tls = scheme == "rediss" and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
         if not self._is_redis and not scheme.startswith(("sqla+", "sqlalchemy+")):
             raise Refusal("STETHOS_BROKER_URL is wrong. Write redis://HOST:6379/0, or unset it.")
 
@@ -36,6 +41,7 @@ class Broker:
             worker_enable_remote_control=False,
             worker_hijack_root_logger=False,
             worker_redirect_stdouts=False,
+            broker_use_ssl=self._tls,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 5} if self._is_redis else {},
@@ -44,7 +50,11 @@ class Broker:
 
     def create_tables(self) -> None:
         """Of the embedded broker. kombu makes them on first use, and fails if another process does so too."""
-        with self.celery.connection_for_write() as connection:
+        with (
+            (self._settings.folder() / "broker.lock").open("w") as lock,
+            self.celery.connection_for_write() as connection,
+        ):
+            fcntl.flock(lock, fcntl.LOCK_EX)
             connection.default_channel.session.close()
 
     def send(self, queue: str, training_id: int) -> None:

@@ -8,7 +8,11 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from multiprocessing import parent_process
 
+import psutil
+
+_LOOK_EVERY = 0.5  # seconds
 _GRACE = 10.0  # seconds between asking a child to stop and killing it
 
 log = logging.getLogger(__name__)
@@ -45,10 +49,11 @@ def tell(process: subprocess.Popen[bytes], line: str) -> None:
 
 
 def stop_with_parent() -> None:
-    """Call in a child. Its input closes when the parent lets go, or dies in any way."""
+    """Call in a child. Its pipe closes when the parent lets go, or dies in any way."""
+    pipe = parent.sentinel if (parent := parent_process()) else 0  # uvicorn's children, or ours
 
     def wait() -> None:
-        while os.read(0, 1):
+        while os.read(pipe, 1):
             pass
         os.kill(os.getpid(), signal.SIGTERM)
         threading.Event().wait(_GRACE)
@@ -58,13 +63,39 @@ def stop_with_parent() -> None:
 
 
 @contextmanager
-def supervised(commands: list[list[str]]) -> Iterator[None]:
-    """Keep some modules running, and start again any that ends."""
+def killed_if_frozen(process: subprocess.Popen[bytes], seconds: float) -> Iterator[threading.Event]:
+    """Frozen is using no CPU time for so long; a slow step without progress is not. The event says that it was."""
+    stop, frozen = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            watched, used, idle = psutil.Process(process.pid), None, 0.0
+            while idle < seconds:  # counted in looks, since this process may have been paused as well
+                if stop.wait(_LOOK_EVERY):
+                    return
+                before, used = used, watched.cpu_times()
+                idle = idle + _LOOK_EVERY if used[:2] == (before and before[:2]) else 0
+            log.warning("Process %d has been frozen for %.0f s, and is killed.", process.pid, seconds)
+            frozen.set()
+            for member in [watched, *watched.children(recursive=True)]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield frozen
+    finally:
+        stop.set()
+
+
+@contextmanager
+def supervised(commands: list[list[str]], frozen_after: float) -> Iterator[None]:
+    """Keep some modules running, and start again any that ends or freezes."""
     stop = threading.Event()
 
     def keep(command: list[str]) -> None:
         while not stop.is_set():
-            with child(*command) as process:
+            with child(*command) as process, killed_if_frozen(process, frozen_after):
                 while process.poll() is None and not stop.wait(0.2):
                     pass
             if not stop.wait(2):

@@ -5,9 +5,9 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -35,7 +35,10 @@ class Storage(Protocol):
     def open(self, key: str) -> BinaryIO:
         """Raises FileNotFoundError for a key that holds nothing."""
 
-    def delete(self, key: str) -> None: ...
+    def list(self, prefix: str) -> Iterator[tuple[str, datetime]]:
+        """Every key under a prefix, and when its file came here."""
+
+    def delete(self, *keys: str) -> None: ...
 
     def delete_all(self, prefix: str) -> None: ...
 
@@ -51,6 +54,8 @@ def spool() -> BinaryIO:
 def storage(settings: Settings) -> Storage:
     url = urlsplit(settings.storage_url or "")
     if url.scheme == "s3":
+        from app.infra.bucket import Bucket
+
         return Bucket(url.geturl())
     if url.scheme not in ("", "file"):
         raise Refusal("STETHOS_STORAGE_URL is wrong. Write s3://BUCKET/PREFIX or file:///FOLDER.")
@@ -58,14 +63,14 @@ def storage(settings: Settings) -> Storage:
 
 
 @contextmanager
-def _outages(*kinds: type[Exception]) -> Iterator[None]:
+def _outages() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
         raise
-    except kinds as error:
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-        raise Unavailable(f"Storage failed ({cause}). Check its free space and connection, then try again.") from error
+    except OSError as error:
+        cause = error.strerror or type(error).__name__
+        raise Unavailable(f"Storage failed ({cause}). Check its free space and permissions, then try again.") from error
 
 
 @dataclass(frozen=True)
@@ -78,13 +83,13 @@ class Folder:
         path = self.root / key
         with _written({(draft := path.with_name(f".{secrets.token_hex(16)}")): file}):
             draft.replace(path)
-            _sync(path.parent)
+            sync_folder(path.parent)
 
     def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
         try:
             with _written(paths := {self.root / key: file for key, file in files.items()}):
                 for folder in {path.parent for path in paths}:
-                    _sync(folder)
+                    sync_folder(folder)
         except (Unavailable, FileNotFoundError) as error:
             if len(files) == 1:
                 return dict.fromkeys(files, error)
@@ -92,12 +97,20 @@ class Folder:
         return {}
 
     def open(self, key: str) -> BinaryIO:
-        with _outages(OSError):
+        with _outages():
             return (self.root / key).open("rb")
 
-    def delete(self, key: str) -> None:
-        with _outages(OSError):
-            (self.root / key).unlink(missing_ok=True)
+    def list(self, prefix: str) -> Iterator[tuple[str, datetime]]:
+        for folder, _, names in os.walk(self.root / prefix):
+            place = Path(folder).relative_to(self.root).as_posix()
+            for name in names:
+                with suppress(FileNotFoundError):
+                    yield f"{place}/{name}", datetime.fromtimestamp(os.lstat(f"{folder}/{name}").st_ctime, UTC)
+
+    def delete(self, *keys: str) -> None:
+        with _outages():
+            for key in keys:
+                (self.root / key).unlink(missing_ok=True)
 
     def delete_all(self, prefix: str) -> None:
         shutil.rmtree(self.root / prefix, ignore_errors=True)
@@ -109,7 +122,7 @@ class Folder:
 @contextmanager
 def _written(files: dict[Path, BinaryIO]) -> Iterator[None]:
     """New files, synced to disk. If that or the block fails, none is left."""
-    with _outages(OSError), ExitStack() as undo:
+    with _outages(), ExitStack() as undo:
         for folder in {path.parent for path in files}:
             _make_folder(folder)
         with ExitStack() as opened:
@@ -132,57 +145,15 @@ def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
+        sync_folder(folder.parent)
 
 
-def _sync(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-class Bucket:
-    """Credentials and the endpoint come from the usual `AWS_*` variables."""
-
-    def __init__(self, url: str) -> None:
-        from obstore.exceptions import BaseError
-        from obstore.store import S3Store
-
-        self._store = S3Store.from_url(url, retry_config={"max_retries": 2})
-        self._failures = (BaseError, OSError)
-
-    def put(self, key: str, file: BinaryIO) -> None:
-        file.seek(0)
-        with _outages(*self._failures):
-            small = file.read(IN_MEMORY)
-            file.seek(0)
-            self._store.put(key, small if len(small) < IN_MEMORY else file, max_concurrency=2)
-
-    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
-        with ThreadPoolExecutor(max(1, len(files))) as pool:
-            puts = {key: pool.submit(self.put, key, file) for key, file in files.items()}
-        return {key: error for key, put in puts.items() if (error := put.exception())}
-
-    def open(self, key: str) -> BinaryIO:
-        file = spool()
-        with _outages(*self._failures):
-            file.writelines(self._store.get(key).stream(IN_MEMORY))
-        file.seek(0)
-        return file
-
-    def delete(self, key: str) -> None:
-        with _outages(*self._failures):
-            self._store.delete(key)
-
-    def delete_all(self, prefix: str) -> None:
-        with _outages(*self._failures):
-            for batch in self._store.list(prefix, chunk_size=1_000):
-                self._store.delete([item["path"] for item in batch])
-
-    def free_bytes(self) -> None:
-        return None
 
 
 @dataclass(frozen=True)

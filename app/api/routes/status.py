@@ -1,25 +1,34 @@
+import threading
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from typing import get_args
 
+from cachetools import TTLCache, cached
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.api import problems
 from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import In, Out
 from app.api.routing import new_router
 from app.archive import retention
+from app.db import OUTAGES, Database
 from app.db.base import Row, now
 from app.db.tables.learning import Training
 from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery
 from app.db.tables.plant import Section
+from app.errors import Unavailable
 from app.learning import trainings, versions
 from app.monitoring import state
+from app.notify import recipients
 from app.service import Service
+
+_READY_WITHIN = 5.0  # seconds
 
 router = new_router("Status")
 probes = APIRouter(tags=["Status"])
@@ -44,6 +53,7 @@ class StorageOut(Retention):
     free_bytes: int | None
     days_left: float | None = Field(description="Until the reserve is reached; null if it never is, or is not known")
     keeps_routine_audio: bool = Field(description="False once the reserve is reached")
+    fault: str | None = Field(description="What is wrong with storage or the database's disk, and the remedy")
 
 
 class StatusOut(BaseModel):
@@ -53,6 +63,7 @@ class StatusOut(BaseModel):
     queued: int = Field(description="Trainings that wait")
     open_alarms: int
     undelivered: int = Field(description="Notifications that wait")
+    failing_recipients: int = Field(description="Recipients whose last notification did not get through")
     providers: list[str] = Field(description="What ONNX Runtime runs this process's loaded networks on")
     storage: StorageOut
 
@@ -71,6 +82,7 @@ def _storage(service: Service, db: Session) -> StorageOut:
         free_bytes=service.storage.free_bytes(),
         days_left=retention.days_left(service, site),
         keeps_routine_audio=retention.has_room(service, routine=True),
+        fault=problems.DISK_FULL if service.db.ballast.disk_is_full() else site.storage_fault,
     )
 
 
@@ -81,10 +93,21 @@ async def healthz() -> dict[str, str]:
 
 
 @probes.get("/readyz")
-def readyz(db: Reader) -> dict[str, str]:
-    """The database answers too."""
-    db.execute(select(Training.id).limit(1))
+def readyz(service: Stethos) -> dict[str, str]:
+    """The database answers too, and can be written to."""
+    service.db.row(select(Training.id).limit(1))
+    if service.db.ballast.disk_is_full():
+        raise Unavailable(problems.DISK_FULL)
+    if not _gets_a_turn(service.db):
+        raise Unavailable("The database is held up by a process that does not go on. Try again shortly.")
     return {"status": "ok"}
+
+
+@cached(TTLCache(1, ttl=1), condition=threading.Condition())  # anybody may ask, and must not crowd the writers out
+def _gets_a_turn(database: Database) -> bool:
+    with suppress(*OUTAGES), database.write(patience=_READY_WITHIN):
+        return True
+    return False
 
 
 @router.get("/status", dependencies=READ)
@@ -96,6 +119,7 @@ def get_status(request: Request, service: Stethos, db: Reader) -> StatusOut:
         queued=_count(db, Training, state="queued"),
         open_alarms=_count(db, Alarm, resolved_at=None),
         undelivered=_count(db, Delivery, state="pending"),
+        failing_recipients=recipients.failing(db),
         providers=service.parts.providers(),
         storage=_storage(service, db),
     )

@@ -2,13 +2,15 @@
 
 from datetime import datetime
 
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from app.db.base import Row, table
+from app.db.base import Row, sparse, table
+from app.db.tables.plant import Clip
 
 
 class Site(Row):
-    """The one row of what holds for the whole installation."""
+    """The one row of what holds for the whole installation. Its creation time also tells installations apart."""
 
     __tablename__ = "site"
     __table_args__ = table()
@@ -19,6 +21,19 @@ class Site(Row):
     stored_bytes: Mapped[int] = mapped_column(default=0)
     bytes_per_day: Mapped[int] = mapped_column(default=0)
     disk_low: Mapped[bool] = mapped_column(default=False)
+    # When files that no row names are next swept:
+    audio_due_at: Mapped[datetime | None]
+    models_due_at: Mapped[datetime | None]
+    storage_fault: Mapped[str | None]  # what the last sweep met
+
+
+class Stray(Row):
+    """A file that the sweep is deleting, or has deleted. No row may come to name it."""
+
+    __tablename__ = "strays"
+    __table_args__ = table(Index(None, "created_at"))
+
+    key: Mapped[str] = mapped_column(unique=True)
 
 
 class Worker(Row):
@@ -28,3 +43,8 @@ class Worker(Row):
     name: Mapped[str] = mapped_column(unique=True)
     queue: Mapped[str]
     seen_at: Mapped[datetime]
+
+
+# For the sweep, and for retention.
+sparse("ix_clips_audio", "audio IS NOT NULL", Clip.audio)
+sparse("ix_clips_routine", "audio IS NOT NULL AND label IS NULL", Clip.id)

@@ -124,7 +124,7 @@ def test_a_write_that_fails_half_way_is_refused_and_leaves_nothing(tmp_path):
                 503,
                 "free space",
             )
-        assert (server.stored(), server.get("/scores")["items"]) == (set(), [])
+        assert (server.stored("audio"), server.get("/scores")["items"]) == (set(), [])
         assert section.score(wav(0))["audio_kept"]
 
 

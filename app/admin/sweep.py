@@ -1,0 +1,161 @@
+"""Deletes the files that no row names: kills, outages, ended trainings and deleted models leave them."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from io import BytesIO
+
+from sqlalchemy import delete, exists, func, insert, select, true, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
+
+from app.db.base import EPOCH, MICROSECOND, now
+from app.db.tables.admin import Site, Stray
+from app.db.tables.learning import Model, Training
+from app.db.tables.plant import Clip
+from app.errors import Unavailable
+from app.infra.strays import PARTS_HELD
+from app.learning import versions
+from app.service import Service
+
+_AT_ONCE = 500  # files
+_REST = 100  # times as long as the CPU time of a sweep, which lists every file
+_REMEMBERED = timedelta(days=7)  # the longest stall after which an upload still learns that its file is gone
+_MARK = b"A Stethos database keeps its files here.\n"
+# Storage may be a folder that also holds somebody's own files. Names with a dot are unfinished writes.
+_OURS = {
+    "audio": re.compile(r"audio/\d+/[\d-]{10}/\.?[0-9a-f]{32}"),
+    "models": re.compile(r"models/([0-9a-f]{64}|\.[0-9a-f]{32})"),
+    "checkpoints": re.compile(r"checkpoints/\d+/.+"),
+}
+
+log = logging.getLogger(__name__)
+
+_Due = InstrumentedAttribute[datetime | None]
+
+
+def sweep_models(service: Service) -> None:
+    _if_due(service, Site.models_due_at, _Sweep.checkpoints, _Sweep.parts)
+
+
+def sweep_audio(service: Service) -> None:
+    _if_due(service, Site.audio_due_at, _Sweep.audio)
+
+
+def _if_due(service: Service, due: _Due, *steps: Callable[["_Sweep"], None]) -> None:
+    """One process does it for all."""
+    site = service.db.row(select(Site.created_at, Site.storage_fault, due.label("due_at")))
+    if site.due_at and site.due_at > now():
+        return
+    lease, started = timedelta(seconds=service.settings.lease_seconds), time.thread_time()
+    sweep = _Sweep(service, site.created_at, lease, due, site.due_at)
+    if not sweep.postpone(lease / 2):
+        return
+    try:
+        for step in () if (fault := sweep.other_owner()) else steps:
+            step(sweep)
+    except Unavailable as outage:
+        fault = str(outage)
+    sweep.postpone(max(lease / 2, timedelta(seconds=_REST * (time.thread_time() - started))))
+    if fault != site.storage_fault:
+        log.warning(fault or "Storage is in order again.")
+        service.db.change(update(Site).values(storage_fault=fault))
+
+
+@dataclass
+class _Sweep:
+    service: Service
+    installed_at: datetime
+    lease: timedelta
+    due: _Due
+    due_at: datetime | None
+
+    def postpone(self, wait: timedelta) -> bool:
+        """The next sweep, unless another process has started it or somebody has asked for it meanwhile."""
+        unchanged, self.due_at = self.due == self.due_at, now() + wait
+        return bool(self.service.db.change(update(Site).where(unchanged).values({self.due: self.due_at})))
+
+    def other_owner(self) -> str | None:
+        """To a mistyped or second database, every file would look like a stray. So each leaves its mark in storage."""
+        mark = f"owners/{(self.installed_at - EPOCH) // MICROSECOND}"
+        marks = {key for key, _ in self.service.storage.list("owners") if re.fullmatch(r"owners/\d+", key)}
+        if mark not in marks:
+            self.service.storage.put(mark, BytesIO(_MARK))
+        if others := marks - {mark}:
+            return (
+                "Another database has used the same storage, so files that are left over are not cleared away. "
+                f"If that one is gone for good, delete `{min(others)}` from storage."
+            )
+        return None
+
+    def checkpoints(self) -> None:
+        for keys in self._files("checkpoints"):
+            with self.service.db.read() as db:
+                unfinished = set(db.scalars(select(Training.id).filter_by(finished_at=None)))
+            self._delete([key for key in keys if int(key.split("/")[1]) not in unfinished])
+
+    def parts(self) -> None:
+        """Only between trainings: no row names a training's parts until it ends."""
+        with self.service.db.read() as db:
+            if not (before := _lull(db)):
+                return
+            named = {f"models/{part}" for part in versions.parts_only_in(db, true())}
+        for keys in self._files("models"):
+            if not (strays := set(keys) - named):
+                continue
+            with self.service.db.write() as db:
+                if _lull(db) != before:
+                    return
+                deadline = now() + PARTS_HELD / 2
+                _record(db, strays)
+            if now() < deadline:
+                self._delete(list(strays))
+            self.service.db.change(delete(Stray).where(Stray.key.in_(strays)))
+
+    def audio(self) -> None:
+        for keys in self._files("audio", self.lease):  # an upload's row follows its file
+            with self.service.db.read() as db:
+                strays = _unnamed(db, set(keys))
+            if strays:
+                with self.service.db.ballast.lent(), self.service.db.write() as db:
+                    _record(db, strays := _unnamed(db, strays))
+                self._delete(list(strays))
+
+    def _files(self, prefix: str, age: timedelta | None = None) -> Iterator[list[str]]:
+        """In batches. Files from before this database are not its to judge."""
+        batch: list[str] = []
+        for key, written_at in self.service.storage.list(prefix):
+            if _OURS[prefix].fullmatch(key) and written_at >= self.installed_at.replace(microsecond=0):
+                batch += [key] if age is None or now() - written_at > age else []
+            if len(batch) == _AT_ONCE:
+                yield batch
+                batch = []
+                if self.due_at and self.due_at - now() < self.lease / 4:
+                    self.postpone(self.lease / 2)
+        if batch:
+            yield batch
+
+    def _delete(self, keys: list[str]) -> None:
+        if keys:
+            self.service.storage.delete(*keys)
+            log.info("Deleted %d files that no row names, such as %s.", len(keys), keys[0])
+
+
+def _lull(db: Session) -> tuple[object, ...] | None:
+    """None while a training is under way. Otherwise a value that changes whenever parts may have been added."""
+    under_way = exists().where(Training.state.in_(["queued", "running"]), Training.attempt > 0)
+    latest = (select(func.max(column)).scalar_subquery() for column in (Model.id, Training.started_at))
+    busy, *marks = db.execute(select(under_way, *latest)).one()
+    return None if busy else tuple(marks)
+
+
+def _unnamed(db: Session, keys: set[str]) -> set[str]:
+    return keys.difference(db.scalars(select(Clip.audio).where(Clip.audio.in_(keys))))
+
+
+def _record(db: Session, keys: set[str]) -> None:
+    db.execute(delete(Stray).where(Stray.key.in_(keys) | (Stray.created_at < now() - _REMEMBERED)))
+    if keys:
+        db.execute(insert(Stray), [{"key": key} for key in keys])

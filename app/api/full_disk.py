@@ -1,0 +1,21 @@
+"""On a full disk people must still be able to sign in, delete things and set a retention."""
+
+from fastapi.concurrency import contextmanager_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.db.ballast import Ballast
+
+_UPLOADS = ("/scores", "/clips")  # they would use the room up
+
+
+class RoomToDelete:
+    def __init__(self, app: ASGIApp, ballast: Ballast) -> None:
+        self._app, self._ballast = app, ballast
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method = scope.get("method", "GET")
+        is_upload = method == "POST" and scope["path"].endswith(_UPLOADS)
+        if method in ("GET", "HEAD") or is_upload or not self._ballast.is_needed():
+            return await self._app(scope, receive, send)
+        async with contextmanager_in_threadpool(self._ballast.lent()):
+            return await self._app(scope, receive, send)

@@ -1,0 +1,36 @@
+"""How writers of files and the sweep keep out of each other's way.
+
+The sweep records a file as a stray, in its turn as a writer, before it deletes it.
+"""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from sqlalchemy import bindparam, exists, select, update
+from sqlalchemy.orm import Session
+
+from app.db.base import now
+from app.db.tables.admin import Site, Stray
+from app.errors import Unavailable
+
+PARTS_HELD = timedelta(seconds=30)  # how long trainings wait for a sweep that may have died
+
+_ANY = select(Stray.id).where(Stray.key.in_(bindparam("keys", expanding=True))).limit(1)
+
+
+def refuse_swept(db: Session, keys: Collection[str]) -> None:
+    """Call in the transaction that first names some files: a long stall may have let the sweep take them."""
+    if db.connection().scalar(_ANY, {"keys": list(keys)}):
+        raise Unavailable("The server stalled while it stored the clip. Send it again.")
+
+
+def parts_are_being_swept(db: Session) -> bool:
+    """A training must not start then. Parts are named by content, so it could make one that is about to go."""
+    return bool(
+        db.scalar(select(exists().where(Stray.key.startswith("models/"), Stray.created_at > now() - PARTS_HELD)))
+    )
+
+
+def sweep_soon(db: Session) -> None:
+    """Call where parts of models are let go."""
+    db.execute(update(Site).values(models_due_at=None))

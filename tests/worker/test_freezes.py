@@ -1,0 +1,46 @@
+"""Processes are frozen and killed. None may stay stuck or be left behind."""
+
+import socket
+from contextlib import suppress
+
+import psutil
+
+from app.db import Database
+from app.db.migrate import migrate
+from tests.support import Server, alive, descendants, until
+
+
+def training_processes(server):
+    found = []
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] if "--for=trainings" in process.cmdline() else []
+    return found
+
+
+def test_a_frozen_training_is_killed_and_tried_again_and_the_next_gets_its_turn(tmp_path):
+    with Server(tmp_path / "data", lease_seconds=3) as server:
+        sections = [server.section(8) for _ in range(2)]
+        trainings = [section.start() for section in sections]
+        (process,) = until(lambda: training_processes(server))
+        process.suspend()
+        for training in trainings:
+            server.succeeded(training)
+        assert not alive(process.pid)
+        assert "froze" in server.log.read_text()
+
+        # The sweep runs by itself, and knows the models' parts.
+        parts = server.stored("models")
+        server.shelf("models")["a" * 64] = b"of a training that failed"
+        until(lambda: server.stored("models") == parts)
+
+
+def test_the_api_processes_end_with_a_killed_parent_and_free_the_port(tmp_path):
+    server = Server(tmp_path / "data", "api", "--workers", "2", fleet=False)
+    migrate(Database(server.settings))
+    with server:
+        family = descendants(server.process.pid)
+        server.process.kill()
+        until(lambda: not any(map(alive, family)))
+    assert len(family) >= 2
+    socket.create_server(("127.0.0.1", int(server.url.rpartition(":")[2]))).close()
