@@ -25,7 +25,8 @@ class Spectrogram(nn.Module):
     def forward(self, samples: Tensor) -> Tensor:
         frontend, decibels = self.frontend, self.frontend.scale == "decibels"
         with torch.autocast(samples.device.type, enabled=False):
-            spectrum = torch.fft.rfft(samples.unfold(1, frontend.fft, frontend.hop) * self.taper).abs()
-            levels = spectrum.square() if decibels else spectrum
+            spectrum = torch.fft.rfft(samples.unfold(1, frontend.fft, frontend.hop) * self.taper)
+            power = spectrum.real.square() + spectrum.imag.square()  # a complex `abs` is compiled on first use
+            levels = power if decibels else power.sqrt()
             levels = levels if self.filters is None else levels @ self.filters
             return 10 * torch.log10(levels + frontend.floor) if decibels else levels
