@@ -102,7 +102,8 @@ def _decoded(container: InputContainer, stall: float | None) -> Iterator[Block]:
 
     def converted(frame: av.AudioFrame | None) -> Iterator[Block]:
         nonlocal gap
-        for block in resampler.resample(frame) if resampler else ():
+        resampled: list[av.AudioFrame] = resampler.resample(frame) if resampler else []
+        for block in resampled:
             form = Form(block.rate, block.layout.nb_channels, block.format.bytes)
             yield Block(form, bytes(memoryview(block.planes[0])[: block.samples * form.channels * form.width]), gap)
             gap = False

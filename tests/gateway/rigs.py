@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
+from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import av
@@ -19,6 +20,7 @@ import soundfile
 from tests.support import STETHOS, environment, until
 
 PASSWORD = "hunter2"
+INSTALLED = Path(__file__).parents[2] / "build/gateway/bin/stethos-gateway"  # by .ci/gateway
 
 
 def free_port():
@@ -126,7 +128,7 @@ class StandIn(ThreadingHTTPServer):
 @dataclass
 class Running:
     process: subprocess.Popen
-    path: object
+    path: Path
 
     @property
     def log(self):

@@ -1,0 +1,59 @@
+"""The gateway's memory and CPU time while it listens without gaps to one 48 kHz source. Linux only.
+
+python -m benchmarks.gateway [--card NAME] [--minutes 20], after .ci/gateway has installed it.
+"""
+
+import argparse
+import os
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from models.sound.simulator import Machine
+from tests.gateway.rigs import INSTALLED, Camera, StandIn, running
+from tests.support import descendants
+
+RATE = 48_000
+
+
+def usage(pid: int) -> tuple[float, float]:
+    """Resident megabytes and CPU seconds, with its children's."""
+    stats = [Path(f"/proc/{p}/stat").read_text().rpartition(")")[2].split() for p in (pid, *descendants(pid))]
+    megabytes = sum(int(stat[21]) for stat in stats) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return megabytes, sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--card", help="A sound card's name; by default, an RTSP stream of AAC on loopback.")
+    parser.add_argument("--minutes", type=float, default=20)
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        server = stack.enter_context(StandIn((folder := Path(stack.enter_context(TemporaryDirectory()))) / "data"))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        if options.card:
+            source = [options.card, "--rate", str(RATE)]
+        else:
+            samples = (Machine("rotating", 1).record(0, 10, RATE) * 32_767).astype(np.int16)
+            source = [stack.enter_context(Camera(folder, samples, RATE, "aac")).url]
+        command = "listen", *source, "--machine", "P", "--section", "00", "--every", 0
+        gateway = stack.enter_context(running(folder, server.env, *command, program=INSTALLED))
+        gateway.says("learning")
+        step, before = options.minutes * 6, usage(gateway.process.pid)[1]
+        for tenth in range(1, 11):
+            time.sleep(step)
+            megabytes, seconds = usage(gateway.process.pid)
+            share, before = (seconds - before) / step, seconds
+            print(
+                f"{tenth * step / 60:5.1f} min {megabytes:6.1f} MB {share:6.1%} of a core, {len(server.taken)} clips",
+                flush=True,
+            )
+        gateway.path.write_text("")
+
+
+if __name__ == "__main__":
+    main()
