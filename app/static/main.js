@@ -2,6 +2,7 @@
 // A page with `look` stays when only the part after "?" changes, so that Back undoes a zoom or a filter.
 
 import { get, session, SignedOut, Unreachable } from "./api.js";
+import { moment, plural } from "./format.js";
 import { alarms } from "./pages/alarms.js";
 import { clip, score } from "./pages/clip.js";
 import { fleet } from "./pages/fleet.js";
@@ -11,14 +12,17 @@ import { section } from "./pages/section/index.js";
 import { settings } from "./pages/settings/index.js";
 import { setup } from "./pages/setup/index.js";
 import { signIn } from "./pages/sign-in.js";
-import { card, fill, h } from "./ui/dom.js";
+import { card, fill, h, live } from "./ui/dom.js";
 import { explain } from "./ui/problem.js";
+import { plain } from "./words.js";
 
 const PAGES = new Map(Object.entries({ fleet, machine, section, score, clip, alarms, setup, models, settings }));
 const EVERY = 2000; // ms
+const NOTICE = 14; // days before the disk is full
 
 const main = document.querySelector("main");
-const banner = document.querySelector("#banner");
+const banner = live((notices) => notices.map(([text, href]) => h("p", text, " ", href && session.may("admin") && h("a", { href }, "See Settings"))));
+document.querySelector("#banner").append(banner);
 const nav = document.querySelector("header nav");
 
 let page = null; // null until the address has been shown
@@ -63,21 +67,25 @@ async function load(mine) {
   else shown.close?.();
 }
 
+/** Counts the open alarms, and gives the service's own troubles, which every page shows. */
 async function showStatus() {
-  const { open_alarms: open, storage } = await get("/status");
+  const { open_alarms: open, storage, failing_recipients: failing } = await get("/status");
   fill(document.querySelector("#open-alarms"), open).hidden = !open;
-  if (!storage.keeps_routine_audio) return "The disk is nearly full. Monitoring goes on, but routine audio is no longer kept.";
-  return storage.days_left != null && storage.days_left < 14 && `The disk is full in ${Math.floor(storage.days_left)} days. See Settings.`;
+  const full = !storage.keeps_routine_audio && "The disk is nearly full. Monitoring goes on, but routine audio is no longer kept.";
+  const filling = storage.days_left != null && storage.days_left < NOTICE && `The disk is full in ${plural(Math.floor(storage.days_left), "day")}.`;
+  const disk = plain(storage.fault) || full || filling;
+  const unheard = failing > 0 && `${plural(failing, "recipient")} cannot be reached, and ${failing === 1 ? "hears" : "hear"} of no alarm.`;
+  return [disk && [disk, "#/settings"], unheard && [unheard, "#/settings/notifications"]].filter(Boolean);
 }
 
 async function update() {
   clearTimeout(timer);
   const mine = ++turn;
-  let notice = null;
+  let notices = [];
   let stale = false;
   try {
     await (page ? page.refresh?.() : load(mine));
-    notice = session.role && (await showStatus());
+    if (session.role) notices = await showStatus();
     freshAt = new Date();
   } catch (error) {
     if (mine !== turn) return;
@@ -86,13 +94,13 @@ async function update() {
       mount(signIn(navigate, "That sign-in has expired or was used. Enter a key, or ask for a new link."));
     } else if (error instanceof Unreachable) {
       stale = true;
-      notice = `${explain(error)} ${freshAt ? `What you see is from ${freshAt.toLocaleString()}.` : ""} Trying again…`;
+      notices = [[`${explain(error)} ${freshAt ? `What you see is from ${moment(freshAt)}.` : ""} Trying again…`]];
     } else {
       mount({ title: "Not available", node: card("Not available", h("p", explain(error)), h("a", { href: "#/" }, "Go to the fleet")) });
     }
   }
   if (mine !== turn) return;
-  if (banner.textContent !== (notice || "")) fill(banner, notice).hidden = !notice;
+  banner.show(notices);
   main.classList.toggle("stale", stale);
   timer = setTimeout(update, EVERY);
 }

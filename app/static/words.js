@@ -84,6 +84,7 @@ const SYNONYMS = [
   [/The network's weight is zero/g, "The trained network is not in use yet"],
   [/\b(in|of) source\b/g, "$1 the usual operating condition"],
   [/\bnormal (clips?)\b/g, "healthy $1"],
+  [/\blabelled normal\b/g, "labelled healthy"],
   [/\b(a|A) domain\b/g, "$1n operating condition"],
   [/\bDomain(s?)\b/g, "Operating condition$1"],
   [/\bdomain(s?)\b/g, "operating condition$1"],

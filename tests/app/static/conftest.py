@@ -10,7 +10,7 @@ from tests.app.static.screen import Screen
 def browser(missing):
     if not (chromium := shutil.which("chromium")):
         missing("needs Chromium")
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
@@ -19,6 +19,6 @@ def browser(missing):
 def screen(browser, server):
     """Whatever a test does, no script may fail, and nothing meant for programs may be shown."""
     with browser.new_context(timezone_id="Asia/Tokyo", locale="en-GB", has_touch=True) as context:
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(20_000)
         yield (shown := Screen(context.new_page(), server))
         assert shown.faults == []

@@ -31,7 +31,7 @@ def open_month(screen, month):
     """Where the spike is, at half the chart's height."""
     screen.open(f"section/{month.machine}/00?range=Month")
     screen.shows("Which frequencies differ")
-    screen.page.wait_for_function("() => document.querySelector('.uplot').clientWidth !== 600")
+    screen.page.wait_for_function("() => document.querySelector('.uplot').clientWidth !== 600")  # its first width
     (area := screen.page.locator(".u-over").first).scroll_into_view_if_needed()
     box = area.bounding_box()
     share = (1.01 - (datetime.now(UTC) - SPIKE) / timedelta(days=30)) / 1.02
@@ -72,6 +72,7 @@ def test_a_tap_opens_the_spike_and_fingers_zoom(screen, month):
     screen.page.set_viewport_size(PHONE)
     x, y = open_month(screen, month)
     screen.page.touchscreen.tap(x + 9, y)
+    screen.is_headed("Clip of")
     expect(screen.page).to_have_url(re.compile(f"score/{month.spike['id']}$"))
 
     x, y = open_month(screen, month)
