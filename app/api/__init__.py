@@ -21,12 +21,15 @@ from app.api.routes import (
     listening,
     machines,
     models,
+    outputs,
     scores,
     sections,
     status,
     studies,
     trainings,
 )
+from app.outputs import mqtt
+from app.outputs.broker import Address
 from app.service import Service
 from app.settings import Settings
 
@@ -40,10 +43,12 @@ def create_app(service: Service | None = None) -> FastAPI:
     if service is None:  # one of several API processes
         service = Service.open(Settings.load())
         logs.configure(service.settings)
+    if service.settings.mqtt_url:
+        Address.parse(service.settings.mqtt_url)  # a wrong setting stops the start
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with housekeeping.running(service):
+        with housekeeping.running(service), mqtt.publishing(service):
             yield
         service.db.engine.dispose()
 
@@ -74,11 +79,13 @@ def create_app(service: Service | None = None) -> FastAPI:
         studies,
         models,
         hooks,
+        outputs,
         keys,
         audit,
         status,
     ):
         app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
+    app.include_router(outputs.scraping)
     app.include_router(status.probes)
     pages.install(app)
     return app

@@ -1,0 +1,1 @@
+"""Each section's state, for the plant's own systems."""

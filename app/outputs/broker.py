@@ -1,0 +1,117 @@
+"""An MQTT broker: its address, and a connection that keeps retained messages there."""
+
+import ssl
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from paho.mqtt.client import Client, MQTTMessageInfo
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from models.errors import Refusal
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+_KEEPALIVE = 20  # seconds
+_LONGEST_WAIT = 10  # seconds between attempts to connect
+_GOODBYE = 2.0  # seconds that the last message may take
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str  # without the credentials
+    host: str
+    port: int
+    tls: bool
+    prefix: str
+    username: str | None
+    password: str | None = field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        """Its errors never quote the address, which may hold a password."""
+        try:
+            parts = urlsplit(url.strip())
+            host, port, usual_port = parts.hostname or "", parts.port, _PORTS[parts.scheme]
+            prefix = unquote(parts.path).strip("/") or "stethos"
+            if not host.encode("idna") or parts.query or parts.fragment or "@" in parts.path:
+                raise ValueError
+            if not prefix.isprintable() or set(prefix) & set("+#$"):
+                raise ValueError
+        except (ValueError, KeyError):
+            raise Refusal(
+                "The MQTT broker's address cannot be used. Write mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS. "
+                "In an address, a password's /, ? and # are written %2F, %3F and %23."
+            ) from None
+        bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        username, password = (unquote(part) if part else None for part in (parts.username, parts.password))
+        return cls(bare, host, port or usual_port, parts.scheme == "mqtts", prefix, username, password)
+
+    @property
+    def whole(self) -> str:
+        credentials = f"{quote(self.username, safe='')}:{quote(self.password or '', safe='')}@" if self.username else ""
+        return self.url.replace("://", f"://{credentials}", 1)
+
+    @property
+    def status_topic(self) -> str:
+        return f"{self.prefix}/status"
+
+
+class Connection:
+    """It connects in the background, and again whenever it must."""
+
+    def __init__(self, address: Address, client_id: str) -> None:
+        self.address, self.connected = address, False
+        self.error: str | None = None
+        self._sent: dict[str, tuple[str, MQTTMessageInfo]] = {}
+        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
+        client.on_connect, client.on_disconnect, client.on_connect_fail = self._answered, self._lost, self._failed
+        client.will_set(address.status_topic, "offline", qos=1, retain=True)
+        client.reconnect_delay_set(1, _LONGEST_WAIT)
+        if address.username:
+            client.username_pw_set(address.username, address.password)
+        if address.tls:
+            client.tls_set()  # verifies the certificate and its name, against the system's store
+        client.connect_async(address.host, address.port, _KEEPALIVE)
+        client.loop_start()
+
+    def retain(self, messages: dict[str, str]) -> set[str]:
+        """Publish those that this connection has not yet; an empty one clears its topic. Gives the topics now clear."""
+        sent = self._sent
+        for topic, payload in messages.items():
+            if self.connected and (topic not in sent or sent[topic][0] != payload):
+                sent[topic] = payload, self._client.publish(topic, payload, qos=1, retain=True)
+        cleared = {topic for topic, (payload, info) in sent.items() if not (payload or info.rc) and info.is_published()}
+        for topic in cleared:
+            del sent[topic]
+        return cleared
+
+    def close(self, last: dict[str, str]) -> None:
+        infos = [self._client.publish(*message, qos=1, retain=True) for message in last.items() if self.connected]
+        if infos and not infos[-1].rc:
+            infos[-1].wait_for_publish(_GOODBYE)
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _answered(self, client: Client, userdata: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
+        self._sent = {}  # a broker that has restarted may have forgotten everything
+        self.connected = not code.is_failure
+        self.error = f"The broker refused ({code}). Check the user name and the password." if code.is_failure else None
+
+    def _lost(self, *facts: Any) -> None:
+        self.connected = False
+        self.error = (
+            self.error or "The broker closed the connection. Check whether it runs, and whether it expects TLS."
+        )
+
+    def _failed(self, *facts: Any) -> None:
+        error = sys.exception()  # paho calls this while it handles the error, and does not pass it on
+        if isinstance(error, ssl.SSLCertVerificationError):
+            self.error = (
+                f"The broker's certificate is not trusted ({error.verify_message.rstrip('.')}). "
+                "Check its name, and that its authority is in the system's store on the server."
+            )
+        else:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            self.error = f"The broker cannot be reached ({cause}). Check its address and its port."

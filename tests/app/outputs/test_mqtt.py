@@ -1,0 +1,159 @@
+import json
+import os
+import signal
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+
+from app.outputs.broker import Address, Connection
+from app.outputs.topics import level
+from models.errors import Refusal
+from tests.mosquitto import PROGRAM, Mosquitto
+from tests.receiver import private_authority
+from tests.recorder import DEAD
+from tests.support import BEARING, Server, descendants, refused, stethos, until, wav
+
+PASSWORD = "p@ss/w#rd ü"
+
+
+@pytest.fixture
+def mosquitto(tmp_path, missing):
+    if not PROGRAM:
+        missing("needs mosquitto")
+    private_authority(tmp_path)
+    with Mosquitto(tmp_path, PASSWORD) as running:
+        yield running
+
+
+def samples(server, name):
+    families = text_string_to_metric_families(server.http.get(f"{server.url}/metrics").text)
+    return [sample for family in families for sample in family.samples if sample.name == f"stethos_{name}"]
+
+
+def test_states_are_retained_follow_the_plant_and_come_back_after_the_brokers_restart(server, recorder, mosquitto):
+    section, odd = recorder.section, "A+B #1 100%"
+    server.ok("POST", "/machines", json={"name": odd, "type": "odd", "area": "Yard"})
+    server.ok("POST", f"/machines/{quote(odd)}/sections", json={"name": "+"})
+    server.ok("PUT", "/admin/mqtt", json={"url": mosquitto.url})
+    try:
+        last = recorder.send(12, lambda take: wav(take, fault=BEARING))[-1]
+        state = until(
+            lambda: (
+                (now := mosquitto.state(section.machine)).get("summary")
+                and now["score"] == round(last["score"], 3)
+                and now
+            )
+        )
+        assert (state["state"], state["threshold"]) == ("alarm", last["threshold"])
+        assert state["summary"] == server.get(f"/alarms/{state['alarm_id']}/diagnosis")["summary"]
+        until(lambda: server.get("/admin/mqtt")["state"] == "connected")
+
+        its = {"machine": section.machine, "section": "00"}
+        assert [s.labels for s in samples(server, "section_state") if s.value and its.items() < s.labels.items()] == [
+            its | {"state": "alarm"}
+        ]
+        assert [s.value for s in samples(server, "section_score") if s.labels == its] == [state["score"]]
+        times = [s.value for s in samples(server, "section_last_clip_timestamp_seconds") if s.labels == its]
+        assert times == [pytest.approx(datetime.fromisoformat(last["recorded_at"]).timestamp(), abs=0.01)]
+
+        topic, retained = "stethos/A%2BB %231 100%25/%2B/state", mosquitto.retained()
+        assert json.loads(retained[topic])["machine"] == odd
+        entities = [
+            json.loads(payload)
+            for at, payload in retained.items()
+            if at.startswith("homeassistant/") and topic in payload
+        ]
+        assert {entity["name"] for entity in entities} == {"State", "Score", "Diagnosis", "Alarm"}
+        assert {retained[entity["availability_topic"]] for entity in entities} == {"online"}
+
+        mosquitto.__exit__()
+        assert until(lambda: server.get("/admin/mqtt")["error"])
+        mosquitto.__enter__()
+        until(lambda: mosquitto.state(section.machine).get("state") == "alarm")
+        server.ok("DELETE", f"/machines/{quote(odd)}")
+        until(lambda: not any("A%2BB" in at + payload for at, payload in mosquitto.retained().items()))
+    finally:
+        assert server.ok("PUT", "/admin/mqtt", json={"url": None})["state"] == "off"
+    until(lambda: mosquitto.retained() == {})
+
+
+def test_several_processes_publish_once_take_over_from_each_other_and_count_all_requests(tmp_path, mosquitto):
+    url = f"mqtts://plant:{quote(PASSWORD, safe='')}@127.0.0.1:{mosquitto.tls_port}"
+    server = Server(tmp_path / "data", "api", "--workers", "2", mqtt_url=url)
+    server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+    stethos("migrate", env=server.env)
+    with server, mosquitto.heard() as heard:
+        section = server.section()
+        until(lambda: mosquitto.state(section.machine))
+        for _ in range(3):
+            section.score(DEAD)
+        until(lambda: mosquitto.state(section.machine)["state"] == "sensor fault")
+        refused(server.http.put("/admin/mqtt", json={"url": mosquitto.url}), 409, "STETHOS_MQTT_URL")
+        for _ in range(20):
+            server.http.get("/machine-types", headers={"Connection": "close"})
+        assert [
+            s.value for s in samples(server, "request_seconds_count") if s.labels["route"] == "list_machine_types"
+        ] == [20]
+        assert len(heard) == len(set(heard))
+
+        [publisher] = [pid for pid in descendants(server.process.pid) if connected_to(pid, mosquitto.tls_port)]
+        os.kill(publisher, signal.SIGKILL)
+        until(lambda: [payload for at, payload in heard if at == "stethos/status"] == ["online", "offline", "online"])
+    assert mosquitto.retained()["stethos/status"] == "offline"
+    assert "p@ss" not in unquote(server.log.read_text())
+
+
+def connected_to(pid, port):
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    sockets = {f"socket:[{row[9]}]" for row in rows if row[2].endswith(f":{port:04X}")}
+    return any(Path(os.path.realpath(link)).name in sockets for link in Path(f"/proc/{pid}/fd").iterdir())
+
+
+def test_a_broker_that_cannot_be_used_says_why_and_its_password_stays_secret(server, mosquitto):
+    body = {"url": f"mqtts://127.0.0.1:{mosquitto.tls_port}", "username": "plant"}
+    refused(server.http.put("/admin/mqtt", json={"url": "http://127.0.0.1"}), 422, "mqtt://")
+    server.ok("PUT", "/admin/mqtt", json=body | {"password": PASSWORD})
+    try:
+        assert "not trusted" in until(lambda: server.get("/admin/mqtt")["error"])
+        before = server.get("/admin/audit", newest=True, limit=1)
+        assert server.ok("PUT", "/admin/mqtt", json=body)["state"] == "failing"  # nothing changed
+        assert server.get("/admin/audit", newest=True, limit=1) == before
+        assert "p@ss" not in unquote(f"{before} {server.get('/admin/mqtt')} {server.log.read_text()}")
+    finally:
+        server.ok("PUT", "/admin/mqtt", json={"url": None})
+
+
+def test_a_wrong_password_is_named(tmp_path, mosquitto, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    connection = Connection(Address.parse(f"mqtts://plant:wrong@127.0.0.1:{mosquitto.tls_port}"), "test")
+    assert "password" in until(lambda: connection.error)
+    connection.close({})
+
+
+@given(st.text(min_size=1))
+def test_any_name_is_one_topic_level_and_can_be_read_back(name):
+    assert not set(level(name)) & set("/+#\0")
+    assert unquote(level(name)) == name
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_any_credentials_survive_the_address(username, password):
+    address = replace(Address.parse("mqtts://[::1]:1/plant/a"), username=username, password=password)
+    assert Address.parse(address.whole) == address
+    assert (address.prefix, address.url) == ("plant/a", "mqtts://[::1]:1/plant/a")
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["broker", "mqtt://", "mqtt://a:99999", "mqtt://u:se/cret@a", "mqtt://u:12/cret@a", "mqtt://a/+", "mqtt://a..b"],
+)
+def test_a_wrong_address_is_refused_without_being_quoted(url):
+    with pytest.raises(Refusal, match="mqtts://") as refusal:
+        Address.parse(url)
+    assert "cret" not in str(refusal.value)
