@@ -8,15 +8,18 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+import scipy
 import soxr
 
 from models.sound.audio import Audio
 from models.views.runtime import Session
 
 _RATE, _FRAME, _CONTEXT = 16_000, 512, 64  # the network's
-_FRAMES_AT_ONCE = 512
+_FRAMES_AT_ONCE = 512  # 16 s, over which a machine counts as steady
+_SMOOTHED = 9  # spectra; without it, what is left of the noise warbles like a voice
+_LEAST_GAIN = 0.3
 _LEVEL = 0.05  # it misses faint speech, which a listener would simply turn up
-_SURE, _LIKELY = 0.5, 0.35  # Silero's thresholds for the start and the end of speech
+_SURE, _LIKELY = 0.7, 0.35  # speech is a run of likely frames with a sure one among them
 _MARGIN = 0.5  # seconds; in noise, a word's quieter sounds go unnoticed
 _FADE = 0.01  # seconds, or the cut would sound like a knock
 
@@ -28,22 +31,31 @@ def _network() -> Session:
     return Session(files(__package__).joinpath("silero_vad.onnx").read_bytes(), "cpu")
 
 
-def probabilities(audio: Audio) -> np.ndarray:
+def _denoised(samples: np.ndarray) -> np.ndarray:
+    """Spectral subtraction of the machine's steady sound, under which the network misses speech that people follow."""
+    spectra = scipy.signal.stft(samples, nperseg=_FRAME)[2]  # (bins, times)
+    power = np.abs(spectra) ** 2 + 1e-20
+    noise = np.median(power, axis=1, keepdims=True) / np.log(2)  # the mean, were there only noise
+    smoothed = np.maximum(scipy.ndimage.uniform_filter1d(power, _SMOOTHED), 1e-20)
+    cleaned = scipy.signal.istft(spectra * np.clip(1 - noise / smoothed, _LEAST_GAIN, 1))[1][: len(samples)]
+    return (cleaned * _LEVEL / (cleaned.std() + 1e-9)).astype(np.float32)
+
+
+def _probabilities(audio: Audio) -> np.ndarray:
     """Of speech, in each frame."""
-    if not len(audio.samples):
-        return np.zeros(0)
-    samples = soxr.resample(audio.samples, audio.rate, _RATE)
-    samples = np.pad(samples * np.float32(_LEVEL / (audio.samples.std() + 1e-9)), (_CONTEXT, _FRAME))
-    frames = np.lib.stride_tricks.sliding_window_view(samples, _CONTEXT + _FRAME)[::_FRAME]
+    samples = np.pad(soxr.resample(audio.samples, audio.rate, _RATE), (0, _FRAME))
+    frames = samples[: len(samples) // _FRAME * _FRAME].reshape(-1, _FRAME)
     state, found = [np.zeros((1, 1, 128), np.float32)] * 2, []
-    for first in range(0, len(frames), _FRAMES_AT_ONCE):
-        some, *state = _network().run([frames[first : first + _FRAMES_AT_ONCE].copy(), *state])
-        found.append(some.ravel())
+    for block in np.array_split(frames, -(-len(frames) // _FRAMES_AT_ONCE)):
+        padded = np.pad(_denoised(block.ravel()), (_CONTEXT, 0))
+        inputs = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + _FRAME)[::_FRAME]
+        odds, *state = _network().run([inputs.copy(), *state])
+        found.append(odds.ravel())
     return np.concatenate(found)
 
 
 def find(audio: Audio) -> list[Span]:
-    odds, step = probabilities(audio), _FRAME / _RATE
+    odds, step = _probabilities(audio), _FRAME / _RATE
     spans: list[Span] = []
     for first, last in np.flatnonzero(np.diff(odds > _LIKELY, prepend=False, append=False)).reshape(-1, 2).tolist():
         if odds[first:last].max() > _SURE:

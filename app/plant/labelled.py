@@ -13,6 +13,7 @@ from app.db import lookup
 from app.db.base import now
 from app.db.tables.plant import Clip, MachineType, Section
 from app.errors import Conflict, Unavailable
+from app.infra import strays
 from app.learning import trainings, versions
 from app.service import Service
 from models.nouns import Label
@@ -96,6 +97,7 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
 def _move(db: Session, clip: Clip, section: Section, audio: str | None) -> None:
     if twin := db.scalar(select(Clip.id).filter_by(section_id=section.id, digest=clip.digest)):
         raise Conflict(f"{section.title} has the same audio already. Remove this clip instead.", clip_id=twin)
+    strays.refuse_swept(db, [audio] if audio else [])
     clip.section, clip.baseline, clip.audio = section, section.baseline, audio
     clip.warning, clip.labelled_by_alarm, clip.presumed, clip.provisional = None, None, False, False
 
