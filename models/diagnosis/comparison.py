@@ -1,5 +1,6 @@
 """A recording beside the normal ones that are most like it."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 from models.diagnosis.spectra import SLIP, Spectra
 from models.diagnosis.speed import speed_ratio
 
-_ALIKE = 4  # normal recordings
+NEAREST = 4  # normal recordings
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,15 @@ class Comparison:
     @classmethod
     def among(cls, take: Take, candidates: Sequence[Take]) -> "Comparison":
         alike = most_alike(take, candidates)
-        normals = [Normal(normal.spectra, _ratio(take, normal), normal.rpm) for normal in alike[:_ALIKE]]
-        return cls(take, normals, [normal.spectra for normal in alike[_ALIKE : 2 * _ALIKE]])
+        normals = [Normal(normal.spectra, _ratio(take, normal), normal.rpm) for normal in alike[:NEAREST]]
+        return cls(take, normals, [normal.spectra for normal in alike[NEAREST : 2 * NEAREST]])
 
     def blanks(self) -> list["Comparison"]:
         """Each normal recording against the others. What is found in these is the hall's doing, or chance."""
         every = [*(normal.spectra for normal in self.normals), *self.spare]
         rest = [[other for other in every if other is not one] for one in every]
         return [
-            Comparison(Take(one), [Normal(other, 1.0, None) for other in others[:_ALIKE]], others[_ALIKE:])
+            Comparison(Take(one), [Normal(other, 1.0, None) for other in others[:NEAREST]], others[NEAREST:])
             for one, others in zip(every, rest, strict=True)
             if others
         ]
@@ -81,13 +82,17 @@ def most_alike(take: Take, candidates: Sequence[Take]) -> list[Take]:
     """Those at the nearest speed come first. The median ignores the bands that a fault has changed."""
 
     def distance(normal: Take) -> tuple[int, float]:
-        steps = abs(np.log(take.rpm / normal.rpm)) // (2 * SLIP) if take.rpm and normal.rpm else 0
-        return int(steps), float(np.median(np.abs(take.spectra.bands - normal.spectra.bands)))
+        return speed_steps(take.rpm, normal.rpm), float(np.median(np.abs(take.spectra.bands - normal.spectra.bands)))
 
     return sorted(candidates, key=distance)
 
 
+def speed_steps(rpm: float | None, other: float | None) -> int:
+    """How far apart two speeds are. Those within twice the slip are alike, and so is one that is not known."""
+    return int(abs(math.log(rpm / other)) / (2 * SLIP)) if rpm and other else 0
+
+
 def _ratio(take: Take, normal: Take) -> float:
-    if take.rpm and normal.rpm and take.exact and normal.exact:
+    if take.rpm and normal.rpm and ((take.exact and normal.exact) or abs(take.rpm / normal.rpm - 1) > SLIP):
         return take.rpm / normal.rpm
     return speed_ratio(take.spectra, normal.spectra)

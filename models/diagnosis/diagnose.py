@@ -59,7 +59,11 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
     for group in groups:
         middle = sorted(group.values(), key=lambda finding: finding.decibels or finding.speed or 0)[len(group) // 2]
         # A bearing's fault that is just beginning does not show in every recording, and no stray is taken for one.
-        if (len(group) >= len(each) / 3 and len(group) > disputed) if middle.names_a_part else len(group) > len(each) / 2:
+        if (
+            (len(group) >= len(each) / 3 and len(group) > disputed)
+            if middle.names_a_part
+            else len(group) > len(each) / 2
+        ):
             kept.append(middle.model_copy(update={"clips": len(group)}))
     parts = [finding for finding in kept if finding.names_a_part]
     return [finding for finding in kept if finding in parts or not any(same_rate(finding, part) for part in parts)]

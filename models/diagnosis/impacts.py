@@ -49,13 +49,15 @@ def impacts(comparison: Comparison, bearing: Mapping[str, float] | None) -> list
     if bearing and shaft and turn:
         # A defect that turns with the shaft or with the cage is modulated by them, and they may be the stronger.
         free = [family for family in families if family.rate > turn and not _is_whole(family.rate / turn)]
-        if free and (family := _root(free[0], free)).strength >= _CLEAR + 2 * np.log2(comparison.spectra.resolution.segment):
-            if part := _part(family.rate, bearing, (shaft, turn)):
+        clear = _CLEAR + 2 * np.log2(comparison.spectra.resolution.segment)
+        for family in (_root(strongest, free) for strongest in free[:1]):
+            if family.strength >= clear and (part := _part(family.rate, bearing, (shaft, turn))):
                 return [_finding(comparison, family, turn, part)]
     if not families:
         return []
     family = _root(families[0], families)
-    if not comparison.take.exact and family.strength - _usual_strength(comparison, family.rate, _OTHER_SPEED)[family.row] < _PEERS:
+    usual = _usual_strength(comparison, family.rate, _OTHER_SPEED)[family.row]
+    if not comparison.take.exact and family.strength < usual + _PEERS:
         return []  # it may be the machine's own rhythm, at a speed that could not be told
     return [_finding(comparison, family, turn, None)]
 
@@ -125,7 +127,9 @@ def _new_families(comparison: Comparison) -> Iterator[_Family]:
 def _usual_strength(comparison: Comparison, rate: float, share: float = SLIP) -> np.ndarray:
     """(rows,): of the strongest family near that rate in any normal recording."""
     strengths = [
-        _combs(normal.spectra.envelope, rate / ratio * (1 - share), rate / ratio * (1 + share))[1].mean(axis=1).max(axis=1)
+        _combs(normal.spectra.envelope, rate / ratio * (1 - share), rate / ratio * (1 + share))[1]
+        .mean(axis=1)
+        .max(axis=1)
         for normal in comparison.normals
         for ratio in {1.0, normal.ratio}
     ]
@@ -160,10 +164,12 @@ def _sidebands(lines: Lines, family: _Family) -> float | None:
         return None
     sides = np.array([harmonic * family.rate + sign * spacings for harmonic in (1, 2) for sign in (-1, 1)])
     heights = _at(lines, sides, family.row).min(axis=0)
-    if heights.max() < lines.needed(_LINE):
+    if heights.max() < max(lines.needed(_LINE), family.strength - _SMOOTH):
         return None
     best = int(heights.argmax())
-    closer = heights[np.abs(2 * spacings - spacings[best]).argmin()] >= max(lines.needed(_LINE), heights[best] - 2 * _RIVALS)
+    closer = heights[np.abs(2 * spacings - spacings[best]).argmin()] >= max(
+        lines.needed(_LINE), heights[best] - 2 * _RIVALS
+    )
     return float(spacings[best] / 2 if closer and spacings[best] > 2 * spacings[0] else spacings[best])
 
 

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from models.diagnosis.comparison import Take, most_alike
+from models.diagnosis.comparison import NEAREST, Take, most_alike
 
-ALIKE = 0.85  # the least likeness of the same fault
+# On real bearings, one fault at two speeds has cosines of at least 0.90 in its bands and 0.93 in its rhythm.
+ALIKE = 0.82
+_SAME_RHYTHM = 0.88
+_SAME_ORDERS = 0.7  # with both speeds known, chance has far fewer ways to match
 
 _LEAST_CHANGE = 1.0  # dB from band to band; healthy recordings differ by about 0.6
 _LINES = 16
 _CLEAR = 15.0  # dB; an envelope with three such lines has a rhythm
-_SAME_RHYTHM = 0.7
 _TOLERANCE = 0.01  # of a line's frequency
-_SPEEDS = np.exp(np.arange(-1.0, 1.0, _TOLERANCE / 3))  # ratios that are tried where the speeds are not known
-_TOLD = 0.1  # a given speed may be this far out
+_SPEEDS = np.exp(np.arange(-1.0, 1.0, _TOLERANCE / 3))  # the ratios that are tried
+_TOLD = 0.1  # how far out a given speed may be
 
 
 class Signature(BaseModel):
@@ -25,35 +27,48 @@ class Signature(BaseModel):
 
     @classmethod
     def of(cls, take: Take, candidates: Sequence[Take]) -> "Signature":
-        change = take.spectra.bands - np.mean([normal.spectra.bands for normal in most_alike(take, candidates)[:4]], axis=0)
         envelope = take.spectra.envelope
         peaks = envelope.peaks(-1, envelope.needed(4))
-        strongest = peaks[np.argsort(-envelope.power[-1, peaks])][:_LINES]
-        lines = [(round(envelope.peak(-1, peak), 2), round(float(envelope.prominence[-1, peak]), 1)) for peak in strongest]
-        return cls(change=change.astype(float).round(1).tolist(), lines=lines, rpm=take.rpm)
+        lines = [
+            (round(envelope.peak(-1, peak), 2), round(float(envelope.prominence[-1, peak]), 1))
+            for peak in peaks[np.argsort(-envelope.power[-1, peaks])][:_LINES]
+        ]
+        usual = np.mean([normal.spectra.bands for normal in most_alike(take, candidates)[:NEAREST]], axis=0)
+        return cls(change=(take.spectra.bands - usual).astype(float).round(1).tolist(), lines=lines, rpm=take.rpm)
 
     def likeness(self, other: "Signature") -> float:
-        """At most 1. The bands tell which resonances ring; but one bearing's faults all ring the same ones."""
+        """From `ALIKE` to 1 for the same fault, and otherwise 0.
+
+        The bands tell which resonances ring. One bearing's faults may all ring the same ones, but not in one rhythm.
+        """
         bands = min(len(self.change), len(other.change))
         ours, theirs = np.array(self.change[:bands]), np.array(other.change[:bands])
-        if min(ours.std(), theirs.std()) < _LEAST_CHANGE:
+        if min(ours.std(), theirs.std()) < _LEAST_CHANGE or (cosine := float(np.corrcoef(ours, theirs)[0, 1])) < ALIKE:
             return 0.0
-        cosine = float(np.corrcoef(ours, theirs)[0, 1])
-        if cosine >= ALIKE and self._beats and other._beats and (rhythm := self._rhythm(other)) < _SAME_RHYTHM:
-            return rhythm
-        return cosine
+        if not (self._beats and other._beats):
+            return cosine
+        ratios, least = _SPEEDS, _SAME_RHYTHM
+        if self.rpm and other.rpm:
+            ratios, least = self.rpm / other.rpm * _SPEEDS[np.abs(np.log(_SPEEDS)) <= _TOLD], _SAME_ORDERS
+        return max(ALIKE, (cosine + rhythm) / 2) if (rhythm := self._rhythm(other, ratios)) >= least else 0.0
+
+    def has_line(self, hertz: float) -> bool:
+        return any(abs(line / hertz - 1) <= _TOLERANCE for line, _ in self.lines)
 
     @property
     def _beats(self) -> bool:
         return sum(decibels >= _CLEAR for _, decibels in self.lines) >= 3
 
-    def _rhythm(self, other: "Signature") -> float:
-        """The share of their lines that coincide, at the speed at which most do."""
-        (ours, our_weights), (theirs, their_weights) = np.array(self.lines).T, np.array(other.lines).T
-        ratios = _SPEEDS
-        if self.rpm and other.rpm:
-            ratios = self.rpm / other.rpm * _SPEEDS[np.abs(np.log(_SPEEDS)) <= _TOLD]
+    def _rhythm(self, other: "Signature", ratios: np.ndarray) -> float:
+        """The cosine of their lines, at the ratio of speeds that suits them best."""
+        (ours, our_heights), (theirs, their_heights) = np.array(self.lines).T, np.array(other.lines).T
+        weights = np.outer(10 ** (our_heights / 20), 10 ** (their_heights / 20))
         meet = np.abs(ours[:, None] / (ratios[:, None, None] * theirs) - 1) <= _TOLERANCE  # (ratios, ours, theirs)
-        our_weights, their_weights = (w / np.linalg.norm(w) for w in (10 ** (our_weights / 20), 10 ** (their_weights / 20)))
-        products = meet * np.outer(our_weights, their_weights)
-        return float(np.minimum(products.max(axis=1).sum(axis=1), products.max(axis=2).sum(axis=1)).max())
+        products = meet * weights / np.linalg.norm(weights)
+        return min(1.0, float(np.minimum(*(products.max(axis=axis).sum(axis=1) for axis in (1, 2))).max()))
+
+
+def likeness(ours: Sequence[Signature], theirs: Sequence[Signature]) -> float:
+    """Of two faults: more than half of our recordings must each be like one of theirs."""
+    best = sorted(max((one.likeness(other) for other in theirs), default=0.0) for one in ours)
+    return best[(len(best) - 1) // 2] if best else 0.0

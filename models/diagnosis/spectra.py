@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy
+import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 LONGEST = 10.0  # seconds of a recording that are analysed
@@ -14,6 +15,7 @@ LOG_STEP = 0.002  # of the natural logarithm of frequency, on an axis that a cha
 _LOG_AXIS = np.exp(np.arange(np.log(4), np.log(21_000), LOG_STEP))  # Hz
 
 _EDGE = 10  # bins; below it, any drift makes a peak
+_HIGHEST_RATE = 48_000  # Hz; recordings far above it are resampled
 _FRAME = 0.032  # seconds, for the levels of bands
 _STRETCH = 8  # frames
 _TONE_SEGMENT = 1.0  # seconds
@@ -100,7 +102,14 @@ class Lines:
 
 class Spectra:
     def __init__(self, samples: np.ndarray, rate: int, resolution: Resolution) -> None:
-        self.samples, self.rate, self.resolution = samples[: int(LONGEST * rate)].astype(np.float32), rate, resolution
+        samples = samples[: int(LONGEST * rate)].astype(np.float32)  # a copy, so that no long recording is held
+        self.samples = soxr.resample(samples, rate, _HIGHEST_RATE) if rate > 1.25 * _HIGHEST_RATE else samples
+        self.rate, self.resolution = _HIGHEST_RATE if rate > 1.25 * _HIGHEST_RATE else rate, resolution
+
+    @property
+    def bytes(self) -> int:
+        """About what it holds once everything is measured."""
+        return self.samples.nbytes + int(self.resolution.top * (32 + 24 * self.resolution.segment))
 
     @cached_property
     def corners(self) -> np.ndarray:
@@ -132,7 +141,9 @@ class Spectra:
     def floor(self) -> np.ndarray:
         """The level between its tones."""
         bands = np.split(self.tones.power[0], (self.corners / self.tones.step).astype(int))[1:-1]
-        return decibels(np.array([np.partition(band, len(band) // 2)[len(band) // 2] for band in bands]) * self.tones.median_to_mean)
+        return decibels(
+            np.array([np.partition(band, len(band) // 2)[len(band) // 2] for band in bands]) * self.tones.median_to_mean
+        )
 
     @cached_property
     def tones(self) -> Lines:
@@ -143,7 +154,9 @@ class Spectra:
     def carriers(self) -> list[tuple[float, float]]:
         """The bands whose envelopes are the rows of `envelope`: narrow ones, and then all of them together."""
         top = self.resolution.top
-        lows = [low for low in (300, 1_000, 2_000, 3_000, 4_000, 5_000, *range(6_000, 20_000, 2_000)) if low < top - 1_000]
+        lows = [
+            low for low in (300, 1_000, 2_000, 3_000, 4_000, 5_000, *range(6_000, 20_000, 2_000)) if low < top - 1_000
+        ]
         return [*((low, min(low + _CARRIER, top)) for low in lows), (lows[0], top)]
 
     @cached_property

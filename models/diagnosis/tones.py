@@ -47,7 +47,9 @@ def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
         harmonics = sorted({1} | {multiple for tone in new if (multiple := _multiple(tone.hertz, hertz))})
         order = hertz / shaft if shaft else None
         found.append(
-            Finding(kind="tone", decibels=lead.growth, hertz=hertz, order=order, harmonics=harmonics, sidebands=sidebands)
+            Finding(
+                kind="tone", decibels=lead.growth, hertz=hertz, order=order, harmonics=harmonics, sidebands=sidebands
+            )
         )
         new = [tone for tone in _apart(new, hertz, sidebands) if tone is not lead]
     return found
@@ -63,7 +65,9 @@ def _grown(comparison: Comparison, peaks: np.ndarray) -> list[_Tone]:
     levels = decibels(lines.power[0, peaks])
     growth, rise = levels - usual[0], lines.prominence[0, peaks] - usual[1]
     grown = np.flatnonzero((growth >= _GROWN) & (rise >= _GROWN / 2))
-    return [_Tone(lines.peak(0, peaks[i]), levels[i], growth[i]) for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]]
+    return [
+        _Tone(lines.peak(0, peaks[i]), levels[i], growth[i]) for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]
+    ]
 
 
 def _rings(comparison: Comparison, tone: _Tone) -> bool:
@@ -89,11 +93,15 @@ def _apart(new: list[_Tone], rate: float, spacing: float | None) -> list[_Tone]:
 
 def _with_sidebands(lines: Lines, peaks: np.ndarray, new: list[_Tone], lead: _Tone) -> tuple[float, float | None]:
     """The carrier and the spacing. A worn gear's sidebands grow while its mesh tone may stay as it was."""
-    stronger = peaks[(decibels(lines.power[0, peaks]) > lead.level) & (np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE)]
+    stronger = peaks[
+        (decibels(lines.power[0, peaks]) > lead.level) & (np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE)
+    ]
     known = np.array([tone.hertz for tone in new])
     for carrier in (*(lines.peak(0, peak) for peak in stronger[np.argsort(-lines.power[0, stronger])][:3]), lead.hertz):
         spacings = [hertz - carrier for hertz in known if 0 < hertz - carrier < _SIDE * carrier]
         paired = [s for s in spacings if s > 2 * _TOLERANCE * carrier and _near(known, carrier - s).any()]
-        if paired and (carrier == lead.hertz or _near(carrier + np.array([*paired, *np.negative(paired)]), lead.hertz).any()):
+        if paired and (
+            carrier == lead.hertz or _near(carrier + np.array([*paired, *np.negative(paired)]), lead.hertz).any()
+        ):
             return carrier, float(min(paired))
     return lead.hertz, None

@@ -1,11 +1,13 @@
 """Findings in plain words, with what they commonly mean."""
 
-from models.diagnosis.spectra import SLIP
+from models.diagnosis.course import Course
 from models.diagnosis.findings import Finding
+from models.diagnosis.spectra import SLIP
 
 NOTHING = "Nothing specific"
 
 _TURNS = {1: "once a turn", 2: "twice a turn"}
+_COUNTS = dict(enumerate(("three", "four", "five", "six", "seven", "eight", "nine", "ten"), 3))
 _HIGHEST_ORDER = 24  # beyond it, a speed is never exact enough to tell a whole one
 _OFF_ORDER = 0.08  # orders; 2% of a high one would reach its neighbours
 
@@ -33,7 +35,11 @@ def headline(findings: list[Finding]) -> str:
     if not findings:
         return NOTHING
     first = findings[0]
-    return f"{first.text}, which may mean {first.suggestion}" if first.suggestion and not first.names_a_part else first.text
+    return (
+        f"{first.text}, which may mean {first.suggestion}"
+        if first.suggestion and not first.names_a_part
+        else first.text
+    )
 
 
 def _turns(finding: Finding) -> int | None:
@@ -41,7 +47,9 @@ def _turns(finding: Finding) -> int | None:
     if finding.order is None:
         return None
     whole = round(finding.order)
-    return whole if 0 < whole <= _HIGHEST_ORDER and abs(finding.order - whole) <= min(SLIP * whole, _OFF_ORDER) else None
+    return (
+        whole if 0 < whole <= _HIGHEST_ORDER and abs(finding.order - whole) <= min(SLIP * whole, _OFF_ORDER) else None
+    )
 
 
 def _number(value: float) -> str:
@@ -73,17 +81,20 @@ def _text(finding: Finding) -> str:
             return f"Irregular bursts of noise{band}"
         case "speed":
             change = (finding.speed or 1) - 1
-            return f"Running {abs(change):.0%} {'faster' if change > 0 else 'slower'} than in its normal clips"
+            return f"Running {abs(change):.0%} {'faster' if change > 0 else 'slower'} than in its healthy clips"
         case "level":
             return f"{abs(decibels):.0f} dB {'louder' if decibels > 0 else 'quieter'}{band or ' overall'}"
-    part = "a rolling element" if finding.kind == "rolling element" else f"the {finding.kind}"
-    return f"Impacts {_number(hertz)} times a second, which fits {part}"
+    return f"Impacts {_number(hertz)} times a second, which fits {_place(finding)}"
+
+
+def _place(finding: Finding) -> str:
+    return f"{'a' if finding.kind == 'rolling element' else 'the'} {finding.kind}"
 
 
 def _suggestion(finding: Finding, swells: bool) -> str | None:
     turns, louder = _turns(finding), (finding.decibels or 0) > 0
     if finding.names_a_part:
-        return f"a pit or a crack in {'one of the balls or rollers' if finding.kind == 'rolling element' else f'the {finding.kind}'}"
+        return f"a pit or a crack in {_place(finding)}"
     if finding.hertz and is_mains(finding.hertz):  # at 3,000 or 3,600 rpm it is twice a turn as well
         return "misalignment or an electrical fault" if turns == 2 else "an electrical fault"
     match finding.kind:
@@ -113,4 +124,32 @@ def _tone_suggestion(finding: Finding, turns: int | None, swells: bool) -> str |
         return None
     if turns == 1 and len(finding.harmonics) > 1:
         return "looseness" if len(finding.harmonics) > 3 else "imbalance or misalignment"
-    return {1: "imbalance", 2: "misalignment"}.get(turns, "a fault in the blades, vanes or teeth, if there are that many")
+    return {1: "imbalance", 2: "misalignment"}.get(
+        turns, "a fault in the blades, vanes or teeth, if there are that many"
+    )
+
+
+def sentence(start: str, multiple: float | None, course: Course | None = None) -> str:
+    """`multiple` is of the threshold."""
+    if multiple is None:
+        return f"{start}."
+    if course is None or course.trend is None:
+        return f"{start}; {_times(multiple)}."
+    trend = f"doubling {_every(course.doubling_hours)}" if course.doubling_hours else course.trend
+    return f"{start}; {_times(multiple)} and {trend}."
+
+
+def _times(multiple: float) -> str:
+    if multiple <= 1:
+        return "within the threshold"
+    if multiple < 1.75:
+        return "just over the threshold" if multiple < 1.25 else f"{multiple:.1f} times the threshold"
+    count = round(float(f"{multiple:.2g}"))
+    return "twice the threshold" if count == 2 else f"{_COUNTS.get(count) or f'{count:,}'} times the threshold"
+
+
+def _every(hours: float) -> str:
+    for length, unit, once in ((168, "weeks", "weekly"), (24, "days", "daily"), (1, "hours", "hourly")):
+        if hours >= 0.8 * length and not 1.25 < hours / length < 1.75:
+            return once if round(hours / length) == 1 else f"every {hours / length:.0f} {unit}"
+    return f"every {max(2, 60 * hours):.0f} minutes"

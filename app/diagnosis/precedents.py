@@ -1,0 +1,139 @@
+"""Whether it has happened before: known faults, and earlier alarms, that changed a sound in the same way."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from threading import Lock
+from typing import Any
+
+from cachetools import TTLCache
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session, undefer
+
+from app.db.tables.diagnosis import AlarmDiagnosis
+from app.db.tables.monitoring import Alarm
+from app.db.tables.plant import Clip, Machine, Section
+from app.diagnosis import sources, takes
+from app.service import Service
+from models.diagnosis.findings import Finding
+from models.diagnosis.signature import Signature, likeness
+
+_ALARMS = 200  # the latest of a machine type
+_FAULTS, _CLIPS = 24, 4  # labelled faults, each a cause in a section; and clips of each
+_CLEAR = 0.02  # of likeness, by which a cause must beat every other
+_RECORDINGS = 3  # of an alarm
+
+# A signature is a few hundred bytes, and changes only with its section's normal clips.
+_known: TTLCache[Any, list[Signature]] = TTLCache(2_000, 3_600)
+_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Precedent:
+    cause: str | None
+    note: str | None
+    alarm_id: int | None
+    clip_id: int | None
+    machine: str
+    section: str
+    at: datetime
+    likeness: float
+
+
+@dataclass(frozen=True)
+class Sought:
+    """The sound whose like is looked for, and what must not be offered as that."""
+
+    section: Section
+    signatures: Sequence[Signature]
+    findings: Sequence[Finding]
+    alarm_id: int | None = None
+    clip_id: int | None = None
+
+
+def alarms_like(db: Session, sought: Sought) -> list[tuple[Alarm, float]]:
+    """Of its machine type, the most alike first. Two that name different parts are not alike, however they sound."""
+    query = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id)
+    query = query.where(_of_type(Alarm, sought.section.machine.type_id), Alarm.id != sought.alarm_id)
+    query = query.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_ALARMS)
+    part, ours = _part(sought.findings), takes.spread(sought.signatures, _RECORDINGS)
+    found = [
+        (alarm, round(alike, 3))
+        for alarm, row in db.execute(query)
+        if len({part, _part([*map(Finding.model_validate, row.findings)])} - {None}) < 2
+        and (alike := likeness(ours, takes.spread(sources.signatures(row), _RECORDINGS)))
+    ]
+    return sorted(found, key=lambda pair: -pair[1])
+
+
+def sounds_like(service: Service, db: Session, sought: Sought, alarms: list[tuple[Alarm, float]]) -> Precedent | None:
+    """The known fault that is most alike, unless another cause fits as well. `alarms` are those like it."""
+    if not sought.signatures:
+        return None
+    found = [
+        Precedent(a.cause, a.note, a.id, None, a.section.machine.name, a.section.name, a.raised_at, alike)
+        for a, alike in alarms
+        if a.verdict == "fault"
+    ]
+    found = sorted([*found, *_labelled(service, db, sought)], key=lambda one: (not one.cause, -one.likeness))
+    if not found:
+        return None
+    best = found[0]
+    rivals = [one for one in found if one.cause and _spelling(one.cause) != _spelling(best.cause or "")]
+    return None if rivals and best.likeness - rivals[0].likeness < _CLEAR else best
+
+
+def causes(db: Session, type_id: int | None) -> list[str]:
+    """Those given so far, the most used first. A cause's clips in one section count once."""
+    of_alarms = select(Alarm.cause).where(Alarm.cause != "", _of_type(Alarm, type_id))
+    of_clips = select(Clip.cause, Clip.section_id).where(_caused(type_id)).distinct()
+    counts = Counter([*db.scalars(of_alarms), *db.scalars(of_clips)])
+    return sorted((cause for cause in counts if cause), key=lambda cause: (-counts[cause], cause))
+
+
+def _spelling(cause: str) -> list[str]:
+    return cause.casefold().split()
+
+
+def _part(findings: Sequence[Finding]) -> str | None:
+    return next((finding.kind for finding in findings if finding.names_a_part), None)
+
+
+def _of_type(table: type[Alarm | Clip], type_id: int | None) -> ColumnElement[bool]:
+    sections = select(Section.id).join(Section.machine)
+    return table.section_id.in_(sections.where(Machine.type_id == type_id) if type_id else sections)
+
+
+def _caused(type_id: int | None) -> ColumnElement[bool]:
+    """Clips that were given a cause by themselves. An alarm speaks for those that it labelled."""
+    by_alarm = select(Alarm.id).where(Alarm.id == Clip.labelled_by_alarm, Alarm.cause == Clip.cause).exists()
+    return (Clip.label == "anomaly") & (Clip.cause != "") & ~by_alarm & _of_type(Clip, type_id)
+
+
+def _labelled(service: Service, db: Session, sought: Sought) -> Iterator[Precedent]:
+    usable = _caused(sought.section.machine.type_id) & Clip.audio.is_not(None) & (Clip.id != sought.clip_id)
+    faults = defaultdict(list)
+    for clip_id, *fault in db.execute(
+        select(Clip.id, Clip.section_id, Clip.cause).where(usable).order_by(Clip.id.desc())
+    ):
+        faults[tuple(fault)].append(clip_id)
+    for fault in sorted(faults, key=lambda fault: fault[0] != sought.section.id)[:_FAULTS]:
+        clips = db.scalars(select(Clip).where(Clip.id.in_(takes.spread(faults[fault], _CLIPS))).order_by(Clip.id)).all()
+        if alike := likeness(takes.spread(sought.signatures, _RECORDINGS), _signatures(service, db, clips)):
+            clip, section = clips[-1], clips[-1].section
+            when = clip.recorded_at or clip.created_at
+            yield Precedent(clip.cause, None, None, clip.id, section.machine.name, section.name, when, round(alike, 3))
+
+
+def _signatures(service: Service, db: Session, clips: Sequence[Clip]) -> list[Signature]:
+    section = clips[0].section
+    normal = select(func.count(), func.max(Clip.id)).filter_by(section_id=section.id, label="normal")
+    key = section.key, section.rpm, section.channel, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
+    with _lock:
+        known = _known.get(key)
+    if not known:
+        known = [Signature.of(*pair) for pair in takes.with_normals(service, db, [*map(takes.Subject, clips)])]
+        with _lock:
+            _known[key] = known
+    return known

@@ -1,0 +1,76 @@
+"""Alarms on one machine that are one fault, heard in several places."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, undefer
+
+from app.db.tables.diagnosis import AlarmDiagnosis
+from app.db.tables.monitoring import Alarm
+from app.db.tables.plant import Section
+from models.diagnosis.diagnose import same_rate
+from models.diagnosis.findings import Finding
+from models.diagnosis.signature import Signature, likeness
+
+_MOST = 50  # alarms of a machine
+_STRONGER = 2.0  # times as high a score makes the later alarm the source
+_RECORDINGS = 3  # the latest of each are compared
+
+
+@dataclass(frozen=True)
+class _Heard:
+    alarm: Alarm
+    row: AlarmDiagnosis
+    findings: list[Finding]
+    signatures: list[Signature]
+
+    def shares(self, other: "_Heard") -> bool:
+        ours, theirs = ([f for f in heard.findings if f.hertz][:1] for heard in (self, other))
+        if ours and theirs and same_rate(ours[0], theirs[0]):
+            return True
+        if ours and theirs and ours[0].names_a_part and theirs[0].names_a_part:
+            return False
+        return (
+            self._echoes(other)
+            or other._echoes(self)
+            or bool(likeness(*(h.signatures[-_RECORDINGS:] for h in (self, other))))
+        )
+
+    def _echoes(self, other: "_Heard") -> bool:
+        """Whether the other's impacts are heard here, though perhaps too faintly for a finding."""
+        rates = [finding.hertz for finding in other.findings if finding.hertz and finding.band]
+        return any(sum(s.has_line(rate) for s in self.signatures) >= max(2, len(self.signatures) / 3) for rate in rates)
+
+
+def regroup(db: Session, machine_id: int) -> None:
+    """Give each of a machine's open alarms its likely source: the first, unless a later one is far stronger."""
+    query = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id).join(Alarm.section)
+    query = query.where(Section.machine_id == machine_id, Alarm.resolved_at.is_(None))
+    rows = db.execute(query.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_MOST)).all()
+    groups: list[list[_Heard]] = []
+    for alarm, row in sorted(rows, key=lambda pair: pair[0].evidence_since):
+        heard = _Heard(alarm, row, [*map(Finding.model_validate, row.findings)], signatures(row))
+        if group := next((group for group in groups if any(heard.shares(other) for other in group)), None):
+            group.append(heard)
+        else:
+            groups.append([heard])
+    for group in groups:
+        highest = max(heard.alarm.peak for heard in group)
+        source = next(heard for heard in group if heard.alarm.peak * _STRONGER >= highest)
+        for heard in group:
+            if len(group) > 1:  # one whose source has been resolved keeps it
+                heard.row.source_alarm_id = None if heard is source else source.alarm.id
+            elif heard.row.source_alarm_id in {alarm.id for alarm, _ in rows}:
+                heard.row.source_alarm_id = None
+
+
+def signatures(row: AlarmDiagnosis) -> list[Signature]:
+    return [*map(Signature.model_validate, row.signature)]
+
+
+def together(db: Session, row: AlarmDiagnosis) -> list[Alarm]:
+    """The other alarms of its group, the source first."""
+    source = row.source_alarm_id or row.alarm_id
+    followers = select(AlarmDiagnosis.alarm_id).filter_by(source_alarm_id=source)
+    others = select(Alarm).where(Alarm.id.in_(followers) | (Alarm.id == source), Alarm.id != row.alarm_id)
+    return [*db.scalars(others.order_by(Alarm.id != source, Alarm.evidence_since))]

@@ -1,0 +1,145 @@
+"""Stored clips, measured alike with the normal clips that they are to be compared with."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from cachetools import TTLCache
+from sqlalchemy import Row, select
+from sqlalchemy.orm import Session
+
+from app.archive.clips import open_audio
+from app.db.tables.monitoring import Score
+from app.db.tables.plant import Clip, Section
+from app.errors import NotFound
+from app.service import Service
+from models.diagnosis.comparison import NEAREST, Take, speed_steps
+from models.diagnosis.spectra import LONGEST, Resolution, Spectra
+from models.errors import Refusal
+from models.sound.audio import decode
+
+Item = TypeVar("Item")
+
+_CANDIDATES = 12  # normal recordings
+_MOST_SECONDS = 300  # of them; long clips are slow to decode, and each gives several
+
+_measured: TTLCache[Any, list[Spectra]] = TTLCache(96 << 20, 600, getsizeof=lambda parts: sum(s.bytes for s in parts))
+_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A clip to be diagnosed."""
+
+    clip: Clip
+    score: Score | None = None
+
+    @property
+    def rpm(self) -> float | None:
+        return (self.score and self.score.rpm) or self.clip.rpm
+
+    @property
+    def place(self) -> float:
+        """Where a long clip sounds worst, as a share of its length."""
+        pieces = [-math.inf if piece is None else piece for piece in (self.score and self.score.pieces) or [0]]
+        return (int(np.argmax(pieces)) + 0.5) / len(pieces)
+
+
+def subjects(db: Session, scores: Sequence[Score]) -> list[Subject]:
+    """Of the scores whose audio is still there."""
+    clips = db.scalars(select(Clip).where(Clip.id.in_([s.clip_id for s in scores]), Clip.audio.is_not(None)))
+    by_id: dict[int | None, Clip] = {clip.id: clip for clip in clips}
+    return [Subject(by_id[score.clip_id], score) for score in scores if score.clip_id in by_id]
+
+
+def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> list[tuple[Take, list[Take]]]:
+    """Clips of one section, each with its candidates. Those whose audio cannot be had are left out."""
+    if not chosen:
+        return []
+    section = chosen[0].clip.section
+    normal = _normal_clips(db, section, chosen)
+    candidates = [_candidates(section, subject, normal) for subject in chosen]
+    every = [*(subject.clip for subject in chosen), *(row for rows in candidates for row in rows)]
+    slowest = min((rpm for subject in chosen if (rpm := subject.rpm or section.rpm)), default=None)
+    resolution = Resolution.common(min(c.rate for c in every), min(c.seconds for c in every), slowest)
+
+    def takes(clip: Clip | Row[Any], rpm: float | None, channel: int | None, places: Sequence[float]) -> list[Take]:
+        exact = bool(rpm) and rpm != section.rpm
+        return [Take(s, rpm or section.rpm, exact) for s in _spectra(service, clip, channel, resolution, places)]
+
+    pairs = []
+    for subject, rows in zip(chosen, candidates, strict=True):
+        channel = (subject.score and subject.score.channel) or section.channel
+        normals = []
+        for row in rows:
+            count = max(1, min(_CANDIDATES // len(rows), int(row.seconds // LONGEST)))
+            normals += takes(row, row.rpm, channel, [(part + 0.5) / count for part in range(count)])
+        if normals:
+            pairs += [(take, normals) for take in takes(subject.clip, subject.rpm, channel, [subject.place])]
+    return pairs
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most so many, evenly spaced."""
+    return (
+        [items[int((place + 0.5) * len(items) / count)] for place in range(count)] if len(items) > count else [*items]
+    )
+
+
+def forget() -> None:
+    """Give back the memory of measurements that nobody has asked for lately."""
+    with _lock:
+        _measured.expire()
+
+
+def _normal_clips(db: Session, section: Section, chosen: Sequence[Subject]) -> list[Row[Any]]:
+    """Of the baseline that held at the time, as far as its audio is there."""
+    facts = Clip.id, Clip.digest, Clip.audio, Clip.rate, Clip.seconds, Clip.rpm, Clip.domain, Clip.baseline
+    query = select(*facts).filter_by(section_id=section.id, label="normal", test=False, defect=None)
+    own = [subject.clip.id for subject in chosen]
+    rows = db.execute(query.where(Clip.audio.is_not(None), Clip.id.not_in(own)).order_by(Clip.id)).all()
+    then = min(chosen[-1].clip.baseline, section.baseline)
+    baseline = min({row.baseline for row in rows}, key=lambda number: (abs(number - then), number), default=None)
+    return [row for row in rows if row.baseline == baseline]
+
+
+def _candidates(section: Section, subject: Subject, normal: list[Row[Any]]) -> list[Row[Any]]:
+    """The clip that the model found nearest; then some at the nearest speed, in the same operating condition."""
+    score, rpm = subject.score, subject.rpm or section.rpm
+    nearest = ((score and score.explanation) or {}).get("nearest")
+
+    def distance(row: Row[Any]) -> tuple[int, bool]:
+        return speed_steps(rpm, row.rpm or section.rpm), row.domain != (score.domain if score else subject.clip.domain)
+
+    rows: list[Row[Any]] = []
+    for _, tier in groupby(sorted(normal, key=distance), distance):
+        if len(rows) < NEAREST:
+            rows += spread([*tier], _CANDIDATES - len(rows))
+    longest = max((row.seconds for row in rows), default=1)
+    rows = spread(rows, max(2, int(_MOST_SECONDS // longest)))
+    return [*rows, *(row for row in normal if row.digest == nearest and row not in rows)]
+
+
+def _spectra(
+    service: Service, clip: Clip | Row[Any], channel: int | None, resolution: Resolution, places: Sequence[float]
+) -> list[Spectra]:
+    key = clip.digest, channel, resolution, tuple(places) if clip.seconds > LONGEST else None
+    with _lock:
+        if known := _measured.get(key):
+            return known
+    try:
+        with open_audio(service, clip.id, clip.audio) as file:
+            audio = decode(file, channel)
+    except (NotFound, Refusal):
+        return []
+    if audio.defect:
+        return []
+    starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
+    parts = [Spectra(audio.samples[int(start * audio.rate) :], audio.rate, resolution) for start in starts]
+    with _lock:
+        _measured[key] = parts
+    return parts
