@@ -1,42 +1,41 @@
-# Set the four secrets in .env first: see docs/operating.md.
+# Set the three secrets in .env first: see docs/operating.md.
 name: stethos
 
 x-environment: &environment
   STETHOS_ADMIN_KEY: ${STETHOS_ADMIN_KEY:?Set it in .env}
   STETHOS_DATABASE_URL: postgresql://stethos:${POSTGRES_PASSWORD:?Set it in .env}@postgres/stethos
   STETHOS_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env}@redis:6379/0
-  STETHOS_STORAGE_URL: s3://stethos
-  AWS_ACCESS_KEY_ID: stethos
-  AWS_SECRET_ACCESS_KEY: ${STORAGE_SECRET:?Set it in .env}
-  AWS_ENDPOINT: http://storage:8333
-  AWS_ALLOW_HTTP: "true"
+  # A folder, which Stethos syncs before it answers. SeaweedFS would answer first, even with its fsync setting.
+  STETHOS_STORAGE_URL: ${STETHOS_STORAGE_URL:-file:///files}
 
 x-service: &service
+  env_file: .env
   environment: *environment
   restart: unless-stopped
   init: true
+  stop_grace_period: 30s
   depends_on:
     migrate: { condition: service_completed_successfully }
     redis: { condition: service_healthy }
-    storage: { condition: service_healthy }
 
 services:
   api:
     <<: *service
     build: { context: ., target: api }
+    volumes: [files:/files]
     ports: ["${STETHOS_LISTEN:-127.0.0.1:8000}:8000"]
 
   worker:
     <<: *service
     build: { context: ., target: worker }
-    volumes: [worker:/data]
+    volumes: [files:/files, worker:/data]
 
   # docker compose --profile gpu up --scale worker=0
   gpu-worker:
     <<: *service
     profiles: [gpu]
     build: { context: ., target: worker }
-    volumes: [worker:/data]
+    volumes: [files:/files, worker:/data]
     environment:
       <<: *environment
       STETHOS_DEVICE: cuda
@@ -47,7 +46,15 @@ services:
 
   migrate:
     build: { context: ., target: api }
-    command: [stethos, migrate]
+    command:
+      - sh
+      - -c
+      - |
+        if [ -e /seaweedfs/filerldb2 ] && [ ! -e /files/from-seaweedfs ]; then
+          echo "The audio and models are still in SeaweedFS. See deploy/from-seaweedfs.yml." >&2; exit 1
+        fi
+        exec stethos migrate
+    volumes: [files:/files, "storage:/seaweedfs:ro"]
     environment: *environment
     healthcheck: { disable: true }
     depends_on:
@@ -76,20 +83,8 @@ services:
       interval: 3s
       retries: 20
 
-  storage:
-    image: chrislusf/seaweedfs:4.18
-    restart: unless-stopped
-    command: [server, -s3, -dir=/data, -ip=127.0.0.1, -ip.bind=127.0.0.1, -s3.ip.bind=0.0.0.0, -volume.max=0, -master.volumeSizeLimitMB=1024]
-    environment:
-      AWS_ACCESS_KEY_ID: stethos
-      AWS_SECRET_ACCESS_KEY: ${STORAGE_SECRET}
-    volumes: [storage:/data]
-    healthcheck:
-      test: [CMD, wget, -q, --spider, "http://127.0.0.1:8333/healthz"]
-      interval: 3s
-      retries: 40
-
 volumes:
+  files:
   postgres:
-  storage:
+  storage:  # empty, unless this installation once kept its files in SeaweedFS
   worker:

@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from gateway.settings import private_folder
 from models.errors import Refusal
 from models.nouns import Device
 
@@ -58,15 +59,7 @@ class Settings(BaseSettings):
         return self.data_dir / "url"
 
     def folder(self, name: str = "") -> Path:
-        """The data folder, or one inside it. Only its owner may look in."""
-        try:
-            self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.data_dir / name).mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise Refusal(
-                f"Cannot use {self.data_dir} ({error.strerror}). Set STETHOS_DATA_DIR to a writable folder."
-            ) from None
-        return self.data_dir / name
+        return private_folder(self.data_dir, name)
 
     def server_key(self) -> str:
         """The admin key; made on the first start if none is set."""

@@ -21,11 +21,15 @@ AVAILABLE = bool(POSTGRES and shutil.which("redis-server") and find_spec("moto")
 
 
 class Daemon:
-    def __init__(self, command, **options):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+    def __init__(self, command, port=None, **options):
+        self.port = port or self.free_port()
         self.command, self.options = [str(word).format(port=self.port) for word in command], options
         self.start()
+
+    @staticmethod
+    def free_port():
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return probe.getsockname()[1]
 
     def start(self):
         self.process = subprocess.Popen(

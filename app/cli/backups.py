@@ -1,4 +1,4 @@
-"""`stethos backup` and `stethos restore`."""
+"""`stethos backup`, `restore` and `verify`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 AllowDamage = Annotated[bool, typer.Option("--allow-damage", help="Restore the rest if files are missing or damaged.")]
+RepairFrom = Annotated[
+    str | None, typer.Option(metavar="DIR|URL", help="A backup or other storage, from which bad files are replaced.")
+]
 
 
 def backup(folder: Folder) -> None:
@@ -28,8 +31,8 @@ def backup(folder: Folder) -> None:
     if faults:
         complain("\n".join(faults))
         raise Refusal(
-            f"The backup in {folder} lacks these files, and holds the rest. For a complete one, put them back, or "
-            "delete their clips and models."
+            f"The backup in {folder} lacks these files, and holds the rest. For a complete one, put them back with "
+            "`stethos verify --repair-from`, or delete their clips and models."
         )
     say(f"The backup is in {folder}. It holds the notifications' secrets, and not the admin key.")
 
@@ -51,6 +54,28 @@ def restore(folder: Folder, allow_damage: AllowDamage = False) -> None:
     if faults:
         complain("\n".join(faults))
     say("The backup is restored, without these files." if faults else "The backup is restored.")
+
+
+def verify(repair_from: RepairFrom = None) -> None:
+    """Check all stored audio and models by their digests. The service may be running."""
+    from app.admin import files
+    from app.infra.storage import storage
+
+    service, spare = open_service(), None
+    if repair_from:
+        if "://" not in repair_from:
+            if not (folder := Path(repair_from, "storage")).is_dir():
+                raise Refusal(f"{repair_from} holds no stored files. Name a folder that `stethos backup` wrote.")
+            repair_from = folder.absolute().as_uri()
+        spare = storage(service.settings.model_copy(update={"storage_url": repair_from}))
+    with _copying("The check broke off") as progress:
+        repaired, faults = files.verify(service, spare, progress)
+    if spare:
+        say(f"Files repaired: {repaired:,}")
+    if faults:
+        complain("\n".join(faults))
+        raise Refusal("Name a backup that has these files with --repair-from, or delete their clips and models.")
+    say("All audio and models are whole.")
 
 
 @contextmanager

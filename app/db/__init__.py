@@ -42,6 +42,13 @@ class Database:
     def read(self) -> Session:
         return Session(self.engine)
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Every query on it sees the same moment."""
+        options = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with self.engine.connect().execution_options(**options) as connection, connection.begin():
+            yield connection
+
     def row(self, query: Executable, **values: object) -> Any:
         """The first row of a query that was built beforehand, or None. Every upload's look-ups take this short way."""
         with self._single.connect() as connection:

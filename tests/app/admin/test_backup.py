@@ -8,9 +8,11 @@ from alembic import command
 from sqlalchemy import func, select, update
 
 from app.admin.backup import Damaged, back_up, restore
+from app.admin.files import verify
 from app.db import Database
 from app.db.migrate import config
 from app.db.tables.plant import Clip
+from app.infra.storage import Folder
 from app.settings import Settings
 from models.errors import Refusal
 from models.progress import Progress
@@ -117,3 +119,15 @@ def test_audio_that_retention_deletes_during_a_backup_is_no_damage(plant, instal
     assert back_up(plant.service, tmp_path / "backup", Progress(retain)) == []
     assert restore(tmp_path / "backup", (target := install("new")).service, QUIET) == []
     assert (clips(target), target.keys()) == (2, {kept.audio})
+
+
+def test_verifying_names_bad_files_and_repairs_them_from_a_backup(plant, tmp_path):
+    lost, rotten = plant.clip().audio, plant.clip().audio
+    back_up(plant.service, tmp_path / "backup", QUIET)
+    newer = plant.clip().audio
+    plant.storage.delete(lost, newer)
+    plant.put(rotten)
+    assert len(verify(plant.service, None, QUIET)[1]) == 3
+    spare = Folder(tmp_path / "backup" / "storage")
+    assert verify(plant.service, spare, QUIET) == (2, [f"{newer} is missing (clip 3 of P-101/inlet)"])
+    assert verify(plant.service, None, QUIET) == (0, [f"{newer} is missing (clip 3 of P-101/inlet)"])
