@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from app.admin.sweep import sweep_audio, sweep_models
 from app.archive import retention
+from app.diagnosis import alarms as diagnoses
 from app.monitoring import watch
 from app.notify import deliveries
 from app.service import Service
@@ -24,6 +25,7 @@ def keep_ballast(service: Service) -> None:
 _THREADS: tuple[list[Callable[[Service], object]], ...] = (
     [deliveries.send_due],
     [watch.notice_time],
+    [diagnoses.keep_current],
     [keep_ballast, retention.retain, retention.check],
     [sweep_models, sweep_audio],
 )

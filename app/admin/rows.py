@@ -5,6 +5,7 @@ from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, 
 from app.db.base import Instant, Row
 from app.db.tables.access import Key
 from app.db.tables.admin import Site, Stray, Worker
+from app.db.tables.notify import MqttLink
 from models.errors import Refusal
 from models.progress import Progress
 
@@ -17,8 +18,9 @@ def _tables() -> list[Table]:
 
 
 def require_empty(writer: Connection) -> None:
-    """Having started and signed in does not count."""
-    writer.execute(delete(Key).where(Key.purpose != "api"))
+    """What a first start writes by itself does not count."""
+    writer.execute(delete(Key).filter_by(purpose="link"))
+    writer.execute(delete(MqttLink))
     if any(writer.scalar(select(table.c.id).limit(1)) for table in _tables() if table is not Site.__table__):
         raise Refusal("The destination already holds data, which is never overwritten. Choose an empty one.")
 

@@ -130,13 +130,14 @@ def _announce(service: "Service", listener: socket.socket) -> None:
 def _serve(service: "Service", listener: socket.socket, workers: int) -> None:
     import uvicorn
 
-    from app.api import create_app
+    from app.api import create_app, metering
 
     options = {"log_config": None, "access_log": False, "timeout_graceful_shutdown": 5}
     if workers == 1:
         uvicorn.Server(uvicorn.Config(create_app(service), **options)).run([listener])  # type: ignore[arg-type]
     else:
-        uvicorn.run(f"{__name__}:_api_process", factory=True, fd=listener.fileno(), workers=workers, **options)  # type: ignore[arg-type]
+        with metering.shared(service.settings.folder() / f"metrics-{listener.getsockname()[1]}"):
+            uvicorn.run(f"{__name__}:_api_process", factory=True, fd=listener.fileno(), workers=workers, **options)  # type: ignore[arg-type]
 
 
 def _api_process() -> "FastAPI":

@@ -57,7 +57,7 @@ def test_the_service_works_through_nginx_with_tls(tmp_path, server, program):
     try:
         with httpx.Client(base_url=site, verify=trust, trust_env=False, timeout=120) as http:
             scores, clip = f"/api/v1{server.section().path}/scores", wav(0, seconds=40)  # past nginx's default 1 MB
-            refused(http.post(scores, content=wav(0)), 401)
+            refused(http.post(scores, content=bytes(30 << 20)), 401)
             score = http.post(scores, content=iter([clip]), headers=key).raise_for_status().json()
             assert http.get(f"/api/v1/clips/{score['clip_id']}/audio", headers=key).content == clip
             assert "Stethos" in http.get("/").text

@@ -1,12 +1,9 @@
 import threading
-from collections import Counter
 from contextlib import suppress
 from datetime import datetime
-from typing import get_args
 
 from cachetools import TTLCache, cached
-from fastapi import APIRouter, Request, Response
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -21,10 +18,8 @@ from app.db.base import Row, now
 from app.db.tables.learning import Training
 from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery
-from app.db.tables.plant import Section
 from app.errors import Unavailable
-from app.learning import trainings, versions
-from app.monitoring import state
+from app.learning import trainings
 from app.notify import recipients
 from app.service import Service
 
@@ -130,24 +125,3 @@ def set_retention(service: Stethos, db: Reader, body: Retention) -> StorageOut:
     """Labelled, test and alarm clips keep their audio, and every score stays."""
     retention.set_retention(service, body.retention_days)
     return _storage(service, db)
-
-
-@probes.get("/metrics", dependencies=READ, response_class=Response)
-def get_metrics(request: Request, service: Stethos, db: Reader) -> Response:
-    """For Prometheus, with a viewer key."""
-    status, registry = get_status(request, service, db), CollectorRegistry()
-    states = Counter(state.of(s, bool(versions.for_section(service, s))) for s in db.scalars(select(Section)))
-    sections = Gauge("stethos_sections", "Sections by state", ["state"], registry=registry)
-    for name in get_args(state.State):
-        sections.labels(name).set(states[name])
-    for name, meaning, value in (
-        ("workers", "Live workers", len(status.workers)),
-        ("queued_trainings", "Trainings that wait", status.queued),
-        ("open_alarms", "Alarms that nobody has resolved", status.open_alarms),
-        ("undelivered_notifications", "Notifications that wait", status.undelivered),
-        ("audio_bytes", "Stored audio", status.storage.audio_bytes),
-        ("free_bytes", "Free space for audio", status.storage.free_bytes),
-    ):
-        if value is not None:
-            Gauge(f"stethos_{name}", meaning, registry=registry).set(value)
-    return Response(generate_latest() + generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
