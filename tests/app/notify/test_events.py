@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from tests.recorder import DEAD, stopped
-from tests.support import Server, refused, until
+from tests.support import BEARING, Server, refused, until, wav
 
 
 def test_a_mute_holds_notifications_back_until_it_ends(server, recorder, receiver, hook):
@@ -38,3 +38,24 @@ def test_a_notification_is_retried_across_a_restart_and_its_address_stays_secret
         server.ok("POST", f"/admin/hooks/{chat['id']}/test")
         until(lambda: b'"message": "A test from Stethos.' in receiver.requests[-1][2])
     assert "secret-path" not in server.log.read_text()
+
+
+def test_an_alarm_in_a_backlog_is_told_with_its_own_times(server, recorder, receiver, hook):
+    server.ok("PATCH", f"/admin/hooks/{hook['id']}", json={"kinds": ["alarm", "warning"]})
+    recorder.send(14, lambda take: wav(take, fault=BEARING))
+    until(lambda: "alarm.started" in receiver.events(recorder.section))
+    while recorder.state == "alarm":
+        recorder.send(5)
+    until(lambda: "alarm.ended" in receiver.events(recorder.section))
+    events = {event["type"]: event for event in receiver.bodies(recorder.section)}
+    started, ended = events["alarm.started"], events["alarm.ended"]
+    alarm = server.get(f"/alarms/{started['alarm_id']}")
+    told = events["warning.started"]["time"], started["time"], ended["time"], ended["noticed_at"]
+    warned, raised, over, noticed = map(datetime.fromisoformat, told)
+    assert (raised, over) == tuple(datetime.fromisoformat(alarm[time]) for time in ("raised_at", "ended_at"))
+    assert warned < raised < over < noticed - timedelta(hours=1)
+    assert ended["text"].endswith(f"after {ended['duration_seconds'] / 60:.0f} minutes.")
+    assert ended["duration_seconds"] == (over - raised).total_seconds()
+    assert started["score"] > 1
+    assert started["text"].endswith(f"({started['severity']}). {started['summary']}")
+    assert started["link"] == f"{server.url}/#/alarms/{alarm['id']}"

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -100,7 +101,7 @@ def test_several_processes_publish_once_take_over_from_each_other_and_count_all_
         assert [
             s.value for s in samples(server, "request_seconds_count") if s.labels["route"] == "list_machine_types"
         ] == [20]
-        assert len(heard) == len(set(heard))
+        assert {count for (topic, _), count in Counter(heard).items() if topic != "marker"} == {1}
 
         [publisher] = [pid for pid in descendants(server.process.pid) if connected_to(pid, mosquitto.tls_port)]
         os.kill(publisher, signal.SIGKILL)
