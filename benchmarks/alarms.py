@@ -1,114 +1,150 @@
-"""Replay simulated machines at one clip a minute, through the code that scores and raises alarms."""
+"""Play machines in the order of their time through the code that scores clips and raises alarms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from io import BytesIO
+from pathlib import Path
 from statistics import fmean, median
 from typing import Annotated
 
 import numpy as np
+import soundfile
+import soxr
 import typer
 
-from app.monitoring.evidence import Evidence
+from app.monitoring.evidence import Observation, Tally, replay
 from benchmarks.service import recording
+from benchmarks.site import DAY, HOUR, WEEK, Site
 from benchmarks.thresholds import fitted
 from models.scoring.model import Model
-from models.sound.audio import Audio, encode
+from models.sound.audio import Audio, decode, encode
 from models.sound.features import RATE
-from models.sound.simulator import FAULTS, KINDS, Fault, Machine
+from models.sound.simulator import FAULTS, Fault
 
-START = datetime(2026, 1, 5, tzinfo=UTC)
-DAY = 24 * 60
-MIN_SPAN = timedelta(minutes=5)
-DISTURBANCES_A_DAY = 6
+MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 PATIENCE = 180  # minutes after which a fault counts as missed
+BEARING_ONSET = datetime(2004, 2, 16, 3, 12, tzinfo=UTC)  # model-labelled, from bearing 1's envelope spectrum
+COMPRESSOR_ONSET = datetime(2026, 3, 30, 12, tzinfo=UTC)
+WORKING = 0.04  # RMS above which the compressor is not off
+
+Dated = list[tuple[datetime, bytes]]
+
+cli = typer.Typer(help=__doc__)
 
 
-@dataclass(frozen=True)
-class Site:
-    """A machine in a hall that is 6 dB louder by day, where something loud goes on for three minutes now and then."""
-
-    machine: Machine
-    seconds: float
-    disturbed: frozenset[int]
-
-    @classmethod
-    def numbered(cls, number: int, seconds: float, minutes: int) -> "Site":
-        starts = np.flatnonzero(np.random.default_rng(number).random(minutes) < DISTURBANCES_A_DAY / DAY)
-        disturbed = frozenset((starts[:, None] + np.arange(3)).ravel().tolist())
-        return cls(Machine(KINDS[number % len(KINDS)], 100 + number), seconds, disturbed)
-
-    def samples(self, minute: int, fault: Fault | None = None) -> np.ndarray:
-        machine = replace(self.machine, noise_db=-4 if 6 * 60 <= minute % DAY < 22 * 60 else -10)
-        samples = machine.record(minute, self.seconds, fault=fault)
-        if minute in self.disturbed:
-            samples += 2 * Machine(KINDS[minute // 60 % len(KINDS)], minute // 60).record(minute, self.seconds)
-        return samples
-
-    def learned(self) -> Model:
-        """From one clip every ten minutes of the first two days, disturbances and all."""
-        minutes = range(0, 2 * DAY, 10)
-        return fitted([recording(encode(self.samples(m)), recorded_at=START + timedelta(minutes=m)) for m in minutes])
+def learned(clips: Dated) -> Model:
+    """As a section learns by itself: from every clip, stops and noises too."""
+    return fitted([recording(clip, recorded_at=time, presumed=True) for time, clip in clips])
 
 
-def replay(site: Site, model: Model, minutes: range, fault: Fault | None = None) -> tuple[list[int], list[bool]]:
-    """The minutes at which alarms were raised, and each clip's flag. With a fault it stops at the first alarm."""
-    evidence, alarms, flags = Evidence(), [], []
+def judged(model: Model, time: datetime, audio: Audio) -> Observation:
+    verdict = model.judge("section", audio)
+    return Observation(time.timestamp(), verdict.status, verdict.score, verdict.threshold, audio.seconds)
+
+
+def flagged(clips: Iterable[Observation]) -> float:
+    return fmean(clip.status == "anomalous" for clip in clips if clip.status != "off")
+
+
+def after_learning(clips: Dated, days: float) -> list[Observation]:
+    end = clips[0][0] + timedelta(days=days)
+    model = learned([(time, clip) for time, clip in clips if time <= end])
+    return [judged(model, time, decode(BytesIO(clip))) for time, clip in clips if time > end]
+
+
+def dated(folder: Path) -> Dated:
+    return [(datetime.fromisoformat(p.stem.split("_")[0]), p.read_bytes()) for p in sorted(folder.glob("*.flac"))]
+
+
+def with_faint_fault(clips: Dated, fault_file: Path) -> Dated:
+    """A real bearing fault, 25 dB under the idling compressor."""
+    mixed, (fault, fault_rate) = [], soundfile.read(fault_file, dtype="float32")
+    for number, (time, clip) in enumerate(clips):
+        samples, rate = soundfile.read(BytesIO(clip), dtype="float32")
+        if time >= COMPRESSOR_ONSET and samples.std() > WORKING:
+            faint = np.roll(soxr.resample(fault, fault_rate, rate), 7_919 * number)
+            clip = encode(samples + 0.008 / faint.std() * faint[: len(samples)], rate)
+        mixed.append((time, clip))
+    return mixed
+
+
+@cli.command()
+def real(data: Annotated[Path, typer.Argument(help="Holds compressor/, bearing-run/ and speeds/.")]) -> None:
+    """Real machines, whose files are named by their time."""
+    compressor = dated(data / "compressor")
+    for days in (2, 3.5):
+        clips = after_learning(compressor, days)
+        print(f"compressor, {days} days' learning: {len(replay(clips).episodes)} alarms; {flagged(clips):.1%} flagged")
+    clips = after_learning(with_faint_fault(compressor, data / "speeds/outer_1200.flac"), 3.5)
+    for alarm in replay(clips).episodes:
+        count = sum(COMPRESSOR_ONSET.timestamp() <= c.time <= alarm.raised_at and c.status != "off" for c in clips)
+        print(f"compressor with a faint fault: an alarm at faulty clip {count}")
+    for folder in sorted((data / "bearing-run").iterdir()):
+        alarms = replay(after_learning(dated(folder), 1)).episodes
+        hours = [round((alarm.raised_at - BEARING_ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
+        print(f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign")
+
+
+def first_week(site: Site) -> Model:
+    return learned([(MONDAY + timedelta(minutes=m), encode(site.samples(m))) for m in range(0, WEEK, 10)])
+
+
+def heard(site: Site, model: Model, minutes: range, fault: Fault | None = None) -> Iterator[Observation]:
     for minute in minutes:
-        verdict = model.judge("section", Audio(site.samples(minute, fault), RATE))
-        flags.append(verdict.status == "anomalous")
-        if verdict.score is not None and verdict.threshold is not None:
-            before, evidence = (
-                evidence,
-                evidence.after(verdict.score, verdict.threshold, START + timedelta(minutes=minute), MIN_SPAN),
-            )
-            if evidence.alarming and not before.alarming:
-                alarms.append(minute)
-                if fault:
-                    break
-    return alarms, flags
+        yield judged(model, MONDAY + timedelta(minutes=minute), Audio(site.samples(minute, fault), RATE))
 
 
 def half_flagged(site: Site, model: Model, fault: Fault, minutes: range) -> Fault:
-    """The severity at which half of some other clips are flagged."""
+    """The severity at which half of these clips are flagged."""
     low, high = 0.0, 1.5
     for _ in range(7):
         fault = replace(fault, severity=(low + high) / 2)
-        verdicts = [model.judge("section", Audio(site.samples(minute, fault), RATE)) for minute in minutes]
-        share = fmean(verdict.status == "anomalous" for verdict in verdicts)
+        share = flagged(heard(site, model, minutes, fault))
         low, high = (fault.severity, high) if share < 0.5 else (low, fault.severity)
     return fault
 
 
-def main(
-    sections: int = 20,
-    clips: Annotated[int, typer.Option(help="Fresh healthy clips in all.")] = 200_000,
+def until_the_alarm(clips: Iterable[Observation]) -> list[Observation]:
+    tally, taken = None, []
+    for clip in clips:
+        tally = tally or Tally(previous=clip.time - 60)
+        tally.hear(clip)
+        taken.append(clip)
+        if tally.episodes:
+            break
+    return taken
+
+
+@cli.command()
+def simulated(
+    sections: int = 12,
+    clips: Annotated[int, typer.Option(help="Healthy clips in all.")] = 201_600,
     seconds: float = 2.0,
 ) -> None:
-    false_alarms, shares, halves = 0, [], []
-    delays: dict[str, list[int]] = {"half-flagged": [], "blatant": []}
-    healthy = range(2 * DAY, 2 * DAY + clips // sections)
-    noon = (healthy.stop // DAY + 1) * DAY + 12 * 60
+    """Simulated machines at one clip a minute, after a week's learning from every tenth clip."""
+    false_alarms, shares = 0, []
+    faults: dict[str, list[list[Observation]]] = {"half-flagged": [], "blatant": []}
+    healthy = range(WEEK, WEEK + clips // sections)
     for number in range(sections):
-        site = Site.numbered(number, seconds, noon + 5 * DAY)
-        model = site.learned()
-        alarms, flags = replay(site, model, healthy)
-        false_alarms += len(alarms)
-        shares.append(fmean(flags))
-        blatant = Fault(FAULTS[number % len(FAULTS)])
-        faults = {"half-flagged": half_flagged(site, model, blatant, range(noon, noon + 60)), "blatant": blatant}
-        for name, fault in faults.items():
-            for onset in range(noon + DAY, noon + 4 * DAY, DAY):
-                found, flags = replay(site, model, range(onset, onset + PATIENCE), fault)
-                delays[name].append(found[0] - onset + 1 if found else PATIENCE)
-                halves += flags * (name == "half-flagged")
-        print(
-            f"section {number} ({site.machine.kind}): {shares[-1]:.1%} flagged, {len(alarms)} false alarms", flush=True
-        )
+        model = first_week(site := Site(number, seconds, weeks=healthy.stop // WEEK + 2))
+        later = list(heard(site, model, healthy))
+        false_alarms += (alarms := len(replay(later).episodes))
+        shares.append(flagged(later))
+        print(f"section {number} ({site.machine.kind}): {shares[-1]:.1%} flagged, {alarms} false alarms", flush=True)
+        blatant = Fault(FAULTS[number // 3 % len(FAULTS)])
+        for onset in range(WEEK + DAY + 12 * HOUR, WEEK + 4 * DAY, DAY):
+            faint = half_flagged(site, model, blatant, range(onset - 40, onset))
+            for runs, fault in zip(faults.values(), (faint, blatant), strict=True):
+                runs.append(until_the_alarm(heard(site, model, range(onset, onset + PATIENCE), fault)))
     print(f"{false_alarms} false alarms in {len(healthy) * sections:,} healthy clips; {fmean(shares):.1%} flagged")
-    print(f"{fmean(halves):.0%} of the half-flagged faults' clips were flagged")
-    for name, minutes in delays.items():
-        print(f"{name} faults: median {median(minutes):g} minutes to the alarm, longest {max(minutes)}")
+    for (name, runs), target in zip(faults.items(), (30, 10), strict=True):
+        minutes = [len(run) for run in runs]
+        print(
+            f"{len(runs)} {name} faults, {median(map(flagged, runs)):.0%} flagged: median {median(minutes):g} minutes "
+            f"to the alarm, longest {max(minutes)}; {sum(m <= target for m in minutes)} within {target}"
+        )
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    cli()

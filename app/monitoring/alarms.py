@@ -1,23 +1,28 @@
-"""What people do with an alarm. `health` raises and clears them."""
+"""What people do with an alarm. `watch` raises and ends them."""
 
-from sqlalchemy import select, update
+from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
 from app.archive import clips
 from app.db import lookup
 from app.db.base import now
-from app.db.tables.monitoring import Alarm, AlarmVerdict, Score, its_scores
-from app.db.tables.plant import Clip, Section
+from app.db.tables.monitoring import Alarm, AlarmVerdict, Decision, DecisionKind, Score, its_scores
+from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import state
+from app.monitoring import announcements, watch
 from app.service import Service
 from models.nouns import SOURCE
 
 
+def _found(db: Session, alarm_id: int) -> Alarm:
+    db.refresh(alarm := lookup.by_id(db, Alarm, alarm_id), ["diagnosis"])  # it is shown once the session has closed
+    return alarm
+
+
 def acknowledge(service: Service, alarm_id: int, who: str, note: str | None) -> Alarm:
     with service.db.write() as db:
-        alarm = lookup.by_id(db, Alarm, alarm_id)
+        alarm = _found(db, alarm_id)
         if not alarm.acknowledged_at:
             alarm.acknowledged_at, alarm.acknowledged_by = now(), who
         alarm.note = note or alarm.note
@@ -28,60 +33,70 @@ def resolve(
     service: Service, alarm_id: int, who: str, verdict: AlarmVerdict | None, cause: str | None, note: str | None
 ) -> Alarm:
     with service.db.write() as db:
-        alarm = lookup.by_id(db, Alarm, alarm_id)
+        alarm = _found(db, alarm_id)
         if alarm.resolved_at:
             raise Conflict(f"Alarm {alarm_id} is resolved already. Reopen it to resolve it otherwise.")
         alarm.resolved_at, alarm.resolved_by = now(), who
         alarm.verdict, alarm.cause, alarm.note = verdict, cause, note or alarm.note
-        if alarm.section.alarm_id == alarm.id:
-            state.settle(db, alarm.section)
+        _close(db, alarm, verdict or "dismissed")
         if verdict:
-            _label(db, alarm)
-        _refit_if_normal(db, alarm)
+            _label(db, alarm, verdict)
+        _refit_if_taught(db, alarm)
     return alarm
 
 
-def _label(db: Session, alarm: Alarm) -> None:
+def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
+    """An alarm that has ended gets a decision too, so that no late clip makes it sound again."""
+    at = alarm.ended_at or watch.latest(alarm.section) or alarm.raised_at
+    watch.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, peak=alarm.peak)
+
+
+def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:
     its_clips = select(Clip).where(Clip.id.in_(select(Score.clip_id).where(its_scores(alarm))))
-    # In a domain of their own, a new normal sound widens no other domain's threshold.
-    facts = {"label": "normal", "domain": f"alarm {alarm.id}"} if alarm.verdict == "normal" else {"label": "anomaly"}
-    if alarm.verdict == "normal":  # what was normal before a repair is no part of the baseline after it
+    facts = {
+        "fault": {"label": "anomaly", "cause": alarm.cause},
+        # In a domain of their own, a new normal sound widens no other domain's threshold.
+        "normal": {"label": "normal", "domain": f"alarm {alarm.id}"},
+        "off": {"label": "off"},
+    }[verdict]
+    if verdict == "normal":  # what was normal before a repair is no part of the baseline after it
         its_clips = its_clips.where(Clip.baseline == alarm.section.baseline)
-    for clip in db.scalars(its_clips.where(Clip.label.is_(None), ~Clip.test, Clip.audio.is_not(None))).all():
-        clips.describe(clip, facts | {"reviewed": True, "labelled_by_alarm": alarm.id})
+    its_clips = its_clips.where(Clip.label.is_(None), ~Clip.test, Clip.audio.is_not(None), Clip.defect.is_(None))
+    for clip in db.scalars(its_clips).all():
+        clips.describe(clip, {**facts, "reviewed": True, "labelled_by_alarm": alarm.id})
 
 
-def _refit_if_normal(db: Session, alarm: Alarm) -> None:
-    if alarm.verdict == "normal" and alarm.section.machine.type.model_id:
+def _refit_if_taught(db: Session, alarm: Alarm) -> None:
+    if alarm.verdict in ("normal", "off") and alarm.section.machine.type.model_id:
         trainings.queue_refit(db, alarm.section.machine.type)
 
 
 def reopen(service: Service, alarm_id: int) -> Alarm:
     """Undo a resolution: its labels go, and an alarm that it cut short sounds again."""
     with service.db.write() as db:
-        alarm = lookup.by_id(db, Alarm, alarm_id)
+        alarm = _found(db, alarm_id)
         if not alarm.resolved_at:
             raise Conflict(f"Alarm {alarm_id} is not resolved. There is nothing to undo.")
         labelled = update(Clip).filter_by(section_id=alarm.section_id, labelled_by_alarm=alarm.id)
         domain = SOURCE if alarm.verdict == "normal" else Clip.domain
-        db.execute(labelled.values(label=None, domain=domain, reviewed=False, labelled_by_alarm=None))
-        _refit_if_normal(db, alarm)
-        if _was_cut_short(alarm, alarm.section):
-            section, alarm.ended_at = alarm.section, None
-            section.alarm_id, section.counted_after = alarm.id, None
-            state.recount(db, section)
+        db.execute(labelled.values(label=None, cause=None, domain=domain, reviewed=False, labelled_by_alarm=None))
+        _refit_if_taught(db, alarm)
+        # Late clips may since have disproved it, and then only its having been dealt with keeps it.
+        alarm.acknowledged_at = alarm.acknowledged_at or alarm.resolved_at
+        alarm.acknowledged_by = alarm.acknowledged_by or alarm.resolved_by
         alarm.resolved_at = alarm.resolved_by = alarm.verdict = alarm.cause = None
+        later = exists().where(Alarm.section_id == alarm.section_id, Alarm.raised_at > alarm.raised_at)
+        if not db.scalar(select(later)):  # otherwise it stays cut short, or it would swallow the later one
+            for decision in db.scalars(
+                select(Decision).filter_by(section_id=alarm.section_id, alarm_id=alarm.id)
+            ).all():
+                watch.revoke(db, alarm.section, decision)
     return alarm
-
-
-def _was_cut_short(alarm: Alarm, section: Section) -> bool:
-    """Whether nothing has ended or begun since. Replaying the scores then tells if it still sounds."""
-    return not section.alarm_id and section.counted_after == alarm.ended_at
 
 
 def remove(service: Service, alarm_id: int) -> None:
     with service.db.write() as db:
-        alarm = lookup.by_id(db, Alarm, alarm_id)
-        if alarm.section.alarm_id == alarm.id:
-            state.settle(db, alarm.section)
+        alarm = _found(db, alarm_id)
+        _close(db, alarm, "deleted")
+        announcements.announce_end_of_alarm(db, alarm.section)
         db.delete(alarm)

@@ -1,20 +1,14 @@
-"""A section's state: what its scores add up to, and whom that must be told."""
+"""A section's state, read from what `watch` keeps on its row, so that showing a fleet reads no history."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from itertools import pairwise
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Literal, get_args
 
-from pydantic import BaseModel
-from sqlalchemy import Row, func, select
-from sqlalchemy.orm import Session
+from pydantic import BaseModel, Field
 
-from app.db.base import now
-from app.db.tables.monitoring import Alarm, Score
 from app.db.tables.plant import Section
-from app.monitoring.evidence import Evidence
-from app.notify import events
-from app.service import Service
+from app.monitoring import recent
+from app.monitoring.clock import Lag
+from app.monitoring.evidence import ALARM, WARNING, Evidence
 from models.nouns import Status
 
 # Worst first.
@@ -35,199 +29,95 @@ class Latest(BaseModel):
 
 class Standing(BaseModel):
     state: State = "learning"
-    reason: str | None = None
-    troubles: list[Trouble] = []
-    alarm_id: int | None = None
-    evidence: float = 0.0
+    reason: str | None = Field(None, description="The state in a sentence, unless it is `healthy`")
+    troubles: list[Trouble] = Field([], description="All that hold at once, worst first")
+    alarm_id: int | None = Field(None, description="The alarm that is sounding")
+    evidence: float = Field(0.0, description=f"From 0 to {ALARM:g}, at which an alarm is raised")
     latest: Latest | None = None
-    trend: list[float | None] = []
-
-
-def standing(section: Section, has_model: bool) -> Standing:
-    last = section.recent[-1] if section.recent else None
-    return Standing(
-        state=of(section, has_model),
-        alarm_id=section.alarm_id,
-        evidence=section.evidence,
-        latest=Latest(recorded_at=last[0], status=last[1], score=last[2]) if last else None,
-        trend=[entry[2] for entry in section.recent],
-    )
-
-
-_Score = Score | Row[int, datetime, Status, float | None, float | None]  # a replay reads only what it needs
-
-_WEIGHED = ("normal", "anomalous", "off")
-_RECENT = 30
-_IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
-_REPLAYED = 300
-_LEAST_GAP = 2  # seconds; clips closer than this are somebody trying files, not a recorder
-_LEAST_SILENCE = timedelta(minutes=15)
+    trend: list[float | None] = Field([], description="The latest scores, oldest first")
 
 
 def of(section: Section, has_model: bool) -> State:
-    """An alarm outranks the rest: no stop, silence or dead microphone hides it."""
-    if section.alarm_id:
-        return "alarm"
-    if section.silent:
-        return "silent"
-    if _lately(section, "unusable"):
-        return "sensor fault"
-    if section.recent and section.recent[-1][1] == "off":
-        return "off"
-    if not has_model or section.learn_days:
-        return "learning"
-    return "warning" if _evidence(section).warning else "healthy"
+    return next((trouble.state for trouble in troubles(section, has_model)), "healthy")
 
 
-def _lately(section: Section, status: str) -> bool:
-    return [entry[1] for entry in section.recent[-_IN_A_ROW:]] == [status] * _IN_A_ROW
-
-
-def observe(db: Session, score: Score, running: bool | None) -> None:
-    """Take a new score into account."""
-    section = score.section
-    if section.counted_after and score.recorded_at <= now() < section.counted_after:
-        # The recorder's clock was ahead, and may have been set. What lies in the past stays dealt with.
-        past = select(func.max(Score.recorded_at)).where(Score.section_id == section.id, Score.recorded_at <= now())
-        with db.no_autoflush:
-            section.counted_after = db.scalar(past)
-    if section.recent and score.recorded_at.timestamp() < section.recent[-1][0]:
-        _replay(db, section, score.recorded_at)  # it is late, so it belongs among the earlier ones
-    else:
-        section.recent = [*section.recent[1 - _RECENT :], _entry(score)]
-        if score.status in _WEIGHED and (not section.counted_after or score.recorded_at > section.counted_after):
-            _weigh(db, section, _evidence(section), [score])
-        if score.status != "unusable":
-            section.stopped_unexpectedly = running is not False and _lately(section, "off")
-    section.silent = False
-    expect_next_clip(section)
-    announce(db, section)
-
-
-def recount(db: Session, section: Section) -> None:
-    _replay(db, section, _latest(section) or now())
-    announce(db, section)
-
-
-def _entry(score: _Score) -> list[object]:
-    return [score.recorded_at.timestamp(), score.status, None if score.score is None else round(score.score, 3)]
-
-
-def _evidence(section: Section) -> Evidence:
-    alarming = bool(section.alarm_id)
-    return Evidence(
-        section.evidence, section.evidence_since, alarming, section.evidence_seconds, section.evidence_until
+def standing(section: Section, has_model: bool) -> Standing:
+    found, clips = troubles(section, has_model), recent.of(section)
+    return Standing(
+        state=found[0].state if found else "healthy",
+        reason=found[0].text if found else None,
+        troubles=found,
+        alarm_id=section.alarm_id,
+        evidence=Evidence.load(section.tally).level,
+        latest=Latest(recorded_at=_at(clips[-1].time), status=clips[-1].status, score=clips[-1].score)
+        if clips
+        else None,
+        trend=[clip.score for clip in clips],
     )
 
 
-def _keep(section: Section, evidence: Evidence) -> None:
-    section.evidence, section.evidence_seconds = evidence.level, evidence.seconds
-    section.evidence_since, section.evidence_until = evidence.since, evidence.until
+def troubles(section: Section, has_model: bool) -> list[Trouble]:
+    """Every reason why it is not `healthy`. None of them hides another."""
+    evidence, clips = Evidence.load(section.tally), recent.of(section)
+    found = [_of_the_sound(evidence), sensor_fault(section), silence(section), stop(section)]
+    if not has_model or section.learn_days:
+        why = "It is learning its normal sound" if section.learn_days else "It has not learned its normal sound yet"
+        found.append(Trouble(state="learning", text=f"{why}, and raises no alarm until it has."))
+    elif not any(found) and (evidence.phase == "new" or not recent.judged(clips)):
+        found.append(Trouble(state="waiting", text="No clip has been judged yet, so nothing is known of the machine."))
+    return sorted(filter(None, found), key=lambda trouble: get_args(State).index(trouble.state))
 
 
-def _sounding(db: Session, section: Section) -> Alarm | None:
-    return db.get(Alarm, section.alarm_id) if section.alarm_id else None
+def _of_the_sound(evidence: Evidence) -> Trouble | None:
+    if evidence.phase == "alarm":
+        return Trouble(state="alarm", text="It has sounded wrong for too long to be chance.")
+    if evidence.phase == "known fault":
+        return Trouble(state="known fault", text="A fault was confirmed, and it has not sounded healthy since.")
+    return warning(evidence)
 
 
-def _latest(section: Section) -> datetime | None:
-    return datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+def warning(evidence: Evidence) -> Trouble | None:
+    if evidence.phase == "dismissed":
+        return Trouble(state="warning", text="Its alarm was closed, but it has not sounded healthy since.")
+    if evidence.phase == "calm" and evidence.level >= WARNING:
+        since = _at(evidence.since) if evidence.since else None
+        return Trouble(state="warning", text="It sounds wrong, but not yet for long enough for an alarm.", since=since)
+    return None
 
 
-def _replay(db: Session, section: Section, at_least_to: datetime) -> None:
-    """Work the state out again from the latest scores. One dated in the future does not outrank today's."""
-    latest = select(Score.id, Score.recorded_at, Score.status, Score.score, Score.threshold)
-    latest = latest.filter_by(section_id=section.id).order_by(Score.recorded_at.desc(), Score.id.desc())
-    latest = latest.where(Score.recorded_at <= max(now(), at_least_to))
-    section.recent = [_entry(score) for score in db.execute(latest.limit(_RECENT))][::-1]
-    if section.counted_after:
-        latest = latest.where(Score.recorded_at > section.counted_after)
-    weighed = latest.where(Score.status.in_(_WEIGHED))
-    scores = db.execute(weighed.limit(_REPLAYED)).all()[::-1]
-    evidence = Evidence()
-    if alarm := _sounding(db, section):
-        # What was raised stands, until the scores after it clear it.
-        evidence = Evidence.of_alarm(alarm.evidence_since)
-        scores = [score for score in scores if score.recorded_at > alarm.raised_at]
-    elif len(scores) == _REPLAYED and section.evidence_since and section.evidence_since < scores[0].recorded_at:
-        scores = db.execute(weighed.where(Score.recorded_at >= section.evidence_since)).all()[::-1]
-    _weigh(db, section, evidence, scores)
+def sensor_fault(section: Section) -> Trouble | None:
+    if since := recent.unusable_since(recent.of(section)):
+        return Trouble(state="sensor fault", text=section.unusable_for or "Its clips are unusable.", since=_at(since))
+    if section.lag and (fault := (lag := Lag(*section.lag)).fault):
+        return Trouble(state="sensor fault", text=fault, since=_at(lag.since))
+    return None
 
 
-def _weigh(db: Session, section: Section, evidence: Evidence, scores: Sequence[_Score]) -> None:
-    alarm, min_span = _sounding(db, section), timedelta(minutes=section.min_alarm_minutes)
-    for score in scores:
-        if score.score is None or score.threshold is None:
-            evidence = evidence.after_stop(score.recorded_at)
-            continue
-        evidence = evidence.after(score.score, score.threshold, score.recorded_at, min_span)
-        if evidence.alarming and not alarm:
-            alarm = Alarm(section=section, evidence_since=evidence.since, raised_at=score.recorded_at, peak=0.0)
-            db.add(alarm)
-            db.flush()
-            section.alarm_id = alarm.id
-            announce(db, section)  # late clips may end it again below
-        if alarm and score.score > alarm.peak:
-            db.flush()  # a new score has no id yet
-            alarm.peak, alarm.peak_score_id = score.score, score.id
-        if alarm and not evidence.alarming:
-            alarm.ended_at = section.counted_after = score.recorded_at
-            alarm = None
-    _keep(section, evidence)
-    section.alarm_id = alarm.id if alarm else None
+def silence(section: Section) -> Trouble | None:
+    if not section.silent:
+        return None
+    what = "Clips have stopped coming." if section.recent else "No clip has come."
+    return Trouble(state="silent", text=f"{what} Check the recorder and its network.", since=section.heard_at)
 
 
-def settle(db: Session, section: Section) -> None:
-    """End the alarm that is sounding, and count no score up to now again."""
-    latest = _latest(section)
-    if alarm := _sounding(db, section):
-        alarm.ended_at = latest or alarm.raised_at
-    section.alarm_id, section.counted_after = None, latest
-    _keep(section, Evidence())
-    announce(db, section)
+def stop(section: Section) -> Trouble | None:
+    if not (stopped := recent.stopped(recent.of(section))):
+        return None
+    text = "The machine sounds stopped."
+    if section.stopped_unexpectedly and section.unusual_stop:
+        text = (
+            "It has gone quiet when it is expected to run. Check whether it has stopped, or the microphone has moved."
+        )
+    return Trouble(state="off", text=text, since=_at(stopped[0].time))
 
 
-def expect_next_clip(section: Section) -> None:
-    """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
-    times = [entry[0] for entry in section.recent]
-    patience = None
-    if section.silent_after_minutes is not None:
-        patience = timedelta(minutes=section.silent_after_minutes)
-    elif len(times) >= _RECENT // 3:
-        gaps = sorted(later - earlier for earlier, later in pairwise(times))
-        if gaps[len(gaps) // 2] >= _LEAST_GAP:
-            patience = max(_LEAST_SILENCE, timedelta(seconds=5 * gaps[-2]))
-    section.silent = section.silent and bool(patience)
-    section.silent_at = now() + patience if patience and not section.silent else None
+def _at(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
 
 
-def announce(db: Session, section: Section) -> None:
-    """Notify of what has changed since people were last told. A muted section catches up when the mute ends."""
-    if section.muted_until and section.muted_until > now():
-        return
-    troubles = {
-        f"alarm:{section.alarm_id}": section.alarm_id,
-        "sensor_fault": _lately(section, "unusable"),
-        "silent": section.silent,
-        "unexpected_stop": section.notify_on_stop and section.stopped_unexpectedly,
-    }
-    present = [trouble for trouble, holds in troubles.items() if holds]
-    for trouble in (trouble for trouble in section.announced if trouble not in present):
-        events.about_section(db, section, trouble, "ended")
-    for trouble in (trouble for trouble in present if trouble not in section.announced):
-        events.about_section(db, section, trouble, "started")
-    section.announced = present
+def __getattr__(name: str):  # until intake and baselines call `watch`
+    if name in ("observe", "settle", "recount"):
+        from app.monitoring import watch
 
-
-def notice_time(service: Service) -> None:
-    """What changes with no clip coming: a silence begins, or a mute ends."""
-    due = select(Section).where((Section.silent_at <= now()) | (Section.muted_until <= now()))
-    with service.db.read() as db:
-        if not db.scalar(due.limit(1)):
-            return
-    with service.db.write() as db:
-        for section in db.scalars(due).all():
-            if section.silent_at and section.silent_at <= now():
-                section.silent, section.silent_at = True, None
-            if section.muted_until and section.muted_until <= now():
-                section.muted_until = None
-            announce(db, section)
+        return {"observe": watch.observe, "settle": watch.baseline_began, "recount": watch.settings_changed}[name]
+    raise AttributeError(name)

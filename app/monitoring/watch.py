@@ -1,41 +1,184 @@
-"""What the rest of the service tells monitoring."""
+"""The one owner of a section's state. The rest of the service says what has happened, and writes none of it."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
+from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
-from app.db.tables.monitoring import Score
-from app.db.tables.plant import Section
-from app.monitoring import state
-from app.monitoring.state import notice_time, observe
-from app.notify import events
+from app.db.base import now
+from app.db.tables.monitoring import Decision, DecisionKind, Score
+from app.db.tables.plant import Clip, Machine, MachineType, Section
+from app.monitoring import clock, episodes, ledger, recent
+from app.monitoring.announcements import announce, announce_end_of_all
+from app.service import Service
 
-__all__ = ["notice_time", "observe"]
+_AHEAD = timedelta(minutes=15)  # of this computer's clock, a recorder's may be without being wrong
+_USUAL_STOP = timedelta(days=30)  # after the one before
+_END = datetime.max.replace(tzinfo=UTC), ledger.LAST_ID
+
+
+def observe(db: Session, score: Score, running: bool | None) -> None:
+    """Take a new score into account. `running` is whether the machine should be."""
+    section, time = score.section, score.recorded_at
+    score.seconds, score.min_alarm_minutes = score.clip.seconds if score.clip else None, section.min_alarm_minutes
+    if section.counted_to and time <= now() < section.counted_to - _AHEAD:
+        _clock_was_ahead(db, score)
+    elif time > max(filter(None, (section.counted_to, section.decided_to)), default=time - _AHEAD):
+        ledger.append(db, score)
+        recent.add(section, score)
+        section.lag = None
+    else:
+        _insert(db, score)
+
+    newest = time == section.counted_to
+    if score.status == "unusable" and (newest or not section.unusable_for):
+        section.unusable_for = score.reason
+    if newest and score.status != "unusable":
+        _note_stop(db, section, running)
+    section.heard_at = now()
+    _expect_next_clip(section)
+    announce(db, section, section.counted_to)
+
+
+def _insert(db: Session, score: Score) -> None:
+    section, head = score.section, score.section.counted_to
+    db.flush()
+    id_before = ledger.rework(db, section, (score.recorded_at, score.id))
+    recent.add(section, score)
+    if score.flagged:
+        episodes.mend_peaks(db, score)
+    if head and score.recorded_at <= head:
+        lag, flagged = clock.Lag(*section.lag) if section.lag else None, score.flagged and not section.alarm_id
+        times = now().timestamp(), score.recorded_at.timestamp()
+        section.lag = list(clock.following(lag, *times, score.id, head.timestamp(), id_before, flagged))
+    else:
+        section.lag = None
+
+
+def _clock_was_ahead(db: Session, score: Score) -> None:
+    """A clip of the present has come after clips of the future. Those stop counting, or they would outrank it."""
+    section = score.section
+    db.flush()
+    db.execute(update(Score).filter_by(section_id=section.id).where(Score.recorded_at > now()).values(misdated=True))
+    others = (row.recorded_at for row in ledger.before(db, section, _END, 2) if row.id != score.id)
+    last = next(others, score.recorded_at - _AHEAD)
+    db.execute(update(Decision).filter_by(section_id=section.id).where(Decision.at > now()).values(at=last))
+    _note_decisions(db, section)
+    ledger.rework(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
+    _reread(db, section)
+    section.lag = None
+
+
+def _reread(db: Session, section: Section) -> None:
+    section.recent = [recent.entry(row) for row in reversed(ledger.before(db, section, _END, recent.KEPT))]
+
+
+def _note_stop(db: Session, section: Section, running: bool | None) -> None:
+    stopped = recent.stopped(recent.of(section))
+    was = section.stopped_unexpectedly
+    section.stopped_unexpectedly = running is not False and len(stopped) >= recent.IN_A_ROW
+    if not section.stopped_unexpectedly or running:
+        section.unusual_stop = section.stopped_unexpectedly
+    elif not was and not section.learn_days:
+        section.unusual_stop = not _known_to_stop(db, section, episodes.instant(stopped[0].time))
+
+
+def _known_to_stop(db: Session, section: Section, before: datetime) -> bool:
+    if db.scalar(select(exists().where(Clip.section_id == section.id, Clip.label == "off"))):
+        return True
+    stops = select(Score.id).filter_by(section_id=section.id, status="off").limit(recent.IN_A_ROW)
+    stops = stops.where(Score.recorded_at < before, Score.recorded_at > before - _USUAL_STOP)
+    return len(db.scalars(stops).all()) == recent.IN_A_ROW
+
+
+def _expect_next_clip(section: Section) -> None:
+    """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
+    minutes = section.silent_after_minutes
+    patience = recent.patience(recent.of(section)) if minutes is None else timedelta(minutes=minutes)
+    due = (section.heard_at or now()) + patience if patience else None
+    section.silent = bool(due and due <= now())
+    section.silent_at = None if section.silent else due
 
 
 def latest(section: Section) -> datetime | None:
-    return state._latest(section)
+    """The time of its latest score."""
+    return section.counted_to
 
 
 def remove_score(db: Session, score: Score) -> None:
     db.delete(score)
-    db.flush()
-    state.recount(db, score.section)
+    ledger.rework(db, score.section, (score.recorded_at, score.id))
+    episodes.mend_peaks(db, score)
+    _reread(db, score.section)
+    if not recent.stopped(recent.of(score.section)):
+        score.section.stopped_unexpectedly = False
+    announce(db, score.section)
+
+
+def decide(db: Session, section: Section, kind: DecisionKind, at: datetime, **facts: object) -> None:
+    """`at` is by the recorder's clock, and it follows the scores of that time."""
+    db.add(Decision(section_id=section.id, kind=kind, at=at, **facts))
+    _decisions_changed(db, section, at)
+
+
+def revoke(db: Session, section: Section, decision: Decision) -> None:
+    db.delete(decision)
+    _decisions_changed(db, section, decision.at)
+
+
+def _decisions_changed(db: Session, section: Section, at: datetime) -> None:
+    _note_decisions(db, section)
+    ledger.rework(db, section, (at, ledger.LAST_ID))
+    announce(db, section)
+
+
+def _note_decisions(db: Session, section: Section) -> None:
+    section.decided_to = db.scalar(select(func.max(Decision.at)).filter_by(section_id=section.id))
 
 
 def baseline_began(db: Session, section: Section, at: datetime | None = None) -> None:
-    state.settle(db, section)
+    """No score up to `at`, by default the latest one, says anything of the machine as it is now."""
+    if at := at or section.counted_to:
+        decide(db, section, "baseline", at)
 
 
 def baseline_undone(db: Session, section: Section) -> None:
-    state.recount(db, section)
+    began = select(Decision).filter_by(section_id=section.id, kind="baseline").order_by(Decision.id.desc())
+    if decision := db.scalar(began.limit(1)):
+        revoke(db, section, decision)
 
 
 def settings_changed(db: Session, section: Section) -> None:
-    state.expect_next_clip(section)
-    state.announce(db, section)
+    if section.heard_at or section.silent_after_minutes is not None:
+        _expect_next_clip(section)
+    announce(db, section)
 
 
 def section_deleted(db: Session, section: Section) -> None:
-    for trouble in section.announced:
-        events.about_section(db, section, trouble, "ended")
+    announce_end_of_all(db, section)
+
+
+# Watched, or meant to be, and yet no clip is awaited:
+_UNAWAITED = (Section.silent_at.is_(None) & ~Section.silent) & (
+    (Section.silent_after_minutes > 0)
+    | (Section.silent_after_minutes.is_(None) & (Section.learn_days.is_not(None) | MachineType.model_id.is_not(None)))
+)
+
+
+def notice_time(service: Service) -> None:
+    """What changes with no clip coming: the wait for the first one begins, a silence begins, or a mute ends."""
+    sections = select(Section).join(Section.machine).join(Machine.type)
+    due = sections.where((Section.silent_at <= now()) | (Section.muted_until <= now()))
+    with service.db.read() as db:
+        if not any(db.scalar(q.with_only_columns(Section.id).limit(1)) for q in (due, sections.where(_UNAWAITED))):
+            return
+    with service.db.write() as db:
+        for section in db.scalars(sections.where(_UNAWAITED)).all():
+            _expect_next_clip(section)
+            announce(db, section)
+        for section in db.scalars(due).all():
+            if section.silent_at and section.silent_at <= now():
+                section.silent, section.silent_at = True, None
+            if section.muted_until and section.muted_until <= now():
+                section.muted_until = None
+            announce(db, section)

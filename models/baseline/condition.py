@@ -1,5 +1,6 @@
 """A recorder's faults and a stopped machine, both judged against what is usual for a section."""
 
+import math
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -7,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from models.sound.features import Sound, decibels, power
-from models.views.spectral import Spectral, banded
+from models.views.spectral import BANDS, Spectral, banded
 
-VERSION = "condition@1"  # raise it when a `Condition` or `Usual` changes: stored models are then refitted
+VERSION = "condition@2"  # raise it when a `Condition` or `Usual` changes: stored models are then refitted
 
 _RAIL = 0.001  # of the range: samples this near an extreme are on it
 _BLOCK = 0.01  # seconds
@@ -18,9 +19,14 @@ _GAP = 1 / 300  # a block that swings 50 dB less than the median one is a drop-o
 _NEW_CLIPPING = 0.1  # a loud fault may clip a little, and must still be heard
 _NEW_GAPS = 0.0005
 _LOST = 20.0  # dB
-_DEAD = 25.0  # dB below even a stopped machine
-_DEAD_SWING = 8 / 2**15  # a few steps of a 16-bit converter
+_DEAD_SWING = 24 / 2**15  # a few steps of a 16-bit converter, either way
+_WHITE = 0.4  # the most that neighbouring samples of a converter's noise correlate; a hall's do far more
+_MAINS = (1 / 50, 3 / 60)  # seconds: whole periods, and whole samples at the usual rates
+_ONLY_HUM = 0.9  # of the power
 QUIETER = 8.0  # dB below the quietest normal clip, a machine is taken to have stopped
+_FADED = 3.0  # dB; and this far below, if it no longer sounds like itself either
+_BAND_ROOM = 1.5  # dB; a band that the hall fills is as loud in a stop as ever, so now and then louder than any heard
+_ALIKE = 1.5  # dB between the bands of two clips of one sound, as a root mean square
 _OFF_ROOM = 6.0  # dB above the loudest clip labelled off
 
 
@@ -34,6 +40,9 @@ class Condition:
     coarse: float  # 1 if its encoding adds a sound
     channel: float  # the one that was read; 0 for mono
     swing: float  # of a usual 10 ms, from peak to peak
+    smoothness: float  # the correlation of neighbouring samples
+    hum: float  # the share of the power that repeats with the mains
+    rest: float  # the level of all else
     level: float
     top: float  # the highest mel bin's level
     treble: float  # the highest treble band's; NaN if it was not recorded
@@ -45,7 +54,7 @@ class Condition:
         size = round(_BLOCK * audio.rate)
         starts = np.arange(0, len(audio.samples) - size + 1, size)
         if not len(starts):
-            return cls(1, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * 8)
+            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS)
         lows, highs = np.minimum.reduceat(audio.samples, starts), np.maximum.reduceat(audio.samples, starts)
         low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
@@ -53,6 +62,7 @@ class Condition:
         gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
         levels = sound.spectrogram(spectral.mel)
         means = np.einsum("fb->b", levels) / len(levels)
+        hum = max(_hum(audio.samples, round(period * audio.rate)) for period in _MAINS)
         has_treble = 0 < spectral.treble_rate <= audio.rate
         return cls(
             bool(audio.defect),
@@ -61,6 +71,9 @@ class Condition:
             bool(audio.coarse),
             audio.channel * (audio.channels > 1),
             float(swing),
+            _correlation(audio.samples, 1),
+            hum,
+            float(decibels(np.dot(audio.samples, audio.samples) / len(audio.samples) * (1 - hum))),
             float(decibels(power(levels).sum() / len(levels))),
             float(means[-1]),
             float(sound.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
@@ -73,7 +86,20 @@ class Condition:
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
         values = array.tolist()
-        return cls(*values[:9], tuple(values[9:]))  # type: ignore[call-arg]
+        return cls(*values[:-BANDS], tuple(values[-BANDS:]))  # type: ignore[call-arg]
+
+
+def _correlation(samples: np.ndarray, lag: int) -> float:
+    early, late = samples[:-lag], samples[lag:]
+    return float(np.dot(early, late)) / (math.sqrt(float(np.dot(early, early)) * float(np.dot(late, late))) or 1.0)
+
+
+def _hum(samples: np.ndarray, period: int) -> float:
+    """A slow rumble changes little in one period either, but unlike hum it has a mean there."""
+    if (repeats := _correlation(samples, period)) < _ONLY_HUM:
+        return max(0.0, repeats)
+    means = samples[: len(samples) // period * period].reshape(-1, period).mean(axis=1)
+    return min(1.0, max(0.0, repeats - float(np.dot(means, means) * period / np.dot(samples, samples))))
 
 
 class Usual(BaseModel):
@@ -84,6 +110,7 @@ class Usual(BaseModel):
     coarse: bool
     channels: list[int] = Field(description="Those that were read; 0 stands for mono")
     quietest: float
+    rest: float | None = Field(None, description="The lowest level apart from mains hum")
     top: float
     treble: float | None
     lowest_bands: list[float]
@@ -102,29 +129,50 @@ class Usual(BaseModel):
             )
         if clip.channel and 0 not in self.channels and clip.channel not in self.channels:
             return f"Channel {self.channels[0]} is dead or has moved. Check its microphone and cable."
-        if self.overloaded(clip):
-            return f"{clip.clipped:.0%} of the samples are clipped, far more than usual. Lower the recorder's gain."
+        if open_input := self._open_input(clip):
+            return open_input
+        if clip.clipped > self._most_clipped:
+            return (
+                f"{clip.clipped:.0%} of the samples are clipped, far more than usual. The machine may have become much "
+                "louder, so check it first. If it sounds as ever, lower the recorder's gain."
+            )
         if clip.gaps > 2 * self.gaps + _NEW_GAPS:
             return f"The sound drops out for {clip.gaps:.1%} of the time. Check the cable, and the recorder's buffers."
-        if clip.swing < _DEAD_SWING and clip.level < (self.off_levels or [self.quietest])[0] - _DEAD:
-            return "The microphone seems dead: only the recorder's own noise is left. Check it and its cable."
         # A stop takes the low bands along; a filter or a narrow codec does not.
         stop = max(0.0, *np.subtract(self.lowest_bands, clip.bands)[:4])
         if max(self.top - clip.top, (self.treble or np.nan) - clip.treble) > _LOST + stop and not self._like_off(clip):
             return "High frequencies are lost: the bandwidth has shrunk. Check the recorder's rate and filters."
         return None
 
+    def _open_input(self, clip: Condition) -> str | None:
+        faintest = (self.off_levels or [self.quietest])[0]
+        if clip.swing < _DEAD_SWING and clip.smoothness < _WHITE and clip.level < faintest - QUIETER:
+            return "The microphone seems dead: only the recorder's own noise is left. Check it and its cable."
+        # A motor that hums more keeps the rest of its sound.
+        if clip.hum > _ONLY_HUM and clip.rest < (self.rest or -math.inf) - _FADED and not self._like_off(clip):
+            return "Only mains hum is left, so the input seems open. Check the microphone's plug and cable."
+        return None
+
+    @property
+    def _most_clipped(self) -> float:
+        return 1.5 * self.clipped + _NEW_CLIPPING
+
     def overloaded(self, clip: Condition) -> bool:
-        """Whether it clips far more than usual, which a loud fault does as well as too much gain."""
-        return not clip.broken and clip.clipped > 1.5 * self.clipped + _NEW_CLIPPING
+        """Whether it is loud and clips far more than usual, which a loud fault does as well as too much gain."""
+        loud = not clip.broken and clip.level > self.quietest
+        return loud and clip.clipped > self._most_clipped and not self._open_input(clip)
 
     def stopped(self, clip: Condition) -> str | None:
-        if self._like_off(clip):
-            return "It sounds like the clips labelled off."
-        if clip.level < self.quietest - QUIETER and np.less_equal(clip.bands, self.highest_bands).all():
-            return (
-                f"It is {self.quietest - clip.level:.0f} dB quieter than any normal clip, so the machine seems stopped."
-            )
+        return "It sounds like the clips labelled off." if self._like_off(clip) else self._quieter(clip, QUIETER)
+
+    def faded(self, clip: Condition) -> str | None:
+        """For a clip that was flagged. In a loud hall a stop takes little away, but unlike a fault it adds nothing."""
+        return self._quieter(clip, _FADED)
+
+    def _quieter(self, clip: Condition, least: float) -> str | None:
+        lost, added = self.quietest - clip.level, np.subtract(clip.bands, self.highest_bands).max()
+        if lost > least and added <= _BAND_ROOM:
+            return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
         return None
 
     def loud_stops(self) -> int:
@@ -134,6 +182,8 @@ class Usual(BaseModel):
         if not self.off_levels or clip.level > self.off_levels[1] + _OFF_ROOM:
             return False
         off, running = (
-            np.square(np.subtract(b, clip.bands)).sum(axis=1).min() for b in (self.off_bands, self.running_bands)
+            np.square(np.subtract(b, clip.bands)).mean(axis=1).min() for b in (self.off_bands, self.running_bands)
         )
-        return bool(off < running)
+        # A fault is far from the normal clips, so it may be nearer to the stops. But it keeps the machine's sound.
+        lost = max(self.quietest - clip.level, *np.subtract(self.lowest_bands, clip.bands)) > _BAND_ROOM
+        return bool(off < running if lost else off < min(_ALIKE**2, running / 2))

@@ -16,7 +16,7 @@ _EXAMPLES = 32
 @dataclass(frozen=True)
 class UsableClips:
     running: list[Recording]
-    faulty: dict[str, str]  # by digest, the recorder's fault
+    faulty: dict[str, str]  # by digest, why it is left out
     usual: Usual
 
 
@@ -32,7 +32,7 @@ def usable_clips(recordings: list[Recording], conditions: dict[str, Condition]) 
     faulty: dict[str, str] = {}
     for members in by_domain(normals).values():
         most = _usual([conditions[r.digest] for r in members], _ODD_SHARE)
-        faults = {r: most.recorder_fault(conditions[r.digest]) for r in members}
+        faults = {r: _objection(most, conditions[r.digest]) for r in members}
         faulty |= {
             r.digest: fault for r, fault in faults.items() if fault and (conditions[r.digest].broken or not r.reviewed)
         }
@@ -45,10 +45,26 @@ def usable_clips(recordings: list[Recording], conditions: dict[str, Condition]) 
     if off := [condition for condition in off if not condition.broken]:
         bands = np.array([condition.bands for condition in clean])
         usual.off_levels = min(c.level for c in off), max(c.level for c in off)
-        usual.off_bands = [list(condition.bands) for condition in off[:_EXAMPLES]]
+        usual.off_bands = _most_varied(np.array([condition.bands for condition in off])).tolist()
         likest = np.argsort(np.square(bands - np.mean(usual.off_bands, axis=0)).sum(axis=1), kind="stable")
         usual.running_bands = bands[likest[:_EXAMPLES]].tolist()
     return UsableClips(running, faulty, usual)
+
+
+def _most_varied(bands: np.ndarray) -> np.ndarray:
+    """Farthest-point sampling, so that a few clips of a new kind of stop count among hundreds of the old."""
+    chosen, distances = [], np.square(bands - bands.mean(axis=0)).sum(axis=1)
+    for _ in range(min(_EXAMPLES, len(bands))):
+        chosen.append(bands[distances.argmax()])
+        to_it = np.square(bands - chosen[-1]).sum(axis=1)
+        distances = np.minimum(distances, to_it) if len(chosen) > 1 else to_it
+    return np.array(chosen)
+
+
+def _objection(most: Usual, clip: Condition) -> str | None:
+    """One stop among the normal clips would set the quietest level, and then no other stop would be known."""
+    stop = "It is far quieter than most normal clips, so the machine seems stopped. If it was, label it switched off."
+    return most.recorder_fault(clip) or (most.stopped(clip) and stop)
 
 
 def _usual(conditions: list[Condition], odd_share: float) -> Usual:
@@ -67,6 +83,7 @@ def _usual(conditions: list[Condition], odd_share: float) -> Usual:
         coarse=bool(highest("coarse")),
         channels=channels[counts >= odd_share * counts.max()].tolist(),
         quietest=lowest("level"),
+        rest=lowest("rest"),
         top=lowest("top"),
         treble=None if np.isnan(treble := lowest("treble")) else treble,
         lowest_bands=lowest("bands"),

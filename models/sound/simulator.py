@@ -13,6 +13,8 @@ FaultKind = Literal["bearing", "imbalance", "leak", "sticking"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FAULTS: tuple[FaultKind, ...] = get_args(FaultKind)
 
+BEARING = {"outer": 3.57, "inner": 5.43, "ball": 4.63}  # defect frequencies, in multiples of the shaft's
+
 _LEVEL = 0.02  # RMS of a healthy machine; leaves room for impacts and loud faults
 _CYCLES_PER_SECOND = {"rotating": (22.0, 48.0), "reciprocating": (4.0, 11.0), "impulsive": (1.2, 2.2)}
 
@@ -35,6 +37,14 @@ class Machine:
     speed: float = 1.0
     noise_db: float = -6.0  # background noise, relative to the machine
 
+    @property
+    def rpm(self) -> float:
+        """Nominal: each take's differs by about 1%."""
+        return 60 * self._pace(default_rng([KINDS.index(self.kind), self.seed]))
+
+    def _pace(self, build: Generator) -> float:
+        return build.uniform(*_CYCLES_PER_SECOND[self.kind]) * self.speed
+
     def record(
         self,
         take: int,
@@ -42,12 +52,13 @@ class Machine:
         rate: int = 16_000,
         fault: Fault | None = None,
         background: np.ndarray | None = None,
+        stopped: bool = False,
     ) -> np.ndarray:
-        """One recording, different for every `take`. `background` replaces the simulated hall."""
+        """One recording, different for every `take`. `background` replaces the hall, which is all of a stop."""
         identity = [KINDS.index(self.kind), self.seed]
         build, rng = default_rng(identity), default_rng([*identity, take + 1])
         time = np.arange(round(seconds * rate)) / rate
-        pace = build.uniform(*_CYCLES_PER_SECOND[self.kind]) * self.speed * rng.normal(1, 0.01)
+        pace = self._pace(build) * rng.normal(1, 0.01)
         cycles = pace * np.cumsum(1 + 0.004 * _drift(rng, time, 1.0)) / rate + rng.uniform()
         run = _Run(build, rng, rate, time, cycles, pace)
 
@@ -56,7 +67,7 @@ class Machine:
         noise = _unit(noise) * _gain(self.noise_db + rng.normal(0, 1.5))
         if fault:
             sound = _FAULTY[fault.kind](run, sound, fault)
-        return np.clip(_LEVEL * (sound + noise), -1, 1).astype(np.float32)
+        return np.clip(_LEVEL * (noise if stopped else sound + noise), -1, 1).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -139,7 +150,7 @@ def _impulsive(run: _Run) -> np.ndarray:
 
 
 def _bearing(run: _Run, sound: np.ndarray, fault: Fault) -> np.ndarray:
-    passes = run.time * max(run.pace * 3.57, 35.0)  # rolling elements crossing the defect
+    passes = run.time * max(run.pace * BEARING["outer"], 35.0)  # rolling elements crossing the defect
     return sound + 0.7 * fault.severity * run.impacts(passes, run.build.uniform(2_000, 5_500, 3), 0.0015)
 
 

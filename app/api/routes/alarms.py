@@ -1,9 +1,10 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import AliasPath, Field
 from sqlalchemy import select
+from sqlalchemy.orm import selectinload
 
 from app.api.access import ADMIN, OPERATE, READ, Caller, Reader, Stethos
 from app.api.fields import Id, In, Out, Page, Paging, Text, via
@@ -11,6 +12,7 @@ from app.api.filters import BySection
 from app.api.routes.scores import ScoreOut
 from app.api.routing import new_router
 from app.db import lookup
+from app.db.tables.diagnosis import Severity, Trend
 from app.db.tables.monitoring import Alarm, AlarmVerdict, Score, its_scores
 from app.monitoring import alarms
 
@@ -23,18 +25,24 @@ class Remark(In):
 
 class Resolution(Remark):
     verdict: AlarmVerdict | None = Field(
-        None, description="`fault` labels its clips for evaluation; `normal` adds them to the normal ones and refits"
+        None,
+        description="`fault` labels its clips faulty, and the section is a `known fault` until it sounds healthy. "
+        "`normal` and `off` (it was switched off) label them so, and refit",
     )
     cause: Text | None = None
+
+
+def _diagnosed(name: str, meaning: str) -> Any:
+    return Field(None, validation_alias=AliasPath("diagnosis", name), description=f"{meaning}; null until diagnosed")
 
 
 class AlarmOut(Out):
     machine: str = via("section", "machine", "name")
     section: str = via("section", "name")
-    evidence_since: datetime
+    evidence_since: datetime = Field(description="The first sign")
     raised_at: datetime
     ended_at: datetime | None = Field(description="When the sound returned to normal, or somebody resolved it")
-    peak: float = Field(description="The highest score since it was raised")
+    peak: float = Field(description="The highest of its scores")
     peak_score_id: int | None
     acknowledged_at: datetime | None
     acknowledged_by: str | None
@@ -43,6 +51,11 @@ class AlarmOut(Out):
     verdict: AlarmVerdict | None
     cause: str | None
     note: str | None
+    summary: str | None = _diagnosed("summary", "What is wrong, in a sentence")
+    severity: Severity | None = _diagnosed("severity", "The highest grade that it has reached")
+    trend: Trend | None = _diagnosed("trend", "Of its scores")
+    doubling_hours: float | None = _diagnosed("doubling_hours", "If its scores are rising")
+    source_alarm_id: int | None = _diagnosed("source_alarm_id", "Another alarm, which this one probably only hears")
 
 
 class AlarmFilters(BySection):
@@ -51,7 +64,7 @@ class AlarmFilters(BySection):
 
 @router.get("/alarms", dependencies=READ)
 def list_alarms(db: Reader, filters: Annotated[AlarmFilters, Query()]) -> Page[AlarmOut]:
-    query = filters.of(db, Alarm)
+    query = filters.of(db, Alarm).options(selectinload(Alarm.diagnosis))
     if filters.resolved is not None:
         query = query.where(Alarm.resolved_at.is_not(None) if filters.resolved else Alarm.resolved_at.is_(None))
     return filters.page(db, query, AlarmOut.model_validate)

@@ -1,9 +1,10 @@
-"""Scores and alarms."""
+"""Scores, alarms and people's decisions on them."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, func, type_coerce
+from sqlalchemy.ext.hybrid import hybrid_property
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Instant, Row, owner, sparse, table
@@ -11,7 +12,8 @@ from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.plant import Clip, Section
 from models.nouns import Status
 
-AlarmVerdict = Literal["fault", "normal"]
+AlarmVerdict = Literal["fault", "normal", "off"]
+DecisionKind = Literal["fault", "normal", "off", "dismissed", "deleted", "baseline"]
 
 
 class Score(Row):
@@ -37,9 +39,24 @@ class Score(Row):
     explanation: Mapped[dict[str, Any] | None]
     idempotency_key: Mapped[str | None]
     audio_kept: Mapped[bool] = mapped_column(default=True)
+    # What a replay needs of the clip and the section as they were:
+    seconds: Mapped[float | None]
+    min_alarm_minutes: Mapped[float | None]
+    misdated: Mapped[bool] = mapped_column(default=False)  # a later upload showed that it was dated in the future
+    tally: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # the evidence after it, if any
 
     section: Mapped[Section] = relationship(lazy="selectin")
     clip: Mapped[Clip | None] = relationship(lazy="raise")  # for writing only
+
+    @hybrid_property
+    def flagged(self) -> bool:
+        """A clip that overloads the recorder is unusable, and is scored all the same."""
+        return self.status == "anomalous" or (self.status == "unusable" and (self.score or 0) > (self.threshold or 0))
+
+    @flagged.inplace.expression
+    @classmethod
+    def _flagged(cls) -> ColumnElement[bool]:
+        return (cls.status == "anomalous") | ((cls.status == "unusable") & (cls.score > cls.threshold))
 
 
 class Alarm(Row):
@@ -66,8 +83,22 @@ class Alarm(Row):
     diagnosis: Mapped[AlarmDiagnosis | None] = relationship(foreign_keys=AlarmDiagnosis.alarm_id, viewonly=True)
 
 
+class Decision(Row):
+    """What a person has said of an alarm or a baseline. With the scores, these make a section's state."""
+
+    __tablename__ = "decisions"
+    __table_args__ = table()
+
+    section_id: Mapped[int] = owner("sections.id")
+    kind: Mapped[DecisionKind]
+    at: Mapped[datetime]  # by the recorder's clock
+    alarm_id: Mapped[int | None]  # no foreign key: it holds when the alarm has been deleted
+    since: Mapped[datetime | None]  # that alarm's first sign
+    peak: Mapped[float | None]
+
+
 def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:
     """The flagged scores that an alarm rests on. Given the table, this is the condition that joins the two."""
     end = func.coalesce(*(type_coerce(time, Instant) for time in (alarm.ended_at, datetime.max.replace(tzinfo=UTC))))
-    flagged = (Score.section_id == alarm.section_id) & (Score.status == "anomalous")
+    flagged = (Score.section_id == alarm.section_id) & Score.flagged
     return flagged & Score.recorded_at.between(alarm.evidence_since, end)

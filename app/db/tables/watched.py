@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
 
@@ -13,15 +14,18 @@ class Watched:
     learn_until: Mapped[datetime | None]
     learned: Mapped[int] = mapped_column(default=0)
 
-    # What its scores add up to, kept here so that showing a fleet reads no history:
-    evidence: Mapped[float] = mapped_column(default=0.0)
-    evidence_since: Mapped[datetime | None]
-    evidence_until: Mapped[datetime | None]
-    evidence_seconds: Mapped[float] = mapped_column(default=0.0)
-    counted_after: Mapped[datetime | None]  # scores recorded up to here have been dealt with
+    # What its scores add up to, kept here so that showing a fleet reads no history. Only `app.monitoring` writes these.
+    tally: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # the evidence, if any
+    counted_to: Mapped[datetime | None]  # the time of the latest score
+    decided_to: Mapped[datetime | None]  # and of the latest decision
     alarm_id: Mapped[int | None]  # the alarm that is sounding
     recent: Mapped[list[Any]] = mapped_column(default=list)  # the latest [time, status, score], oldest first
-    stopped_unexpectedly: Mapped[bool] = mapped_column(default=False)
+    unusable_for: Mapped[str | None]  # the reason of the latest unusable clip
+    lag: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # while uploads are late
+    stopped_unexpectedly: Mapped[bool] = mapped_column(default=False)  # with no upload saying that it should be
+    unusual_stop: Mapped[bool] = mapped_column(default=False)
+    heard_at: Mapped[datetime | None]  # when the last clip arrived
     silent_at: Mapped[datetime | None] = mapped_column(index=True)  # when it will be, unless a clip comes
     silent: Mapped[bool] = mapped_column(default=False)
     announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that people were last told of
+    counted_after = None  # until baselines call `watch`

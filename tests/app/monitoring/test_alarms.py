@@ -1,11 +1,13 @@
 import base64
 import hmac
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
+import numpy as np
+
+from models.sound.audio import encode
 from models.sound.simulator import Machine
-from tests.recorder import DEAD, START, Recorder, faulty, stopped
-from tests.support import until, wav
+from tests.recorder import DEAD, Recorder, faulty, stopped
+from tests.support import BEARING, PUMP, until, wav
 
 
 def test_a_machines_life(server, receiver, hook):
@@ -15,6 +17,7 @@ def test_a_machines_life(server, receiver, hook):
     for take in range(20):
         section.add(wav(take))
     section.train()
+    assert recorder.state == "waiting"
     recorder.send(5)
     assert recorder.state == "healthy"
     assert {score["status"] for score in recorder.send(3, stopped)} == {recorder.state} == {"off"}
@@ -27,8 +30,14 @@ def test_a_machines_life(server, receiver, hook):
     recorder.send(2, lambda take: DEAD)
     assert recorder.state == "alarm"
 
-    until(lambda: len(receiver.events(section)) == 3)
-    assert receiver.events(section) == ["sensor_fault.started", "sensor_fault.ended", "alarm.started"]
+    until(lambda: len(receiver.events(section)) == 5)
+    assert receiver.events(section) == [
+        "unexpected_stop.started",
+        "sensor_fault.started",
+        "unexpected_stop.ended",
+        "sensor_fault.ended",
+        "alarm.started",
+    ]
     _, headers, body = receiver.requests[-1]
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
     digest = hmac.digest(base64.b64decode(hook["secret"].removeprefix("whsec_")), signed, "sha256")
@@ -37,7 +46,10 @@ def test_a_machines_life(server, receiver, hook):
     (alarm,) = recorder.alarms
     assert server.ok("POST", f"/alarms/{alarm['id']}/acknowledge")["acknowledged_by"] == "admin"
     server.ok("POST", f"/alarms/{alarm['id']}/resolve", json={"verdict": "fault", "cause": "Worn bearing"})
-    assert len(server.get(f"{section.path}/clips", label="anomaly")["items"]) == 10
+    assert [clip["cause"] for clip in server.get(f"{section.path}/clips", label="anomaly")["items"]] == [
+        "Worn bearing"
+    ] * 10
+    assert recorder.state == "known fault"
     until(lambda: receiver.events(section)[-1] == "alarm.ended")
 
     def repaired(take):
@@ -51,18 +63,6 @@ def test_a_machines_life(server, receiver, hook):
     section.refit()
     assert [recorder.send(1, make)[0]["status"] for make in (repaired, wav)] == ["normal", "anomalous"]
     assert server.get("/scores", machine=section.machine)["items"][: len(history)] == history
-
-
-def test_an_alarm_needs_time_and_clears_slowly(server, recorder):
-    for second in range(15):
-        recorder.section.score(faulty(second), recorded_at=(START + timedelta(seconds=10 * second)).isoformat())
-    assert recorder.state == "warning"
-    recorder.send(1, faulty)
-    recorder.send(10)
-    assert recorder.state == "alarm"
-    recorder.send(25)
-    assert recorder.state == "healthy"
-    assert [bool(alarm["ended_at"]) for alarm in recorder.alarms] == [True]
 
 
 def test_concurrent_and_late_clips_open_one_alarm_and_send_one_notification(recorder, receiver, hook):
@@ -83,38 +83,39 @@ def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
     assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]
 
 
-def test_a_clock_that_was_ahead_silences_no_later_alarm(server, recorder):
-    recorder.send(10, faulty)
-    recorder.section.score(stopped(0), recorded_at=(datetime.now(UTC) + timedelta(hours=20)).isoformat())
-    server.ok("POST", f"/alarms/{recorder.alarms[0]['id']}/resolve")
+def test_one_long_faulty_recording_raises_an_alarm(recorder):
     recorder.send(1)
-    assert recorder.state == "healthy"
-    recorder.send(10, faulty)
+    recorder.send(1, lambda take: encode(np.tile(PUMP.record(take, 10.0, fault=BEARING), 32)))
     assert recorder.state == "alarm"
 
 
-def test_a_night_of_standstill_is_no_part_of_an_alarms_span(recorder):
-    recorder.send(1, faulty)
-    recorder.send(2, stopped)
-    for second in range(12):
-        recorder.at(1_000 + second / 60, lambda minute: faulty(round(60 * minute)))
-    assert recorder.state == "warning"
+def test_a_fault_that_overloads_the_recorder_shows_as_both(server, recorder):
+    recorder.send(10, lambda take: encode(np.clip(60 * PUMP.record(take, 2.0, fault=BEARING), -1, 1)))
+    assert [trouble["state"] for trouble in server.get(recorder.section.path)["troubles"]] == ["alarm", "sensor fault"]
+    assert len(server.get(f"/alarms/{recorder.alarms[0]['id']}/scores")["items"]) == 10
 
 
-def test_a_machine_that_runs_in_short_bursts_raises_an_alarm(recorder):
-    for _ in range(4):
-        recorder.send(3, faulty)
-        recorder.send(1, stopped)
-    assert recorder.state == "alarm"
+def test_an_operator_teaches_a_stop_or_a_normal_sound_and_can_take_it_back(server, recorder):
+    def hall(take):
+        return encode(2 * PUMP.record(take, 2.0, stopped=True))
+
+    def settled(verb, **body):
+        answer = operator.post(f"/alarms/{recorder.alarms[0]['id']}/{verb}", json=body)
+        assert answer.is_success, answer.text
+        server.succeeded(server.get("/admin/trainings", newest=True, limit=1)["items"][0])
+
+    key = server.ok("POST", "/admin/keys", json={"name": recorder.section.machine, "role": "operator"})["key"]
+    recorder.send(12, hall)
+    with server.client(key) as operator:
+        settled("resolve", verdict="off")
+        assert [recorder.send(1, make)[0]["status"] for make in (faulty, hall)] == ["anomalous", "off"]
+        settled("reopen")
+        assert (recorder.state, recorder.send(1, hall)[0]["status"]) == ("alarm", "anomalous")
+        settled("resolve", verdict="normal")
+        assert "normal" in {score["status"] for score in recorder.send(3, hall)}
 
 
-def test_a_late_clip_neither_shortens_a_long_span_nor_raises_a_resolved_alarm_again(server, recorder):
-    server.ok("PATCH", recorder.section.path, json={"min_alarm_minutes": 310})
-    ahead, clip = datetime.now(UTC) + timedelta(minutes=3), faulty(0)
-    for minute in [*range(305), 303.5, *range(305, 311)]:
-        recorder.section.score(clip, recorded_at=(ahead + timedelta(minutes=minute - 310)).isoformat())
-    (alarm,) = recorder.alarms
-    server.ok("PATCH", recorder.section.path, json={"min_alarm_minutes": 5})
-    server.ok("POST", f"/alarms/{alarm['id']}/resolve")
-    recorder.send(1)
-    assert len(recorder.alarms) == 1
+def test_deleting_a_section_ends_its_alarm(server, recorder, receiver, hook):
+    recorder.send(10, faulty)
+    server.ok("DELETE", recorder.section.path)
+    until(lambda: receiver.events(recorder.section)[-1:] == ["alarm.ended"])

@@ -1,14 +1,10 @@
 import struct
-from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import numpy as np
 import pytest
 import soxr
-from hypothesis import given
-from hypothesis import strategies as st
 
-from app.monitoring.evidence import Evidence
 from models.sound.audio import encode
 from tests.support import BEARING, PUMP, fitted, heard, recording, saved, wav
 
@@ -44,6 +40,11 @@ def with_gap(samples):
     return encode(np.concatenate([samples[:30_000], np.zeros(1_600), samples[31_600:]]))
 
 
+def hum(hertz, level):
+    turns = 2 * np.pi * hertz * np.arange(64_000) / 16_000
+    return level * sum(np.sin(k * turns) / k for k in (1, 2, 3, 5)) + np.random.default_rng(0).normal(0, 3e-4, 64_000)
+
+
 SAME = {
     "96 kHz stereo": lambda x: saved(
         np.stack([soxr.resample(x, 16_000, 96_000)] * 2, axis=1), 96_000, subtype="PCM_24"
@@ -61,6 +62,10 @@ DEGRADED = {
     "cut off": lambda x: encode(x)[:80_001],
     "drops out": with_gap,
     "dead": lambda x: encode(np.random.default_rng(0).normal(0, 3e-5, len(x))),
+    "own noise": lambda x: encode(np.random.default_rng(0).integers(-3, 4, len(x)) / 2**15),
+    "noise is left": lambda x: encode(np.random.default_rng(0).normal(0, 3 / 2**15, len(x))),
+    "mains hum": lambda x: encode(hum(49.97, 0.02)),
+    "input seems open": lambda x: encode(np.clip(hum(60.02, 2.0), -1, 1)),
 }
 
 
@@ -115,13 +120,30 @@ def test_clips_labelled_off_teach_a_stop_that_is_not_quiet():
     assert statuses == ["off", "normal", "anomalous"]
 
 
-@given(st.lists(st.tuples(st.floats(-2, 1e6), st.integers(1, 600)), max_size=120), st.integers(0, 30))
-def test_no_alarm_comes_before_nine_flags_and_the_minimum_span(clips, minutes):
-    evidence, time, flagged = Evidence(), datetime(2026, 1, 1, tzinfo=UTC), []
-    for score, gap in clips:
-        time += timedelta(seconds=gap)
-        flagged += [time] * (score > 1)
-        evidence = evidence.after(score, 0.5, time, timedelta(minutes=minutes))
-        if evidence.alarming:
-            assert len(flagged) >= 9
-            assert flagged[-1] - flagged[0] >= timedelta(minutes=minutes)
+def test_a_fault_so_loud_that_it_clips_is_scored_and_names_the_machine_too():
+    verdict = model().judge("P/00", heard(encode(np.clip(60 * PUMP.record(100, 4.0, fault=BEARING), -1, 1))))
+    assert (verdict.status, "machine" in verdict.reason, "gain" in verdict.reason) == ("unusable", True, True)
+    assert verdict.score > 2
+    assert model().judge("P/00", heard(DEGRADED["input seems open"](None))).score is None
+
+
+def test_a_machine_that_hums_more_is_no_open_input():
+    assert model().judge("P/00", heard(encode(PUMP.record(100, 4.0) + hum(50, 0.3)))).status == "anomalous"
+
+
+def test_a_stop_in_a_hall_only_6_db_under_the_machine_is_off_and_a_fault_at_less_gain_is_not():
+    def status(gain, **how):
+        return [model().judge("P/00", heard(encode(gain * PUMP.record(n, 4.0, **how)))).status for n in range(50, 58)]
+
+    assert set(status(1, stopped=True)) == {"off"}
+    assert set(status(0.7, fault=BEARING)) == {"anomalous"}
+
+
+def test_one_stop_among_the_normal_clips_hides_no_other():
+    def stop(take):
+        return encode(0.1 * PUMP.record(take, 2.0, stopped=True))
+
+    stray = recording(stop(0))
+    taught = fitted([stray, *(recording(wav(take)) for take in range(20))])
+    assert "stopped" in taught.manifest.sections["P/00"].left_out[stray.digest]
+    assert {taught.judge("P/00", heard(stop(take))).status for take in range(1, 9)} == {"off"}

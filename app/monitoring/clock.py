@@ -1,0 +1,51 @@
+"""A recorder's clock that stands still or has been set back, told from a backlog by how its clips arrive."""
+
+from typing import NamedTuple
+
+_IN_A_ROW = 5
+_FAR = 3 * 3_600  # seconds behind the latest clip
+_LASTING = 15 * 60  # seconds; a backlog is through by then, or clips of the present come in between
+_SETTLED = 60  # seconds; a backlog passes through a fault's clips in less
+
+
+class Lag(NamedTuple):
+    """The latest uploads: none is dated after the section's latest clip, and none before the upload before it."""
+
+    since: float  # when the first of them arrived
+    arrived: float
+    time: float  # the last one's date
+    id: int
+    count: int = 1
+    stuck: int = 1  # in a row with the same time
+    buried: int = 0  # flagged ones in a row, which clips that came earlier would pass off as the past
+
+    def after(self, arrived: float, time: float, id: int, buried: bool) -> "Lag":
+        if time < self.time:
+            return Lag(arrived, arrived, time, id, buried=buried)
+        stuck = self.stuck + 1 if time == self.time else 1
+        return Lag(self.since, arrived, time, id, self.count + 1, stuck, (self.buried + 1) * buried)
+
+    @property
+    def fault(self) -> str | None:
+        if self.stuck >= _IN_A_ROW:
+            return "The recorder's clock stands still: its latest clips all have the same time. Set the clock."
+        if self.buried >= _IN_A_ROW:
+            return (
+                "The latest clips to arrive sound wrong, but are dated before clips that came earlier. Unless they are "
+                "old recordings, the recorder's clock has been set back: check the machine, and set the clock."
+            )
+        if self.count >= _IN_A_ROW and self.arrived - self.since > _LASTING:
+            return "The recorder's clock seems set back: clips keep coming that are dated before earlier ones. Set it."
+        return None
+
+    @property
+    def worth_telling(self) -> bool:
+        return self.stuck >= _IN_A_ROW or self.arrived - self.since > _SETTLED
+
+
+def following(
+    lag: Lag | None, arrived: float, time: float, id: int, latest: float, id_before: int | None, flagged: bool
+) -> Lag:
+    """`id_before` is of the score that this one follows in time. A backlog fills a gap, so it follows its own."""
+    buried = flagged and (latest - time >= _FAR or (lag is not None and id_before != lag.id))
+    return lag.after(arrived, time, id, buried) if lag else Lag(arrived, arrived, time, id, buried=buried)
