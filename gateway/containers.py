@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, BinaryIO
 
+from gateway.riff import Patched
+
 if TYPE_CHECKING:
     from av.container import InputContainer
 
@@ -17,21 +19,9 @@ _ALLOWED = {
 }
 
 
-class _Content:
-    """A file without its name, which must not sway FFmpeg, and whose seeks fail in the way that FFmpeg expects."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self.read, self.tell = file, file.read, file.tell
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, OverflowError, ValueError):  # a damaged file points anywhere
-            return -1
-
-
 def open_container(file: BinaryIO) -> "InputContainer":
     import av
 
     file.seek(0)
-    return av.open(_Content(file), "r", container_options=dict(_ALLOWED), metadata_errors="replace")
+    # FFmpeg gets the content alone: a name must not sway it.
+    return av.open(Patched(file, {}), "r", container_options=dict(_ALLOWED), metadata_errors="replace")

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import BinaryIO, NamedTuple
@@ -82,7 +83,15 @@ class Patched(io.RawIOBase):
         return len(data)
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._file.seek(offset, whence)
+        with suppress(OSError, OverflowError, ValueError):  # a damaged file points anywhere, and C cannot catch
+            return self._file.seek(offset, whence)
+        return -1
+
+    def seekable(self) -> bool:
+        return True
+
+    def readable(self) -> bool:
+        return True
 
     def tell(self) -> int:
         return self._file.tell()
@@ -124,8 +133,9 @@ class Header:
         return cls()
 
     def repaired(self, file: BinaryIO) -> BinaryIO | Patched:
+        plain = self.start and not self.patches and _layout(file) is _LAYOUTS[b"RIFF"]
         file.seek(0)
-        return Patched(file, self.patches) if self.patches else file
+        return file if plain else Patched(file, self.patches)
 
 
 def _sound_follows(file: BinaryIO, layout: _Layout, offset: int, end: int) -> bool:

@@ -4,7 +4,16 @@ from app.cli import backups, demo, research, serve
 from gateway.cli import COMMANDS, Command, run
 
 _PANELS: dict[str, list[Command]] = {
-    "Run the service": [demo.demo, serve.up, serve.api, serve.worker, serve.migrate, backups.backup, backups.restore],
+    "Run the service": [
+        demo.demo,
+        serve.up,
+        serve.api,
+        serve.worker,
+        serve.migrate,
+        backups.backup,
+        backups.restore,
+        backups.verify,
+    ],
     "Use a running service": COMMANDS,
     "Compare methods": [research.evaluate, research.metrics],
 }

@@ -1,13 +1,13 @@
 """A thread records each source, and another sends what they spool."""
 
-import queue
 import signal
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing
 
-from gateway.courier import Backoff, Courier, Hopeless
+from gateway.courier import Backoff, Courier, Hopeless, Place
 from gateway.errors import Unavailable
 from gateway.listening import sources
 from gateway.listening.clock import Clock
@@ -19,46 +19,54 @@ from gateway.remote import described
 from gateway.settings import ClientSettings, private_folder
 from gateway.terminal import complain, say
 
+_FAREWELL = 2.0  # seconds in which the last clips may be sent, once it is told to stop
 _STEADY = 30.0  # seconds for which a source must last before its earlier failures are forgotten
 
 
 def run(plan: Plan) -> bool:
     """Until it is stopped, or standard input has ended and all is sent. Whether all went well."""
     courier = Courier(settings := ClientSettings.load())
-    places = [section.place for section in plan.sections]
-    spool = Spool(private_folder(settings.data_dir, "spool"), list(places), plan.spool_mb * 1e6, Clock())
-    if len(spool):
-        say(f"{len(spool):,} clips wait from before.")
-    earlier, spool.dropped = len(spool), 0
+    places: list[Place] = [section.place for section in plan.sections]
+    spool = Spool(private_folder(settings.data_dir, "spool"), places, plan.spool_mb * 1e6, Clock())
+    if earlier := len(spool):
+        say(f"Clips that wait from before: {earlier:,}.")
+    dropped_before = spool.dropped
     recorders = [Recorder(source, sections, spool) for source, sections in plan.sources.items()]
     sender = Sender(spool, courier, plan.sections, lambda: all(recorder.ended for recorder in recorders))
-    outcomes: queue.Queue[BaseException | None] = queue.Queue()
-
-    def work(task: Callable[[], None]) -> None:
-        try:
-            task()
-            if task == sender.run:
-                outcomes.put(None)
-        except BaseException as error:  # a gateway that half works would never be restarted
-            outcomes.put(error)
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        for task in (*(recorder.run for recorder in recorders), sender.run):
-            threading.Thread(target=work, args=[task], daemon=True).start()
-        while outcomes.empty():
+        recording, sending = [_started(recorder.run) for recorder in recorders], _started(sender.run)
+        while not sending.done():
             time.sleep(0.2)  # on Windows, only this kind of wait hears Ctrl-C
-        if error := outcomes.get():
-            raise error
-        heard = all(recorder.failed is None or (earlier and not recorder.heard) for recorder in recorders)
-        return heard and not (len(spool) or spool.dropped)
+            for task in filter(Future.done, (*recording, sending)):
+                task.result()  # a gateway that half works would never be restarted
+        sending.result()
+        # An empty input is the way to send what an earlier run left.
+        heard = all(not recorder.failed or (earlier and not recorder.heard) for recorder in recorders)
+        return heard and not len(spool) and spool.dropped == dropped_before
     except KeyboardInterrupt:
-        return True
-    finally:
         for recorder in recorders:
             recorder.stop()
+        sender.done.wait(_FAREWELL)
+        return True
+    finally:
         if len(spool) or spool.dropped:
-            complain(f"{len(spool):,} clips wait in {spool.root} for the next run; {spool.dropped:,} were dropped.")
+            complain(f"Clips that wait in {spool.root} for the next run: {len(spool):,}. Dropped: {spool.dropped:,}.")
+
+
+def _started(task: Callable[[], None]) -> Future[None]:
+    """In a daemon thread. An executor's would keep the program from ending while a source is stuck."""
+    outcome: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            task()
+            outcome.set_result(None)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome
 
 
 class Recorder:
@@ -92,8 +100,9 @@ class Recorder:
 
     def stop(self) -> None:
         with self._cutting:
-            self.ended = True
             self._finish()
+            self.ended = True
+        self.spool.changed.set()
 
     def _record(self) -> None:
         self.heard = False
@@ -122,8 +131,9 @@ class Recorder:
 class Sender:
     def __init__(self, spool: Spool, courier: Courier, sections: list[Section], ended: Callable[[], bool]) -> None:
         self.spool, self.courier, self.ended = spool, courier, ended
-        self._rpm: dict[tuple[str, ...], float | None] = {section.place: section.rpm for section in sections}
+        self._rpm: dict[Place, float | None] = {section.place: section.rpm for section in sections}
         self._refused: set[str] = set()
+        self.done = threading.Event()
 
     def run(self) -> None:
         """Once recording has ended, it sits out an outage, but leaves what the server refuses."""
@@ -136,6 +146,7 @@ class Sender:
                 time.sleep(self.courier.sit_out(outage))
                 continue
             if last_round:
+                self.done.set()
                 return
             self.spool.changed.wait(5)
 

@@ -1,5 +1,6 @@
 """Sound cards, streams and standard input, as blocks of sound."""
 
+import errno
 import io
 import os
 import ssl
@@ -32,19 +33,22 @@ def blocks(source: Source, sections: list[Section]) -> Generator[Block, None, No
             yield from _decoded(container, source.stall if source.is_stream else None)
     except av.ExitError:
         raise Lost(f"No sound came for {source.stall:.0f} s.") from None
-    except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
-        raise Lost("The stream refuses the user or the password. In an address, write @ as %40 and # as %23.") from None
     except av.FFmpegError as error:  # its full text holds the address
-        hint = ""
-        if source.source.startswith(("https", "rtsps")) and not source.insecure and error.errno == 5:
-            hint = " If the camera made its own certificate, add --insecure."
-        elif not source.is_stream and not source.raw:
-            hint = " For samples without a header, give --raw and --rate."
-        raise Lost(
-            f"The {'stream' if source.is_stream else 'input'} cannot be read ({error.strerror}).{hint}"
-        ) from None
+        raise Lost(f"The source cannot be read ({error.strerror}). {_remedy(source, error)}".strip()) from None
     if source.is_stream:
         raise Lost("The stream ended.")
+
+
+def _remedy(source: Source, error: av.FFmpegError) -> str:
+    if not source.is_stream:
+        return "" if source.raw else "For samples without a header, give --raw and --rate."
+    if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
+        return "Check the user and the password. In an address, write @ as %40 and # as %23."
+    if isinstance(error, av.HTTPServerError):  # so FFmpeg reports a camera that offers pictures alone
+        return "Check that the camera's audio is turned on."
+    if error.errno == errno.EIO and source.source.startswith(("https", "rtsps")) and not source.insecure:
+        return "If the camera made its own certificate, add --insecure."
+    return ""
 
 
 def _open(file: Any, source: Source, options: dict[str, str], **more: Any) -> InputContainer:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import soundfile
@@ -12,6 +12,10 @@ import soundfile
 from gateway import riff
 from gateway.containers import open_container
 from models.errors import NotAudio
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.container import InputContainer
 
 BLOCK = 1 << 20  # samples decoded at a time
 
@@ -122,14 +126,26 @@ def _decoded(file: BinaryIO, rate: int, channels: int, frames: int) -> Iterator[
         with open_container(file) as container:
             # Interleaved, since PyAV mishandles eight planes or more.
             resampler = av.AudioResampler("flt", frame_size=_FRAMES)
-            for packet in container.demux(audio=0):
-                if packet.is_corrupt:  # the last of a file that is cut off
-                    continue
-                for frame in [*packet.decode(), *([] if packet.size else [None])]:
-                    for block in resampler.resample(frame):
-                        frames -= block.samples
-                        if frames < 0 or (block.rate, block.layout.nb_channels) != (rate, channels):
-                            raise _not_audio("its sound is not as its header says")
-                        yield np.frombuffer(block.planes[0], np.float32, block.samples * channels).reshape(-1, channels)
+            for frame in _frames(container):
+                for block in resampler.resample(frame):
+                    frames -= block.samples
+                    if frames < 0 or (block.rate, block.layout.nb_channels) != (rate, channels):
+                        raise _not_audio("its sound is not as its header says")
+                    yield np.frombuffer(block.planes[0], np.float32, block.samples * channels).reshape(-1, channels)
     except (av.FFmpegError, IndexError, ValueError):
         raise _not_audio("its sound track is damaged, or of an unknown kind") from None
+
+
+def _frames(container: "InputContainer") -> Iterator["AudioFrame | None"]:
+    """Then None. Only the last packet may be damaged, as it is where a recorder lost its power."""
+    import av
+
+    damage = None
+    for packet in container.demux(container.streams.audio[0]):
+        if damage and packet.size:
+            raise damage
+        try:
+            yield from packet.decode()
+        except av.FFmpegError as error:
+            damage = error
+    yield None

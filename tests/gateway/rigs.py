@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 import subprocess
 import threading
 import time
@@ -17,15 +16,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import av
 import soundfile
 
+from tests.mosquitto import free_port
 from tests.support import STETHOS, environment, until
 
 PASSWORD = "hunter2"
 INSTALLED = Path(__file__).parents[2] / "build/gateway/bin/stethos-gateway"  # by .ci/gateway
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
 
 
 class Camera:
@@ -97,6 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         url, data = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"]))
+        if len(data) < int(self.headers["Content-Length"]):
+            return
         place = "/".join(map(unquote, url.path.split("/")[4:7:2]))
         upload = Upload(place, dict(parse_qsl(url.query)), self.headers["Idempotency-Key"], data)
         status = self.server.status(upload) if self.server.ready else 503
@@ -153,7 +150,8 @@ def running(folder, env, *arguments, program=STETHOS):
         yield Running(process, log)
     finally:
         process.kill()
-        process.communicate() if not process.stdin.closed else process.wait()
+        process.stdin.close()
+        process.wait()
         print(log.read_text())
     assert "Traceback" not in log.read_text()
     assert PASSWORD not in log.read_text()

@@ -1,4 +1,5 @@
 import signal
+import socket
 import struct
 import subprocess
 import time
@@ -15,6 +16,7 @@ from tests.support import STETHOS, saved, until
 RATE = 16_000
 NOISE = np.random.default_rng(0).integers(-3_000, 3_000, (10 * RATE, 2), np.int16)
 MONO = NOISE[:, 0].copy()
+ENDLESS = saved(MONO[:0])[:40] + struct.pack("<I", 2**31)  # as arecord begins
 PLACE = "--machine", "P", "--section", "00"
 
 
@@ -51,9 +53,8 @@ def test_a_file_makes_the_channels_of_one_source_sections_with_every_sample_once
 
 def test_clips_outlast_an_outage_and_a_kill_and_take_the_servers_time(stand_in, tmp_path):
     stand_in.ready, stand_in.ahead = False, 86_400
-    endless = saved(MONO[:0])[:40] + struct.pack("<I", 2**31)  # as arecord begins
     with running(tmp_path, stand_in.env, "listen", "-", *PLACE, "--seconds", 1, "--every", 1) as gateway:
-        gateway.process.stdin.write(endless + MONO.tobytes())
+        gateway.process.stdin.write(ENDLESS + MONO.tobytes())
         gateway.process.stdin.close()
         until(lambda: len(list(stand_in.folder.rglob("*.flac"))) == 10)
         gateway.says("The files are safe")
@@ -70,8 +71,7 @@ def test_a_clip_that_the_server_refuses_blocks_no_other_and_is_kept(stand_in):
     stand_in.status = status
     code, log = piped(stand_in.env, saved(MONO[: 5 * RATE]), "-", *PLACE, "--seconds", 1, "--every", 1)
     assert (code, len(stand_in.taken), len(list(stand_in.folder.rglob("*.flac")))) == (1, 2, 2)
-    assert "2 clips wait" in log
-    assert "1 were dropped" in log
+    assert "for the next run: 2. Dropped: 1." in log
 
 
 @pytest.mark.usefixtures("_mediamtx")
@@ -116,6 +116,19 @@ def test_a_sound_card_is_listed_measured_and_recorded(stand_in, tmp_path, missin
         gateway.says("learning")
     assert soundfile.info(BytesIO(stand_in.taken[0].data)).subtype == "PCM_24"
     np.testing.assert_array_equal(stand_in.taken[0].samples, MONO[:RATE])
+
+
+def test_a_web_stream_that_stalls_is_left_and_what_it_gave_is_kept(stand_in, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as microphone:
+        url = f"http://user:{PASSWORD}@127.0.0.1:{microphone.getsockname()[1]}/sound"
+        with running(tmp_path, stand_in.env, "listen", url, *PLACE, "--stall", 2) as gateway:
+            microphone.settimeout(90)
+            with microphone.accept()[0] as connection:
+                connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + ENDLESS + MONO[: 8 * RATE].tobytes())
+                gateway.says("No sound came for 2 s. Trying again in 0.5 s")
+                gateway.says("Trying again in 1 s")
+            gateway.says("learning")
+    np.testing.assert_array_equal(stand_in.taken[0].samples[: 7 * RATE], MONO[: 7 * RATE])
 
 
 def test_check_says_which_channel_is_silent_low_good_or_clipped(stand_in):

@@ -31,6 +31,10 @@ def rf64_with_sizes(byte):
     return data[:20] + byte * 24 + data[44:]
 
 
+def without_length(flac):
+    return flac[:22] + bytes(4) + flac[26:]
+
+
 SAME = {
     "24-bit": saved(CLEAN, subtype="PCM_24"),
     "float": saved(CLEAN, subtype="FLOAT"),
@@ -51,7 +55,7 @@ SAME = {
     "chunk after the samples": wav(0) + b"iXML" + struct.pack("<I", 9_000) + b"x" * 9_000,
     "tag after the samples": wav(0) + b"ID3\3\0" + b"\xf0" * 9_000,
     "space reserved after the samples": wav(0) + bytes(90_000),
-    "piped flac": encoded(CLEAN, "flac", "flac", piped=True),
+    "piped flac": without_length(saved(CLEAN, format="FLAC")),
     "lossless m4a": encoded(CLEAN, "ipod", "alac"),
     "eight channels in a film": encoded(np.stack([CLEAN] * 8, axis=1), "mov", "pcm_s16le"),
 }
@@ -135,6 +139,12 @@ def test_what_a_phone_records_is_heard_and_known_to_be_lossy(name):
     assert (audio.defect, bool(audio.coarse)) == (None, True)
     assert audio.seconds == pytest.approx(2, abs=0.15)
     assert audio.samples.std() == pytest.approx(CLEAN.std(), rel=0.1)
+
+
+def test_a_recording_without_an_index_is_heard_up_to_where_it_broke_off():
+    for data in (LOSSY["aac"], LOSSY["chrome"], SAME["piped flac"]):
+        assert 1.2 < heard(data[: len(data) * 4 // 5]).seconds < 1.8
+    assert "cut off" in heard(encoded(CLEAN, "mov", "pcm_s16le", movflags="frag_keyframe")[:35_000]).defect
 
 
 def test_a_playlist_is_not_followed(tmp_path):
