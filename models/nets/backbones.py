@@ -8,23 +8,24 @@ from torch import Tensor, nn
 
 from models.errors import Refusal
 
-_EFFICIENTNET = "tf_efficientnetv2_b0.in1k"
+_EFFICIENTNETS = {"efficientnet": "tf_efficientnetv2_b0.in1k", "noisy-student": "tf_efficientnet_b0.ns_jft_in1k"}
 _WIDTH, _HEADS, _BLOCKS, _HIDDEN = 128, 4, 4, 512
 
 
 class EfficientNet(nn.Module):
-    def __init__(self, weights: str) -> None:
+    def __init__(self, backbone: str, weights: str) -> None:
         super().__init__()
         import timm  # the other backbones do without it
 
+        name = _EFFICIENTNETS[backbone]
         source = None if weights in ("hub", "random") else {"file": str(Path(weights, "model.safetensors"))}
         try:
             self.body = timm.create_model(
-                _EFFICIENTNET, pretrained=weights != "random", pretrained_cfg_overlay=source, in_chans=1, num_classes=0
+                name, pretrained=weights != "random", pretrained_cfg_overlay=source, in_chans=1, num_classes=0
             )
         except Exception as error:
             raise Refusal(
-                f"The pretrained weights of timm/{_EFFICIENTNET} cannot be had from {weights!r} "
+                f"The pretrained weights of timm/{name} cannot be had from {weights!r} "
                 f"({type(error).__name__}). Put its model.safetensors in a folder, and set `weights` to that folder."
             ) from error
         self.dims = 1_280

@@ -3,7 +3,7 @@
 import torch
 from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import layer_norm, normalize
 
 from models.nets.losses import margin_loss
 from models.nets.plan import Stage, TrainingPlan
@@ -13,16 +13,25 @@ from models.nets.waveforms import Waveforms
 from models.nouns import SOURCE
 from models.recipes.papers.convnext import FRAMES, SPECTROGRAM, Convnext
 
+_STRIDE = 32  # of the whole trunk
+
 
 class Trunk(nn.Module):
     def __init__(self, recipe: Convnext, standardise: Standardise) -> None:
         super().__init__()
-        self.standardise = standardise
+        self.standardise, self.keep_frequency = standardise, recipe.keep_frequency
         widths = tuple(recipe.width << stage for stage in range(4))
         self.body = ConvNeXt(in_chans=1, num_classes=0, depths=recipe.depths, dims=widths)
+        self.dims = self.body.num_features * (SPECTROGRAM.bins // _STRIDE if recipe.keep_frequency else 1)
+        # A layer norm follows the stem. With no bias before it, it would divide each patch's level away.
+        stem = self.body.stem[0]
+        with torch.no_grad():
+            stem.bias.normal_(std=0.2)
+            stem.weight += 0.03 * torch.randn(recipe.width, 1, 1, 1)
 
     def forward(self, levels: Tensor) -> Tensor:
-        return self.body(self.standardise(levels).transpose(1, 2)[:, None])  # from (segments, 1, 1024, 32)
+        maps = self.body.forward_features(self.standardise(levels).transpose(1, 2)[:, None])  # (segments, dims, 32, 1)
+        return layer_norm(maps.flatten(1), (self.dims,)) if self.keep_frequency else self.body.forward_head(maps)
 
 
 class TwoHeads(nn.Module):
@@ -31,9 +40,9 @@ class TwoHeads(nn.Module):
     def __init__(self, trunk: Trunk, dims: int) -> None:
         super().__init__()
         self.trunk = trunk
-        self.source = nn.Linear(trunk.body.num_features, dims)
+        self.source = nn.Linear(trunk.dims, dims)
         # The new layer is the source's plus this change, so its fine-tuning starts where the source's ended.
-        self.change = nn.Linear(trunk.body.num_features, dims)
+        self.change = nn.Linear(trunk.dims, dims)
         for parameter in self.change.parameters():
             nn.init.zeros_(parameter)
 

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -11,36 +12,42 @@ from models.errors import Refusal
 from models.nouns import Device
 from models.sound.features import Sound
 from models.sound.recordings import Recording
-from models.views.network_input import NetworkInput
+from models.views.network_input import NetworkInput, SampleInput
 from models.views.runtime import Session
 
 TOLERANCE = 1e-3  # of the output's largest value
 
 
-def exported(network: nn.Module, intake: NetworkInput, samples: list[Recording], device: Device) -> tuple[bytes, float]:
-    """The ONNX file, and its largest error on real clips at two lengths."""
+def exported(
+    network: nn.Module,
+    intake: NetworkInput | SampleInput,
+    samples: list[Recording],
+    device: Device,
+    reference: Callable[..., torch.Tensor] | None = None,
+) -> tuple[bytes, float]:
+    """The ONNX file, and its largest error on real clips at two lengths, against the network or a reference."""
     sounds = [Sound(recording.audio()) for recording in samples]
     inputs = [intake(sound.windows(min(seconds, sound.audio.seconds))[0]) for sound in sounds for seconds in (5, 1)]
-    onnx = _to_onnx(network, intake)
+    onnx = _to_onnx(network, inputs[0], any_length=isinstance(intake, NetworkInput) and not intake.frames)
     session = Session(onnx, device)
     error = 0.0
     for arrays in inputs:
         with torch.inference_mode():
-            expected = network(*map(torch.from_numpy, arrays)).numpy()
+            expected = (reference or network)(*map(torch.from_numpy, arrays)).numpy()
         error = float(np.maximum(error, np.abs(session(arrays) - expected).max() / (np.abs(expected).max() + 1e-12)))
     if not error <= TOLERANCE:
         raise Refusal(
             f"The exported network differs from the trained one (by {error:.2g}), so it was not published. "
-            "Train with another seed or a lower learning_rate."
+            + ("Choose another encoder or layer." if reference else "Train with another seed or a lower learning rate.")
         )
     return onnx, error
 
 
-def _to_onnx(network: nn.Module, intake: NetworkInput) -> bytes:
-    example = tuple(torch.zeros(2, intake.frames or f.frames(4), f.bins) for f in intake.frontends)
+def _to_onnx(network: nn.Module, inputs: list[np.ndarray], any_length: bool) -> bytes:
+    example = tuple(torch.zeros(2, *x.shape[1:]) for x in inputs)
     shapes = torch.export.ShapesCollection()
     for tensor in example:
-        shapes[tensor] = dict.fromkeys([0] if intake.frames else [0, 1], torch.export.Dim.DYNAMIC)
+        shapes[tensor] = dict.fromkeys([0, 1] if any_length else [0], torch.export.Dim.DYNAMIC)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

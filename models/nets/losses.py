@@ -1,8 +1,9 @@
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
 
 class SubClusters(nn.Module):
@@ -39,7 +40,21 @@ def section_loss(logits: Tensor, shares: Tensor) -> Tensor:
     return -(shares * logits.float().log_softmax(dim=1)).sum() / (shares.shape[1] * shares.sum().clamp(min=1e-6))
 
 
-def exposure_loss(machine_loss: Tensor, logits: Tensor, shares: Tensor, sizes: list[int], gamma: float) -> Tensor:
+def binary_section_loss(logits: Tensor, shares: Tensor) -> Tensor:
+    """Kuroyanagi et al.'s in its place: a sigmoid for each section, on the examples that have some of the type."""
+    positive = shares.sum(dim=1) > 0
+    losses = binary_cross_entropy_with_logits(logits.float(), shares, reduction="none").mean(dim=1)
+    return (losses * positive).sum() / positive.sum().clamp(min=1)
+
+
+def exposure_loss(
+    machine_loss: Tensor,
+    logits: Tensor,
+    shares: Tensor,
+    sizes: list[int],
+    gamma: float,
+    loss: Callable[[Tensor, Tensor], Tensor] = section_loss,
+) -> Tensor:
     """Tachioka's equation 4, which is equation 3 for one positive type. `sizes` counts each one's sections."""
     pairs = zip(logits.split(sizes, dim=1), shares.split(sizes, dim=1), strict=True)
-    return torch.stack([machine_loss + gamma * section_loss(*pair) for pair in pairs]).sum()
+    return torch.stack([machine_loss + gamma * loss(*pair) for pair in pairs]).sum()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from models.nets.backbones import Conformer, EfficientNet, Transformer
-from models.nets.losses import exposure_loss
+from models.nets.losses import binary_section_loss, exposure_loss, section_loss
 from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
@@ -25,7 +25,11 @@ class Embedder(nn.Module):
         # Magnitudes are linear, so one gain standardises the waveform and divides the STFT by its window's norm.
         self.gain = 1 / (spread * float(torch.hann_window(recipe.intake.frontends[0].fft).norm()))
         sequence = {"transformer": Transformer, "conformer": Conformer}.get(recipe.backbone)
-        self.backbone = sequence(recipe.intake.frames or 0, recipe.mels) if sequence else EfficientNet(recipe.weights)
+        self.backbone = (
+            sequence(recipe.intake.frames or 0, recipe.mels)
+            if sequence
+            else EfficientNet(recipe.backbone, recipe.weights)
+        )
         self.head = nn.Sequential(
             nn.Dropout(0.3),
             nn.Linear(self.backbone.dims, _DIMS),
@@ -64,7 +68,8 @@ class Objective(nn.Module):
         else:
             norms = embeddings.square().mean(dim=1, keepdim=True)
             machine = binary_cross_entropy_with_logits(self.machines(norms)[:, 0], positive.sum(dim=1))
-        return exposure_loss(machine, self.sections(embeddings), positive, self.sizes, self.recipe.gamma)
+        loss = section_loss if self.recipe.section_loss == "softmax" else binary_section_loss
+        return exposure_loss(machine, self.sections(embeddings), positive, self.sizes, self.recipe.gamma, loss)
 
 
 @dataclass(frozen=True)

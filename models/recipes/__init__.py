@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from models.errors import Refusal
-from models.recipes.base import NetworkRecipe, Recipe, TrainingSet
+from models.recipes.base import NetworkRecipe, PublishedRecipe, Recipe, TrainingSet
+from models.recipes.encoder import Encoder
 from models.recipes.fusion import Fusion
 from models.recipes.papers.autoencoder import Autoencoder, SectionAutoencoder
 from models.recipes.papers.convnext import Convnext, ConvnextOneModel
@@ -19,6 +20,7 @@ DEFAULT_RECIPE = "fusion"
 RECIPES: dict[str, type[Recipe]] = {
     "fusion": Fusion,
     "spectral": SpectralOnly,
+    "encoder": Encoder,
     "outlier-exposure": OutlierExposure,
     "convnext": Convnext,
     "convnext-one-model": ConvnextOneModel,
@@ -27,7 +29,7 @@ RECIPES: dict[str, type[Recipe]] = {
     "mobilenet": Mobilenet,
 }
 
-__all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "NetworkRecipe", "Recipe", "TrainingSet"]
+__all__ = ["DEFAULT_RECIPE", "RECIPES", "Choice", "NetworkRecipe", "Recipe", "TrainingSet", "settings_schema"]
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,16 @@ class Choice:
             raise Refusal(
                 f"Wrong setting for {self.name}: {faults}. Its settings are {', '.join(kind.model_fields)}."
             ) from None
+
+
+def settings_schema(name: str) -> dict[str, Any]:
+    """A JSON Schema for each setting. `default` holds on a CPU, and `defaults` gives each preset's if they differ."""
+    kind = RECIPES[name]
+    settings: dict[str, Any] = kind.model_json_schema()["properties"]
+    if issubclass(kind, PublishedRecipe):
+        paper, reduced = (Choice(name).recipe(device).model_dump(mode="json") for device in ("cuda", "cpu"))
+        for key, schema in settings.items():
+            schema["default"] = reduced[key]
+            if paper[key] != reduced[key]:
+                schema["defaults"] = {"paper": paper[key], "reduced": reduced[key]}
+    return settings

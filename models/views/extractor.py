@@ -6,13 +6,13 @@ from pydantic import BaseModel, Field
 
 from models.errors import Unfittable
 from models.sound.features import Window
-from models.views.network_input import NetworkInput
+from models.views.network_input import NetworkInput, SampleInput
 
 
 class ExtractorEntry(BaseModel):
     part: str = Field(description="The ONNX file")
     identity: str = Field(description="A digest of the settings and clips that made it")
-    intake: NetworkInput
+    intake: NetworkInput | SampleInput
     classes: list[str] = Field(description="What the network learned to tell apart")
     trained_on: list[str] = Field(description="Digests of the clips that it saw. They never calibrate it")
     device: str
@@ -29,7 +29,9 @@ class Extractor:
     def __call__(self, window: Window, shift: float | None = None) -> np.ndarray:
         """-> (segments, dims)"""
         intake = self.entry.intake
-        return self.session((replace(intake, shift=shift) if shift else intake)(window))
+        if shift and isinstance(intake, NetworkInput):
+            intake = replace(intake, shift=shift)
+        return self.session(intake(window))
 
     def column(self, section: str) -> int:
         """Which output is a section's own, in a network that has one for each."""

@@ -1,5 +1,6 @@
 """How a window becomes a network's input."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,3 +24,19 @@ class NetworkInput:
         count = 1 + max(0, int((nominal - self.frames) / self.shift + 0.01))
         starts = np.linspace(0, max(0, len(spectrogram) - self.frames), count).round().astype(int)
         return spectrogram[(starts[:, None] + np.arange(self.frames)) % len(spectrogram)]
+
+
+@dataclass(frozen=True)
+class SampleInput:
+    """For an encoder that makes its own features."""
+
+    rate: int
+    length: int  # samples in one segment
+
+    def __call__(self, window: Window) -> list[np.ndarray]:
+        """Evenly spaced segments that cover the window: one array (segments, samples). A short window repeats."""
+        first, nominal = round(window.start * self.rate), round(window.seconds * self.rate)
+        samples = window.sound.samples(self.rate)[first : first + nominal]
+        count = max(1, math.ceil(nominal / self.length - 0.05))
+        starts = np.linspace(0, max(0, len(samples) - self.length), count).astype(int)
+        return [samples[(starts[:, None] + np.arange(self.length)) % len(samples)].astype(np.float32, copy=False)]

@@ -36,7 +36,9 @@ class Session:
             providers.insert(0, (_CUDA, _CUDA_OPTIONS))
         self._session = onnxruntime.InferenceSession(onnx, options, providers=providers)
         self._inputs = [node.name for node in self._session.get_inputs()]
-        self._rows = 0
+        self.shapes = [[n if isinstance(n, int) else None for n in node.shape] for node in self._session.get_inputs()]
+        self._rows = self.shapes[0][0] or 0  # a user's network may fix the size of its batch
+        self._most = self._rows or _BATCH
         self.provider: str = self._session.get_providers()[0]
         if device == "cuda" and self.provider != _CUDA:
             cause = obstacle or "Its libraries for CUDA did not load."
@@ -44,13 +46,14 @@ class Session:
 
     def __call__(self, inputs: list[np.ndarray]) -> np.ndarray:
         """The first output, for any number of segments."""
-        starts = range(0, len(inputs[0]), _BATCH)
-        return np.concatenate([self._batch([x[start : start + _BATCH] for x in inputs]) for start in starts])
+        starts = range(0, len(inputs[0]), self._most)
+        return np.concatenate([self._batch([x[start : start + self._most] for x in inputs]) for start in starts])
 
     def _batch(self, inputs: list[np.ndarray]) -> np.ndarray:
         count = len(inputs[0])
         if self.provider == _CUDA:  # it plans its convolutions anew whenever the shape changes, so batches only grow
-            rows = self._rows = max(self._rows, count)
+            self._rows = max(self._rows, count)
+        if count < (rows := self._rows):
             inputs = [np.resize(x, (rows, *x.shape[1:])) for x in inputs]
         return self.run(inputs)[0][:count]
 

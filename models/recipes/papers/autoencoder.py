@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from models.detectors.direct import Direct
-from models.recipes.base import BatchSize, Epochs, LearningRate, PublishedRecipe
+from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe
 from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
@@ -20,11 +20,12 @@ class Autoencoder(PublishedRecipe):
 
     network = "autoencoder"
     per_section: ClassVar[bool] = False
-    reduced: ClassVar[dict[str, Any]] = {"max_steps": 1_000}
+    reduced: ClassVar[dict[str, Any]] = {"min_steps": 1, "max_steps": 1_000}
 
     epochs: Epochs = 100
     batch_size: BatchSize = 512
     learning_rate: LearningRate = 1e-3
+    min_steps: MinSteps = 1_000
 
     @property
     def intake(self) -> NetworkInput:

@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from models.baseline.calibration import by_range
-from models.detectors import DETECTORS, DetectorName, Lof
-from models.recipes.base import BatchSize, Epochs, LearningRate, PublishedRecipe, need_sections
+from models.detectors import DETECTORS, Lof
+from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe, need_sections
+from models.recipes.papers import Pool, Scorer, pooled_view
 from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
@@ -38,14 +39,20 @@ class Convnext(PublishedRecipe):
         "min_steps": 80,
         "max_steps": 150,
         "target_shift": 8,
+        "keep_frequency": True,
+        "pool": "embeddings",
     }
 
     epochs: Epochs = 20
     batch_size: BatchSize = 128
     learning_rate: LearningRate = 2e-4
+    min_steps: MinSteps = 400
     width: int = Field(96, ge=8, le=256, description="The first stage's channels; each stage doubles them")
     depths: tuple[Depth, Depth, Depth, Depth] = Field((3, 3, 9, 3), description="Residual blocks in each stage")
     dims: int = Field(1_000, ge=8, le=4_096, description="The size of the embedding")
+    keep_frequency: bool = Field(
+        False, description="Give the last layer each band's features, and not their mean as in the paper"
+    )
     loss: Literal["cosface", "arcface", "sphereface"] = Field(
         "cosface", description="cosface is the additive margin softmax"
     )
@@ -53,9 +60,9 @@ class Convnext(PublishedRecipe):
     scale: float = Field(30.0, gt=0, le=100, description="What the cosines are multiplied by")
     source_shift: int = Field(16, ge=1, le=FRAMES, description="Frames between two source-domain segments")
     target_shift: int = Field(2, ge=1, le=FRAMES, description="The same for other domains; the paper tries 2, 4 and 8")
-    detector: DetectorName = "lof"
+    detector: Scorer = "lof"
     neighbours: int = Field(20, ge=1, le=1_000, description="LOF's; fewer where the clips are few")
-    pool: Literal["mean", "max"] = Field("mean", description="From the segments' scores to the clip's")
+    pool: Pool = "mean"
 
     @classmethod
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
@@ -79,8 +86,8 @@ class Convnext(PublishedRecipe):
 
         detector = Lof(self.neighbours) if self.detector == "lof" else DETECTORS[self.detector]()
         return [
-            View("source", source, detector, learned=Learned(self.pool, domains="source")),
-            View("target", target, detector, learned=Learned(self.pool, domains="others")),
+            pooled_view("source", source, detector, self.pool, Learned(domains="source")),
+            pooled_view("target", target, detector, self.pool, Learned(domains="others")),
         ]
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from models.detectors.direct import Direct
-from models.recipes.base import BatchSize, Epochs, LearningRate, PublishedRecipe, need_sections
+from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe, need_sections
 from models.recipes.papers.autoencoder import BASELINE_MEL
 from models.sound.features import Window
 from models.views.extractor import Extractor
@@ -24,6 +24,7 @@ class Mobilenet(PublishedRecipe):
     epochs: Epochs = 20
     batch_size: BatchSize = 32
     learning_rate: LearningRate = 1e-5
+    min_steps: MinSteps = 2_000
 
     @property
     def intake(self) -> NetworkInput:

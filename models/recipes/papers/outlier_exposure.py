@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from models.detectors import DETECTORS, DetectorName, Gmm
+from models.detectors import DETECTORS, Gmm
 from models.errors import Refusal, Unsuitable
-from models.recipes.base import BatchSize, Epochs, LearningRate, OtherClips, PublishedRecipe, need_sections
+from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, OtherClips, PublishedRecipe, need_sections
+from models.recipes.papers import Pool, Scorer, pooled_view
 from models.sound.features import Frontend
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
@@ -29,31 +30,40 @@ class OutlierExposure(PublishedRecipe):
         "max_steps": 100,
         "other_clips": 100,
         "references": "all",
+        "pool": "mean",
     }
 
     epochs: Epochs = 50
     batch_size: BatchSize = 128
     learning_rate: LearningRate = 1e-3
+    min_steps: MinSteps = 300
     other_clips: OtherClips = 1_000_000
-    backbone: Literal["efficientnet", "transformer", "conformer"] = "efficientnet"
+    backbone: Literal["efficientnet", "noisy-student", "transformer", "conformer"] = Field(
+        "efficientnet",
+        description="EfficientNetV2-B0, the first EfficientNet-B0 with Noisy Student's weights, or others",
+    )
     weights: str = Field(
         "hub",
         description="EfficientNet's start: `hub`, `random`, or a folder on the worker that holds model.safetensors",
     )
-    mels: int = Field(224, ge=32, le=256)
+    mels: int = Field(224, ge=32, le=256, description="Bands in the network's input")
     gamma: float = Field(10.0, ge=0, description="The weight of the section loss")
     machine_loss: Literal["softmax", "norm"] = Field(
         "softmax", description="Equation 2, or the loss on the embedding's norm of the code that the paper builds on"
     )
+    section_loss: Literal["softmax", "sigmoid"] = Field(
+        "softmax", description="Equation 1, or the binary cross-entropy of the code that the paper builds on"
+    )
     mixup: float = Field(0.2, ge=0, le=10, description="The parameter of mixup's beta distribution; 0 turns it off")
     positives: list[str] = Field([], description="Other machine types that count as positive examples")
-    detector: DetectorName = "gmm"
+    detector: Scorer = "gmm"
     components: int = Field(16, ge=1, le=256, description="The GMM's; fewer where the clips are few")
     references: Literal["held_back", "all"] = Field("held_back", description="The clips that the detector is fitted to")
+    pool: Pool = "max"
 
     @property
     def intake(self) -> NetworkInput:
-        hop = 256 if self.backbone == "efficientnet" else 512
+        hop = 512 if self.backbone in ("transformer", "conformer") else 256
         frontend = Frontend(2_048, hop, self.mels, high=7_800, scale="magnitude")
         # Ten segments of 2 s span a clip of 10 s.
         return NetworkInput((frontend,), frontend.frames(2), (frontend.frames(10) - frontend.frames(2)) / 9)
@@ -75,4 +85,4 @@ class OutlierExposure(PublishedRecipe):
         detector = (
             Gmm(self.components, points_per_component=50) if self.detector == "gmm" else DETECTORS[self.detector]()
         )
-        return [View("network", extractor, detector, learned=Learned(references=self.references))]
+        return [pooled_view("network", extractor, detector, self.pool, Learned(references=self.references))]
