@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, undefer
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.monitoring import Alarm
 from app.db.tables.plant import Section
-from models.diagnosis.diagnose import same_rate
+from models.diagnosis.diagnose import harmonic_of, same_rate
 from models.diagnosis.findings import Finding
 from models.diagnosis.signature import Signature, likeness
 
@@ -37,9 +37,14 @@ class _Heard:
         )
 
     def _echoes(self, other: "_Heard") -> bool:
-        """Whether the other's impacts are heard here, though perhaps too faintly for a finding."""
-        rates = [finding.hertz for finding in other.findings if finding.hertz and finding.band]
-        return any(sum(s.has_line(rate) for s in self.signatures) >= max(2, len(self.signatures) / 3) for rate in rates)
+        """Whether the other's impacts are heard here: faintly, or as tones, since a shaft blunts what it carries."""
+        needed = max(2, len(self.signatures) / 3)
+        return any(
+            any(harmonic_of(finding, impacts) for finding in self.findings)
+            or sum(signature.has_line(impacts.hertz) for signature in self.signatures) >= needed
+            for impacts in other.findings
+            if impacts.hertz and impacts.band
+        )
 
 
 def regroup(db: Session, machine_id: int) -> None:

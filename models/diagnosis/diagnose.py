@@ -13,6 +13,7 @@ from models.diagnosis.tones import tones
 from models.diagnosis.words import worded
 
 _FASTER = 0.03  # of the speed; the mains and the load move it by less
+_MOST_HARMONICS = 10
 _STRAY = 2.0  # dB past anything that the normal recordings show against each other
 _CORROBORATED = 4  # recordings, from which their agreement rules out strays
 
@@ -66,7 +67,11 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
         ):
             kept.append(middle.model_copy(update={"clips": len(group)}))
     parts = [finding for finding in kept if finding.names_a_part]
-    return [finding for finding in kept if finding in parts or not any(same_rate(finding, part) for part in parts)]
+    return [
+        finding
+        for finding in kept
+        if finding in parts or not any(same_rate(finding, part) or harmonic_of(finding, part) for part in parts)
+    ]
 
 
 def same(one: Finding, other: Finding) -> bool:
@@ -88,6 +93,12 @@ def same_rate(one: Finding, other: Finding) -> bool:
     """In Hz, or in orders if the speed has changed between them."""
     pairs = ((one.hertz, other.hertz), (one.order, other.order))
     return any(ours and theirs and abs(ours / theirs - 1) <= SLIP for ours, theirs in pairs)
+
+
+def harmonic_of(finding: Finding, impacts: Finding) -> bool:
+    """Whether it lies at the rate of those impacts, or at a low multiple of that."""
+    multiple = (finding.hertz or 0) / (impacts.hertz or 1)
+    return 1 <= round(multiple) <= _MOST_HARMONICS and abs(multiple / round(multiple) - 1) <= SLIP / 4
 
 
 def _rank(finding: Finding) -> tuple[int, float]:

@@ -1,7 +1,5 @@
 import { all, latest } from "../api.js";
-import { get } from "../api.js";
-import { alarmStory } from "../parts/alarm.js";
-import { resolution } from "../parts/resolution.js";
+import { alarmPage } from "../diagnosis/alarm.js";
 import { number, sectionLink, time } from "../format.js";
 import { acknowledge, alarmSpan, alarmState, hearIt } from "../parts/alarm.js";
 import { card, h, heading, live, route } from "../ui/dom.js";
@@ -26,12 +24,6 @@ function openLines(rows) {
   const sourceOf = (alarm) => rows.find((other) => other !== alarm && other.id === alarm.source_alarm_id && (other.source_alarm_id ?? other.id) === other.id);
   const sources = rows.filter((alarm) => !sourceOf(alarm)).sort((a, b) => Boolean(a.ended_at) - Boolean(b.ended_at) || Date.parse(b.raised_at) - Date.parse(a.raised_at));
   return sources.flatMap((source) => [openLine(source), ...rows.filter((alarm) => sourceOf(alarm) === source).map((alarm) => openLine(alarm, source))]);
-}
-
-function alarmPage(id) {
-  const [story, decision] = [live((alarm) => card("What happened", alarmStory(alarm), actions(hearIt(alarm), acknowledge(alarm)))), resolution()];
-  const refresh = () => get(`/alarms/${id}`).then((alarm) => [story, decision].forEach((part) => part.show(alarm)));
-  return { title: `Alarm ${id}`, node: h("div", heading(`Alarm ${id}`), story, decision.node), refresh };
 }
 
 export function alarms(_, id) {

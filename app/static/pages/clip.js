@@ -2,6 +2,7 @@
 
 import { download, get, sectionPath, session } from "../api.js";
 import { sharedRange, spectrogram, unpacked } from "../charts/spectrogram.js";
+import { clipDiagnosis } from "../diagnosis/clip.js";
 import { differences, hertz, moment, number, sectionLink } from "../format.js";
 import { changeClip, clipName, editButton, removeButton } from "../parts/clip-edits.js";
 import { player } from "../parts/player.js";
@@ -85,6 +86,7 @@ async function clipPage(own, nearest, verdict) {
         nearest && sound("The most alike healthy clip", usual, { bands: bands.slice(0, MARKED) }, players[1]),
       ),
       h("div.columns", details(own, verdict), labels),
+      heard && verdict && verdict.status !== "off" && verdict.score != null && clipDiagnosis(verdict),
     ),
     refresh: async () => labels && labels.show(await get(`/clips/${own.id}`)),
     close: () => players.forEach((node) => node?.close?.()),

@@ -1,6 +1,7 @@
 // What can be set for a section.
 
 import { all, get, machinePath, send, session } from "../../api.js";
+import { bearingForm } from "../../diagnosis/bearing.js";
 import { number, percent, plural, time } from "../../format.js";
 import { allIntended, nameInput } from "../../parts/names.js";
 import { card, fill, h, live, moveTo, muted, route } from "../../ui/dom.js";
@@ -87,7 +88,7 @@ export function settings(path, found) {
   return {
     node: h(
       "div.columns",
-      h("div", card("This section", about), repair),
+      h("div", card("This section", about), card("Bearing", bearingForm(path, found)), repair),
       h("div", rate, card("Alarms", alarms), mute, session.may("admin") && card("Delete", deletion)),
     ),
     refresh(current) {

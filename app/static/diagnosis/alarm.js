@@ -1,0 +1,104 @@
+// One alarm: what is wrong, how bad it is, and whether it has happened before. It prints on one page.
+
+import { get, latest, sectionPath, session } from "../api.js";
+import { duration, moment, number, sectionLink, time } from "../format.js";
+import { acknowledge, alarmSpan, alarmState, alarmStory, hearIt } from "../parts/alarm.js";
+import { sectionHistory } from "../parts/history.js";
+import { changeLog } from "../parts/log.js";
+import { resolution } from "../parts/resolution.js";
+import { card, h, heading, live, route } from "../ui/dom.js";
+import { table } from "../ui/table.js";
+import { badge, capital, tone, VERDICTS } from "../words.js";
+import { findingList, soundsLike } from "./findings.js";
+import { printedHistory, signOff } from "./report.js";
+import { spectra } from "./spectra.js";
+
+const ADVICE = { low: "Listen on the next round", moderate: "Plan an inspection", high: "Inspect it soon", severe: "Inspect it now" };
+const ARROWS = { rising: "↗", steady: "→", falling: "↘" };
+const STALE = 30_000; // ms; other alarms and labels change a diagnosis too
+const CLIPS = 8;
+
+const alarmLink = (alarm, text) => h("a", { href: route(["alarms", alarm.id]) }, text);
+const title = (alarm) => `${alarm.machine} / ${alarm.section}`;
+const screenOnly = (...content) => h("div.no-print", content);
+
+function lead(alarm, diagnosis) {
+  const { severity, trend, doubling_hours: hours, times_threshold: times, together } = diagnosis;
+  const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, detail && h("small", detail)));
+  const source = together.find((other) => other.id === diagnosis.source_alarm_id);
+  const others = together.filter((other) => other !== source).map((other, index) => [index > 0 && ", ", alarmLink(other, `${other.section} (alarm ${other.id})`)]);
+  const over = alarm.ended_at || alarm.resolved_at;
+  return h(
+    `section.card.lead.${over ? "idle" : tone(severity)}`,
+    h("p.sentence", diagnosis.summary),
+    h(
+      "dl.figures",
+      figure("Severity", badge(severity), over ? "At its worst" : ADVICE[severity]),
+      figure(over ? "Trend at its end" : "Trend", trend ? `${ARROWS[trend]} ${capital(trend)}` : "Too early to tell", hours && `Doubles in ${duration(3600 * hours)}`),
+      figure(over ? "At its worst" : "Now", `${number(times, 1)} × the threshold`),
+    ),
+    soundsLike(diagnosis.sounds_like),
+    source && h("p", "This is probably heard from elsewhere on the machine: ", alarmLink(source, `${source.section} (alarm ${source.id})`), " is the likely source."),
+    others.length > 0 && h("p", "The same sound is also in ", others, ".", !source && " This one is the likely source."),
+  );
+}
+
+const earlier = (alarms) =>
+  card(
+    "Earlier alarms like it",
+    table(
+      ["Raised", "Section", "It was", "Cause", "Note"],
+      alarms.map((alarm) => [alarmLink(alarm, time(alarm.raised_at)), title(alarm), alarm.resolved_at ? VERDICTS[alarm.verdict ?? ""] : "Not resolved", alarm.cause, alarm.note && h("span.clamped", alarm.note)]),
+      "None on this type of machine.",
+    ),
+  );
+
+export async function alarmPage(id) {
+  const path = `/alarms/${id}`;
+  const first = await get(path);
+  const place = sectionPath(first.machine, first.section);
+  const history = sectionHistory(first.machine, first.section, alarmSpan(first), { height: 200 });
+  const [decision, log] = [session.may("operator") && resolution(), changeLog({ alarm: id })];
+  const printing = h("button", { type: "button", onclick: () => print() }, "Print report");
+  const head = live((alarm) => heading([`Alarm ${alarm.id} `, badge(alarmState(alarm))], sectionLink(alarm.machine, alarm.section, alarmSpan(alarm)), hearIt(alarm), printing, acknowledge(alarm)));
+  const [top, found, plots, before, story] = [lead, findingList, spectra, earlier, alarmStory].map((draw) => live(draw));
+  const [paper, foot] = [printedHistory, signOff].map((draw) => live(draw, "div.print-only"));
+  const clips = live((scores) => table(["Recorded", "Score"], scores.map((score) => [h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)), number(score.score)]), "Its scores have been deleted."));
+
+  let [shown, shownAt, span] = [null, 0, JSON.stringify(alarmSpan(first))];
+  async function explain(alarm) {
+    const diagnosis = await get(`${path}/diagnosis`);
+    const [section, drawn, scores, buckets] = await Promise.all([get(place), get(`${path}/spectra`), latest(`${path}/scores`, CLIPS), get(`${place}/history`, { ...alarmSpan(alarm), buckets: 200 })]);
+    top.show(alarm, diagnosis);
+    found.show(diagnosis, section);
+    plots.show(drawn);
+    before.show(diagnosis.earlier);
+    clips.show(scores);
+    paper.show(alarm, buckets);
+    foot.show(diagnosis, section);
+  }
+
+  return {
+    title: `Alarm ${id}, ${title(first)}`,
+    node: h(
+      "div.report",
+      head,
+      top,
+      card("History", screenOnly(history.node), paper),
+      h("div.columns", card("Findings", found), card("What happened", story)),
+      plots,
+      before,
+      screenOnly(h("div.columns", decision?.node, h("div", card("Latest flagged clips", clips), card("Who did what", log.node)))),
+      foot,
+    ),
+    async refresh() {
+      const alarm = await get(path);
+      if (span !== (span = JSON.stringify(alarmSpan(alarm)))) history.look(alarmSpan(alarm));
+      for (const part of [head, story, decision]) if (part) part.show(alarm);
+      const due = JSON.stringify(alarm) !== shown || Date.now() - shownAt > STALE;
+      await Promise.all([due && explain(alarm), history.refresh(), log.refresh()]);
+      if (due) [shown, shownAt] = [JSON.stringify(alarm), Date.now()];
+    },
+    close: history.close,
+  };
+}
