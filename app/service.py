@@ -2,7 +2,9 @@ from dataclasses import dataclass, field
 
 from app.db import Database
 from app.infra.broker import Broker
-from app.infra.group_commit import Rounds
+from app.infra.group_commit import GroupCommit
+from app.infra.memory import Budget
+from app.infra.pool import Pool
 from app.infra.storage import Shelf, Storage, storage
 from app.settings import Settings
 from models.scoring.model import Model
@@ -12,8 +14,8 @@ from models.scoring.parts import Parts
 @dataclass(frozen=True)
 class Served:
     id: int
+    number: int
     model: Model
-    section_keys: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,14 @@ class Service:
     broker: Broker
     shelf: Shelf
     parts: Parts
-    rounds: Rounds
-    served: dict[int, Served] = field(default_factory=dict)  # by machine type
+    pool: Pool
+    commits: GroupCommit
+    memory: Budget
+    served: dict[int, tuple[int, dict[str, Served]]] = field(default_factory=dict)  # by type, then by section key
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":
         files, broker = storage(settings), Broker(settings)
         db, shelf = Database(settings, broker.send), Shelf(files, "models")
-        return cls(settings, db, files, broker, shelf, Parts(shelf, settings.device), Rounds(db, files))
+        parts, commits = Parts(shelf, settings.device), GroupCommit(db, files)
+        return cls(settings, db, files, broker, shelf, parts, Pool(commits.flush), commits, Budget(settings.memory_mb))

@@ -6,23 +6,22 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 
-from sqlalchemy import select, true
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy import select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import configure_mappers
 
 from app import logs
-from app.archive import clips
-from app.db import lookup
+from app.db import OUTAGES, lookup
 from app.db.tables.learning import Model, Study, Training
-from app.db.tables.plant import MachineType, Section
+from app.db.tables.plant import MachineType
 from app.errors import NotFound, Unavailable
 from app.infra.processes import stop_with_parent
-from app.infra.storage import Shelf
-from app.learning import studies, versions
-from app.learning.trainings import finish
+from app.learning import rates, refits, studies, versions
+from app.learning.trainings import finish, queue_refit
+from app.learning.versions import Fitted
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal
@@ -30,7 +29,7 @@ from models.evaluation.validation import measure
 from models.progress import Progress
 from models.recipes import Choice
 from models.scoring.manifest import Manifest
-from models.training.pipeline import Job, refit, train
+from models.training.pipeline import Job, train
 from worker.leases import Lease, Lost, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds
@@ -45,41 +44,37 @@ class Attempt:
     service: Service
     lease: Lease
     reported: float = 0.0
+    losses: list[tuple[float, float]] = field(default_factory=list)
 
     def run(self) -> None:
         with self.lease.held() as (db, training):
             base_id = training.from_model_id or training.type.model_id if training.kind == "refit" else None
-            manifest = Manifest.load(lookup.by_id(db, Model, base_id).manifest) if base_id else None
+            earlier = Fitted.of(lookup.by_id(db, Model, base_id)) if base_id else None
+        self.losses = list(training.losses)
         progress = Progress(self._report)
         making = progress.share(0, 0.6) if training.trial else progress
-        if manifest is None:
-            job, _ = self._job(training, making.share(0, 0.99), all_types=True)
+        if earlier is None:
+            job, names = refits.job(self.service, training.type, making.share(0, 0.99), True, training.id)
             self._offer_shared_extractors(job, training)
-            manifest, making = train(job, Choice(training.recipe, training.settings)), making.share(0.99, 1)
-        elif training.from_model_id:  # an old model's files may have been damaged since; such sections are fitted anew
-            whole = self.service.parts.are_whole
-            manifest.sections = {name: s for name, s in manifest.sections.items() if whole(s.fits.values())}
+            earlier, making = (
+                Fitted(train(job, Choice(training.recipe, training.settings)), names),
+                making.share(0.99, 1),
+            )
         # After a long training too: clips that came meanwhile belong in the baseline.
-        job, section_keys = self._job(training, making, all_types=training.trial)
-        manifest = refit(job, manifest)
-        figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), manifest)
+        job, names = refits.job(self.service, training.type, making, training.trial, training.id)
+        fitted = refits.refitted(self.service, job, names, earlier)
+        figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), fitted.manifest)
         with self.lease.held() as (db, training):
             if base_id and not training.from_model_id and training.type.model_id != base_id:
                 requeue(training)  # publishing would undo a newer model
                 return
-            model = versions.publish(
-                self.service, db, training.type, manifest, section_keys, base_id, not training.trial
-            )
+            base = db.get(Model, base_id) if base_id else None
+            model = versions.publish(db, training.type, fitted, base, serve=not training.trial)
+            model.automatic = model.automatic or training.stand_in
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
-
-    def _job(self, training: Training, progress: Progress, all_types: bool) -> tuple[Job, set[str]]:
-        types = true() if all_types else MachineType.id == training.type_id
-        with self.service.db.read() as db:
-            section_keys = {section.key for section in db.scalars(select(Section))}
-            recordings = clips.recordings(self.service, db, clips.for_learning() & types)
-        checkpoints = Shelf(self.service.storage, f"checkpoints/{training.id}")
-        return Job(training.type.name, recordings, self.service.parts, progress, checkpoints), section_keys
+            if not training.trial and not rates.are_current(db, fitted):  # one was changed in the last moment
+                queue_refit(db, training.type)
 
     def _offer_shared_extractors(self, job: Job, training: Training) -> None:
         """A recipe with one network for all types trains it once: the other types find it here."""
@@ -103,10 +98,10 @@ class Attempt:
         if time.monotonic() - self.reported < _REPORT_EVERY:
             return
         self.reported = time.monotonic()
-        with suppress(DBAPIError), self.lease.held() as (_, training):
-            training.progress, training.stage = done, stage
-            if loss is not None and (not training.losses or done - training.losses[-1][0] > 1 / _LOSS_POINTS):
-                training.losses = [*training.losses, (round(done, 4), round(loss, 5))]
+        if loss is not None and (not self.losses or done - self.losses[-1][0] > 1 / _LOSS_POINTS):
+            self.losses.append((round(done, 4), round(loss, 5)))
+        with suppress(*OUTAGES):
+            self.lease.renew(progress=done, stage=stage, losses=self.losses)
 
 
 def main() -> None:

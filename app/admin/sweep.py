@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from io import BytesIO
 
-from sqlalchemy import delete, exists, func, insert, select, true, update
+from sqlalchemy import delete, exists, func, insert, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.db.base import EPOCH, MICROSECOND, now
@@ -101,7 +101,7 @@ class _Sweep:
         with self.service.db.read() as db:
             if not (before := _lull(db)):
                 return
-            named = {f"models/{part}" for part in versions.parts_only_in(db, true())}
+            named = {f"models/{part}" for part in versions.named_parts(db)}
         for keys in self._files("models"):
             if not (strays := set(keys) - named):
                 continue

@@ -15,6 +15,7 @@ from app.api.metering import Metering
 from app.api.routes import (
     alarms,
     audit,
+    baselines,
     clips,
     diagnosis,
     history,
@@ -74,6 +75,7 @@ def create_app(service: Service | None = None) -> FastAPI:
         scores,
         machines,
         sections,
+        baselines,
         clips,
         listening,
         history,

@@ -1,6 +1,7 @@
 """Routers whose requests are limited in size and number."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -11,6 +12,7 @@ from starlette.types import Message
 
 _MAX_JSON_MB = 1
 _STALLED = 60  # seconds
+_GRACE, _LEAST_RATE = 15, 1_000  # seconds, then bytes a second: less than any recorder sends
 
 
 @contextmanager
@@ -35,7 +37,7 @@ class _Limited(APIRoute):
 
         async def limited(request: Request) -> Response:
             megabytes = request.app.state.service.settings.max_upload_mb if takes_audio else _MAX_JSON_MB
-            received = 0
+            received, start = 0, time.monotonic()
 
             def check(size: int) -> None:
                 if size > megabytes << 20:
@@ -44,11 +46,14 @@ class _Limited(APIRoute):
 
             async def receive() -> Message:
                 nonlocal received
+                left = start + _GRACE + received / _LEAST_RATE - time.monotonic()
                 try:
-                    async with asyncio.timeout(_STALLED):  # or a recorder's power cut would hold its place for ever
+                    async with asyncio.timeout(min(left, _STALLED)):  # or a trickle would hold its place for ever
                         message = await request.receive()
                 except TimeoutError:
-                    raise HTTPException(408, f"Nothing arrived for {_STALLED} s") from None
+                    raise HTTPException(
+                        408, f"The body stalled, or came at under {_LEAST_RATE:,} bytes a second"
+                    ) from None
                 check(received := received + len(message.get("body", b"")))
                 return message
 

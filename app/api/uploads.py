@@ -14,12 +14,11 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from app.api import problems
 from app.api.fields import Item
 from app.errors import NotFound
-from app.infra.group_commit import Parcel, Result
+from app.infra.group_commit import Result
 from app.infra.storage import spool
-from app.intake.uploads import Upload
+from app.intake.uploads import Judge, Upload, submit
 from app.service import Service
 from models.errors import Refusal
-from models.sound.audio import is_short
 
 MAX_FILES = 100
 
@@ -53,7 +52,7 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
             body = UploadFile(file)
             async for chunk in request.stream():
                 await body.write(chunk)
-            yield [Upload(file, is_short(file))]
+            yield [Upload(file)]
         return
     parser = _Parser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20)
     try:
@@ -72,7 +71,7 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
             )
         if not files:
             raise Refusal("The form holds no file. Send the audio in the field `file`: curl -F file=@clip.wav")
-        yield [Upload(part.file, is_short(part.file), _printable(part.filename)) for part in files]
+        yield [Upload(part.file, _printable(part.filename)) for part in files]
     finally:
         await form.close()
 
@@ -93,8 +92,8 @@ async def _one(uploads: Uploads) -> Upload:
 OneUpload = Annotated[Upload, Depends(_one)]
 
 
-async def stored(service: Service, upload: Upload, analyse: Callable[[], Parcel[Result]]) -> Result:
-    return await asyncio.wrap_future(service.rounds.submit(analyse, alone=not upload.short))
+async def stored(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Result:
+    return await asyncio.wrap_future(submit(service, machine, section, upload, judge))
 
 
 class Outcome(BaseModel, Generic[Item]):
@@ -111,9 +110,8 @@ class Batch(BaseModel, Generic[Item]):
 async def each(uploads: list[Upload], handle: Callable[[int, Upload], Awaitable[Item]]) -> Batch[Item]:
     """They are stored in their order. One file's refusal stops no other."""
     items: list[Outcome[Item]] = []
-    step = _TOGETHER if all(upload.short for upload in uploads) else 1
-    for first in range(0, len(uploads), step):
-        some = uploads[first : first + step]
+    for first in range(0, len(uploads), _TOGETHER):
+        some = uploads[first : first + _TOGETHER]
         # All must end before any error does: the request then closes their files.
         results = await asyncio.gather(*starmap(handle, enumerate(some, first)), return_exceptions=True)
         items += map(_outcome, some, results)

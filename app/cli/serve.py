@@ -58,7 +58,7 @@ def worker(queue: Annotated[str | None, typer.Option(help="Take only `trainings`
 
 
 def migrate() -> None:
-    """Create or upgrade the database."""
+    """Create or upgrade the database, and refit the models that an earlier release made."""
     say(f"The database is up to date. Data: {open_service(migrate=True).settings.data_dir}")
 
 
@@ -67,6 +67,7 @@ def open_service(migrate: bool = False) -> "Service":
 
     from app import logs
     from app.db import migrate as migration
+    from app.learning import refits
     from app.service import Service
     from app.settings import Settings
 
@@ -75,6 +76,7 @@ def open_service(migrate: bool = False) -> "Service":
     try:
         with service.db.ballast.lent():
             (migration.migrate if migrate else migration.require_current)(service.db)
+        (refits.upgrade if migrate else refits.require_current)(service)
     except DatabaseError as error:
         raise Refusal(
             f"The database cannot be opened ({error.orig}). Check STETHOS_DATABASE_URL or the data folder."

@@ -1,121 +1,126 @@
-"""Uploads are handled in rounds: one thread analyses those that wait, then stores them with one commit.
+"""Uploads that wait together are stored together: their files share one flush, and their rows one transaction."""
 
-With a thread for each upload, a third of the time would go to passing the GIL around.
-"""
-
-import logging
+import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, BinaryIO, Generic, TypeVar
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from io import SEEK_END
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 from sqlalchemy.orm import Session
 
 from app.db import OUTAGES, Database
 from app.errors import Unavailable
-from app.infra.storage import Storage
+from app.infra import strays
+from app.infra.storage import IN_MEMORY, Storage
 
-_MOST = 64  # uploads in a round; each has a file open
-_LONGEST = 0.1  # seconds of analysis after which a round takes no more
+_MOST = 64  # uploads in a group; each has a file open
+_LINGER = 0.1  # seconds that a group waits for more, unless it is flushed
 _STALLED = 2.0  # seconds; an outage that shows only after so long is a time-out
 
-log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
 
 
-@dataclass(eq=False)
-class Parcel(Generic[Result]):
-    """What an analysed upload leaves to be stored."""
+class Entry(Protocol[Result]):
+    """A judged upload, as plain data."""
 
-    file: BinaryIO
-    key: str | None  # where the file goes, if anywhere
-    write: Callable[[Session], tuple[Result, bool]]  # also says whether a row now names the key; may be called twice
-    named: bool = False
+    @property
+    def file(self) -> BinaryIO: ...
 
+    @property
+    def key(self) -> str | None:
+        """Where the file goes, if anywhere."""
 
-_Upload = tuple[Callable[[], Parcel[Any]], Future[Any]]
-_Waiting = deque[_Upload]
-_Results = dict[Parcel[Any], Any]  # each one's result, or its error
-
-
-def _taking(waiting: _Waiting) -> Iterator[_Upload]:
-    while waiting:
-        if (upload := waiting.popleft())[1].set_running_or_notify_cancel():
-            yield upload
+    def write(self, db: Session) -> tuple[Result, bool]:
+        """Add its rows. Also says whether one of them names the key."""
 
 
-def _outage(outcomes: list[Future[Any]]) -> BaseException | None:
-    """A store's failure, if no upload got through."""
-    errors = [outcome.exception() for outcome in outcomes]
-    outages = (error for error in errors if isinstance(error, (*OUTAGES, Unavailable)))
-    return next(outages, None) if all(errors) else None
+_Group = dict[Future[Any], Entry[Any]]
+_Outcomes = dict[Future[Any], Any]  # each one's result, or its error
 
 
-class Rounds:
+class GroupCommit:
     def __init__(self, db: Database, storage: Storage) -> None:
         self._db, self._storage = db, storage
-        self._waiting: _Waiting = deque()
-        self._shared, self._own = ThreadPoolExecutor(1), ThreadPoolExecutor()
+        self._waiting: _Group = {}
+        self._flushed = False
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
 
-    def submit(self, analyse: Callable[[], Parcel[Result]], alone: bool = False) -> Future[Result]:
-        """Done once the file and the rows would survive a power cut. One that is `alone` holds no other up."""
-        outcome: Future[Result] = Future()
-        waiting: _Waiting = deque() if alone else self._waiting
-        waiting.append((analyse, outcome))
-        (self._own if alone else self._shared).submit(self._round, waiting)
-        return outcome
-
-    def _round(self, waiting: _Waiting) -> None:
-        if not waiting:  # an earlier round took its upload
+    def add(self, judge: Callable[[], Entry[Result]], outcome: Future[Result]) -> None:
+        """Judge on the caller's thread. The outcome is set once the file and the rows would survive a power cut."""
+        if not outcome.set_running_or_notify_cancel():
             return
-        start, taken = time.monotonic(), []
-        outcomes: dict[Parcel[Any], Future[Any]] = {}
-        for analyse, outcome in _taking(waiting):
-            taken.append(outcome)
-            try:
-                outcomes[analyse()] = outcome
-            except Exception as error:
-                outcome.set_exception(error)
-            if len(taken) == _MOST or time.monotonic() > start + _LONGEST:
-                break
         try:
-            results = self._store(list(outcomes))
-        except BaseException as error:  # the executor would keep it to itself, and the requests would hang
-            results = dict.fromkeys(outcomes, error)
-        for parcel, result in results.items():
-            outcome = outcomes[parcel]
+            entry = judge()
+            if entry.key and _is_large(entry):  # here, where it holds up no group
+                self._storage.put(entry.key, entry.file)
+        except BaseException as error:
+            outcome.set_exception(error)
+            return
+        with self._changed:
+            self._waiting[outcome] = entry
+            if not self._thread:
+                self._thread = threading.Thread(target=self._run, daemon=True)
+                self._thread.start()
+            if len(self._waiting) in (1, _MOST):
+                self._changed.notify()
+
+    def flush(self) -> None:
+        """No more is coming for now."""
+        with self._changed:
+            self._flushed = bool(self._waiting)
+            self._changed.notify()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting)
+                self._changed.wait_for(lambda: self._flushed or len(self._waiting) >= _MOST, _LINGER)
+            self._settle(self._take(_MOST))
+
+    def _take(self, most: int | None = None) -> _Group:
+        with self._changed:
+            group = {outcome: self._waiting.pop(outcome) for outcome in list(self._waiting)[:most]}
+            self._flushed = self._flushed and bool(self._waiting)
+        return group
+
+    def _settle(self, group: _Group) -> None:
+        start = time.monotonic()
+        try:
+            outcomes = self._store(group)
+        except BaseException as error:  # or the requests would hang
+            outcomes = dict.fromkeys(group, error)
+        failed = all(isinstance(result, (*OUTAGES, Unavailable)) for result in outcomes.values())
+        if failed and time.monotonic() > start + _STALLED:  # or each group in turn would wait for its own time-out
+            outcomes |= dict.fromkeys(self._take(), next(iter(outcomes.values())))
+        for outcome, result in outcomes.items():
             (outcome.set_exception if isinstance(result, BaseException) else outcome.set_result)(result)
 
-        if time.monotonic() > start + _STALLED and (outage := _outage(taken)):
-            for _, outcome in _taking(waiting):  # or each in turn would wait for its own time-out
-                outcome.set_exception(outage)
+    def _store(self, group: _Group) -> _Outcomes:
+        failures = self._storage.add({e.key: e.file for e in group.values() if e.key and not _is_large(e)})
+        failed = {outcome: failures[entry.key] for outcome, entry in group.items() if entry.key in failures}
+        stored = {outcome: entry for outcome, entry in group.items() if outcome not in failed}
+        return (self._commit(stored) if stored else {}) | failed
 
-    def _store(self, parcels: list[Parcel[Any]]) -> _Results:
-        failures = self._storage.add({parcel.key: parcel.file for parcel in parcels if parcel.key})
-        failed = {parcel: failures[parcel.key] for parcel in parcels if parcel.key in failures}
-        stored = [parcel for parcel in parcels if parcel not in failed]
-        results = self._commit(stored) if stored else {}
-        for parcel in stored:
-            if parcel.key and not parcel.named:
-                try:
-                    self._storage.delete(parcel.key)
-                except (Unavailable, FileNotFoundError) as error:  # no reason to deny what was committed
-                    log.warning("The stray file %s could not be deleted: %s", parcel.key, error)
-        return results | failed
-
-    def _commit(self, parcels: list[Parcel[Any]]) -> _Results:
-        results: _Results = {}
-        for parcel in parcels:
-            parcel.named = False
+    def _commit(self, group: _Group) -> _Outcomes:
+        keys = [entry.key for entry in group.values() if entry.key]
         try:
             with self._db.write() as db:
-                for parcel in parcels:
-                    results[parcel], parcel.named = parcel.write(db)
+                strays.refuse_swept(db, keys)
+                written = {outcome: entry.write(db) for outcome, entry in group.items()}
+        except OUTAGES as error:  # the commit may have happened, so the files stay
+            return dict.fromkeys(group, error)
         except Exception as error:
-            if len(parcels) == 1 or isinstance(error, OUTAGES):  # in an outage the commit may have happened
-                return dict.fromkeys(parcels, error)
-            return {parcel: self._commit([parcel])[parcel] for parcel in parcels}
-        return results
+            if len(group) > 1:  # to find the one at fault
+                return {outcome: self._commit({outcome: entry})[outcome] for outcome, entry in group.items()}
+            written = dict.fromkeys(group, (error, False))
+        if unnamed := [key for outcome, (_, named) in written.items() if not named and (key := group[outcome].key)]:
+            with suppress(Unavailable, FileNotFoundError):  # the sweep finds what is left
+                self._storage.delete(*unnamed)
+        return {outcome: result for outcome, (result, _) in written.items()}
+
+
+def _is_large(entry: Entry[Any]) -> bool:
+    return entry.file.seek(0, SEEK_END) > IN_MEMORY

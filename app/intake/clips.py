@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import BinaryIO
 
 from sqlalchemy.orm import Session
 
+from app.access import audit
+from app.access.keys import Identity
+from app.access.wording import LABELS, Deed, clip_title
 from app.archive import retention
 from app.archive.clips import describe
 from app.db.tables.plant import Clip
-from app.errors import Conflict, Unavailable
-from app.infra.group_commit import Parcel
-from app.intake.uploads import Destination, Upload, destination, parcel
+from app.errors import Conflict, Refused, Unavailable
+from app.intake.uploads import Arrival, Destination, Upload
+from app.plant import names
 from app.service import Service
-from models.errors import Refusal
 from models.nouns import SOURCE, Label
 from models.sound.audio import Audio, decode
 
-_VOUCH = "add reviewed=true (--reviewed for `stethos import`)"
+_VOUCH = "confirm it. Add `reviewed=true`, or `--reviewed` for `stethos import`."
 
 
 @dataclass(frozen=True)
@@ -30,46 +33,93 @@ class Description:
     rpm: float | None = None
     cause: str | None = None
 
+    @property
+    def unvouched_normal(self) -> bool:
+        return self.label == "normal" and not (self.test or self.reviewed)
 
-def checked(
-    service: Service, machine: str, section_name: str, upload: Upload, description: Description
-) -> Parcel[tuple[Clip, bool]]:
-    """Stored, it gives the clip and whether the section had it already. Sending it again undoes nobody's decision."""
-    section = destination(service, machine, section_name)
-    audio = decode(upload.file, section.channel)
-    if description.label == "normal" and not (description.test or description.reviewed or audio.defect):
-        _check_recorder(section, description.domain, audio)
-    if not retention.has_room(service):
-        raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
 
-    def write(db: Session, clip: Clip) -> tuple[Clip, bool]:
+@dataclass(frozen=True)
+class Added:
+    clip: Clip
+    duplicate: bool  # the section had the same audio
+    relabelled: bool  # and this upload gave it its label
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class LabelledUpload:
+    arrival: Arrival
+    description: Description
+    warning: str | None
+    caller: Identity
+
+    @property
+    def file(self) -> BinaryIO:
+        return self.arrival.file
+
+    @property
+    def key(self) -> str | None:
+        return self.arrival.key
+
+    def write(self, db: Session) -> tuple[Added, bool]:
+        """Sending a clip again undoes nobody's decision."""
+        clip, description = self.arrival.clip(db), self.description
         duplicate = clip.id is not None
         outdated = clip.label == "normal" and clip.baseline != clip.section.baseline
-        withdrawn = outdated or (clip.label is None and clip.reviewed)
-        if withdrawn and description.label == "normal" and not (clip.test or description.reviewed):
+        if (outdated or (clip.label is None and clip.reviewed)) and description.unvouched_normal and not clip.test:
             why = "from before the section's new baseline" if outdated else "and somebody took its label away"
-            raise Conflict(f"This is clip {clip.id}, {why}. If it should count as normal again, {_VOUCH}.")
-        if not clip.test and (clip.label is None or clip.presumed or outdated):
-            describe(clip, vars(description) | {"recorded_at": description.recorded_at or clip.recorded_at})
+            message = f"This is clip {clip.id}, {why}. If it should count as healthy again, {_VOUCH}"
+            raise Conflict(message, clip_id=clip.id, remedy="review")
+        if described := not clip.test and (clip.label is None or clip.presumed or clip.provisional or outdated):
+            earlier = {"recorded_at": description.recorded_at or clip.recorded_at, "rpm": description.rpm or clip.rpm}
+            describe(clip, vars(description) | earlier)
+            clip.warning = self.warning
         elif (clip.label, clip.domain, clip.test) != (description.label, description.domain, description.test):
             raise Conflict(
-                f"The same audio is already here as clip {clip.id}: {clip.label or 'unlabelled'}, in domain "
-                f"{clip.domain!r}{', for testing' * clip.test}. Change it with PATCH /api/v1/clips/{clip.id}."
+                f"The same audio is already here, as {LABELS[clip.label]} clip {clip.id}"
+                f"{f' of {clip.domain!r}' * (clip.domain != SOURCE)}{', for testing' * clip.test}. "
+                f"Change that clip instead. Use `PATCH /api/v1/clips/{clip.id}`.",
+                clip_id=clip.id,
+                remedy="relabel",
             )
-        clip.reviewed = clip.reviewed or description.reviewed
+        elif description.reviewed:
+            describe(clip, {"reviewed": True})
         db.add(clip)
-        return clip, duplicate
+        changed = not duplicate or db.is_modified(clip)
+        db.flush()
+        if changed:  # uploads of many callers share a transaction, so each brings its own entry for the log
+            text = f"Added {LABELS[clip.label]} {clip_title(clip)} to {clip.section.title}."
+            deed = Deed(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
+            audit.note(db, self.caller, "add_clip", deed)
+        warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
+        return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.key
 
-    return parcel(section.id, upload, audio, write)
+
+def checked(
+    service: Service, section: Destination, upload: Upload, description: Description, caller: Identity
+) -> LabelledUpload:
+    audio = decode(upload.file, section.channel)
+    warning = _doubt(section, description, audio) if description.unvouched_normal and not audio.defect else None
+    if not retention.has_room(service):
+        raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
+    return LabelledUpload(Arrival.of(section.id, upload, audio), description, warning, caller)
 
 
-def _check_recorder(section: Destination, domain: str, audio: Audio) -> None:
-    """A new domain may well be recorded otherwise; a known one is held to its own normal clips."""
+def _doubt(section: Destination, description: Description, audio: Audio) -> str | None:
+    """A new domain may well sound otherwise; a known one is held to its own normal clips."""
     if not section.served:
-        return
+        return None
     model = section.served.model
     entry = model.manifest.sections[section.path]
-    if domain in entry.domains and entry.channel == section.channel:
-        objection = model.objection(section.path, audio)
-        if objection and objection.status == "unusable":
-            raise Refusal(f"This clip cannot be learned from. {objection.reason} If it is right as it is, {_VOUCH}.")
+    if description.domain not in entry.domains or entry.channel != section.channel:
+        return None
+    verdict = model.judge(section.path, audio)
+    if verdict.status == "unusable":
+        message = f"This clip cannot be learned from. {verdict.reason} If it is right as it is, {_VOUCH}"
+        raise Refused(message, remedy="review")
+    if verdict.status == "anomalous":
+        return (
+            f"This clip sounds faulty to the serving model (score {verdict.score:.1f}, threshold "
+            f"{verdict.threshold:.1f}). Listen to it, and relabel it if it is not healthy."
+        )
+    return None

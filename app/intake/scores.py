@@ -1,8 +1,8 @@
-"""Scores: one clip judged by one model."""
+"""A clip that is uploaded to be judged."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from typing import BinaryIO
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -13,10 +13,9 @@ from app.db.base import now
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip
 from app.errors import Conflict
-from app.infra.group_commit import Parcel
-from app.intake.uploads import Destination, Upload, destination, parcel
-from app.monitoring import state
-from app.plant import baselines
+from app.intake.uploads import Arrival, Destination, Upload
+from app.monitoring import watch
+from app.plant import self_learning
 from app.service import Service
 from models.scoring.model import Verdict
 from models.scoring.parts import CorruptPart
@@ -29,45 +28,66 @@ class Circumstances:
 
     recorded_at: datetime | None = None
     running: bool | None = None  # whether the machine should be
+    rpm: float | None = None
+    learn: bool = True  # whether a section that learns by itself may take it
     idempotency_key: str | None = None
 
 
-def judged(service: Service, machine: str, section_name: str, upload: Upload, told: Circumstances) -> Parcel[Score]:
-    """Judge a clip. Storing it keeps the verdict too, and adds that to the section's evidence."""
-    section = destination(service, machine, section_name)
+@dataclass(frozen=True)
+class JudgedUpload:
+    arrival: Arrival
+    told: Circumstances
+    verdict: Verdict
+    model_id: int | None
+
+    @property
+    def file(self) -> BinaryIO:
+        return self.arrival.file
+
+    @property
+    def key(self) -> str | None:
+        return self.arrival.key
+
+    def write(self, db: Session) -> tuple[Score, bool]:
+        """Keep the verdict, and add it to the section's evidence."""
+        clip, told, verdict = self.arrival.clip(db), self.told, self.verdict
+        if earlier := _retried(db, clip, told.idempotency_key):
+            return earlier, clip in db and clip.audio == self.key
+        recorded_at = told.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
+        if not clip.id:
+            clip.recorded_at, clip.rpm = recorded_at, told.rpm
+        db.add(clip)
+        reason = self_learning.offer(db, clip, verdict.status, recorded_at, told.running) if told.learn else None
+        if reason and verdict.status not in ("off", "unusable"):
+            verdict = replace(
+                verdict, status="learning", reason=reason + " Scores are provisional." * bool(self.model_id)
+            )
+        score = Score(
+            section=clip.section,
+            clip=clip,
+            model_id=self.model_id,
+            recorded_at=recorded_at,
+            rpm=told.rpm,
+            idempotency_key=told.idempotency_key,
+            audio_kept=clip.audio is not None,
+            **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
+        )
+        db.add(score)
+        watch.observe(db, score, told.running)
+        return score, clip.audio == self.key
+
+
+def judged(service: Service, section: Destination, upload: Upload, told: Circumstances) -> JudgedUpload:
     served = section.served
-    channel = served.model.manifest.sections[section.path].channel if served else section.channel
-    audio = decode(upload.file, channel)
-    verdict = _judge(section, audio, told.running)
-    write = partial(_write, verdict=verdict, model_id=served.id if served else None, told=told)
-    return parcel(section.id, upload, audio, write, retention.has_room(service, verdict.status != "anomalous"))
+    audio = decode(upload.file, served.model.manifest.sections[section.path].channel if served else section.channel)
+    told = replace(told, rpm=told.rpm or section.rpm)
+    verdict = _judge(section, audio, upload.file, told)
+    routine = verdict.status != "anomalous"
+    keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
+    return JudgedUpload(Arrival.of(section.id, upload, audio, keep_audio), told, verdict, served.id if served else None)
 
 
-def _write(db: Session, clip: Clip, verdict: Verdict, model_id: int | None, told: Circumstances) -> Score:
-    if earlier := _retried(db, clip, told.idempotency_key):
-        return earlier
-    recorded_at = told.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
-    clip.recorded_at = clip.recorded_at or (None if clip.id else recorded_at)
-    db.add(clip)
-    learning = baselines.learn(db, clip, verdict.status, recorded_at, told.running)
-    if learning and verdict.status not in ("off", "unusable"):
-        reason = f"The section learns its normal sound until {clip.section.learn_until:%Y-%m-%d %H:%M} UTC."
-        verdict = replace(verdict, status="learning", reason=reason + " Scores are provisional." * bool(model_id))
-    score = Score(
-        section=clip.section,
-        clip=clip,
-        model_id=model_id,
-        recorded_at=recorded_at,
-        idempotency_key=told.idempotency_key,
-        audio_kept=clip.audio is not None,
-        **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
-    )
-    db.add(score)
-    state.observe(db, score, told.running)
-    return score
-
-
-def _judge(section: Destination, audio: Audio, running: bool | None) -> Verdict:
+def _judge(section: Destination, audio: Audio, file: BinaryIO, told: Circumstances) -> Verdict:
     served = section.served
     if audio.defect:
         return Verdict("unusable", reason=audio.defect)
@@ -75,9 +95,9 @@ def _judge(section: Destination, audio: Audio, running: bool | None) -> Verdict:
         verdict = served.model.judge(section.path, audio) if served else Verdict("learning")
     except CorruptPart as damage:  # the clip is kept, and the section shows that it is not being watched
         return Verdict("unusable", reason=str(damage))
-    if running is False and verdict.status in ("anomalous", "learning"):
+    if told.running is False and verdict.status in ("anomalous", "learning"):
         return Verdict("off", reason="The upload says that the machine should not be running.")
-    if running and verdict.status == "off":
+    if told.running and verdict.status == "off":
         return replace(verdict, reason=f"An unexpected stop: the machine should be running. {verdict.reason}")
     if not served:
         reason = f"This section has no model yet. Upload normal clips, then train {section.machine_type!r}."
@@ -97,6 +117,4 @@ def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:
 
 def remove(service: Service, score_id: int) -> None:
     with service.db.write() as db:
-        db.delete(score := lookup.by_id(db, Score, score_id))
-        db.flush()
-        state.recount(db, score.section)
+        watch.remove_score(db, lookup.by_id(db, Score, score_id))

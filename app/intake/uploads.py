@@ -1,42 +1,37 @@
-"""What every upload goes through: its section is found, and its audio and its clip are made ready to store."""
+"""What every upload goes through: its section is found, it is judged in the pool, and it joins a group commit."""
 
 import io
 import secrets
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import BinaryIO
+from functools import partial
+from typing import BinaryIO, Self
 
 from sqlalchemy import bindparam, select
-from sqlalchemy.orm import Session, lazyload
+from sqlalchemy.orm import Session
 
-from app.archive import retention
 from app.db import lookup
 from app.db.base import now
 from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key, section_path
-from app.infra.group_commit import Parcel, Result
+from app.infra.group_commit import Entry, Result
 from app.learning import versions
 from app.service import Served, Service
 from models.sound.audio import Audio, digest
 
 _DESTINATION = (
-    select(Section.id, Section.baseline, Section.channel, Machine.type_id, MachineType.name, MachineType.model_id)
+    select(Section.id, Section.baseline, Section.channel, Section.rpm, Section.keep_routine_audio, Section.learn_days)
+    .add_columns(Machine.type_id, MachineType.name, MachineType.model_id)
     .join(Section.machine)
     .join(Machine.type)
     .where(Machine.name == bindparam("machine"), Section.name == bindparam("section"))
 )
-_SECTION_AND_CLIP = (
-    select(Section, Clip)
-    .outerjoin(Clip, (Clip.section_id == Section.id) & (Clip.digest == bindparam("digest")))
-    .where(Section.id == bindparam("id"))
-    .options(lazyload(Clip.section))
-    .execution_options(autoflush=False)  # a round that brings one clip twice fails, and is written one by one
-)
+_KNOWN = select(Clip.id).where(Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest"))
 
 
 @dataclass(frozen=True)
 class Upload:
     file: BinaryIO
-    short: bool
     name: str | None = None
 
 
@@ -48,35 +43,72 @@ class Destination:
     path: str
     machine_type: str
     channel: int | None
+    rpm: float | None
+    keeps_routine_audio: bool
     served: Served | None
+
+
+Judge = Callable[[Service, Destination, Upload], Entry[Result]]
+
+
+def submit(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Future[Result]:
+    """A section's uploads are judged in their order, and hold up no other section's."""
+    outcome: Future[Result] = Future()
+    judged = partial(_judged, service, machine, section, upload, judge)
+    service.pool.submit((machine, section), partial(service.commits.add, judged, outcome))
+    return outcome
+
+
+def _judged(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Entry[Result]:
+    with service.memory.decoding(upload.file):
+        return judge(service, destination(service, machine, section), upload)
 
 
 def destination(service: Service, machine: str, section: str) -> Destination:
     while not (row := service.db.row(_DESTINATION, machine=machine, section=section)):
         with service.db.read() as db:
-            lookup.section(db, machine, section)  # says what is missing
+            renamed = lookup.addressed(db, machine, section)  # or it says what is missing
+            machine, section = renamed.machine.name, renamed.name
     served = versions.served(service, row.type_id, row.model_id, section_key(row.id, row.baseline))
-    return Destination(row.id, section_path(machine, section), row.name, row.channel, served)
+    keeps = row.keep_routine_audio or bool(row.learn_days)
+    return Destination(row.id, section_path(machine, section), row.name, row.channel, row.rpm, keeps, served)
 
 
-def parcel(
-    section_id: int, upload: Upload, audio: Audio, write: Callable[[Session, Clip], Result], keep_audio: bool = True
-) -> Parcel[Result]:
-    """Once the audio is stored, `write` gets its clip, found or new, to add in a transaction."""
-    # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
-    key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
-    content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
-    facts = {"digest": content, "bytes": size, "rate": audio.rate, "channels": audio.channels}
-    seconds, defect = audio.seconds, audio.defect  # so that no samples are held while the others are analysed
+@dataclass(frozen=True)
+class Arrival:
+    """An uploaded file, and what its clip's row says of it. No samples wait with it."""
 
-    def work(db: Session) -> tuple[Result, bool]:
-        found = db.execute(_SECTION_AND_CLIP, {"id": section_id, "digest": content}).first()
-        section, clip = found or (lookup.by_id(db, Section, section_id), None)
-        clip = clip or Clip(section_id=section_id, name=upload.name, baseline=section.baseline, **facts)
-        if key and clip.id and not clip.audio:
-            retention.look_again(db, clip)
-        clip.section, clip.audio = section, clip.audio or key
-        clip.seconds, clip.defect = seconds, defect  # the section may listen to another channel by now
-        return write(db, clip), clip.audio == key and clip in db
+    section_id: int
+    file: BinaryIO
+    key: str | None
+    name: str | None
+    digest: str
+    bytes: int
+    rate: int
+    channels: int
+    seconds: float
+    defect: str | None
 
-    return Parcel(upload.file, key, work)
+    @classmethod
+    def of(cls, section_id: int, upload: Upload, audio: Audio, keep_audio: bool = True) -> Self:
+        # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
+        key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
+        content: tuple[str, int] = digest(upload.file), upload.file.seek(0, io.SEEK_END)
+        sound = audio.rate, audio.channels, audio.seconds, audio.defect
+        return cls(section_id, upload.file, key, upload.name, *content, *sound)
+
+    def clip(self, db: Session) -> Clip:
+        """The section's clip with this content, or a new one for the caller to add.
+
+        A group that brings one new clip twice fails on the unique digest, and is then written one by one.
+        """
+        with db.no_autoflush:
+            section = lookup.by_id(db, Section, self.section_id)
+            known = db.connection().scalar(_KNOWN, {"section": self.section_id, "digest": self.digest})
+            facts = {
+                fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes", "rate", "channels")
+            }
+            clip = db.get_one(Clip, known) if known else Clip(baseline=section.baseline, **facts)
+        clip.section, clip.audio = section, clip.audio or self.key
+        clip.seconds, clip.defect = self.seconds, self.defect  # the section may listen to another channel by now
+        return clip

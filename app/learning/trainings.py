@@ -1,9 +1,10 @@
 """Trainings as users ask for them. `worker` carries them out."""
 
 import logging
+from contextlib import suppress
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from app.archive import clips
@@ -13,7 +14,9 @@ from app.db.tables.admin import Worker
 from app.db.tables.learning import Model, Training, TrainingKind, TrainingState
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import Conflict
+from app.learning import versions
 from app.service import Service
+from models.errors import Refusal
 from models.recipes import Choice
 from models.training.preflight import Census, check_trainable
 
@@ -35,10 +38,27 @@ def refit(service: Service, type_name: str) -> Training:
         return queue_refit(db, lookup.machine_type(db, type_name))
 
 
-def promote(service: Service, model_id: int) -> Training:
+def promote(service: Service, model_id: int, force: bool) -> Training:
     """Serve a model's extractor. Sections that have changed since are refitted, so no baseline goes back in time."""
     with service.db.write() as db:
+        if not force and (unwatched := versions.left_unwatched(db, lookup.by_id(db, Model, model_id))):
+            raise Conflict(
+                f"This version cannot watch {', '.join(unwatched)}: it was trained without them. Train again instead. "
+                "To promote it all the same, add `force=true`.",
+                unwatched=unwatched,
+            )
         return queue_promotion(db, model_id)
+
+
+def catch_up(db: Session, machine_type: MachineType, final: bool) -> None:
+    """A type with no model gets a quick one meanwhile, and the default at the end. What an admin trained stays."""
+    made = select(Training).filter_by(type=machine_type, kind="train", trial=False)
+    last = db.scalar(made.where(Training.state.not_in(["failed", "cancelled"])).order_by(Training.id.desc()).limit(1))
+    with suppress(Refusal):  # too few clips: the section goes on saying that it has no model
+        if machine_type.model_id:
+            queue_refit(db, machine_type)
+        if (last and last.stand_in and final) or not (last or machine_type.model_id):
+            queue_training(db, machine_type, Choice() if final else Choice("spectral"), stand_in=not final)
 
 
 def queue_refit(db: Session, machine_type: MachineType) -> Training:
@@ -94,9 +114,9 @@ def remove(service: Service, training_id: int) -> None:
         db.delete(lookup.by_id(db, Training, training_id))
 
 
-def census(db: Session) -> Census:
+def census(db: Session, *among: ColumnElement[bool]) -> Census:
     query = select(MachineType.name, func.count()).select_from(Clip).join(Clip.section).join(Section.machine)
-    query = query.join(Machine.type).where(clips.for_learning(), Clip.label == "normal")
+    query = query.join(Machine.type).where(clips.for_learning(), Clip.label == "normal", *among)
     counts: Census = {}
     for machine_type, count in db.execute(query.group_by(MachineType.name, Clip.section_id)):
         counts.setdefault(machine_type, []).append(count)

@@ -1,110 +1,179 @@
-"""Models: publishing them, and knowing which one serves."""
+"""Model versions: publishing them, and knowing which one serves."""
 
-from collections.abc import Collection
-from typing import BinaryIO
-from zipfile import ZipFile
+from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db import lookup
+from app.db.base import now
 from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict
-from app.infra.storage import spool
+from app.infra import strays
 from app.service import Served, Service
+from models.errors import Unfittable
 from models.scoring.manifest import Manifest
-from models.scoring.model import Model as Judge
-from models.scoring.thresholds import at_rate
+from models.scoring.model import Model as Scorer
+from models.sound.features import RATE
+from models.views.extractor import Extractor
+from models.views.spectral import Spectral
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A manifest, and whose sections it holds. Names can change, so a section is known by its key."""
+
+    manifest: Manifest
+    names: dict[str, str]  # each section key's name in the manifest
+
+    @classmethod
+    def of(cls, model: Model) -> "Fitted":
+        return cls(Manifest.load(model.manifest), model.section_keys)
+
+    def under(self, names: dict[str, str]) -> "Fitted":
+        """Only the sections with these keys, under these names."""
+        held = self.manifest.sections | self.manifest.outdated
+        kept = {key: names[key] for key, name in self.names.items() if key in names and name in held}
+        return Fitted(self.manifest.renamed({self.names[key]: name for key, name in kept.items()}), kept)
+
+
+def section_names(db: Session, machine_type: MachineType) -> dict[str, str]:
+    sections = db.scalars(select(Section).join(Section.machine).where(Machine.type_id == machine_type.id))
+    return {section.key: section.path for section in sections}
 
 
 def served(service: Service, type_id: int, model_id: int | None, section_key: str) -> Served | None:
-    """A type's model, if it has a fit for this baseline. Callers read the id anew, so every process follows at once."""
+    """The model that judges this baseline, if any. Callers read the id anew, so every process follows at once."""
     if model_id is None:
         return None
     known = service.served.get(type_id)
-    if known is None or known.id != model_id:
+    if known is None or known[0] != model_id:
         with service.db.read() as db:
-            row = lookup.by_id(db, Model, model_id)
-            known = Served(row.id, Judge(Manifest.load(row.manifest), service.parts), frozenset(row.section_keys))
-        service.served[type_id] = known
-    return known if section_key in known.section_keys else None
+            known = service.served[type_id] = model_id, _judges(service, db, lookup.by_id(db, Model, model_id))
+    return known[1].get(section_key)
+
+
+def _judges(service: Service, db: Session, model: Model) -> dict[str, Served]:
+    sources = [(model, Fitted.of(model))]
+    for key, (lender_id, name) in model.borrowed.items():
+        if lender := db.get(Model, lender_id):
+            sources.append((lender, Fitted.of(lender).under({key: name})))
+    judges: dict[str, Served] = {}
+    for row, fitted in sources:
+        judge = Served(row.id, row.number, Scorer(fitted.manifest, service.parts))
+        judges |= {key: judge for key, name in fitted.names.items() if name in fitted.manifest.sections}
+    return judges
 
 
 def for_section(service: Service, section: Section) -> Served | None:
     return served(service, section.machine.type_id, section.machine.type.model_id, section.key)
 
 
+def serving(db: Session, machine_type: MachineType) -> Model | None:
+    return db.get(Model, machine_type.model_id) if machine_type.model_id else None
+
+
 def publish(
-    service: Service,
     db: Session,
     machine_type: MachineType,
-    manifest: Manifest,
-    section_keys: Collection[str],
-    like: int | None = None,
+    fitted: Fitted,
+    base: Model | None = None,
     serve: bool = True,
+    borrowed: dict[str, Any] | None = None,
 ) -> Model:
-    """Keep a manifest at the sections' own false-alarm rates, as a new model unless it equals the model `like`."""
-    sections = db.scalars(select(Section).join(Section.machine).where(Machine.type_id == machine_type.id))
-    fitted = [section for section in sections if section.key in section_keys and section.path in manifest.sections]
-    entries = {}
-    for section in sorted(fitted, key=lambda section: section.path):
-        entry, rate = manifest.sections[section.path], section.false_alarm_rate
-        entries[section.path] = entry if entry.false_alarm_rate == rate else at_rate(entry, rate, service.parts)
-    document = manifest.model_copy(update={"sections": entries}).model_dump(mode="json")
-    ids = sorted(section.key for section in fitted)
+    """Keep a manifest under today's names. With a `base`, it is a refit of that model, or that model if they are equal.
 
-    model = db.get(Model, like) if like else None
-    if model is None or (model.manifest, model.section_keys) != (document, ids):
+    It reads no storage, since it runs in the writers' turn.
+    """
+    names, before = section_names(db, machine_type), serving(db, machine_type)
+    fitted = fitted.under(names)
+    loans = (before.borrowed if before else {}) | (borrowed or {})
+    content = {
+        "manifest": fitted.manifest.document() | {"machine_type": machine_type.name},
+        "section_keys": fitted.names,
+        "borrowed": {key: [id, names[key]] for key, (id, _) in loans.items() if key in names.keys() - fitted.names},
+    }
+    model = base
+    if model is None or any(getattr(model, name) != value for name, value in content.items()):
         machine_type.last_version += 1
-        model = Model(
-            type=machine_type,
-            version=machine_type.last_version,
-            recipe=manifest.recipe,
-            manifest=document,
-            section_keys=ids,
+        last = db.scalar(select(func.max(Model.number)).filter_by(type_id=machine_type.id)) or 0
+        facts = {"version": machine_type.last_version, "number": base.number if base else last + 1}
+        db.add(
+            model := Model(type=machine_type, recipe=fitted.manifest.recipe, automatic=bool(base), **facts, **content)
         )
-        db.add(model)
         db.flush()
+    model.pruned = False
     if serve:
-        machine_type.model_id = model.id
+        machine_type.model_id, model.served_at = model.id, now()
+        _prune(db, machine_type, [model.id, *([before.id] if before else [])])
     return model
 
 
-def bundle(service: Service, model: Model) -> BinaryIO:
-    """A ZIP file of the manifest and every part that it names."""
-    file, manifest = spool(), Manifest.load(model.manifest)
-    with ZipFile(file, "w") as archive:
-        archive.writestr("manifest.json", manifest.model_dump_json(indent=1))
-        for part in sorted(manifest.parts()):
-            is_network = manifest.extractor and part == manifest.extractor.part
-            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", service.parts.get(part))
-    file.seek(0)
-    return file
+def _prune(db: Session, machine_type: MachineType, spared: list[int]) -> None:
+    """Superseded automatic versions give up their sections' parts. Rolling back to one refits it from the clips."""
+    loans = db.scalars(select(Model.borrowed).where(Model.id.in_(select(MachineType.model_id))))
+    spared = spared + [id for borrowed in loans for id, _ in borrowed.values()]
+    superseded = (Model.type_id == machine_type.id) & Model.automatic & ~Model.pruned & Model.id.not_in(spared)
+    if db.scalars(update(Model).where(superseded).values(pruned=True).returning(Model.id)).all():
+        strays.sweep_soon(db)
+
+
+def renamed(db: Session, machine_type: MachineType) -> None:
+    if model := serving(db, machine_type):
+        publish(db, machine_type, Fitted.of(model), model)
+
+
+def retyped(db: Session, machine: Machine, old_type: MachineType) -> None:
+    """Its sections keep their old fits until the new type's model has its own."""
+    if not (old := serving(db, old_type)):
+        return
+    loans = old.borrowed | {key: [old.id, name] for key, name in old.section_keys.items()}
+    if model := serving(db, machine.type):
+        publish(db, machine.type, Fitted.of(model), model, borrowed=loans)
+    else:
+        fitted = Fitted.of(old)
+        fitted.manifest.skipped.clear()
+        publish(db, machine.type, fitted, borrowed=loans)
+
+
+def left_unwatched(db: Session, model: Model) -> list[str]:
+    """The sections that are watched now, and that this model's network has no place for."""
+    names, before = section_names(db, model.type), serving(db, model.type)
+    manifest = Fitted.of(model).under(names).manifest
+    return sorted(
+        names[key]
+        for key in names.keys() & (before.section_keys if before else ())
+        if not _admits(manifest, names[key])
+    )
+
+
+def _admits(manifest: Manifest, section: str) -> bool:
+    """Some networks have an output for each section that they trained on."""
+    extractor = Extractor(manifest.extractor, lambda inputs: inputs[0]) if manifest.extractor else None  # never run
+    try:
+        return bool(manifest.stored_recipe().views(Spectral(RATE), extractor, section))
+    except Unfittable:
+        return False
 
 
 def remove(service: Service, model_id: int) -> None:
     with service.db.write() as db:
         model = lookup.by_id(db, Model, model_id)
         if model.serving:
-            raise Conflict(f"Model {model_id} is serving. Promote or train another one first.")
+            raise Conflict("This version is serving. Promote or train another one first.")
         if db.scalar(select(exists().where(Training.type_id == model.type_id, Training.finished_at.is_(None)))):
-            raise Conflict(f"A training of {model.type.name!r} may need this model's parts. Wait for it, or cancel it.")
-        unused = parts_only_in(db, Model.id == model_id)
+            raise Conflict(
+                f"A training of {model.type.name!r} may need this version's parts. Wait for it, or cancel it."
+            )
         db.delete(model)
-    discard(service, unused)
+        strays.sweep_soon(db)
 
 
-def parts_only_in(db: Session, chosen: ColumnElement[bool]) -> set[str]:
-    """The parts of the chosen models that no other model shares."""
-
-    def parts(condition: ColumnElement[bool]) -> set[str]:
-        manifests = db.scalars(select(Model.manifest).where(condition).execution_options(yield_per=20))
-        return {part for manifest in manifests for part in Manifest.load(manifest).parts()}
-
-    return parts(chosen) - parts(~chosen)
-
-
-def discard(service: Service, parts: set[str]) -> None:
-    for part in parts:
-        del service.shelf[part]
+def named_parts(db: Session) -> set[str]:
+    """Every part that some model needs."""
+    parts: set[str] = set()
+    for document, pruned in db.execute(select(Model.manifest, Model.pruned).execution_options(yield_per=20)):
+        parts |= Manifest.load(document | ({"sections": {}} if pruned else {})).parts()
+    return parts

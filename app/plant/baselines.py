@@ -1,67 +1,86 @@
-"""A section's normal sound: starting it anew, and learning it with nobody labelling."""
+"""A section's normal sound: starting it anew, taking that back, and putting it to use."""
 
-from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import BigInteger, func, select, type_coerce, update
 from sqlalchemy.orm import Session
 
-from app.archive import clips
 from app.db import lookup
+from app.db.base import MICROSECOND, now
 from app.db.tables.learning import Training
+from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
+from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import state
+from app.monitoring import watch
+from app.plant import self_learning
 from app.service import Service
-from models.errors import Refusal
-from models.nouns import Status
-from models.recipes import Choice
+from models.errors import Unfittable
+from models.training.preflight import check_enough
 
-_FIRST_FIT = 16  # clips; and again each time that they double
+_UNDONE = ("baseline", "learn_days", "learned")
+_UNDONE_TIMES = ("baseline_since", "learn_until")
+_WRONG_CLOCK = timedelta(days=7)  # a recorder none of whose clips came sooner than this is not just late
+_LOOKED_AT = 10_000  # scores
 
 
-def start(service: Service, machine: str, name: str, learn_days: float | None) -> Section:
+def start(service: Service, machine: str, name: str, learn_days: float | None, since: datetime | None) -> Section:
     """After a repair: the old normal clips stop counting, and the history stays."""
     with service.db.write() as db:
         section = lookup.section(db, machine, name)
-        section.baseline += 1
+        times = {fact: (time := getattr(section, fact)) and time.isoformat() for fact in _UNDONE_TIMES}
+        section.earlier_baseline = {fact: getattr(section, fact) for fact in _UNDONE} | times
+        _let_go(db, section)
+        # One that was undone keeps its number, so that its clips and its fit never count again.
+        used = db.scalar(select(func.max(Clip.baseline)).filter_by(section_id=section.id)) or 0
+        section.baseline, section.baseline_since = max(section.baseline, used) + 1, since or _recorders_now(db, section)
         section.learn_days, section.learn_until, section.learned = learn_days, None, 0
-        state.settle(db, section)
-        section.counted_after = section.counted_after and section.counted_after + timedelta(
-            microseconds=1
-        )  # past any undo
+        watch.baseline_began(db, section, section.baseline_since)
     return section
 
 
-def learn(db: Session, clip: Clip, status: Status, recorded_at: datetime, running: bool | None) -> bool:
-    """Whether the section is learning by itself; if so, it takes the clip. Afterwards nothing unreviewed is learned."""
-    section = clip.section
-    if not section.learn_days:
-        return False
-    if section.learn_until and recorded_at > section.learn_until and section.learned >= _FIRST_FIT:
-        section.learn_days = section.learn_until = None
-        _fit(db, section, final=True)
-        return False
-    if not section.learn_until or recorded_at > section.learn_until:  # a period that heard too little starts over
-        section.learn_until = recorded_at + timedelta(days=section.learn_days)
-    if clip.audio and status != "unusable" and not clip.test and (not clip.label or clip.presumed):
-        # Until there is a model to say so, the fit sets stopped clips aside, unless the upload says that they ran.
-        stopped = running is False or (status == "off" and not running)
-        is_new = not stopped and (clip.label, clip.baseline) != ("normal", section.baseline)
-        clips.describe(clip, {"label": "off" if stopped else "normal", "presumed": not running})
-        section.learned += is_new
-        if is_new and section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
-            _fit(db, section, final=False)
-    return True
+def _recorders_now(db: Session, section: Section) -> datetime:
+    lag = type_coerce(Score.created_at, BigInteger) - type_coerce(Score.recorded_at, BigInteger)
+    lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LOOKED_AT)
+    least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
+    return now() - (least if least > _WRONG_CLOCK else timedelta())
 
 
-def _fit(db: Session, section: Section, final: bool) -> None:
-    """A type with no model gets a quick one meanwhile, and the default at the end. What an admin trained stays."""
-    machine_type = section.machine.type
-    made = select(Training).filter_by(type=machine_type, kind="train", trial=False)
-    last = db.scalar(made.where(Training.state.not_in(["failed", "cancelled"])).order_by(Training.id.desc()).limit(1))
-    with suppress(Refusal):  # too few clips: the section goes on saying that it has no model
-        if machine_type.model_id:
-            trainings.queue_refit(db, machine_type)
-        if (last and last.stand_in and final) or not (last or machine_type.model_id):
-            trainings.queue_training(db, machine_type, Choice() if final else Choice("spectral"), stand_in=not final)
+def _let_go(db: Session, section: Section) -> None:
+    """What it learned by itself becomes routine audio. The mark stays, by which `undo` finds it."""
+    db.execute(update(Clip).where(self_learning.provisional(section), Clip.label == "normal").values(label=None))
+
+
+def undo(service: Service, machine: str, name: str) -> Section:
+    """Bring back the baseline from before the latest one."""
+    with service.db.write() as db:
+        section = lookup.section(db, machine, name)
+        if not (earlier := section.earlier_baseline):
+            raise Conflict("There is no earlier baseline to go back to.")
+        _let_go(db, section)
+        for fact, value in earlier.items():
+            setattr(section, fact, value and datetime.fromisoformat(value) if fact in _UNDONE_TIMES else value)
+        section.earlier_baseline = None
+        kept = Clip.label.is_(None) & (Clip.baseline == section.baseline) & Clip.audio.is_not(None)
+        db.execute(update(Clip).where(self_learning.provisional(section), kept).values(label="normal"))
+        watch.baseline_undone(db, section)
+        trainings.catch_up(db, section.machine.type, final=not section.learn_days)
+    return section
+
+
+def finish(service: Service, machine: str, name: str) -> Section:
+    """The baseline is complete as it is: learning ends, and the model takes it up."""
+    with service.db.write() as db:
+        section = lookup.section(db, machine, name)
+        own = Clip.section_id == section.id
+        try:
+            check_enough(sum(trainings.census(db, own).get(section.machine.type.name, [])))
+        except Unfittable as cause:
+            raise Conflict(f"The section has {cause}.") from None
+        self_learning.finish(db, section)
+    return section
+
+
+def refit(service: Service, machine: str, name: str) -> Training:
+    with service.db.write() as db:
+        return trainings.queue_refit(db, lookup.section(db, machine, name).machine.type)

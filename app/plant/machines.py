@@ -9,11 +9,11 @@ from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
-from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
 from app.errors import Conflict, Unavailable
-from app.learning import trainings, versions
+from app.infra import strays
+from app.learning import rates, trainings, versions
 from app.monitoring import watch
 from app.service import Service
 
@@ -39,11 +39,11 @@ def change(service: Service, name: str, changes: dict[str, Any]) -> Machine:
                 _keep_address(db, section)
             machine.name = new_name
             db.flush()
-            versions.renamed(service, db, machine.type)
+            versions.renamed(db, machine.type)
         if (type_name := changes.get("type", machine.type.name)) != (old_type := machine.type).name:
             machine.type = _type(db, type_name)
             db.flush()
-            versions.retyped(service, db, machine, old_type)
+            versions.retyped(db, machine, old_type)
             if machine.type.model_id:
                 trainings.queue_refit(db, machine.type)
     return machine
@@ -79,6 +79,7 @@ def add_section(service: Service, machine_name: str, name: str, settings: dict[s
 
 
 def change_section(service: Service, machine_name: str, name: str, changes: dict[str, Any]) -> Section:
+    rated = rates.prepare(service, machine_name, name, changes.get("false_alarm_rate"))
     with service.db.write() as db:
         section = lookup.section(db, machine_name, name)
         machine_type, served = section.machine.type, versions.for_section(service, section)
@@ -87,8 +88,8 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
             setattr(section, setting, changes[setting])
         if "channel" in changed and section.channel:
             _check_channel(db, section, section.channel)
-        if served and "false_alarm_rate" in changed:
-            versions.publish(service, db, machine_type, served.model.manifest, served.section_keys)
+        if "false_alarm_rate" in changed:
+            rates.publish(db, section, rated)
         if served and changed & {"channel", "rpm"}:
             trainings.queue_refit(db, machine_type)
         if "name" in changed:
@@ -96,7 +97,7 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
             _keep_address(db, section)
             section.name = changes["name"]
             db.flush()
-            versions.renamed(service, db, machine_type)
+            versions.renamed(db, machine_type)
         watch.settings_changed(db, section)
     return section
 
@@ -159,6 +160,5 @@ def remove_type(service: Service, name: str) -> None:
         machine_type = lookup.machine_type(db, name)
         if db.scalar(select(exists().where(Machine.type_id == machine_type.id))):
             raise Conflict(f"There are machines of type {name!r}. Delete them first.")
-        unused = versions.parts_only_in(db, Model.type_id == machine_type.id)
         db.delete(machine_type)
-    versions.discard(service, unused)
+        strays.sweep_soon(db)

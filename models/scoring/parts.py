@@ -16,7 +16,8 @@ from models.views.runtime import Session
 
 Loaded = TypeVar("Loaded")
 
-_CACHE_BYTES = 128 << 20
+_CACHE_BYTES = 256 << 20
+_ALWAYS_ROOM_FOR = 8  # parts, however large: two large networks must not evict each other on every request
 
 
 class CorruptPart(Refusal):
@@ -81,7 +82,7 @@ class Parts:
             item = self._loaded.get(digest)
         if item is None:
             data = self.get(digest)
-            item = load(data), min(len(data), _CACHE_BYTES // 2)
+            item = load(data), min(len(data), _CACHE_BYTES // _ALWAYS_ROOM_FOR)
             with self._lock:
                 self._loaded[digest] = item
         loaded: Loaded = item[0]

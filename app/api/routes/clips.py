@@ -1,15 +1,12 @@
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import func
-from sqlalchemy.orm import Session
 
-from app.access import audit
-from app.access.keys import Identity
-from app.access.wording import LABELS, Deed, clip_title
 from app.api import uploads
 from app.api.access import OPERATE, READ, Caller, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Rpm, Text, unchanged, via
@@ -18,9 +15,8 @@ from app.api.routes.sections import SECTION
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Clip
-from app.infra.group_commit import Parcel
 from app.intake.clips import Description, checked
-from app.plant import labelled, names
+from app.plant import labelled
 from models.nouns import SOURCE, Label
 
 router = new_router("Clips")
@@ -74,6 +70,7 @@ class ClipOut(Out):
 
 class AddedClip(ClipOut):
     duplicate: bool = Field(False, description="The section had the same audio already, and keeps it once")
+    relabelled: bool = Field(False, description="That audio had no label that counts, and now has this one")
     warning: str | None = Field(description="It sounds faulty to the serving model, or its domain has a near twin")
 
 
@@ -106,23 +103,6 @@ class ClipFilters(ClipKinds, BySection):
     pass
 
 
-def _logged(parcel: Parcel[tuple[Clip, bool]], caller: Identity) -> Parcel[AddedClip]:
-    """Uploads of many callers share a transaction, so each brings its own entry for the log."""
-
-    def write(db: Session) -> tuple[AddedClip, bool]:
-        (clip, duplicate), named = parcel.write(db)
-        changed = not duplicate or db.is_modified(clip)
-        db.flush()
-        if changed:
-            text = f"Added {LABELS[clip.label]} {clip_title(clip)} to {clip.section.title}."
-            deed = Deed(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
-            audit.note(db, caller, "add_clip", deed)
-        warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
-        return AddedClip.model_validate(clip).model_copy(update={"duplicate": duplicate, "warning": warning}), named
-
-    return replace(parcel, write=write)  # type: ignore[arg-type, return-value]
-
-
 @router.post(f"{SECTION}/clips", status_code=201, dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED)
 async def add_clip(
     service: Stethos,
@@ -134,9 +114,11 @@ async def add_clip(
 ) -> AddedClip:
     description = Description(**options.model_dump(exclude={"name"}))
     named = replace(upload, name=options.name or upload.name)
-    return await uploads.stored(
-        service, named, lambda: _logged(checked(service, machine, section, named, description), caller)
+    added = await uploads.stored(
+        service, machine, section, named, partial(checked, description=description, caller=caller)
     )
+    facts = {"duplicate": added.duplicate, "relabelled": added.relabelled, "warning": added.warning}
+    return AddedClip.model_validate(added.clip).model_copy(update=facts)
 
 
 @router.post(f"{SECTION}/clips/batch", dependencies=OPERATE, openapi_extra=uploads.DOCUMENTED_BATCH)

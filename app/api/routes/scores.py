@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from fastapi import Header, Query
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from app.api import uploads
 from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
-from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Text, Time, via
+from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Rpm, Text, Time, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
@@ -23,6 +24,8 @@ router = new_router("Scores")
 
 
 Running = Annotated[bool | None, Field(description="Whether the machine should be running")]
+Speed = Annotated[Rpm | None, Field(description="The shaft's speed; the section's by default")]
+Learn = Annotated[bool, Field(description="False keeps a section that learns by itself from taking the clip")]
 IdempotencyKey = Annotated[
     str | None, Header(max_length=255, pattern=r"^[ -~]*$", description="A retry with the same key counts once")
 ]
@@ -31,12 +34,16 @@ IdempotencyKey = Annotated[
 class ScoreOptions(In):
     recorded_at: RecordedAt | None = Field(None, description="With a zone; the time of arrival by default")
     running: Running = None
+    rpm: Speed = None
+    learn: Learn = True
     name: Text | None = Field(None, description="The file's name, for people")
 
 
 class BatchOptions(In):
     recorded_at: list[RecordedAt] = Field([], description="One for each file, in the files' order")
     running: Running = None
+    rpm: Speed = None
+    learn: Learn = True
 
 
 class ScoreOut(Out):
@@ -46,6 +53,8 @@ class ScoreOut(Out):
     score: float | None = Field(description="Near 0 for typical normal sound; null for a clip that was not judged")
     threshold: float | None = Field(description="1 at the default false-alarm rate")
     domain: str | None = Field(description="The domain that the clip sounds most like")
+    channel: int | None = Field(description="The channel that gave the score")
+    rpm: float | None
     model_id: int | None
     clip_id: int | None
     recorded_at: datetime
@@ -70,7 +79,9 @@ async def score_clip(
     idempotency_key: IdempotencyKey = None,
 ) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
-    told = scores.Circumstances(options.recorded_at, options.running, idempotency_key or None)
+    told = scores.Circumstances(
+        options.recorded_at, options.running, options.rpm, options.learn, idempotency_key or None
+    )
     return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), told)
 
 
@@ -91,14 +102,16 @@ async def score_clips(
 
     async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
-        told = scores.Circumstances(when, options.running, f"{idempotency_key}/{index}" if idempotency_key else None)
+        told = scores.Circumstances(
+            when, options.running, options.rpm, options.learn, f"{idempotency_key}/{index}" if idempotency_key else None
+        )
         return await _scored(service, machine, section, upload, told)
 
     return await uploads.each(files, score)
 
 
 async def _scored(service: Stethos, machine: str, section: str, upload: Upload, told: scores.Circumstances) -> ScoreOut:
-    score = await uploads.stored(service, upload, lambda: scores.judged(service, machine, section, upload, told))
+    score = await uploads.stored(service, machine, section, upload, partial(scores.judged, told=told))
     return ScoreOut.model_validate(score)
 
 

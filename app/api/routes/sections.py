@@ -12,13 +12,13 @@ from app.db import lookup
 from app.db.tables.plant import Section
 from app.learning import versions
 from app.monitoring import state
-from app.plant import baselines, labelled, machines, names
+from app.plant import labelled, machines, names, self_learning
 from app.service import Service
 from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal
 from models.nouns import Label
 from models.scoring.explanation import band_corners
-from models.scoring.manifest import SectionEntry
+from models.scoring.manifest import Manifest, SectionEntry
 from models.views.spectral import Spectral
 
 router = new_router("Sections")
@@ -77,7 +77,11 @@ class SectionOut(state.Standing, Out):
     area: str | None = via("machine", "area")
     threshold: float | None = None
     model_id: int | None = None
+    version: int | None = Field(None, description="Its model's `number`")
     baseline: int
+    baseline_since: datetime | None = Field(description="Self-learning takes nothing that was recorded before")
+    can_undo_baseline: bool = False
+    learning: self_learning.Progress | None = Field(None, description="While it learns by itself")
     learn_days: float | None = Field(description="Set while it learns by itself")
     learn_until: datetime | None
     false_alarm_rate: float
@@ -94,6 +98,7 @@ class SectionOut(state.Standing, Out):
 class SectionDetail(SectionOut):
     fit: SectionEntry | None = Field(None, description="Its entry in the serving model")
     band_corners: list[int] = Field([], description="Where the eight bands of `drift` begin and end, in Hz")
+    skipped: str | None = Field(None, description="Why the serving model has no fit for it; it follows 'it has'")
     conditions: list[str] = Field(description="The domains of its labelled clips")
     counts: dict[Label, int] = Field(description="The clips that it learns from, by label")
 
@@ -105,7 +110,9 @@ class SavedSection(SectionOut):
 def shown(service: Service, section: Section) -> SectionOut:
     served = versions.for_section(service, section)
     out = SectionOut.model_validate(section).model_copy(update=dict(state.standing(section, bool(served))))
+    out.learning, out.can_undo_baseline = self_learning.progress(service, section), bool(section.earlier_baseline)
     if served:
+        out.version = served.number
         out.model_id, out.threshold = served.id, served.model.manifest.sections[section.path].threshold
     return out
 
@@ -140,6 +147,8 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
     if served := versions.for_section(service, found):
         detail.fit = served.model.manifest.sections[found.path]
         detail.band_corners = band_corners(Spectral(detail.fit.rate).mel)
+    elif model := versions.serving(db, found.machine.type):
+        detail.skipped = Manifest.load(model.manifest).skipped.get(found.path)
     return detail
 
 
@@ -147,12 +156,6 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
 def change_section(service: Stethos, machine: Name, section: Name, body: SectionChanges) -> SavedSection:
     """Changes the settings that are sent. A new false-alarm rate serves at once; a new channel, after a refit."""
     return _saved(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
-
-
-@router.post(f"{SECTION}/baseline", dependencies=OPERATE)
-def start_baseline(service: Stethos, machine: Name, section: Name, body: Learning | None = None) -> SectionOut:
-    """After a repair: the old normal clips stop counting and the section is `learning` again. Its history stays."""
-    return shown(service, baselines.start(service, machine, section, body.days if body else None))
 
 
 @router.delete(SECTION, status_code=204, dependencies=ADMIN)

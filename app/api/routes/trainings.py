@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 from fastapi import Query
 from pydantic import BaseModel, Field, computed_field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.api.access import ADMIN, READ, Reader, Stethos
@@ -11,9 +12,9 @@ from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.base import now
-from app.db.tables.learning import Training, TrainingKind, TrainingState
+from app.db.tables.learning import Model, Training, TrainingKind, TrainingState
 from app.learning import trainings
-from models.recipes import DEFAULT_RECIPE, RECIPES, Choice
+from models.recipes import DEFAULT_RECIPE, RECIPES, Choice, settings_schema
 
 router = new_router("Trainings")
 
@@ -39,6 +40,8 @@ class TrainingOut(Out):
     losses: list[tuple[float, float]] = Field(description="Pairs of progress and loss")
     error: str | None
     model_id: int | None
+    version: int | None = Field(None, description="Its model's `number`")
+    skipped: dict[str, str] = Field({}, description="Why each of these sections got no fit")
     study_id: int | None
     started_at: datetime | None
     finished_at: datetime | None
@@ -51,6 +54,11 @@ class TrainingOut(Out):
         return round((now() - self.started_at).total_seconds() * (1 - self.progress) / self.progress)
 
 
+class TrainingFilters(ByType):
+    kind: TrainingKind | None = None
+    state: TrainingState | None = None
+
+
 class RecipeOut(BaseModel):
     name: str
     description: str
@@ -58,29 +66,34 @@ class RecipeOut(BaseModel):
     settings: dict[str, Any] = Field(description="A JSON Schema for each setting")
 
 
-def _shown(db: Session, training: Training) -> TrainingOut:
-    shown = TrainingOut.model_validate(training)
+def shown(db: Session, training: Training) -> TrainingOut:
+    out = TrainingOut.model_validate(training)
     if training.state == "queued":
         staffed = trainings.QUEUES[training.kind] in {worker.queue for worker in trainings.live_workers(db)}
-        shown.stage = "waiting for its turn" if staffed else "waiting for a worker; start one with `stethos worker`"
-    return shown
+        out.stage = "waiting for its turn" if staffed else "waiting for a worker; start one with `stethos worker`"
+    if training.model_id and (model := db.get(Model, training.model_id)):
+        out.version = model.number
+        out.skipped = db.scalar(select(Model.manifest["skipped"]).filter_by(id=model.id)) or {}
+    return out
 
 
 @router.get("/recipes", dependencies=READ)
 def list_recipes() -> list[RecipeOut]:
-    schemas = {name: recipe.model_json_schema() for name, recipe in RECIPES.items()}
     return [
         RecipeOut(
-            name=name, description=schema["description"], default=name == DEFAULT_RECIPE, settings=schema["properties"]
+            name=name,
+            description=recipe.model_json_schema()["description"],
+            default=name == DEFAULT_RECIPE,
+            settings=settings_schema(name),
         )
-        for name, schema in schemas.items()
+        for name, recipe in RECIPES.items()
     ]
 
 
 @router.post("/admin/trainings", status_code=202, dependencies=ADMIN)
 def start_training(service: Stethos, db: Reader, body: TrainingIn) -> TrainingOut:
     """The new model serves as soon as it is ready. If the training fails, the old one goes on serving."""
-    return _shown(
+    return shown(
         db,
         trainings.start(
             service, body.machine_type, Choice(body.recipe or DEFAULT_RECIPE, body.settings or {}), body.serve
@@ -91,23 +104,27 @@ def start_training(service: Stethos, db: Reader, body: TrainingIn) -> TrainingOu
 @router.post("/admin/refits", status_code=202, dependencies=ADMIN)
 def start_refit(service: Stethos, db: Reader, body: RefitIn) -> TrainingOut:
     """Takes up new sections, domains and clips in seconds, keeping the serving model's extractor."""
-    return _shown(db, trainings.refit(service, body.machine_type))
+    return shown(db, trainings.refit(service, body.machine_type))
 
 
 @router.post("/admin/models/{id}/promote", status_code=202, dependencies=ADMIN, tags=["Models"])
-def promote_model(service: Stethos, db: Reader, id: Id) -> TrainingOut:
-    """Serves this model, newer or older. Sections whose clips have changed since are refitted first."""
-    return _shown(db, trainings.promote(service, id))
+def promote_model(service: Stethos, db: Reader, id: Id, force: bool = False) -> TrainingOut:
+    """Serves this model, newer or older. Sections whose clips have changed since are refitted first.
+
+    One that would leave a section unwatched is refused without `force`.
+    """
+    return shown(db, trainings.promote(service, id, force))
 
 
 @router.get("/admin/trainings", dependencies=READ)
-def list_trainings(db: Reader, filters: Annotated[ByType, Query()]) -> Page[TrainingOut]:
-    return filters.page(db, filters.of(db, Training), lambda training: _shown(db, training))
+def list_trainings(db: Reader, filters: Annotated[TrainingFilters, Query()]) -> Page[TrainingOut]:
+    kinds = filters.model_dump(include={"kind", "state"}, exclude_none=True)
+    return filters.page(db, filters.of(db, Training).filter_by(**kinds), lambda training: shown(db, training))
 
 
 @router.get("/admin/trainings/{id}", dependencies=READ)
 def get_training(db: Reader, id: Id) -> TrainingOut:
-    return _shown(db, lookup.by_id(db, Training, id))
+    return shown(db, lookup.by_id(db, Training, id))
 
 
 @router.post("/admin/trainings/{id}/cancel", dependencies=ADMIN)

@@ -22,7 +22,12 @@ class Model(Row):
     type_id: Mapped[int] = owner("machine_types.id", index=False)
     version: Mapped[int]
     recipe: Mapped[str]
-    section_keys: Mapped[list[Any]]
+    number: Mapped[int]  # counts the type's trainings; a refit keeps its base's
+    section_keys: Mapped[dict[str, Any]]  # each one's name in the manifest
+    borrowed: Mapped[dict[str, Any]]  # for a section that came from another type: [its model there, its name]
+    automatic: Mapped[bool] = mapped_column(default=False)  # made by no training that a person asked for
+    pruned: Mapped[bool] = mapped_column(default=False)  # its sections' parts are given up
+    served_at: Mapped[datetime | None]
     manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
@@ -42,6 +47,7 @@ class Study(Row):
     machine_types: Mapped[list[Any]]
     basis: Mapped[Basis]
     validation_sections: Mapped[list[Any]]  # empty when every section's labelled clips choose
+    serve: Mapped[bool] = mapped_column(default=False)  # whether its winners replace the serving models
     state: Mapped[TrainingState] = mapped_column(default="running", index=True)
     error: Mapped[str | None]
     result: Mapped[dict[str, Any] | None]

@@ -1,6 +1,6 @@
-from concurrent.futures import wait
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from io import BytesIO
-from threading import Event
 from unittest import mock
 
 import pytest
@@ -12,26 +12,42 @@ from app.db.migrate import migrate
 from app.db.tables.plant import MachineType
 from app.errors import Unavailable
 from app.infra import group_commit
-from app.infra.group_commit import Parcel, Rounds
-from app.infra.storage import Folder
+from app.infra.group_commit import GroupCommit
+from app.infra.storage import IN_MEMORY, Folder
 from app.settings import Settings
 from models.errors import NotAudio
 
 
+@dataclass
+class Adding:
+    name: str | Exception
+    key: str | None
+    named: bool = True
+    file: BytesIO = field(default_factory=lambda: BytesIO(b"sound"))
+
+    def write(self, db):
+        if isinstance(self.name, Exception):
+            raise self.name
+        db.add(MachineType(name=self.name))
+        db.flush()
+        return self.name, self.named
+
+
 class Stores:
-    """A real database and folder, and rounds that begin only once all their uploads wait."""
+    """A real database and folder, and groups that begin only once all their uploads wait."""
 
     def __init__(self, folder):
         self.db, self.root = Database(Settings(data_dir=folder, database_url=None)), folder / "files"
         migrate(self.db)
-        self.commits, self.rounds = [], Rounds(self.db, Folder(self.root))
+        self.commits, self.groups = [], GroupCommit(self.db, Folder(self.root))
         event.listen(self.db.engine, "commit", self.commits.append)
 
-    def together(self, *analyses):
-        ready = Event()
-        self.rounds.submit(lambda: ready.wait() and failing(NotAudio())())
-        outcomes = [self.rounds.submit(analyse) for analyse in analyses]
-        ready.set()
+    def together(self, *entries):
+        outcomes = [Future() for _ in entries]
+        with self.groups._changed:
+            for entry, outcome in zip(entries, outcomes, strict=True):
+                self.groups.add(mock.Mock(side_effect=[entry]), outcome)
+            self.groups.flush()
         return [outcome.exception(60) or outcome.result() for outcome in outcomes]
 
     def names(self):
@@ -44,40 +60,25 @@ class Stores:
 
 @pytest.fixture
 def stores(tmp_path, monkeypatch):
-    monkeypatch.setattr(group_commit, "_LONGEST", 600)
+    monkeypatch.setattr(group_commit, "_LINGER", 600)
     monkeypatch.setattr(group_commit, "_STALLED", 600)
     return Stores(tmp_path)
 
 
-def adding(name, key, named=True):
-    def write(db):
-        db.add(MachineType(name=name))
-        db.flush()
-        return name, named
-
-    return lambda: Parcel(BytesIO(b"sound"), key, write)
-
-
-def failing(error):
-    def analyse():
-        raise error
-
-    return analyse
-
-
 def test_uploads_that_wait_together_share_one_commit_and_keep_their_order(stores):
-    assert stores.together(*(adding(name, name) for name in "dcab")) == stores.names() == list("dcab")
-    assert (len(stores.commits), stores.files()) == (1, list("abcd"))
+    large = Adding("e", "e", file=BytesIO(bytes(IN_MEMORY + 1)))
+    assert stores.together(large, *(Adding(name, name) for name in "dcab")) == stores.names() == list("edcab")
+    assert (len(stores.commits), stores.files()) == (1, list("abcde"))
 
 
 def test_one_that_fails_costs_the_others_nothing_and_leaves_no_file(stores):
-    results = stores.together(adding("a", "1"), failing(NotAudio()), adding("a", "2"), adding("b", "3", named=False))
+    results = stores.together(Adding("a", "1"), NotAudio(), Adding("a", "2"), Adding("b", "3", named=False))
     assert [type(result) for result in results] == [str, NotAudio, IntegrityError, str]
     assert (stores.names(), stores.files()) == (["a", "b"], ["1"])
 
 
 def test_a_file_that_cannot_be_stored_costs_the_others_nothing(stores):
-    results = stores.together(adding("a", "fine"), adding("b", "x" * 300), adding("c", None))
+    results = stores.together(Adding("a", "fine"), Adding("b", "x" * 300), Adding("c", None))
     assert [type(result) for result in results] == [str, Unavailable, str]
     assert (stores.names(), stores.files()) == (["a", "c"], ["fine"])
 
@@ -85,28 +86,19 @@ def test_a_file_that_cannot_be_stored_costs_the_others_nothing(stores):
 @pytest.mark.parametrize(("error", "answer"), [(FileNotFoundError(), str), (RuntimeError(), RuntimeError)])
 def test_every_upload_is_answered_whatever_a_deletion_raises(stores, error, answer):
     with mock.patch.object(Folder, "delete", side_effect=error):
-        assert [type(result) for result in stores.together(adding("a", "1", named=False))] == [answer]
+        assert [type(result) for result in stores.together(Adding("a", "1", named=False))] == [answer]
 
 
-@pytest.mark.parametrize("outage", [OperationalError("", None, TimeoutError()), Unavailable()])
-def test_a_time_out_refuses_all_that_wait_and_a_quick_failure_does_not(stores, monkeypatch, outage):
-    monkeypatch.setattr(group_commit, "_LONGEST", -1)
-    assert stores.together(failing(outage), adding("a", "1")) == [outage, "a"]
+def test_a_time_out_refuses_all_that_wait_and_a_quick_failure_does_not(stores, monkeypatch):
+    outage = OperationalError("", None, TimeoutError())
+    monkeypatch.setattr(group_commit, "_MOST", 1)
+    assert stores.together(Adding(outage, "0"), Adding("a", "1")) == [outage, "a"]
     monkeypatch.setattr(group_commit, "_STALLED", -1)
-    assert stores.together(failing(outage), adding("b", "2"), adding("c", "3")) == [outage] * 3
-    assert stores.together(adding("d", "4")) == ["d"]
+    assert stores.together(Adding(outage, "4"), Adding("b", "2"), Adding("c", "3")) == [outage] * 3
+    assert stores.together(Adding("d", "5")) == ["d"]
 
 
-def test_more_uploads_than_a_round_takes_are_all_stored(stores):
+def test_more_uploads_than_a_group_takes_are_all_stored(stores):
     names = [str(number) for number in range(150)]
-    assert stores.together(*(adding(name, name) for name in names)) == stores.names() == names
+    assert stores.together(*(Adding(name, name) for name in names)) == stores.names() == names
     assert len(stores.commits) == 3
-
-
-def test_a_large_upload_holds_no_other_up(stores):
-    heard = Event()
-    large = stores.rounds.submit(lambda: heard.wait() and adding("large", "1")(), alone=True)
-    wait([stores.rounds.submit(adding("small", "2"))], 60)
-    heard.set()
-    assert large.result(60) == "large"
-    assert stores.names() == ["small", "large"]

@@ -1,6 +1,12 @@
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+
+import numpy as np
+
+from app.plant.self_learning import crowded
 from models.sound.simulator import Machine
-from tests.recorder import Recorder, faulty, stopped
-from tests.support import wav
+from tests.recorder import START, Recorder, faulty, stopped
+from tests.support import refused, until, wav
 
 
 def test_an_alarm_from_before_a_repair_teaches_the_new_baseline_nothing(server, recorder):
@@ -30,7 +36,9 @@ def test_this_was_normal_is_learned_and_can_be_undone(server, recorder):
 
 def test_a_section_learns_by_itself_and_then_stops_learning(server):
     section = server.section()
-    server.ok("POST", f"{section.path}/baseline", json={"self_learning": True, "learn_days": 2})
+    server.ok(
+        "POST", f"{section.path}/baseline", json={"self_learning": True, "learn_days": 2, "since": START.isoformat()}
+    )
     recorder = Recorder(section)
     for hour in range(48):
         answer = recorder.at(60 * hour, stopped if hour % 24 >= 20 else wav)
@@ -47,3 +55,87 @@ def test_a_section_learns_by_itself_and_then_stops_learning(server):
     assert [recorder.send(1, make)[0]["status"] for make in (wav, faulty, stopped)] == ["normal", "anomalous", "off"]
     assert sum(bool(clip["label"]) for clip in server.get(f"{section.path}/clips")["items"]) == 48
     assert server.get(section.path)["fit"]["domains"]["source"]["clips"] <= 40
+
+
+def learning(server, days=1):
+    section = server.section()
+    server.ok(
+        "POST", f"/machines/{section.machine}/sections", json={"name": "new", "self_learning": True, "learn_days": days}
+    )
+    section.path = f"/machines/{section.machine}/sections/new"
+    return Recorder(section)
+
+
+def normals(section):
+    return section.server.get(f"{section.path}/clips", label="normal", limit=10_000)["items"]
+
+
+def test_a_new_baseline_takes_nothing_from_before_the_repair(server):
+    section, now = server.section(), datetime.now(UTC)
+    section.score(wav(0), recorded_at=(now - timedelta(hours=9)).isoformat())
+    server.ok("POST", f"{section.path}/baseline", json={"self_learning": True})
+    late = section.score(faulty(1), recorded_at=(now - timedelta(hours=2)).isoformat())
+    assert "before the new baseline" in late["reason"]
+    assert "since the new baseline" in server.get(section.path)["learning"]["held_up"]
+    fresh = section.score(wav(2))
+    assert [clip["id"] for clip in normals(section)] == [fresh["clip_id"]]
+
+
+def test_the_period_counts_time_that_was_heard(server):
+    recorder = learning(server)
+    recorder.send(20)
+    assert recorder.section.score(wav(0))["status"] == "learning"  # a year later
+    progress = server.get(recorder.section.path)["learning"]
+    assert (progress["clips"], round(progress["heard_days"] * 24 * 60)) == (21, 20)
+
+
+def test_a_clip_to_judge_is_never_learned_and_an_operator_ends_learning_early(server):
+    recorder = learning(server)
+    section, key = recorder.section, server.ok("POST", "/admin/keys", json={"name": "early", "role": "operator"})
+    with server.client(key["key"]) as operator:
+        refused(operator.post(f"{section.path}/baseline/finish"), 409, "too few")
+        recorder.send(12)
+        recorder.send(1, faulty, learn=False)
+        assert operator.post(f"{section.path}/baseline/finish").json()["learning"] is None
+    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+    assert (len(normals(section)), recorder.send(1, faulty)[0]["status"]) == (12, "anomalous")
+
+
+def test_a_mistaken_new_baseline_is_undone_and_never_returns(server):
+    recorder = learning(server)
+    section = recorder.section
+    recorder.send(16)
+    until(lambda: server.get(section.path)["model_id"])
+    server.ok("POST", f"{section.path}/baseline")
+    assert not normals(section)  # they are routine audio now, which a retention may delete
+    section.add(faulty(1))
+    assert server.ok("POST", f"{section.path}/baseline/undo")["can_undo_baseline"] is False
+    assert server.get(section.path)["counts"]["normal"] == 16
+    refused(server.http.post(f"{section.path}/baseline/undo"), 409)
+    server.ok("POST", f"{section.path}/baseline")
+    assert server.get(section.path)["counts"]["normal"] == 0
+
+
+def test_a_long_period_keeps_a_bounded_baseline_and_every_clip_that_a_person_labelled(server):
+    recorder = learning(server, days=7)
+    section, sounds = recorder.section, cycle(wav(take, seconds=1.0) for take in range(20))
+    own = section.add(wav(99, seconds=1.0))
+    for first in range(0, 1_000, 100):
+        minutes = range(first, first + 100)
+        files = [("file", next(sounds)[:-4] + bytes([minute % 100, 0, minute // 100, 0])) for minute in minutes]
+        times = [(START + timedelta(minutes=minute)).isoformat() for minute in minutes]
+        server.ok("POST", f"{section.path}/scores/batch", files=files, params={"recorded_at": times})
+    server.ok("POST", f"{section.path}/baseline/finish")
+    for training in server.get("/admin/trainings", machine_type=section.type)["items"]:
+        server.http.post(f"/admin/trainings/{training['id']}/cancel")
+    kept = [clip["id"] for clip in normals(section)]
+    assert (len(kept), kept[0]) == (901, own["id"])
+
+
+def test_the_sample_stays_even_over_the_period_when_it_is_thinned_again_and_again():
+    times = np.empty(0)
+    for first in range(0, 3_000, 250):
+        times = np.append(times, np.arange(first, first + 250))
+        times = np.delete(times, crowded(times, 300))
+    assert (len(times), times[0], times[-1]) == (300, 0, 2_999)
+    assert np.diff(times).max() <= 20

@@ -1,0 +1,125 @@
+"""A section that learns its normal sound with nobody labelling."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from statistics import median_low
+
+import numpy as np
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from app.archive import clips, retention
+from app.db.base import EPOCH
+from app.db.tables.monitoring import Score
+from app.db.tables.plant import Clip, Section
+from app.learning import trainings
+from app.monitoring import watch
+from app.service import Service
+from models.nouns import Label, Status
+
+_FIRST_FIT = 16  # clips; and again each time that they double
+_KEPT: dict[Label, int] = {"normal": 900, "off": 100}  # more would add storage and time, and no knowledge
+_THINNED_EVERY = 256  # clips
+_LONGEST_GAP = timedelta(days=1)  # a longer one is an outage or a wrong clock, and not time that was heard
+_DAY = timedelta(days=1)
+
+
+def offer(db: Session, clip: Clip, status: Status, recorded_at: datetime, running: bool | None) -> str | None:
+    """A section that is learning takes the clip, and says so. Afterwards nothing unreviewed is learned."""
+    section = clip.section
+    if not section.learn_days:
+        return None
+    if section.baseline_since and recorded_at < section.baseline_since:
+        return "It was recorded before the new baseline began, so it is not learned."
+    if section.learn_until is None:
+        section.learn_until = recorded_at + section.learn_days * _DAY
+    elif recorded_at > section.learn_until:
+        left = section.learn_days * _DAY - _heard(db, section, recorded_at)
+        if left <= timedelta() and section.learned >= _FIRST_FIT:
+            finish(db, section)
+            return None
+        section.learn_until = recorded_at + max(left, timedelta())
+    if not clip.audio:
+        return "The disk is nearly full, so the clip is not learned. Free some space."
+    if status != "unusable" and not clip.test and (clip.presumed if clip.label else not clip.reviewed):
+        _take(db, clip, status, running)
+    return f"The section learns its normal sound until about {section.learn_until:%Y-%m-%d %H:%M} UTC."
+
+
+def _take(db: Session, clip: Clip, status: Status, running: bool | None) -> None:
+    section = clip.section
+    # Until there is a model to say so, the fit sets stopped clips aside, unless the upload says that they ran.
+    stopped = running is False or (status == "off" and not running)
+    is_new = not stopped and (clip.label, clip.baseline) != ("normal", section.baseline)
+    provisional = bool(clip.provisional or not clip.label)
+    clips.describe(clip, {"label": "off" if stopped else "normal", "presumed": not running, "provisional": provisional})
+    section.learned += is_new
+    if is_new and section.learned % _THINNED_EVERY == 0:
+        _thin(db, section)
+    if is_new and section.learned >= _FIRST_FIT and section.learned.bit_count() == 1:
+        trainings.catch_up(db, section.machine.type, final=False)
+
+
+def finish(db: Session, section: Section) -> None:
+    section.learn_days = section.learn_until = None
+    _thin(db, section)
+    trainings.catch_up(db, section.machine.type, final=True)
+
+
+def _heard(db: Session, section: Section, until: datetime) -> timedelta:
+    """The time that the period's usable clips span. A gap of over a day counts as a usual one."""
+    usable = Score.status.in_(["learning", "off"]) & Score.audio_kept
+    usable &= (Score.section_id == section.id) & (Score.recorded_at >= (section.baseline_since or EPOCH))
+    gaps = np.diff([*db.scalars(select(Score.recorded_at).where(usable).order_by(Score.recorded_at)), until]).tolist()
+    usual = min(_LONGEST_GAP, median_low(gaps)) if len(gaps) > 2 else timedelta()
+    return sum((usual if gap > _LONGEST_GAP else abs(gap) for gap in gaps), timedelta())
+
+
+def _thin(db: Session, section: Section) -> None:
+    """Keep a bounded sample that is spread evenly over the period. The other clips become routine audio again."""
+    for label, most in _KEPT.items():
+        query = select(Clip.id, Clip.recorded_at).where(provisional(section), Clip.label == label)
+        found = db.execute(query.order_by(Clip.recorded_at, Clip.id)).all()
+        if len(found) > most:
+            dropped = [found[row].id for row in crowded(np.array([(time or EPOCH).timestamp() for _, time in found]), most)]
+            db.execute(update(Clip).where(Clip.id.in_(dropped)).values(label=None, presumed=False, provisional=False))
+
+
+def crowded(times: np.ndarray, most: int) -> list[int]:
+    """Which of some rising times to drop, so that `most` stay: again and again, the one with the nearest neighbours."""
+    rows, dropped = np.arange(len(times)), []
+    while len(rows) > most:
+        room = times[rows[2:]] - times[rows[:-2]]
+        dropped.append(int(rows[place := 1 + room.argmin()]))
+        rows = np.delete(rows, place)
+    return dropped
+
+
+def provisional(section: Section) -> ColumnElement[bool]:
+    """The clips that it took by itself. Those that a person has labelled or confirmed are not among them."""
+    return (Clip.section_id == section.id) & Clip.provisional & ~Clip.reviewed & Clip.recorded_at.is_not(None)
+
+
+@dataclass(frozen=True)
+class Progress:
+    progress: float  # from 0 to 1
+    heard_days: float
+    days: float
+    clips: int
+    held_up: str | None  # why it does not move on
+
+
+def progress(service: Service, section: Section) -> Progress | None:
+    if not (days := section.learn_days):
+        return None
+    latest, heard = watch.latest(section), 0.0
+    if latest and section.learn_until:
+        heard = float(np.clip(days - (section.learn_until - latest) / _DAY, 0, days))
+    held_up = None
+    if not retention.has_room(service, routine=True):
+        held_up = "The disk is nearly full, so no clip is learned. Free some space, or set a retention."
+    elif latest and section.baseline_since and latest < section.baseline_since:
+        held_up = "No clip recorded since the new baseline began has come yet. Check the recorder and its clock."
+    elif heard == days and section.learned < _FIRST_FIT:
+        held_up = f"It needs {_FIRST_FIT} usable clips of the running machine, and has {section.learned}."
+    return Progress(min(heard / days, section.learned / _FIRST_FIT), heard, days, section.learned, held_up)

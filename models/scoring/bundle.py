@@ -1,0 +1,70 @@
+"""A model as one ZIP file: its manifest, and every part that it names."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import BadZipFile, ZipFile
+
+from models.errors import Refusal
+from models.scoring.manifest import Manifest
+from models.scoring.model import Model
+from models.scoring.parts import Parts
+from models.sound.audio import decode
+
+_MANIFEST = "manifest.json"
+
+
+def write(file: BinaryIO, manifest: Manifest, parts: Parts) -> None:
+    with ZipFile(file, "w") as archive:
+        archive.writestr(_MANIFEST, json.dumps(manifest.document(), indent=1))
+        for part in sorted(manifest.parts()):
+            is_network = manifest.extractor and part == manifest.extractor.part
+            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", parts.get(part))
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    archive: ZipFile
+
+    def __getitem__(self, digest: str) -> bytes:
+        return self.archive.read({Path(name).stem: name for name in self.archive.namelist()}[digest])
+
+    def __setitem__(self, digest: str, data: bytes) -> None:
+        raise TypeError("A bundle is only read")
+
+
+@dataclass(frozen=True)
+class BundledSection:
+    model: Model
+    name: str
+
+    def score(self, file: BinaryIO, rpm: float | None = None) -> dict[str, Any]:
+        """The verdict, with the names that the API gives it."""
+        audio = decode(file, self.model.manifest.sections[self.name].channel)
+        verdict = self.model.judge(self.name, audio)
+        return vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()}
+
+
+@contextmanager
+def opened(path: Path, machine: str, section: str) -> Iterator[BundledSection]:
+    name = f"{machine}/{section}"
+    try:
+        with ZipFile(path) as archive:
+            manifest = _manifest(archive)
+            if name in manifest.outdated:
+                raise Refusal("This bundle was made by a release that listens otherwise. Download the model again.")
+            if name not in manifest.sections:
+                raise Refusal(f"The bundle has no section {name}. It has {', '.join(manifest.sections)}.")
+            yield BundledSection(Model(manifest, Parts(_Shelf(archive))), name)
+    except BadZipFile as error:
+        raise Refusal(f"{path} is not a whole model bundle ({error}). Download it again.") from None
+
+
+def _manifest(archive: ZipFile) -> Manifest:
+    try:
+        return Manifest.load(json.loads(archive.read(_MANIFEST)))
+    except (KeyError, TypeError, ValueError):
+        raise BadZipFile("it has no valid manifest") from None

@@ -1,0 +1,127 @@
+import json
+from dataclasses import replace
+from io import BytesIO
+
+import pytest
+from sqlalchemy import select, update
+
+from app.access.keys import ADMIN
+from app.db import Database
+from app.db.migrate import migrate
+from app.db.tables.learning import Model
+from app.db.tables.plant import MachineType
+from app.intake import clips, scores, uploads
+from app.learning import refits, versions
+from app.plant import machines
+from app.service import Service
+from app.settings import Settings
+from models.errors import Refusal
+from models.progress import Progress
+from models.recipes import RECIPES, Choice
+from models.scoring import bundle
+from models.training.pipeline import train
+from tests.support import BEARING, TINY, refused, wav
+
+
+def upload(service, data, judge, **facts):
+    sent = uploads.Upload(BytesIO(data))
+    return uploads.submit(service, "P", "00", sent, lambda *given: judge(*given, **facts)).result(60)
+
+
+def score(service, data):
+    return upload(service, data, scores.judged, told=scores.Circumstances())
+
+
+@pytest.fixture
+def service(tmp_path):
+    service = Service.open(Settings(data_dir=tmp_path, database_url=None, storage_url=None, broker_url=None))
+    migrate(service.db)
+    machine = machines.add(service, "P", "pump")
+    machines.add_section(service, "P", "00", {})
+    for take in range(16):
+        upload(service, wav(take), clips.checked, description=clips.Description("normal"), caller=ADMIN)
+    job, names = refits.job(service, machine.type, Progress())
+    fitted = versions.Fitted(train(job, Choice("spectral")), names)
+    with service.db.write() as db:
+        versions.publish(db, db.get(MachineType, machine.type.id), fitted)
+    return service
+
+
+def rescaled(views):
+    return [replace(view, embed=lambda window, view=view: 3 * view.embed(window), version=99) for view in views]
+
+
+@pytest.mark.parametrize("change", [rescaled, lambda views: [replace(views[0], name="new"), *views]])
+def test_a_model_is_refitted_before_changed_views_judge_with_it(service, monkeypatch, change):
+    old, recipe = score(service, wav(100)), RECIPES["spectral"]
+    monkeypatch.setattr(recipe, "views", lambda *given, views=recipe.views: change(views(*given)))
+    service = Service.open(service.settings)
+    with pytest.raises(Refusal, match="stethos migrate"):
+        refits.require_current(service)
+    refits.upgrade(service)
+    refits.require_current(service)
+    new = score(service, wav(100))
+    assert (new.status, new.model_id) == ("normal", old.model_id + 1)
+    assert score(service, wav(100, fault=BEARING)).status == "anomalous"
+
+
+def test_a_setting_that_the_recipe_has_dropped_is_passed_over(service):
+    before = score(service, wav(100)).score
+    with service.db.write() as db:
+        document = db.scalar(select(Model.manifest))
+        db.execute(update(Model).values(manifest=document | {"settings": document["settings"] | {"gone": 1}}))
+    assert score(Service.open(service.settings), wav(100)).score == before
+
+
+def test_refits_fold_under_their_training_and_superseded_ones_give_up_their_parts(server):
+    section = server.section(8)
+    models = [section.train()]
+    for take in range(8, 11):
+        section.add(wav(take))
+        models.append(section.refit())
+    (version,) = server.get("/versions", machine_type=section.type, serving=True)["items"]
+    assert (version["number"], version["refits"], version["model_id"], version["clips"]) == (1, 3, models[-1], 11)
+    assert [model["pruned"] for model in server.get("/models", version=version["id"])["items"]] == [0, 1, 0, 0]
+    entries = [server.get(f"/models/{id}")["manifest"]["sections"][f"{section.machine}/00"] for id in models]
+    with Database(server.settings).read() as db:
+        named = versions.named_parts(db)
+    assert [entry["embeddings"] in named for entry in entries] == [1, 0, 1, 1]
+    refused(server.http.get(f"/models/{models[1]}/bundle"), 409)
+    assert server.succeeded(server.ok("POST", f"/admin/models/{models[1]}/promote"))["version"] == 1
+    assert section.score(wav(100, fault=BEARING))["status"] == "anomalous"
+
+
+def test_a_roll_back_that_would_leave_a_section_unwatched_must_be_forced(server):
+    first = server.section(6)
+    old = first.train("section-autoencoder", **TINY)
+    second = server.section(6, first.type)
+    first.train()
+    assert server.get(f"/models/{old}/promotion") == {"unwatched": [f"{second.machine}/00"]}
+    refused(server.http.post(f"/admin/models/{old}/promote"), 409, second.machine)
+    training = server.succeeded(server.ok("POST", f"/admin/models/{old}/promote", params={"force": True}))
+    assert list(training["skipped"]) == [f"{second.machine}/00"]
+
+
+def test_a_refit_mends_a_damaged_fit(server):
+    section = server.section(9, seconds=1.5)
+    section.train()
+    for part in server.get(section.path)["fit"]["fits"].values():
+        server.shelf("models")[part] = b"damaged"
+    section.refit()
+    assert section.score(wav(100, seconds=1.5, fault=BEARING))["status"] == "anomalous"
+
+
+def test_a_bundle_scores_as_the_server_does(server, tmp_path):
+    section, path = server.section(8), tmp_path / "model.zip"
+    path.write_bytes(server.http.get(f"/models/{section.train()}/bundle").content)
+    answer = section.score(clip := wav(100, fault=BEARING))
+    with bundle.opened(path, section.machine, "00") as bundled:
+        alone = json.loads(json.dumps(bundled.score(BytesIO(clip))))
+    assert [alone[fact] for fact in ("status", "score", "explanation")] == [
+        answer[f] for f in ("status", "score", "explanation")
+    ]
+    with pytest.raises(Refusal, match=f"It has {section.machine}/00"), bundle.opened(path, "other", "00"):
+        pass
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(Refusal, match="not a whole"), bundle.opened(path, section.machine, "00"):
+        pass

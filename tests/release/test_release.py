@@ -1,0 +1,95 @@
+"""The installation that release 3f821a8 made opens whole. `make.py` made it."""
+
+import json
+import shutil
+import tarfile
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+from alembic import command
+from sqlalchemy import MetaData, create_engine, insert, select, text
+
+from app.db import Database
+from app.db.migrate import config
+from tests.support import Server
+
+
+@pytest.fixture
+def release(tmp_path):
+    with tarfile.open(Path(__file__).with_name("3f821a8.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def move_to_fleet(server):
+    """The same rows and files as that release would have kept them in PostgreSQL and S3."""
+    source, target = create_engine(f"sqlite:///{server.folder / 'stethos.db'}"), Database(server.settings).engine
+    with source.connect() as reader, target.begin() as writer:
+        command.upgrade(config(writer), "0001")
+        (old := MetaData()).reflect(reader)
+        for table in (table for table in old.sorted_tables if table.name != "alembic_version"):
+            if rows := reader.execute(select(table).order_by(table.c.id)).mappings().all():
+                writer.execute(insert(table), rows)
+                writer.execute(text(f"SELECT setval('{table.name}_id_seq', {rows[-1]['id']})"))
+    target.dispose()
+    for prefix in ("audio", "models"):
+        shelf, folder = server.shelf(prefix), server.folder / "storage" / prefix
+        for path in filter(Path.is_file, folder.rglob("*")):
+            shelf[str(path.relative_to(folder))] = path.read_bytes()
+    shutil.rmtree(server.folder)
+    server.folder.mkdir()
+
+
+def judges_rightly(server, release):
+    for path in sorted((release / "unheard").iterdir()):
+        machine, kind, _ = path.name.split("_")
+        answer = server.ok("POST", f"/machines/{machine}/sections/inlet/scores", content=path.read_bytes())
+        assert answer["status"] == {"healthy": "normal", "faulty": "anomalous"}[kind], path.name
+
+
+@pytest.mark.parametrize("stores", ["embedded", "fleet"])
+def test_the_release_opens_whole_and_judges_at_once(release, stores, request):
+    before = json.loads((release / "answers.json").read_text("utf-8"))
+    server = Server(release / "data", fleet=stores == "fleet" and request.getfixturevalue("fleet"))
+    if server.fleet:
+        move_to_fleet(server)
+    with server:
+        changed = {
+            "sections": {"model_id", "threshold", "state", "evidence"},
+            "models": {"serving"},
+            "admin/hooks": {"url"},
+        }
+        for path in before.keys() - {"manifests", "secrets"}:
+            now = {item["id"]: item for item in server.get(f"/{path}")["items"]}
+            for item in before[path]:
+                facts = item.keys() - changed.get(path, set())
+                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: item[fact] for fact in facts}, path
+        for clip in before["clips"]:
+            assert sha256(server.http.get(f"/clips/{clip['id']}/audio").content).hexdigest() == clip["digest"]
+        for model, manifest in zip(before["models"], before["manifests"], strict=True):
+            assert server.get(f"/models/{model['id']}")["manifest"]["sections"] == manifest["sections"]
+            assert server.http.get(f"/models/{model['id']}/bundle").is_success
+        for role, secret in before["secrets"].items():
+            with server.client(secret) as client:
+                assert client.get("/alarms").status_code == (403 if role == "device" else 200)
+
+        judges_rightly(server, release)
+        pump, fan = (server.get(f"/machines/{name}/sections/inlet") for name in ("P-101", "F-1"))
+        network = server.get(f"/models/{pump['model_id']}")["manifest"]["extractor"]["part"]
+        assert (network, pump["version"]) == (before["manifests"][1]["extractor"]["part"], 2)
+        assert fan["fit"]["false_alarm_rate"] == 0.02
+        assert server.get("/machines/F-1/sections/Süd")["learning"]["clips"] == 3
+
+        server.succeeded(server.ok("POST", f"/admin/models/{before['models'][0]['id']}/promote"))
+        assert server.get("/machines/P-101/sections/inlet")["version"] == 1
+        judges_rightly(server, release)
+    assert "Traceback" not in server.log.read_text()
+
+
+def test_the_releases_backup_restores(release):
+    server = Server(release / "restored", "api", fleet=False)
+    assert server.cli("restore", release / "backup").returncode == 0
+    assert server.cli("migrate").returncode == 0
+    with server:
+        judges_rightly(server, release)
