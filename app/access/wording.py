@@ -18,6 +18,7 @@ from app.db.tables.notify import Hook, MqttLink
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 
 LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
+_VERDICTS = {"fault": "a fault", "normal": "normal sound", "off": "the machine being switched off"}
 
 _FIELDS: dict[type[Row], dict[str, str]] = {
     Machine: {"name": "name", "area": "area"},
@@ -40,12 +41,10 @@ _FIELDS: dict[type[Row], dict[str, str]] = {
         "group": "group",
         "recorded_at": "time",
     },
-    Alarm: {"note": "note"},
     Hook: {"name": "name"},
-    Site: {"retention_days": "days for which routine audio is kept"},
 }
 # These have sentences of their own.
-_ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "model_id", "choice"}
+_ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "note", "retention_days"}
 
 
 @dataclass(frozen=True)
@@ -158,10 +157,10 @@ def _section(db: Session, change: Change) -> Iterator[str]:
 
 def _alarm(db: Session, change: Change) -> Iterator[str]:
     alarm: Alarm = change.row
-    if change.has("acknowledged_at") and alarm.acknowledged_at:
+    if change.has("acknowledged_at") and not change.has("resolved_at"):
         yield f"Acknowledged alarm {alarm.id}."
     if change.has("resolved_at") and alarm.resolved_at:
-        verdict = {"fault": " as a fault", "normal": " as normal sound"}.get(alarm.verdict or "", "")
+        verdict = f" as {_VERDICTS[alarm.verdict]}" if alarm.verdict else ""
         yield f"Resolved alarm {alarm.id}{verdict}" + (f": {alarm.cause!r}." if alarm.cause else ".")
     elif change.has("resolved_at"):
         when = _shown(change.before["resolved_at"])
@@ -259,8 +258,8 @@ def _machine_type(db: Session, change: Change) -> Iterator[str]:
 _TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Machine: _machine,
     Section: _section,
-    Alarm: _alarm,
     Score: _score,
+    Alarm: _alarm,
     Clip: _clip,
     Key: _key,
     Hook: _hook,
