@@ -1,61 +1,108 @@
-"""Score recipes and their variants on DCASE folders. Several folders are folds: each section's answers are pooled."""
+"""Take each part of the method away in turn, and score what is left on every set of real recordings."""
 
-import time
-from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import fmean
-from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
+from unittest.mock import patch
 
+import numpy as np
 import typer
 
 from app.cli.research import parsed_choice
-from models.evaluation import dataset, dcase_files
-from models.evaluation.run import Evaluation, Plan
-from models.progress import Progress
-from models.scoring.metrics import Answer, Figures, figures, official_score
+from benchmarks import real_sets
+from models.baseline.condition import Condition
+from models.recipes import Choice
+from models.scoring.model import Model
+from models.scoring.parts import Parts
+from models.sound.features import Sound, Window
+from models.sound.recordings import Recording
+from models.training.pipeline import Job, train
+from models.training.screening import Outliers
+from models.views.spectral import Spectral
 
-VIEWS = ("peaks", "events", "falls", "rhythm", "joint", "loudness")
-SPECTRAL = [
-    "spectral",
-    *(f'spectral without=["{view}"]' for view in VIEWS),
-    'spectral without=["events","falls","rhythm","joint","loudness"]',
-    "spectral detector=lof",
-    "spectral detector=gmm",
-]
+VIEWS = ("peaks", "events", "falls", "rhythm", "impacts", "joint", "loudness")
+# A recipe with its settings, and the code that is replaced.
+VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+    "spectral": ("spectral", {}),
+    "fusion": ("fusion", {}),
+    **{f"no {view}": (f'spectral without=["{view}"]', {}) for view in VIEWS},
+    "mean of views": ("spectral", {"models.baseline.calibration._SHARPEST": 0.001}),
+    "level left in": ("spectral", {"models.views.spectral.level": lambda peaks: np.zeros((1, 1), np.float32)}),
+    "no speed variants": ("spectral", {"models.training.fit_windows._VARIED": 0}),
+    "no speed curves": ("spectral", {"models.training.embeddings.log_speed": lambda rpm: np.nan}),
+    "no speed allowance": ("spectral", {"models.scoring.window_fit.allowance": lambda growth, gaps: 0}),
+    "no blocks of time": ("spectral", {"models.baseline.near_copies._stretches": lambda recordings, keys: {}}),
+    "no grouping by sound": ("spectral", {"models.baseline.near_copies._MOST_COMPARED": 0}),
+    "recurring sounds left out": ("spectral", {"models.baseline.outliers._ALIKE": 2}),
+    "no screening": ("spectral", {"models.training.fit_section.screened": lambda *clips: Outliers()}),
+    "lof": ("spectral detector=lof", {}),
+    "gmm": ("spectral detector=gmm", {}),
+}
+SETS = ("corpus", "noisy-bearing", "compressor", "bearing-run", "speeds")
 
 
-def pooled(folds: list[dataset.Dataset], recipe: str) -> list[Figures]:
-    answers: dict[dcase_files.Place, list[Answer]] = defaultdict(list)
-    for fold in folds:
-        with TemporaryDirectory() as out:
-            Evaluation(fold, Path(out), warn=lambda text: None).run(Plan([parsed_choice(recipe, [])]), Progress())
-            for place, members in dcase_files.answers(Path(out), fold.truth).items():
-                answers[place] += members
-    return [found for members in answers.values() if (found := figures(members))]
+def fitted(choice: Choice, recordings: list[Recording]) -> Model:
+    parts = Parts({})
+    return Model(train(Job("machine", recordings, parts), choice), parts)
+
+
+@contextmanager
+def remembering(memory: dict[object, Any]) -> Iterator[None]:
+    """Most of the time would go into the same spectrograms, fold after fold."""
+    embedders, halves, condition = Spectral.embedders, Spectral.halves, Condition.of
+
+    def recalled(key: object, sound: Sound, compute: Callable[[], Any]) -> Any:
+        key = key, sound.audio.samples[1_000:1_032].tobytes(), len(sound.audio.samples)
+        if key not in memory:
+            memory[key] = compute()
+        return memory[key]
+
+    def embedded(key: str, embed: Callable[[Window], np.ndarray], window: Window) -> Any:
+        return recalled((key, window.start, window.seconds), window.sound, lambda: embed(window))
+
+    def remembered(spectral: Spectral, views: list[Any]) -> dict[str, Any]:
+        learned = {view.key for view in views if view.learned}
+        return {k: e if k in learned else partial(embedded, k, e) for k, e in embedders(spectral, views).items()}
+
+    with (
+        patch.object(Spectral, "embedders", remembered),
+        patch.object(Spectral, "halves", lambda own, sound: recalled("halves", sound, lambda: halves(own, sound))),
+        patch.object(Condition, "of", lambda sound, own: recalled("condition", sound, lambda: condition(sound, own))),
+        patch("models.training.fit_section._LENGTHS", (10.0,)),  # every set's clips are of one length
+        patch("models.scoring.hearing.differing_moments", lambda *windows: []),
+    ):
+        yield
+
+
+def row(data: Path, name: str, fit: real_sets.Fit, labelled: int) -> Iterator[str]:
+    field = data / "field"
+    if name == "corpus":
+        return real_sets.folds(data / name, fit, ("", "gain", "speed"), labelled)
+    if name == "noisy-bearing":
+        return real_sets.folds(field / name, fit, ("",), labelled)
+    found: Iterator[str] = getattr(real_sets, name.replace("-", "_"))(field, fit)
+    return found
 
 
 def main(
-    folders: list[Path],
-    recipe: Annotated[
-        list[str] | None, typer.Option(help="Such as 'fusion mixup=0'. By default, the spectral variants.")
-    ] = None,
+    data: Annotated[Path, typer.Argument(help="Holds `corpus` and `field`.")],
+    variant: Annotated[list[str] | None, typer.Option(help=f"A recipe, or one of: {', '.join(VARIANTS)}.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help=f"One of: {', '.join(SETS)}.")] = None,
+    labelled: Annotated[int, typer.Option(help="Faults that train. A negative number only keeps them untested.")] = 0,
 ) -> None:
-    folds = [dataset.load([folder], {}, dataset.Validation(), Progress(), print) for folder in folders]
-    print("| Recipe | Official score | False alarms, source / target | Recall | Seconds |\n|---|---|---|---|---|")
-    for variant in recipe or SPECTRAL:
-        start = time.monotonic()
-        sections = pooled(folds, variant)
-        rates = [
-            [s.false_alarms[domain] for s in sections if domain in s.false_alarms] for domain in ("source", "target")
-        ]
-        false_alarms = " / ".join(f"{fmean(shares):.1%}" if shares else "-" for shares in rates)
-        recall = fmean(section.recall or 0 for section in sections)
-        figure = 100 * official_score(sections)
-        print(
-            f"| `{variant}` | {figure:.1f} | {false_alarms} | {recall:.0%} | {time.monotonic() - start:.0f} |",
-            flush=True,
-        )
+    print("| Variant |", " | ".join(only or SETS).replace("corpus", "corpus | gain | speed"), "|")
+    shared: dict[object, Any] = {}
+    for name in variant or VARIANTS:
+        recipe, replaced = VARIANTS.get(name, (name, {}))
+        with ExitStack() as stack:
+            stack.enter_context(remembering({} if any(".views." in path for path in replaced) else shared))
+            for path, value in replaced.items():
+                stack.enter_context(patch(path, value))
+            fit = partial(fitted, parsed_choice(recipe, []))
+            cells = [cell for chosen in only or SETS for cell in row(data, chosen, fit, labelled)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""From detector scores to one scale: normal sound near 0, and the default threshold at 1 in every domain."""
+"""From the views' scores to one scale: normal sound near 0, and the default threshold at 1 in every domain."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy
@@ -12,9 +13,15 @@ from models.views.view import View
 DEFAULT_RATE = 0.05
 ENOUGH_GROUPS = 19  # the fewest whose highest score is a 5% threshold
 
-_VIEW_PRIOR = 8  # the usual spread counts as this many clips when views are weighed
-_PRIOR = 4  # and as this many when the threshold is set
+# From each domain's highest held-out deviation and its groups: how much wider than the section's its own deviations
+# are, and how much wider new ones are expected to be.
+Scaling = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_VIEW_PRIOR = 8  # a view's usual spread counts as this many clips
+_PRIOR = 4  # and the section's as this many in a domain, and the usual one as this many in the threshold
 _SHARED = 0.4  # the usual correlation between two views' normal scores
+_SHARPEST, _CLIPS_PER_SHARPNESS = 3.0, 30
+_PLAUSIBLE = 0.1  # odds
 _HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
 _HALL_SLOPE = 0.8  # a hall's rare noises make a tail about twice as long as a Gaussian one
 _CROWDED = 2.0  # usual spreads by which other days are expected to differ from the one that was heard
@@ -22,32 +29,50 @@ _CROWDED = 2.0  # usual spreads by which other days are expected to differ from 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Normal windows, each scored by detectors that never saw its group."""
+    """Normal windows, each scored by detectors that never saw its block."""
 
-    scores: np.ndarray  # (windows, views); NaN where the view's extractor has seen the window
+    scores: np.ndarray  # (windows, views); NaN where a view cannot judge the window, or its extractor has seen it
     domains: np.ndarray  # (windows,) index into `names`
     groups: np.ndarray  # (windows,)
     names: list[str]
+    clips: int
     crowded: frozenset[str] = frozenset()
-    screened: bool = False  # whether suspects were left out
 
-    def count(self, rows: np.ndarray) -> int:
-        return len(np.unique(self.groups[rows]))
+    def members(self, rows: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """Which of these rows calibrate each domain, and how many groups they are."""
+        members = [rows & (self.domains == domain) for domain in range(len(self.names))]
+        groups = np.array([len(np.unique(self.groups[own])) for own in members])
+        # A domain's only recording is held out against other domains, which says nothing of its own spread.
+        telling = (groups > 1) | (groups.max() == 1)
+        return [own & tells for own, tells in zip(members, telling, strict=True)], groups * telling
 
 
 @dataclass(frozen=True)
 class Calibration:
-    weights: np.ndarray  # (domains, views)
-    centres: np.ndarray  # (domains,)
-    spreads: np.ndarray  # (domains,)
+    weights: np.ndarray  # (domains, views), 1 in all; a guard has none
+    centres: np.ndarray  # (domains, views)
+    spreads: np.ndarray  # (domains, views)
+    guards: np.ndarray  # (views,) 1 for a guard in use
+    sharpness: np.ndarray  # (1,) of the soft maximum: near 0 it is the mean
+    offset: np.ndarray  # (1,) the soft maximum's mean
+    scales: np.ndarray  # (domains,) and its spread, widened where few clips stand behind it
     groups: np.ndarray  # (domains,) how many independent recordings stand behind each
-    residuals: np.ndarray  # the held-out scores, centred and scaled, in rising order
+    residuals: np.ndarray  # the held-out deviations, in rising order
     residual_domains: np.ndarray
-    tail: np.ndarray
+    residual_rows: np.ndarray  # each one's window
+    tail: np.ndarray  # where the observed deviations run out, and the slope of the exponential tail from there
 
     def deviations(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
-        """(windows, views) and each one's odds of each domain -> (windows,), in spreads above its domain's centre."""
-        return (np.vecdot(scores, odds @ self.weights) - odds @ self.centres) / (odds @ self.spreads)
+        """(windows, views) and each one's odds of each domain -> (windows,), in spreads above the normal centre.
+
+        A window is held to the most lenient domain that it may well be of.
+        """
+        fused = (_soft_maximum(self.significance(scores), self.weights, self.sharpness) - self.offset) / self.scales
+        return np.where(plausible(odds), fused, np.inf).min(axis=1) + scores @ self.guards
+
+    def significance(self, scores: np.ndarray) -> np.ndarray:
+        """(windows, views) -> (windows, domains, views), in each view's own spreads."""
+        return (scores[:, None] - self.centres) / self.spreads
 
     def scaled(self, deviations: np.ndarray, windows: float) -> np.ndarray:
         """The worst of many windows is expected to be high, so long clips are flagged no more often."""
@@ -57,7 +82,11 @@ class Calibration:
     def threshold(self, false_alarm_rate: float, windows: float = 1) -> float:
         return float(self.scaled(np.array(self._limit(false_alarm_rate, windows)), windows))
 
-    def _limit(self, rate: float, windows: float) -> float:
+    @cached_property
+    def _limit(self) -> Callable[[float, float], float]:
+        return lru_cache(16)(self._passed)
+
+    def _passed(self, rate: float, windows: float) -> float:
         """The deviation that the worst of some normal windows passes at this rate."""
         level = (1 - rate) ** (1 / windows)
         known, slope = self.tail.tolist()
@@ -72,86 +101,80 @@ class Calibration:
         return float((1 - trust) * assumed + trust * observed)
 
 
-def _tail(residuals: np.ndarray, groups: int, screened: bool) -> np.ndarray:
-    """Where the observed scores run out, and the slope of the exponential tail that takes over there."""
-    if screened:  # the suspects may have been rare but healthy sounds, which will come again
-        return np.array([1 - DEFAULT_RATE, 2.5 * _HALL_SLOPE])
-    highest = residuals[int(0.9 * len(residuals)) :]
-    return np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups), max(_HALL_SLOPE, (highest - highest[0]).mean())])
+def plausible(odds: np.ndarray) -> np.ndarray:
+    return odds >= _PLAUSIBLE * odds.max(axis=1, keepdims=True)
 
 
-@dataclass(frozen=True)
-class DomainScores:
-    """What each domain's held-out scores show. Every array is (domains,)."""
+def by_spread(highest: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Student's prediction is wider in a domain with fewer clips than the largest, whose own the threshold has.
 
-    means: np.ndarray
-    spreads: np.ndarray
-    highest: np.ndarray  # above the mean
-    windows: np.ndarray
-    groups: np.ndarray
-    margins: np.ndarray  # for days that were not heard
-    overall_mean: float
+    A domain of a clip or two often sounds like another, so it must not loosen that one's threshold.
+    """
+    groups = np.where(groups > _PRIOR, groups, groups.max())
+    limits = scipy.special.stdtrit(groups - 1 + _PRIOR, 1 - DEFAULT_RATE)
+    return np.ones(len(groups)), np.sqrt(1 + 1 / groups) * limits / limits.min()
 
 
-# Gives each domain's centre, its spread, and the spread that a new clip is expected to have.
-Scaling = Callable[[DomainScores], tuple[np.ndarray, np.ndarray, np.ndarray]]
-
-
-def by_spread(found: DomainScores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # A few clips that happen to agree are no reason to be stricter than the section as a whole.
-    centres = np.where(found.groups < ENOUGH_GROUPS, np.maximum(found.means, found.overall_mean), found.means)
-    return centres + found.margins, found.spreads, found.spreads * np.sqrt(1 + 1 / np.maximum(found.groups, 1))
-
-
-def by_range(found: DomainScores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def by_range(highest: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Gives every domain's normal scores the mean and the maximum of the largest domain's (Gou et al.)."""
-    spreads, largest = found.spreads, found.windows.argmax()
-    if found.highest[largest]:
-        spreads = np.where(found.highest > 0, spreads[largest] * found.highest / found.highest[largest], spreads)
-    return found.means, spreads, spreads
+    largest = highest[groups.argmax()]
+    widths = np.where(highest > 0, highest / largest, 1) if largest else np.ones(len(groups))
+    return widths, widths
 
 
 def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Scaling) -> Calibration:
-    """Weigh the views, then centre and scale each domain. A view whose share is 0 is left out."""
-    weights = _weights(held, views, shares)
-    used = weights[held.domains] > 0
-    raw = np.where(used, held.scores * weights[held.domains], 0).sum(axis=1)
-    members = [np.isfinite(raw) & (held.domains == domain) for domain in range(len(held.names))]
-    groups = np.array([held.count(rows) for rows in members])
-    # A domain's only recording is held out against other domains, which says nothing of its own spread.
-    members = [rows & (count > 1 or groups.max() == 1) for rows, count in zip(members, groups, strict=True)]
-    groups = np.array([held.count(rows) for rows in members])
+    """Standardise each view in each domain, and then their soft maximum. A view whose share is 0 is left out."""
+    guards = np.array([float(view.detector.guard and share > 0) for view, share in zip(views, shares, strict=True)])
+    weights = shares * np.array(
+        [[view.covers(name) and not view.detector.guard for view in views] for name in held.names]
+    )
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    means, centres, spreads = np.zeros_like(weights), np.zeros_like(weights), np.ones_like(weights)
+    for index in np.flatnonzero(weights.any(axis=0)):
+        found = _standardised(held, held.scores[:, index], views[index].detector.spread)
+        means[:, index], centres[:, index], spreads[:, index] = found
+
+    scores = np.where((weights[held.domains] > 0) | (guards > 0), held.scores, 0)
+    members, groups = held.members(np.isfinite(scores).all(axis=1))
     known = np.any(members, axis=0)
+    scores, domains = scores[known], held.domains[known]
+    # With few clips the spreads are guesses, and the highest of several guesses is mostly the worst one.
+    sharpness = np.array([min(_SHARPEST, held.clips / _CLIPS_PER_SHARPNESS)])
+    fused = _soft_maximum((scores - means[domains]) / spreads[domains], weights[domains], sharpness)
+    usual = _SHARED + (1 - _SHARED) * (weights[groups.argmax()] ** 2).sum()
+    freedom = np.maximum(groups - 1, 0).sum()
+    spread = np.sqrt((fused.var() * groups.sum() + _PRIOR * usual) / (freedom + _PRIOR))
+    residuals = (fused - fused.mean()) / spread
+    observed, expected = scaling(np.array([residuals[domains == d].max(initial=0) for d in range(len(groups))]), groups)
+    residuals = residuals / observed[domains] + scores @ guards
 
-    means = np.array([raw[rows].mean() if rows.any() else raw[known].mean() for rows in members])
-    errors = raw - means[held.domains]
-    squares = np.array([(errors[rows] ** 2).sum() / max(1, rows.sum()) for rows in members]) * groups
-    freedom = np.maximum(groups - 1, 0)
-    pooled = (squares.sum() + _PRIOR * _usual_spread(views, weights[0]) ** 2) / (freedom.sum() + _PRIOR)
-    spreads = np.sqrt((squares + ENOUGH_GROUPS * pooled) / (freedom + ENOUGH_GROUPS))
-    highest = np.array([errors[rows].max(initial=0) for rows in members])
-    margins = _CROWDED * _usual_spread(views, weights[0]) * np.array([name in held.crowded for name in held.names])
-    found = DomainScores(means, spreads, highest, np.sum(members, axis=1), groups, margins, raw[known].mean())
-    centres, observed, spreads = scaling(found)
-    residuals = (errors / observed[held.domains])[known]
     order = np.argsort(residuals, kind="stable")
-    tail = _tail(residuals[order], int(groups.sum()), held.screened)
-    return Calibration(weights, centres, spreads, groups, residuals[order], held.domains[known][order], tail)
+    highest = residuals[order][int(0.9 * len(residuals)) :]
+    tail = np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups.sum()), max(_HALL_SLOPE, (highest - highest[0]).mean())])
+    scales = spread * expected
+    offset = fused.mean(keepdims=True)
+    held_out = residuals[order], domains[order], np.flatnonzero(known)[order]
+    return Calibration(weights, centres, spreads, guards, sharpness, offset, scales, groups, *held_out, tail)
 
 
-def _weights(held: HeldOut, views: list[View], shares: np.ndarray) -> np.ndarray:
-    """A view that is steady on normal sound counts for more."""
-    steadiness = np.zeros(len(views))
-    for index in np.flatnonzero(shares):
-        rows = np.isfinite(held.scores[:, index])
-        count, usual = held.count(rows), views[index].detector.spread
-        variance = (held.scores[rows, index].var() * count + _VIEW_PRIOR * usual**2) / (count - 1 + _VIEW_PRIOR)
-        steadiness[index] = shares[index] / np.sqrt(variance)
-    guards = np.array([view.detector.guard for view in views])
-    weights = steadiness * ~guards * np.array([[view.covers(name) for view in views] for name in held.names])
-    return weights / weights.sum(axis=1, keepdims=True) + guards * shares
+def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One view's mean in each domain, the centre to which new windows are held, and the spread."""
+    members, groups = held.members(np.isfinite(scores))
+    overall = scores[np.any(members, axis=0)].mean()
+    means = np.array([scores[rows].mean() if rows.any() else overall for rows in members])
+    squares = np.array([scores[rows].var() if rows.any() else 0 for rows in members]) * groups
+    freedom = np.maximum(groups - 1, 0)
+    pooled = (squares.sum() + _VIEW_PRIOR * usual**2) / (freedom.sum() + _VIEW_PRIOR)
+    spreads = np.sqrt((squares + _PRIOR * pooled) / (freedom + _PRIOR))
+    # A few clips that happen to agree are no reason to be stricter than the section as a whole.
+    scarce = groups < ENOUGH_GROUPS
+    centres = np.where(scarce, np.maximum(means, overall), means)
+    spreads = np.where(scarce, np.maximum(spreads, np.sqrt(pooled)), spreads)
+    return means, centres + _CROWDED * usual * np.array([name in held.crowded for name in held.names]), spreads
 
 
-def _usual_spread(views: list[View], weights: np.ndarray) -> float:
-    spreads = weights * np.array([view.detector.spread * (not view.detector.guard) for view in views])
-    return float(np.sqrt(_SHARED * spreads.sum() ** 2 + (1 - _SHARED) * (spreads**2).sum()))
+def _soft_maximum(significance: np.ndarray, weights: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """Over the last axis. An average would drown the one view that hears a fault."""
+    powers = np.where(weights > 0, significance * sharpness, -np.inf)
+    highest = powers.max(axis=-1, keepdims=True)
+    return (np.log(np.vecdot(np.exp(powers - highest), weights)) + highest[..., 0]) / sharpness

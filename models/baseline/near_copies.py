@@ -1,5 +1,6 @@
 """Near copies. A clip that is calibrated against its own twin makes the threshold too tight."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,20 +11,33 @@ import scipy
 from models.detectors.base import squared_distances
 from models.sound.recordings import Recording, by_domain
 
+Key = tuple[object, ...]
+
 _PAUSE = timedelta(minutes=10)  # a longer gap ends a sitting
 _SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
+_MOST_BLOCKS = 8
 _STEADY = 2.0  # dB
 _ALIKE, _UNLIKE = 1.25, 2.5  # against the distance between a clip's own halves
-_ALL_ALIKE = 1.5  # the same, for the usual pair of a domain that is all one recording
 _MOST_COMPARED = 3_000  # every pair is compared
 _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
 
 @dataclass(frozen=True)
 class Grouping:
-    groups: np.ndarray  # one number per recording
+    groups: np.ndarray  # one number per recording; each group is one independent piece of evidence
+    blocks: np.ndarray  # likewise; a block is whole groups from one stretch of time, and is held out together
     crowded: frozenset[str]  # domains with too few groups, whose groups had to be cut up
+
+    def of_windows(self, clips: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each window's group and block, given each clip's in the order of time. Few long recordings are cut up."""
+        groups, blocks = self.groups[clips], self.blocks[clips]
+        for domain in set(self.crowded):
+            rows = np.flatnonzero(domains == domain)
+            if len(np.unique(groups[rows])) < _FEWEST:
+                rows = rows[np.argsort(groups[rows], kind="stable")]
+                groups[rows] = blocks[rows] = _runs(len(rows), _FEWEST) - _FEWEST * (1 + rows.min(initial=0))
+        return groups, blocks
 
 
 def grouped(recordings: list[Recording], halves: Mapping[str, np.ndarray] | None = None) -> Grouping:
@@ -31,25 +45,46 @@ def grouped(recordings: list[Recording], halves: Mapping[str, np.ndarray] | None
 
     `halves` gives, by digest, the steady spectrum of each half of a clip: (2, bins).
     """
-    names: dict[str, tuple[object, ...]] = {}
+    groups: dict[str, Key] = {}
+    blocks: dict[str, Key] = {}
     crowded = set()
     for domain, members in by_domain(recordings).items():
         keys = _keys(members)
         alone = [digest for digest, key in keys.items() if key[0] == "alone"]
         if halves and 0 < len(alone) <= _MOST_COMPARED:
             keys |= _keys_by_sound(alone, np.array([halves[digest] for digest in alone]))
-        if len(set(keys.values())) < min(_FEWEST, len(members)):
+        if len(set(keys.values())) < min(_FEWEST, sum(member.pieces for member in members)):
             crowded.add(domain)
-            keys = {digest: ("block", place * _FEWEST // len(keys)) for place, digest in enumerate(keys)}
-        names |= {digest: (domain, *key) for digest, key in keys.items()}
-    numbers: dict[tuple[object, ...], int] = {}
-    groups = [numbers.setdefault(names[recording.digest], len(numbers)) for recording in recordings]
-    return Grouping(np.array(groups), frozenset(crowded))
+            keys = {digest: ("cut", run) for digest, run in zip(keys, _runs(len(keys), _FEWEST), strict=True)}
+        stretches = _stretches(members, keys)
+        groups |= {digest: (domain, *key) for digest, key in keys.items()}
+        blocks |= {digest: (domain, *stretches.get(key, key)) for digest, key in keys.items()}
+    return Grouping(_numbered(recordings, groups), _numbered(recordings, blocks), frozenset(crowded))
 
 
-def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
+def _runs(count: int, runs: int) -> np.ndarray:
+    return np.arange(count) * runs // max(1, count)
+
+
+def _numbered(recordings: list[Recording], keys: dict[str, Key]) -> np.ndarray:
+    numbers: dict[Key, int] = {}
+    return np.array([numbers.setdefault(keys[recording.digest], len(numbers)) for recording in recordings])
+
+
+def _stretches(recordings: list[Recording], keys: dict[str, Key]) -> dict[Key, Key]:
+    """The block of each group that has a time. Later days differ from these as these differ from each other.
+
+    There is about one block a day, and all have as many groups, so that no day with few clips is left to stand alone.
+    """
+    times = {keys[r.digest]: r.recorded_at.timestamp() for r in recordings if r.recorded_at}
+    days = (max(times.values(), default=0) - min(times.values(), default=0)) / 86_400
+    runs = _runs(len(times), min(_MOST_BLOCKS, max(_FEWEST, math.ceil(days))))
+    return {key: ("stretch", run) for key, run in zip(sorted(times, key=times.__getitem__), runs, strict=True)}
+
+
+def _keys(recordings: list[Recording]) -> dict[str, Key]:
     """Each digest's group, with the members of a group side by side."""
-    keys: dict[str, tuple[object, ...]] = {}
+    keys: dict[str, Key] = {}
     start: datetime | None = None
     last: datetime | None = None
     for recording in sorted(
@@ -67,15 +102,11 @@ def _keys(recordings: list[Recording]) -> dict[str, tuple[object, ...]]:
     return keys
 
 
-def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, tuple[object, ...]]:
-    """Clips are cuts of one recording if they are as alike as each one's own halves, and others are not or are few."""
+def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, Key]:
+    """Clips are cuts of one recording if they are as alike as each one's own halves, and most others are not."""
     halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
     own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
     own = np.where(own < _STEADY, own, 0)  # a clip whose halves differ proves nothing
-    if 1 < len(halves) <= _MOST_CUTS:
-        between = squared_distances(halves[:, 1], halves[:, 0])[~np.eye(len(halves), dtype=bool)]
-        if np.median(between) < (_ALL_ALIKE * np.median(own)) ** 2:
-            return dict.fromkeys(digests, ("sound", 0))
     links = np.zeros((len(halves), len(halves)), bool)
     for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1):
         squares, scale = squared_distances(halves[rows, 1], halves[:, 0]), own[rows, None] * own

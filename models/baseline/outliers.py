@@ -11,6 +11,8 @@ _SETS = ((0.05, 3.0), (0.02, 3.5))
 _ALONE = 4.5
 _STAYS_OUT = 1.0
 _MOST = 0.1  # a sound that more clips have is an operating mode
+_ALIKE = 0.3  # the cosine between two clips' differences from the usual one
+_APART = 6 * 3_600, 20 * 3_600  # seconds: the least and the most that make another occasion
 
 
 def suspects(points: np.ndarray) -> np.ndarray:
@@ -18,6 +20,25 @@ def suspects(points: np.ndarray) -> np.ndarray:
     if len(points) < _FEWEST_CLIPS:
         return np.zeros(len(points), bool)
     return np.concatenate([_suspects(part) for part in np.array_split(points, -(-len(points) // _AT_ONCE))])
+
+
+def recurring(points: np.ndarray, odd: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Which odd clips have a sound that comes back on another day, with mostly ordinary clips in between.
+
+    A blow-off comes and goes; a fault stays. In a period of under four days, a quarter of it stands for a day.
+    `times` are in seconds, and NaN where unknown.
+    """
+    found, timed = np.zeros(len(points), bool), np.flatnonzero(np.isfinite(times))
+    order = timed[np.argsort(times[timed], kind="stable")]
+    places = np.flatnonzero(odd[order])
+    if len(rows := order[places]):
+        differences = points[rows] - np.median(points, axis=0)
+        differences /= np.linalg.norm(differences, axis=1, keepdims=True) + 1e-9
+        apart = np.abs(times[rows, None] - times[rows]) >= np.clip(np.ptp(times[timed]) / 4, *_APART)
+        ranks = np.arange(len(rows))
+        interrupted = np.abs(places[:, None] - places) > 2 * np.abs(ranks[:, None] - ranks)
+        found[rows] = ((differences @ differences.T > _ALIKE) & apart & interrupted).any(axis=1)
+    return found
 
 
 def _suspects(points: np.ndarray) -> np.ndarray:

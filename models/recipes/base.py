@@ -33,6 +33,7 @@ class Recipe(BaseModel, ABC):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     scaling: ClassVar[Scaling] = staticmethod(by_spread)
+    network_needs: ClassVar[int] = 0  # normal clips, below which a section is judged without the network
 
     seed: int = Field(0, ge=0, lt=2**31, description="Fixes every random choice")
 
@@ -112,6 +113,10 @@ class NetworkRecipe(Recipe):
                 f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
             )
         return training_set
+
+    def is_of_use(self, own: list[Recording]) -> bool:
+        """Whether a network would have a say in any section with these normal clips."""
+        return True
 
     def is_own(self, other_type: str, machine_type: str) -> bool:
         """Whether the network learns this type's sections as it does those of the type that it is for."""

@@ -1,6 +1,8 @@
+from typing import Any
+
 from pydantic import Field
 
-from models.baseline.near_copies import held_back
+from models.baseline.near_copies import grouped, held_back
 from models.detectors import DETECTORS, DetectorName
 from models.recipes.base import (
     BatchSize,
@@ -15,7 +17,7 @@ from models.recipes.base import (
 )
 from models.recipes.spectral import Without, spectral_views
 from models.sound.features import Frontend
-from models.sound.recordings import Recording
+from models.sound.recordings import Recording, by_section
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import MEL, Spectral
@@ -30,6 +32,7 @@ class Fusion(NetworkRecipe):
     """A compact network for each machine type, weighed together with the spectral views."""
 
     network = "compact"
+    network_needs = 2 * _FEWEST_UNSEEN
 
     epochs: Epochs = 8
     batch_size: BatchSize = 64
@@ -42,13 +45,25 @@ class Fusion(NetworkRecipe):
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
     without: Without = Field([])
-    network_weight: float = Field(
-        30.0, ge=0, le=100, description="The network's greatest weight; a spectral view has 1"
-    )
+    network_weight: float = Field(1.0, ge=0, le=100, description="The network's weight; a spectral view has 1")
     fine_spectrum: bool = Field(True, description="Give the network a second, finer spectrogram")
     centres: int = Field(4, ge=1, le=64, description="Trainable centres for each class")
     mixup: float = Field(0.5, ge=0, le=1, description="The share of examples that have another clip mixed in")
     synthetic_faults: bool = Field(True, description="Make each synthetic fault of each section a class")
+    always_train: bool = Field(False, description="Train the network even where it has too few clips to get a weight")
+
+    @classmethod
+    def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
+        """Whoever sets how the network trains wants to see it trained."""
+        return {"always_train": True} if settings.keys() & NetworkRecipe.model_fields.keys() - {"seed"} else {}
+
+    def is_of_use(self, own: list[Recording]) -> bool:
+        def calibrating(clips: list[Recording]) -> int:
+            unseen = self.unseen(clips)
+            return len(set(grouped(clips).groups[[clip.digest in unseen for clip in clips]]))
+
+        most = max(map(calibrating, by_section(own).values()))
+        return self.always_train or (self.network_weight > 0 and most >= _FEWEST_UNSEEN)
 
     @property
     def intake(self) -> NetworkInput:
@@ -58,13 +73,14 @@ class Fusion(NetworkRecipe):
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)
 
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+        views = spectral_views(spectral, self.spectral_detector, self.without)
+        if not extractor:
+            return views
         network = View(
             "network",
             extractor,
             DETECTORS[self.detector](),
-            Weight(self.network_weight, _FEWEST_UNSEEN, half_at=200),
+            Weight(self.network_weight, _FEWEST_UNSEEN),
             Learned(),
-            cue=True,
         )
-        return [*spectral_views(spectral, self.spectral_detector, self.without), network]
+        return [*views, network]

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from models.sound.features import Frontend, Window
-from models.views.spectral import BANDS, Spectral, banded
+from models.views.spectral import BANDS, SETTLING, Spectral, banded
 
 _AUDIBLE = 2.0  # dB; smaller differences are not listed
 _GAP = 0.75  # seconds; closer moments are one
@@ -28,7 +28,7 @@ class Moment(BaseModel):
 
 class Explanation(BaseModel):
     nearest: str = Field(description="The digest of the most alike normal clip")
-    bands: list[Band] = Field(description="The bands that differ, most first")
+    bands: list[Band] = Field(description="The bands in which an anomalous clip differs, most first")
     drift: list[float] = Field(
         description="Each of the eight mel bands' peaks against the nearest normal clip's, in dB"
     )
@@ -59,9 +59,10 @@ def differing_moments(spectral: Spectral, windows: list[Window], normal_peaks: n
     for window, peaks in zip(windows, normal_peaks, strict=True):
         excess = banded(np.maximum(window.spectrogram(spectral.mel) - peaks, 0)).max(axis=1)
         frame = 1 / spectral.mel.frames_per_second
-        starts = window.start + frame * np.flatnonzero(excess > max(_AUDIBLE / 2, excess.max() / 4))
+        first = SETTLING + window.start
+        starts = first + frame * np.flatnonzero(excess > max(_AUDIBLE / 2, excess.max() / 4))
         spans = [(start, start + spectral.mel.fft / spectral.mel.rate) for start in starts.tolist()]
-        for start, end in spans or [(window.start, min(window.start + window.seconds, window.sound.audio.seconds))]:
+        for start, end in spans or [(first, min(first + window.seconds, SETTLING + window.sound.audio.seconds))]:
             if moments and start - moments[-1].end < _GAP:
                 moments[-1].end = max(moments[-1].end, round(end, 2))
             else:

@@ -26,6 +26,7 @@ def listening(views: list[View]) -> list[str]:
 
 class DomainEntry(BaseModel):
     clips: int
+    outliers: int = Field(0, description="Clips that were left out, and that count as flagged in `false_alarms`")
     calibrated_on: int = Field(description="Independent recordings behind the threshold")
     false_alarms: float | None = Field(None, description="The share of held-out normal clips above the threshold")
     false_alarms_interval: tuple[float, float] | None = Field(None, description="Its 95% Wilson interval")
@@ -38,24 +39,35 @@ class FaultsEntry(BaseModel):
     auc: float
     pauc: float
     recall: float = 0.0
+    weighed: bool = Field(False, description="They shifted the views' weights; each was scored without its own say")
 
 
-class SectionEntry(BaseModel):
+class ChannelEntry(BaseModel):
+    usual: Usual
+    fits: dict[float, str] = Field(description="One part for each window length, in seconds")
+    embeddings: str
+
+
+class SectionEntry(ChannelEntry):
+    """It describes the section's first channel, and lists the others."""
+
     listening: list[str] = Field(description="Each view with its version, then the other steps' versions")
     clips: str = Field(description="A digest of the clips and labels that it was fitted to")
     rate: int = Field(description="The sample rate of its normal clips")
     band: tuple[float, float] = Field(description="The analysed band, in Hz")
-    channel: int | None = Field(description="The channel that it listens to; null for the first live one")
-    usual: Usual
-    fits: dict[float, str] = Field(description="One part for each window length, in seconds")
-    embeddings: str
+    channel: int | None = Field(description="The channel that it listens to; null for every live one")
+    channels: dict[int, ChannelEntry] = Field({}, description="Further channels that are judged, each by its own fits")
+    speeds: tuple[float, float] | None = Field(None, description="The lowest and highest rpm of its normal clips")
     domains: dict[str, DomainEntry]
     weights: dict[str, float] = Field(description="Each view's weight")
     false_alarm_rate: float = DEFAULT_RATE
     threshold: float = 1.0
     provisional: bool = Field(description="The threshold is extrapolated from few clips")
     suspects: list[str] = Field(description="Digests of normal clips that sound faulty, and were left out")
-    left_out: dict[str, str] = Field(description="Digests of normal clips with a recorder's fault, and the fault")
+    oddest: dict[str, float] = Field(
+        {}, description="By digest, the held-out scores of the highest-scoring normal clips"
+    )
+    left_out: dict[str, str] = Field(description="Digests of normal clips that are of no use, and why")
     faults: FaultsEntry | None = None
     notes: list[str]
 
@@ -98,6 +110,7 @@ class Manifest(BaseModel):
 
     def parts(self) -> set[str]:
         entries = [*self.outdated.values(), *map(vars, self.sections.values())]
+        entries += [dict(channel) for entry in entries for channel in entry.get("channels", {}).values()]
         parts = {part for entry in entries for part in (*entry["fits"].values(), entry["embeddings"])}
         return parts | ({self.extractor.part} if self.extractor else set())
 

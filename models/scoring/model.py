@@ -1,21 +1,24 @@
 """A model, and its verdict on a clip. The service and `evaluate` both judge with this."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import BinaryIO
 
 import numpy as np
 
-from models.baseline.calibration import Calibration
-from models.baseline.condition import Condition
+from models.baseline.condition import Condition, Usual
+from models.baseline.speeds import SAME_SPEED, log_speed
 from models.nouns import Status
-from models.scoring.explanation import Explanation, differing_bands, differing_moments
-from models.scoring.manifest import Manifest
+from models.scoring.explanation import Explanation
+from models.scoring.hearing import Hearing
+from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
 from models.scoring.parts import Parts
-from models.scoring.window_fit import Fit
-from models.sound.audio import Audio
-from models.sound.features import RATE, Sound, Window, fills
-from models.views.spectral import Spectral, banded
-from models.views.view import View
+from models.sound.audio import Audio, decode_channels
+from models.sound.features import RATE, Sound, fills
+from models.views.spectral import SETTLING, Spectral
+
+_PIECE = 30  # seconds
 
 _spectral = cache(Spectral)
 
@@ -28,6 +31,8 @@ class Verdict:
     domain: str | None = None
     reason: str | None = None
     explanation: Explanation | None = None
+    channel: int | None = None  # that scored highest; None for a mono clip
+    pieces: list[float] | None = None  # of a clip of a minute or more: each half minute's score, as a clip of its own
 
 
 class Model:
@@ -35,94 +40,128 @@ class Model:
         self.manifest, self.parts = manifest, parts
         self.recipe = manifest.stored_recipe()
 
-    def judge(self, section: str, audio: Audio) -> Verdict:
-        """Score a clip against a section's normal sound, unless there is a reason not to."""
-        sound = self._listen(section, audio)
-        return self._objection(section, sound) or self._score(section, sound)
+    def judge(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
+        """Score a clip against a section's normal sound, unless there is a reason not to.
+
+        `audio` is its first channel, which tells whether it can be judged. The section's others are read from `file`.
+        """
+        entry = self.manifest.sections[section]
+        if reason := _unlike(entry, audio):
+            return Verdict("unusable", reason=reason)
+        sound = _spectral(entry.rate).listen(audio)
+        condition = Condition.of(sound, _spectral(entry.rate))
+        objection = _objection(entry.usual, condition)
+        if objection and not entry.usual.overloaded(condition):
+            return objection
+        verdict = self._score(section, sound, rpm, file)
+        if objection:  # the overload may be the machine's doing, so the score is kept
+            return replace(verdict, status=objection.status, reason=objection.reason)
+        if verdict.status == "anomalous" and (why := entry.usual.faded(condition)):
+            return Verdict("off", reason=why)
+        return verdict
 
     def objection(self, section: str, audio: Audio) -> Verdict | None:
         """Why a score would say nothing about the machine."""
-        return self._objection(section, self._listen(section, audio))
-
-    def score(self, section: str, audio: Audio) -> Verdict:
-        """The score of the clip's worst window. It is finite for any audio."""
-        return self._score(section, self._listen(section, audio))
-
-    def _listen(self, section: str, audio: Audio) -> Sound:
-        return _spectral(self.manifest.sections[section].rate).listen(audio)
-
-    def _objection(self, section: str, sound: Sound) -> Verdict | None:
-        entry, audio = self.manifest.sections[section], sound.audio
-        if audio.defect:
-            return Verdict("unusable", reason=audio.defect)
-        if audio.rate < min(entry.rate, RATE):
-            reason = (
-                f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips have."
-            )
-            return Verdict("unusable", reason=f"{reason} Record at {entry.rate:,} Hz.")
-        if audio.channels == 1 and (entry.channel or 1) > 1 and 0 not in entry.usual.channels:
-            reason = f"The clip is mono, and the section listens to channel {entry.channel}. Check the recorder."
+        entry = self.manifest.sections[section]
+        if reason := _unlike(entry, audio):
             return Verdict("unusable", reason=reason)
-        condition = Condition.of(sound, _spectral(entry.rate))
-        if fault := entry.usual.recorder_fault(condition):
-            return Verdict("unusable", reason=fault)
-        if why := entry.usual.stopped(condition):
-            return Verdict("off", reason=why)
-        return None
-
-    def _score(self, section: str, sound: Sound) -> Verdict:
-        entry, audio = self.manifest.sections[section], sound.audio
         spectral = _spectral(entry.rate)
-        length = max((length for length in entry.fits if fills(audio.seconds, length)), default=min(entry.fits))
-        fit = self.parts.fit(entry.fits[length])
-        narrow = "narrow" in fit.calibrations and audio.rate < spectral.treble_rate
-        calibration = fit.calibrations["narrow" if narrow else "full"]
+        return _objection(entry.usual, Condition.of(spectral.listen(audio), spectral))
 
-        windows = sound.windows(length)
-        peaks = np.concatenate([spectral.peaks(window) for window in windows])
-        nearest = fit.nearest(peaks)
+    def score(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
+        """The score of the clip's worst window, in its worst channel. It is finite for any audio."""
+        return self._score(section, _spectral(self.manifest.sections[section].rate).listen(audio), rpm, file)
+
+    def _score(self, section: str, sound: Sound, rpm: float | None, file: BinaryIO | None) -> Verdict:
+        entry, audio = self.manifest.sections[section], sound.audio
+        file = file if entry.channels and audio.channels > 1 else None
+        channels, rate = 1 + len(entry.channels) * bool(file), entry.false_alarm_rate
+        count = round(audio.seconds / _PIECE) if audio.seconds >= 2 * _PIECE - 1 else 0
+        remarks = list(_remarks(entry, audio, rpm))
+
+        worst = self._hear(section, entry, sound, rpm, channels)
+        pieces = worst.pieces(count) if count else None
+        for channel, other in _other_channels(entry, file, remarks) if file else ():
+            heard = self._hear(section, channel, other, rpm, channels)
+            pieces = None if pieces is None else np.maximum(pieces, heard.pieces(count))
+            worst = max(worst, heard, key=lambda hearing: hearing.score - hearing.threshold(rate))
+        if worst.narrow:
+            high = _spectral(entry.rate).mel.high
+            remarks.append(f"Judged below {high:,.0f} Hz only. Record at {entry.rate:,} Hz for the whole band.")
+        threshold = worst.threshold(rate)
+        return Verdict(
+            "anomalous" if worst.score > threshold else "normal",
+            worst.score,
+            threshold,
+            list(entry.domains)[worst.domain],
+            " ".join(remarks) or None,
+            worst.explanation(threshold),
+            worst.audio.channel if audio.channels > 1 else None,
+            None if pieces is None else pieces.tolist(),
+        )
+
+    def _hear(self, section: str, channel: ChannelEntry, sound: Sound, rpm: float | None, channels: int) -> Hearing:
+        """At the longest length that the clip fills."""
+        entry = self.manifest.sections[section]
+        spectral = _spectral(entry.rate)
         extractor = self.parts.extractor(self.manifest.extractor) if self.manifest.extractor else None
         views = self.recipe.views(spectral, extractor, section)
-        deviations, domains = _deviations(views, fit, calibration, windows, peaks)
-
-        count = max(1.0, audio.seconds / length)
-        scores = calibration.scaled(deviations, count)
-        threshold = calibration.threshold(entry.false_alarm_rate, count)
-        worst, flagged = int(scores.argmax()), np.flatnonzero(scores > threshold)
-        normal_peaks = fit.fingerprints[nearest] + fit.centre
-        bands = differing_bands(spectral.mel, peaks[worst] - normal_peaks[worst])
-        if fit.trebles.size and not narrow:
-            bands += differing_bands(spectral.treble, spectral.highs(windows[worst])[0] - fit.trebles[nearest[worst]])
-        verdict = Verdict(
-            "anomalous" if len(flagged) else "normal",
-            float(scores[worst]),
-            threshold,
-            list(entry.domains)[domains[worst]],
-            explanation=Explanation(
-                nearest=fit.clips[nearest[worst]].tobytes().hex(),
-                bands=sorted(bands, key=lambda band: -abs(band.decibels)),
-                drift=banded(peaks[worst] - normal_peaks[worst]).astype(float).round(1).tolist(),
-                moments=differing_moments(spectral, [windows[i] for i in flagged], normal_peaks[flagged]),
-            ),
-        )
-        if narrow:
-            reason = f"Judged below {spectral.mel.high:,.0f} Hz only. Record at {entry.rate:,} Hz for the whole band."
-            return replace(verdict, reason=reason)
-        return verdict
+        lengths = [length for length in channel.fits if fills(sound.audio.seconds + SETTLING, length)]
+        longest, *shorter = sorted(lengths or [min(channel.fits)], reverse=True)
+        fit = self.parts.fit(channel.fits[longest])
+        heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)
+        # A domain whose normal clips are all short is known only to the shorter fits.
+        unknown = ~fit.domains.known
+        for length in shorter if unknown.any() and heard.score > heard.threshold(entry.false_alarm_rate) else ():
+            fit = self.parts.fit(channel.fits[length])
+            if (new := unknown & fit.domains.known).any():
+                again = Hearing(spectral, views, fit, length, sound, log_speed(rpm), channels)
+                if again.sounds_like(new):
+                    return again
+                unknown &= ~new
+        return heard
 
 
-def _deviations(
-    views: list[View], fit: Fit, calibration: Calibration, windows: list[Window], peaks: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """And each window's likeliest domain."""
-    cues = {view.name: view.points(windows) for view in views if view.cue and view.name in fit.detectors}
-    odds = fit.domains(list(cues.values()) or [peaks])
-    domains = odds.argmax(axis=1)
-    if not cues:  # the domains may have views of their own, and only one's are run
-        odds = np.eye(odds.shape[1])[domains]
-    scores, weights = np.zeros((len(windows), len(views))), odds @ calibration.weights
-    for index, view in enumerate(views):
-        if len(rows := weights[:, index].nonzero()[0]):
-            points = cues[view.name] if view.name in cues else view.points([windows[i] for i in rows])
-            scores[rows, index] = view.pooled(view.detector.score(fit.detectors[view.name], points), len(rows))
-    return calibration.deviations(scores, odds), domains
+def _unlike(entry: SectionEntry, audio: Audio) -> str | None:
+    """What sets a file apart from the section's normal ones before anything is heard."""
+    if audio.defect:
+        return audio.defect
+    if audio.rate < min(entry.rate, RATE):
+        reason = f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips have."
+        return f"{reason} Record at {entry.rate:,} Hz."
+    if audio.channels == 1 and (entry.channel or 1) > 1 and 0 not in entry.usual.channels:
+        return f"The clip is mono, and the section listens to channel {entry.channel}. Check the recorder."
+    return None
+
+
+def _objection(usual: Usual, condition: Condition) -> Verdict | None:
+    if fault := usual.recorder_fault(condition):
+        return Verdict("unusable", reason=fault)
+    if why := usual.stopped(condition):
+        return Verdict("off", reason=why)
+    return None
+
+
+def _other_channels(entry: SectionEntry, file: BinaryIO, remarks: list[str]) -> Iterator[tuple[ChannelEntry, Sound]]:
+    """Those that can be judged. One dead microphone must not deafen the rest, so it only gets a remark."""
+    spectral = _spectral(entry.rate)
+    for channel, audio in zip(entry.channels.values(), decode_channels(file, list(entry.channels)), strict=True):
+        sound = spectral.listen(audio)
+        condition = Condition.of(sound, spectral)
+        if _objection(channel.usual, condition) and not channel.usual.overloaded(condition):
+            remarks.append(f"Channel {audio.channel} is silent or badly recorded, and was not judged. Check it.")
+        else:
+            yield channel, sound
+
+
+def _remarks(entry: SectionEntry, audio: Audio, rpm: float | None) -> Iterator[str]:
+    if rpm and entry.speeds:
+        low, high = entry.speeds
+        if not log_speed(low) - SAME_SPEED <= log_speed(rpm) <= log_speed(high) + SAME_SPEED:
+            learned = f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
+            yield (
+                f"The speed of {rpm:,.0f} rpm is outside those learned ({learned} rpm), so the score is less sure. "
+                "Add normal clips at this speed."
+            )
+    if entry.channels and audio.channels == 1:
+        yield "The clip is mono, so it was judged as the first of the section's channels."

@@ -11,9 +11,11 @@ from typing import BinaryIO, TypeVar
 import numpy as np
 
 from models.nouns import SOURCE, Label
-from models.sound.audio import Audio, decode
+from models.sound.audio import Audio, decode, decode_channels
 
 Key = TypeVar("Key", bound=Hashable)
+
+PIECE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,22 @@ class Recording:
     rpm: float | None = None  # the shaft's speed
     cause: str | None = None  # of a fault
 
+    @property
+    def pieces(self) -> int:
+        return pieces(self.seconds)
+
     def audio(self) -> Audio:
         with self.open() as file:
             return decode(file, self.channel)
+
+    def live_channels(self) -> list[int]:
+        with self.open() as file:
+            return [audio.channel for audio in decode_channels(file)]
+
+
+def pieces(seconds: float) -> int:
+    """How many clips a recording counts as. A long one is cut up."""
+    return max(1, int(seconds // PIECE_SECONDS))
 
 
 def by(key: Callable[[Recording], Key], recordings: Iterable[Recording]) -> dict[Key, list[Recording]]:
@@ -67,6 +82,7 @@ def identity(recordings: Iterable[Recording]) -> str:
                 r.channel,
                 r.presumed,
                 r.reviewed,
+                r.rpm,
                 r.recorded_at and r.recorded_at.timestamp(),
             )
         )

@@ -1,9 +1,9 @@
-"""A section's normal clips as every view hears them. Stored, they make a refit a matter of seconds."""
+"""A section's clips as every view hears them. Stored, they make a refit a matter of seconds."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 from typing import Self
 
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from models.baseline.condition import VERSION as CONDITION
 from models.baseline.condition import Condition
+from models.baseline.speeds import log_speed
 from models.sound.features import fills
 from models.sound.recordings import Recording, digest_rows
 from models.views.spectral import FINGERPRINT, HALVES, Spectral
@@ -20,6 +21,7 @@ from models.views.view import View
 
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
+_CHANNELS = "channels@1"
 _NOTHING = np.empty(0)
 
 
@@ -27,18 +29,26 @@ _NOTHING = np.empty(0)
 class Table:
     """Windows of one length."""
 
+    recordings: list[Recording]
     clips: np.ndarray  # (windows,) index of the recording
     ranks: np.ndarray  # (windows,) 0 for a clip's first window, 1 for its second, ...
-    by_clip: Callable[[str], list[np.ndarray]]  # a view of each recording: (its windows, segments, dims)
+    by_clip: Callable[[str], list[np.ndarray]]  # an embedding of each recording: (its windows, segments, dims)
 
-    def points(self, view: str) -> np.ndarray:
+    def points(self, key: str) -> np.ndarray:
         """(windows, segments, dims)"""
-        clips, places = self.by_clip(view), zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
+        clips, places = self.by_clip(key), zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
         return np.array([clips[clip][rank] for clip, rank in places])
 
-    @cached_property
-    def fingerprints(self) -> np.ndarray:
-        return self.points(FINGERPRINT)[:, 0]
+    @property
+    def rates(self) -> np.ndarray:
+        return np.array([recording.rate for recording in self.recordings])[self.clips]
+
+    @property
+    def speeds(self) -> np.ndarray:
+        return np.array([log_speed(recording.rpm) for recording in self.recordings])[self.clips]
+
+    def __len__(self) -> int:
+        return len(self.clips)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
         return replace(self, clips=self.clips[rows], ranks=self.ranks[rows])
@@ -57,16 +67,20 @@ class Embeddings:
     def halves(self) -> dict[str, np.ndarray]:
         return self._kept[HALVES]
 
+    def live_channels(self, recording: Recording) -> list[int]:
+        channels: list[int] = self._kept[_CHANNELS].get(recording.digest, _NOTHING).tolist()
+        return channels
+
     def add(self, recording: Recording) -> Condition:
         sound = cache(lambda: self._spectral.listen(recording.audio()))
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
         windows = cache(lambda length: sound().windows(length, count))
-        embedders = {FINGERPRINT: self._spectral.peaks} | {
-            v.key: v.embed for v in self._views if v.covers(recording.domain)
-        }
-        for length in self._lengths if recording.label == "normal" else ():
-            for name, embed in embedders.items() if fills(recording.seconds, length) else ():
-                self._keep(_kind(length, name), recording, lambda: [embed(w) for w in windows(length)])  # noqa: B023
+        views = [view for view in self._views if recording.label == "anomaly" or view.covers(recording.domain)]
+        for length in self._lengths if recording.label != "off" else ():
+            for key, embed in self._spectral.embedders(views).items() if fills(recording.seconds, length) else ():
+                self._keep(_kind(length, key), recording, lambda: [embed(w) for w in windows(length)])  # noqa: B023
+        if not recording.channel:
+            self._keep(_CHANNELS, recording, lambda: recording.live_channels() if sound().audio.channels > 1 else [1])
         self._keep(HALVES, recording, lambda: self._spectral.halves(sound()))
         condition = self._keep(CONDITION, recording, lambda: Condition.of(sound(), self._spectral).to_array())
         return Condition.from_array(condition)
@@ -79,12 +93,13 @@ class Embeddings:
     def table(self, recordings: list[Recording], length: float) -> Table:
         clips = [clip for clip, recording in enumerate(recordings) if fills(recording.seconds, length)]
 
-        def by_clip(view: str) -> list[np.ndarray]:
-            kept = self._kept[_kind(length, view)]
+        def by_clip(key: str) -> list[np.ndarray]:
+            kept = self._kept[_kind(length, key)]
             return [kept.get(recording.digest, _NOTHING) for recording in recordings]
 
         counts = [len(windows) for windows in by_clip(FINGERPRINT) if len(windows)]
-        return Table(np.repeat(clips, counts), np.concatenate([np.arange(count) for count in counts]), by_clip)
+        ranks = [rank for count in counts for rank in range(count)]
+        return Table(recordings, np.repeat(clips, counts).astype(int), np.array(ranks, int), by_clip)
 
     def to_bytes(self) -> bytes:
         """Three arrays for each kind, however many the clips."""
@@ -97,8 +112,8 @@ class Embeddings:
 
 
 @cache
-def _kind(length: float, view: str) -> str:
-    return f"{length:g}/{view}"
+def _kind(length: float, key: str) -> str:
+    return f"{length:g}/{key}"
 
 
 def _unpacked(data: bytes) -> Store:

@@ -1,29 +1,44 @@
 """From one section's recordings to its entry in a manifest."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
-from statistics import median_low
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from models.baseline.calibration import ENOUGH_GROUPS
 from models.baseline.near_copies import grouped
-from models.baseline.outliers import suspects
 from models.baseline.usable_clips import usable_clips
+from models.errors import NotAudio, Unfittable
 from models.recipes import Recipe
-from models.scoring.manifest import DomainEntry, SectionEntry, listening
+from models.scoring.manifest import ChannelEntry, DomainEntry, FaultsEntry, SectionEntry, listening
+from models.scoring.metrics import areas
 from models.scoring.parts import CorruptPart, Parts
+from models.scoring.thresholds import usual_calibration
+from models.scoring.window_fit import Fit
 from models.sound.features import RATE, fills
-from models.sound.recordings import Recording, by_domain, identity, labelled
+from models.sound.recordings import Recording, identity, labelled
+from models.training import notes
 from models.training.embeddings import Embeddings
-from models.training.fit_windows import Baseline, fit_windows
-from models.training.preflight import FEWEST_CLIPS, check_enough
+from models.training.fit_windows import Baseline, WindowFitter
+from models.training.labelled_faults import Faults
+from models.training.preflight import FEWEST_CLIPS, check_enough, counted
+from models.training.screening import screened
 from models.views.extractor import Extractor
 from models.views.spectral import Spectral
-from models.views.view import View
 
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
+_MOST_FAULTS = 200
+_ODDEST = 20
+
+
+@dataclass(frozen=True)
+class _Channel:
+    entry: SectionEntry
+    faults: Faults
+    embeddings: Embeddings
 
 
 @dataclass(frozen=True)
@@ -35,137 +50,140 @@ class SectionFitter:
     def __call__(
         self, recordings: list[Recording], earlier: SectionEntry | None, tick: Callable[[], None]
     ) -> SectionEntry:
+        """Each channel that is live in most normal clips is fitted as if it were a section of its own."""
         normals = labelled("normal", recordings)
-        check_enough(len(normals))
-        spectral = Spectral(_shared_rate(normals))
-        heard = [
-            recording for recording in recordings if recording.rate >= spectral.rate and recording.label != "anomaly"
-        ]
-        lengths = _window_lengths(labelled("normal", heard))
+        check_enough(counted(normals))
+        rate = int(_reached([(recording.rate, recording.pieces) for recording in normals]))
+        if earlier and (earlier.rate, earlier.channel) != (rate, normals[0].channel):
+            earlier = None
+        first = self._channel(recordings, rate, earlier, tick)
+        entry, faults, live = first.entry, [first.faults], first.embeddings.live_channels
+        counts = Counter(channel for recording in normals for channel in live(recording))
+        numbers = sorted(channel for channel, count in counts.items() if 2 * count > len(normals))
+        for number in numbers[1:]:
+            own = [replace(recording, channel=number) for recording in recordings if number in live(recording)]
+            with suppress(Unfittable):
+                other = self._channel(own, rate, earlier.channels.get(number) if earlier else None, tick)
+                if list(other.entry.domains) == list(entry.domains):
+                    entry.channels[number] = ChannelEntry(**vars(other.entry))
+                    entry.suspects = sorted({*entry.suspects, *other.entry.suspects})
+                    faults.append(other.faults)
+        if entry.channels:
+            entry.notes.append(notes.on_channels([numbers[0], *entry.channels]))
+        entry.faults = self._on_faults(entry, faults)
+        return entry
+
+    def _channel(
+        self, recordings: list[Recording], rate: int, earlier: ChannelEntry | None, tick: Callable[[], None]
+    ) -> _Channel:
+        normals, spectral = labelled("normal", recordings), Spectral(rate)
         views = self.recipe.views(spectral, self.extractor, normals[0].section)
-        embeddings = Embeddings(spectral, views, lengths, self._stored(earlier, spectral.rate, normals[0].channel))
-        conditions = {}
-        for recording in heard:
-            conditions[recording.digest] = embeddings.add(recording)
+        wide = [recording for recording in recordings if recording.rate >= min(rate, RATE)]
+        left_out = {
+            r.digest: f"It is sampled below the others' {rate:,} Hz." for r in normals if r.rate < min(rate, RATE)
+        }
+        lengths = _window_lengths(labelled("normal", wide))
+        embeddings = Embeddings(spectral, views, lengths, self._stored(earlier))
+        heard, conditions = [], {}
+        for recording in [r for r in wide if r.label != "anomaly"] + labelled("anomaly", wide)[:_MOST_FAULTS]:
+            try:
+                conditions[recording.digest] = embeddings.add(recording)
+                heard.append(recording)
+            except NotAudio as cause:
+                left_out |= {recording.digest: str(cause)} if recording.label == "normal" else {}
             tick()
 
+        check_enough(counted(labelled("normal", heard)))
         usable = usable_clips(heard, conditions)
-        slow = f"It is sampled below the others' {spectral.rate:,} Hz."
-        left_out = {r.digest: slow for r in normals if r.rate < spectral.rate} | usable.faulty
-        check_enough(len(usable.running))
-        lengths = [length for length in lengths if _fill_every_domain(usable.running, length)]
-        whole = next((view for view in views if view.cue and not view.learned), None)
-        odd = _suspects(usable.running, embeddings, whole, lengths[-1]) if whole else []
-        baseline = self._baseline(
-            [recording for recording in usable.running if recording.digest not in odd], embeddings, bool(odd)
-        )
-        fits = {
-            length: fit_windows(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
+        check_enough(counted(usable.running))
+        lengths = [
+            length
             for length in lengths
-        }
-        calibration = fits[lengths[-1]].calibrations["full"]
-        weights = calibration.weights[calibration.groups.argmax()]
-        scarce = [name for name, n in zip(baseline.names, calibration.groups, strict=True) if n < ENOUGH_GROUPS]
-        notes = _threshold_notes(baseline, scarce)
-        if idle := [
-            view
-            for view, weight in zip(views, weights, strict=True)
-            if view.learned and view.weight.fewest and not weight
-        ]:
-            notes.append(
-                f"The network's weight is zero: calibrating it takes {idle[0].weight.fewest} independent clips that "
-                "it has not trained on. Add normal clips."
-            )
-        if Spectral(max(recording.rate for recording in normals)).band != spectral.band:
-            notes.append(f"Some clips are sampled at only {spectral.rate:,} Hz, so nothing higher up is analysed.")
-        if left_out:
-            notes.append(
-                f"Clips with a recorder's fault were left out ({len(left_out)}). {next(iter(left_out.values()))}"
-            )
-        if loud := usable.usual.loud_stops():
-            notes.append(
-                f"Clips labelled off are louder in some band than any normal one ({loud}), so a fault that sounds like "
-                "them reads as off. Listen to them, and relabel any in which the machine runs."
-            )
-        if odd:
-            notes.append(
-                f"Clips labelled normal that sound unlike the rest were left out ({len(odd)}). Listen to the suspects: "
-                "relabel the faulty ones, and give a rare operating mode its own domain."
-            )
-        return SectionEntry(
+            if counted([r for r in usable.running if fills(r.seconds, length)]) >= FEWEST_CLIPS or length == lengths[0]
+        ]
+        outliers = screened(usable.running, embeddings, views, lengths[-1])
+        baseline = self._baseline([r for r in usable.running if r.digest not in outliers.suspects], embeddings)
+
+        fits, faults = {}, Faults({}, False)
+        for length in lengths:  # a fault is reported as the longest length that it fills hears it
+            fitter = WindowFitter(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
+            fit, found = fitter(embeddings.table(labelled("anomaly", heard), length))
+            fits[length] = self.parts.put(fit.to_bytes())
+            faults = Faults(faults.scores | found.scores, found.weighed) if found else faults
+        calibration = fit.calibrations["full"]
+        weights = calibration.weights[calibration.groups.argmax()] + calibration.guards
+        odd = Counter(r.domain for r in usable.running if r.digest in outliers.suspects)
+        speeds = [recording.rpm for recording in baseline.recordings if recording.rpm]
+        entry = SectionEntry(
             listening=listening(views),
             clips=identity(recordings),
-            rate=spectral.rate,
+            rate=rate,
             band=spectral.band if any(view.min_rate for view in views) else (spectral.mel.low, spectral.mel.high),
             channel=normals[0].channel,
+            speeds=(min(speeds), max(speeds)) if speeds else None,
             usual=usable.usual,
-            left_out=left_out,
-            fits={length: self.parts.put(fit.to_bytes()) for length, fit in fits.items()},
+            left_out=left_out | usable.faulty,
+            fits=fits,
             embeddings=self.parts.put(embeddings.to_bytes()),
             domains={
-                name: DomainEntry(clips=(baseline.domains == index).sum(), calibrated_on=calibration.groups[index])
-                for index, name in enumerate(baseline.names)
+                name: DomainEntry(clips=(baseline.domains == index).sum(), outliers=odd[name], calibrated_on=groups)
+                for index, (name, groups) in enumerate(zip(baseline.names, calibration.groups, strict=True))
             },
             weights={view.name: round(float(weight), 3) for view, weight in zip(views, weights, strict=True)},
-            provisional=bool(scarce),
-            suspects=odd,
-            notes=notes,
+            provisional=bool(calibration.groups.min() < ENOUGH_GROUPS),
+            suspects=outliers.suspects,
+            oddest=_oddest(fit, outliers.recurring),
+            notes=[],
         )
+        short = [name for name, known in zip(baseline.names, fit.domains.known, strict=True) if not known]
+        entry.notes += notes.on_threshold(entry, baseline.grouping.crowded)
+        entry.notes += notes.on_clips(entry, len(outliers.recurring), short)
+        if Spectral(max(recording.rate for recording in normals)).band != spectral.band:
+            entry.notes.append(notes.on_narrow_clips(rate))
+        if self.recipe.network_needs and not any(view.learned and entry.weights[view.name] for view in views):
+            entry.weights.setdefault("network", 0.0)
+            entry.notes.append(notes.on_idle_network(self.recipe.network_needs, bool(self.extractor)))
+        return _Channel(entry, faults, embeddings)
 
-    def _stored(self, earlier: SectionEntry | None, rate: int, channel: int | None) -> bytes | None:
-        """Earlier embeddings, if the section still listens as it did."""
-        if not earlier or (earlier.rate, earlier.channel) != (rate, channel):
-            return None
-        try:
-            return self.parts.get(earlier.embeddings)
-        except CorruptPart:  # they can be made again from the audio
-            return None
+    def _stored(self, earlier: ChannelEntry | None) -> bytes | None:
+        with suppress(CorruptPart):  # they can be made again from the audio
+            return self.parts.get(earlier.embeddings) if earlier else None
+        return None
 
-    def _baseline(self, normals: list[Recording], embeddings: Embeddings, screened: bool) -> Baseline:
+    def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
         grouping = grouped(normals, embeddings.halves)
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = grouping.groups[[recording.digest in trained_on for recording in normals]]
-        return Baseline(normals, grouping, ~np.isin(grouping.groups, seen), screened)
+        return Baseline(normals, grouping, ~np.isin(grouping.groups, seen))
+
+    def _on_faults(self, entry: SectionEntry, channels: list[Faults]) -> FaultsEntry | None:
+        """Each fault by its worst channel."""
+        scores = [max(faults.scores.get(digest, -np.inf) for faults in channels) for digest in channels[0].scores]
+        if not scores:
+            return None
+        calibration = usual_calibration(entry, self.parts)
+        auc, pauc = areas(calibration.scaled(calibration.residuals, 1), np.array(scores))
+        return FaultsEntry(scores=scores, auc=auc, pauc=pauc, weighed=any(faults.weighed for faults in channels))
 
 
-def _suspects(normals: list[Recording], embeddings: Embeddings, view: View, length: float) -> list[str]:
-    found = []
-    for members in by_domain(normal for normal in normals if fills(normal.seconds, length)).values():
-        table = embeddings.table(members, length)
-        points = np.add.reduceat(table.points(view.key)[:, 0], np.flatnonzero(table.ranks == 0))
-        odd = suspects(points / np.bincount(table.clips)[:, None])
-        found += [clip.digest for clip, is_odd in zip(members, odd, strict=True) if is_odd and not clip.reviewed]
-    return found
+def _oddest(fit: Fit, recurring: list[str]) -> dict[str, float]:
+    """The normal clips most worth a listen. A rare sound that recurs is no surprise when held out, yet is one."""
+    calibration = fit.calibrations["full"]
+    digests = [row.tobytes().hex() for row in fit.references.clips[calibration.residual_rows]]
+    scores = dict(zip(digests, calibration.scaled(calibration.residuals, 1).round(2).tolist(), strict=True))
+    ranked = sorted(scores, key=lambda digest: (digest not in recurring, -scores[digest]))
+    return {digest: scores[digest] for digest in ranked[:_ODDEST]}
 
 
-def _shared_rate(normals: list[Recording]) -> int:
-    """The highest sample rate that nine in ten clips of every domain reach. A few narrow clips deafen no section."""
-    wide = [recording for recording in normals if recording.rate >= RATE]
-    counted = wide if len(wide) >= max(FEWEST_CLIPS, len(normals) / 2) else normals
-    rates = [sorted(recording.rate for recording in members) for members in by_domain(counted).values()]
-    return min(ordered[len(ordered) // 10] for ordered in rates)
+def _reached(values: list[tuple[float, int]]) -> float:
+    """The highest that most clips reach, from each one's value and pieces. A few odd clips deafen no section."""
+    ordered = np.sort(np.repeat(*zip(*values, strict=True)))[::-1]
+    return float(ordered[min(len(ordered), max(FEWEST_CLIPS, len(ordered) // 2 + 1)) - 1])
 
 
 def _window_lengths(normals: list[Recording]) -> list[float]:
     """The usual clip's length, and shorter ones for shorter clips."""
-    usual = min(median_low(r.seconds for r in members) for members in by_domain(normals).values())
-    longest = max(1.0, int(2 * usual + 0.2) / 2) if usual <= _LONGEST_WHOLE else _LENGTHS[-1]
+    usual = _reached([(recording.seconds, recording.pieces) for recording in normals])
+    few = len(normals) < FEWEST_CLIPS  # then each must give as many windows as it counts for
+    longest = _LENGTHS[-1] if few or usual > _LONGEST_WHOLE else max(1.0, int(2 * usual + 0.2) / 2)
     return [*(length for length in _LENGTHS if not fills(length, longest)), longest]
-
-
-def _fill_every_domain(normals: list[Recording], length: float) -> bool:
-    return all(any(fills(r.seconds, length) for r in members) for members in by_domain(normals).values())
-
-
-def _threshold_notes(baseline: Baseline, scarce: list[str]) -> list[str]:
-    notes = []
-    if scarce:
-        notes.append(
-            f"The threshold is provisional in {', '.join(scarce)}: it is extrapolated from fewer than {ENOUGH_GROUPS} "
-            "independent clips. Add normal clips from other times."
-        )
-    if crowded := sorted(baseline.grouping.crowded):
-        notes.append(
-            f"The clips of {', '.join(crowded)} seem to come from one recording, so the threshold has an extra margin."
-        )
-    return notes

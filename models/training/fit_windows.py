@@ -1,22 +1,27 @@
 """Fit one section's detectors at one window length, and calibrate them on windows that they have not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from models.baseline.calibration import HeldOut, Scaling, calibrate
+from models.baseline.calibration import Calibration, HeldOut, Scaling, calibrate
 from models.baseline.domains import Domains
 from models.baseline.near_copies import Grouping
 from models.detectors import Arrays
 from models.detectors.base import squared_distances
 from models.errors import Unfittable
-from models.scoring.window_fit import Fit
+from models.scoring.window_fit import Fit, References, shapes
 from models.sound.recordings import Recording, digest_rows
 from models.training.embeddings import Table
+from models.training.fit_speeds import SpeedFitter
+from models.training.labelled_faults import Faults, weigh
+from models.training.preflight import counted
+from models.views.spectral import FINGERPRINT, TREBLE
 from models.views.view import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
+_VARIED = 200  # of them, whose variants are references too
 _RARITIES = 100
 _FEWEST_REFERENCES = 3  # one to hold out, and two to have a spread
 
@@ -28,7 +33,6 @@ class Baseline:
     recordings: list[Recording]
     grouping: Grouping
     unseen: np.ndarray  # per recording: no clip of its group trained the extractor
-    screened: bool = False
 
     @cached_property
     def names(self) -> list[str]:
@@ -39,61 +43,105 @@ class Baseline:
         return np.searchsorted(self.names, [recording.domain for recording in self.recordings])
 
 
-def fit_windows(baseline: Baseline, table: Table, views: list[View], scaling: Scaling) -> Fit:
-    table, typical = _references(table, baseline.domains[table.clips])
-    groups, domains = baseline.grouping.groups[table.clips], baseline.domains[table.clips]
-    unseen = typical & baseline.unseen[table.clips]
-    shares = np.array([view.weight(len(np.unique(groups[unseen if view.learned else typical]))) for view in views])
+class WindowFitter:
+    def __init__(self, baseline: Baseline, table: Table, views: list[View], scaling: Scaling) -> None:
+        self._baseline, self._views, self._scaling = baseline, views, scaling
+        domains = baseline.domains[table.clips]
+        groups, blocks = baseline.grouping.of_windows(table.clips, np.array(baseline.names)[domains])
+        rows, self._places = _references(table, domains)
+        self._table, self._domains, self._groups, self._blocks = table[rows], domains[rows], groups[rows], blocks[rows]
+        self._speeds = SpeedFitter(self._table)
 
-    detectors: dict[str, Arrays] = {}
-    scores = np.full((len(groups), len(views)), np.nan)
-    for index, view in enumerate(views):
-        rows = np.array([view.covers(name) for name in baseline.names])[domains]
-        wanted = rows & (unseen if view.learned else typical)
-        shares[index] *= wanted.any()
-        if shares[index]:
-            if view.learned and view.learned.references == "held_back":
-                rows = wanted
-            if len(np.unique(groups[rows])) < _FEWEST_REFERENCES:
-                raise Unfittable(
-                    f"too few clips for this recipe's `{view.name}` detector; add normal clips to each domain"
-                )
-            points = table[rows].points(view.key)
-            segments = points.shape[1]
-            detectors[view.name], held_out = view.detector.fit_and_hold_out(
-                np.concatenate(points), np.repeat(groups[rows], segments), np.repeat(wanted[rows], segments)
-            )
-            scores[wanted, index] = view.pooled(held_out, int(wanted.sum()))
+    def __call__(self, faults: Table) -> tuple[Fit, Faults | None]:
+        """The fit, and what it makes of the labelled faults."""
+        views, names = self._views, self._baseline.names
+        detectors: dict[str, Arrays] = {}
+        scores = np.full((len(self._domains), len(views)), np.nan)
+        shares, growth = np.zeros(len(views)), np.zeros(len(views))
+        for index, view in enumerate(views):
+            rows, wanted = self._rows(view)
+            if share := view.weight(len(np.unique(self._groups[wanted]))):
+                shares[index] = share
+                detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)
+                growth[index] = self._speeds.growth(view, rows)
+        for name in names:
+            if not any(view.name in detectors and view.covers(name) and not view.detector.guard for view in views):
+                raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")
 
-    for name in baseline.names:
-        if not any(
-            share and view.covers(name) and not view.detector.guard for share, view in zip(shares, views, strict=True)
-        ):
-            raise Unfittable(
-                f"no view that domain {name!r} can calibrate; add normal clips, or train with other settings"
-            )
+        clips = counted([self._baseline.recordings[clip] for clip in np.unique(self._table.clips)])
+        held = HeldOut(scores, self._domains, self._groups, names, clips, self._baseline.grouping.crowded)
+        treble = np.array([view.min_rate > 0 for view in views])
 
-    held = HeldOut(scores, domains, groups, baseline.names, baseline.grouping.crowded, baseline.screened)
-    calibrations = {"full": calibrate(held, views, shares, scaling)}
-    if any(treble := np.array([view.min_rate > 0 for view in views])):
-        calibrations["narrow"] = calibrate(held, views, shares * ~treble, scaling)
-    centre = table.fingerprints.mean(axis=0)
-    digests = digest_rows(recording.digest for recording in baseline.recordings)
-    trebles = next((table.points(v.key)[:, 0] for v in views if v.min_rate and v.name in detectors), np.empty(0))
-    cues = [table.points(view.key)[:, 0] for view in views if view.cue and view.name in detectors]
-    crowded = np.array([name in held.crowded for name in baseline.names])
-    places = Domains.of(cues or [table.fingerprints], domains, crowded)
-    return Fit(centre, table.fingerprints - centre, trebles, digests[table.clips], places, detectors, calibrations)
+        def calibrated(shares: np.ndarray) -> Calibration:
+            return calibrate(held, views, shares, self._scaling)
+
+        fit = Fit(
+            self._references(bool(treble.any())),
+            Domains.of(shapes(self._table.points(FINGERPRINT)), self._domains, np.isin(names, list(held.crowded))),
+            self._speeds.curves,
+            growth,
+            detectors,
+            {},
+        )
+        shares, report = weigh(fit, views, shares, calibrated, faults) if len(faults) else (shares, None)
+        calibrations = {"full": calibrated(shares)} | ({"narrow": calibrated(shares * ~treble)} if treble.any() else {})
+        return replace(fit, calibrations=calibrations), report
+
+    def _rows(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """The windows that are a view's references, and those of them that calibrate it."""
+        rows = np.array([view.covers(name) for name in self._baseline.names])[self._domains]
+        rows &= self._table.rates >= view.min_rate
+        wanted = rows & (self._places < _SAMPLE) & (self._baseline.unseen[self._table.clips] | (not view.learned))
+        return wanted if view.learned and view.learned.references == "held_back" else rows, wanted
+
+    def _detector(self, view: View, rows: np.ndarray, wanted: np.ndarray) -> tuple[Arrays, np.ndarray]:
+        """And the wanted windows' held-out scores."""
+        blocks, wanted = self._blocks[rows], wanted[rows]
+        if len(np.unique(blocks)) < _FEWEST_REFERENCES:
+            raise Unfittable(f"too few clips for this recipe's `{view.name}` detector; add normal clips of each kind")
+        points = self._table[rows].points(view.key)
+        expected = self._speeds.expected(view.key, rows, points)
+        references = points - expected
+        if view.variants:
+            varied = self._places[rows] < _VARIED
+            variants = view.variants(points[varied, 0])[:, :, None] - expected[varied]
+            references = np.concatenate([references, *variants])
+            blocks = np.concatenate([blocks, *[blocks[varied]] * len(variants)])
+            wanted = np.pad(wanted, (0, len(blocks) - len(wanted)))
+        segments = points.shape[1]
+        fit, held_out = view.detector.fit_and_hold_out(
+            np.concatenate(references), np.repeat(blocks, segments), np.repeat(wanted, segments)
+        )
+        return fit, view.pooled(held_out, int(wanted.sum()))
+
+    def _references(self, has_treble: bool) -> References:
+        table, everything = self._table, np.ones(len(self._domains), bool)
+
+        def residuals(key: str) -> np.ndarray:
+            points = table.points(key)
+            return (points - self._speeds.expected(key, everything, points))[:, 0]
+
+        fingerprints, trebles = residuals(FINGERPRINT), np.empty(0)
+        if has_treble:
+            trebles, wide = residuals(TREBLE), table.rates >= max(view.min_rate for view in self._views)
+            trebles[~wide] = np.median(trebles[wide], axis=0) if wide.any() else 0
+        centre, digests = fingerprints.mean(axis=0), digest_rows(r.digest for r in self._baseline.recordings)
+        return References(centre, fingerprints - centre, trebles, digests[table.clips], self._domains)
 
 
-def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:
-    """A sample of each domain, which calibrates; and the windows least like it, so that no rare sound is lost."""
+def _references(table: Table, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of each domain, which calibrates; and the windows least like it, so that no rare sound is lost.
+
+    With each row comes its place in its domain's sample, which is past the end for the rare ones.
+    """
     order = np.lexsort((table.clips, table.ranks))
-    sample = np.concatenate([order[domains[order] == domain][:_SAMPLE] for domain in np.unique(domains)])
+    samples = [order[domains[order] == domain][:_SAMPLE] for domain in np.unique(domains)]
+    sample = np.concatenate(samples)
     rest = np.setdiff1d(order, sample)
     rare = []
     if len(rest):
-        points = table.fingerprints - table.fingerprints.mean(axis=0)
+        points = table.points(FINGERPRINT)[:, 0]
+        points -= points.mean(axis=0)
         others = points[rest]
         blocks = np.array_split(others, len(rest) // _SAMPLE + 1)
         gaps = np.concatenate([squared_distances(block, points[sample]).min(axis=1) for block in blocks])
@@ -101,5 +149,5 @@ def _references(table: Table, domains: np.ndarray) -> tuple[Table, np.ndarray]:
             rare.append(int(gaps.argmax()))
             gaps = np.minimum(gaps, squared_distances(others[rare[-1:]], others)[0])
             gaps[rare] = -1
-    rows = np.concatenate([sample, rest[rare]])
-    return table[rows], np.arange(len(rows)) < len(sample)
+    places = [*(np.arange(len(rows)) for rows in samples), np.full(len(rare), _SAMPLE)]
+    return np.concatenate([sample, rest[rare]]), np.concatenate(places)

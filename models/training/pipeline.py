@@ -3,24 +3,19 @@
 from dataclasses import dataclass, field
 from itertools import count
 
-import numpy as np
-
 from models.baseline.calibration import DEFAULT_RATE
-from models.errors import Refusal, Unfittable
+from models.errors import NotAudio, Refusal, Unfittable
 from models.progress import Progress
-from models.recipes import Choice, NetworkRecipe, Recipe
+from models.recipes import Choice, NetworkRecipe, Recipe, TrainingSet
 from models.recipes.base import PublishedRecipe
-from models.scoring.manifest import FaultsEntry, Manifest, SectionEntry
-from models.scoring.metrics import areas
-from models.scoring.model import Model
+from models.recipes.encoder import Encoder
+from models.scoring.manifest import Manifest, SectionEntry
 from models.scoring.parts import Parts, Shelf
-from models.scoring.thresholds import at_rate, usual_calibration
+from models.scoring.thresholds import at_rate
 from models.sound.recordings import Recording, by_section, identity, labelled
 from models.training.fit_section import SectionFitter
 from models.training.preflight import census, check_trainable
 from models.views.extractor import ExtractorEntry
-
-_MOST_FAULTS = 200  # a section's labelled faults that are scored for its report
 
 
 @dataclass(frozen=True)
@@ -43,7 +38,12 @@ def train(job: Job, choice: Choice) -> Manifest:
     normals = labelled("normal", job.recordings)
     check_trainable(choice, job.machine_type, census(normals))
     recipe = choice.recipe()
-    if not isinstance(recipe, NetworkRecipe):
+    if isinstance(recipe, Encoder):
+        from models.nets.pretrained import imported  # torch takes seconds to load
+
+        extractor = imported(recipe, labelled("normal", job.own), job.parts, job.progress.share(0, 0.2))
+        return _fit(job, choice.name, recipe, extractor, {}, job.progress.share(0.2, 1))
+    if not isinstance(recipe, NetworkRecipe) or not recipe.is_of_use(labelled("normal", job.own)):
         return _fit(job, choice.name, recipe, None, {}, job.progress)
 
     from models import nets  # torch takes seconds to load, and only this needs it
@@ -52,7 +52,7 @@ def train(job: Job, choice: Choice) -> Manifest:
     recipe = choice.recipe(device.type)
     assert isinstance(recipe, NetworkRecipe)
     progress = job.progress.about(f"{recipe.preset} preset") if isinstance(recipe, PublishedRecipe) else job.progress
-    training_set = recipe.training_set(job.machine_type, normals)
+    training_set = _training_set(recipe, job.machine_type, normals)
     name = training_set.identity(recipe)
     try:
         extractor = ExtractorEntry.model_validate_json(job.checkpoints[name])
@@ -62,9 +62,33 @@ def train(job: Job, choice: Choice) -> Manifest:
     return _fit(job, choice.name, recipe, extractor, {}, progress.share(0.8, 1))
 
 
+def _training_set(recipe: NetworkRecipe, machine_type: str, normals: list[Recording]) -> TrainingSet:
+    """Without the clips whose audio is lost. The fit names those."""
+    chosen = recipe.training_set(machine_type, normals)
+
+    def readable(sections: dict[str, list[Recording]]) -> dict[str, list[Recording]]:
+        return by_section(clip for clips in sections.values() for clip in clips if _is_readable(clip))
+
+    if not (own := readable(chosen.own)):
+        raise Refusal(f"The audio of the normal clips of {machine_type!r} is lost. Restore it, or upload others.")
+    return TrainingSet(own, readable(chosen.others))
+
+
+def _is_readable(recording: Recording) -> bool:
+    try:
+        recording.audio()
+    except NotAudio:
+        return False
+    return True
+
+
 def refit(job: Job, previous: Manifest) -> Manifest:
     """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
     return _fit(job, previous.recipe, previous.stored_recipe(), previous.extractor, previous.sections, job.progress)
+
+
+def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
+    return parts.are_whole(part for channel in (entry, *entry.channels.values()) for part in channel.fits.values())
 
 
 def _fit(
@@ -84,30 +108,19 @@ def _fit(
         sections={},
         skipped={},
     )
-    model = Model(manifest, job.parts)
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings) and job.parts.are_whole(entry.fits.values()):
+        if entry and entry.clips == identity(recordings) and _is_whole(entry, job.parts):
             manifest.sections[section] = entry
             continue
         try:
-            entry = fit_section(recordings, entry, lambda: progress(next(done) / len(own), "fitting detectors"))
+            entry = fit_section(recordings, entry, lambda: progress(min(1, next(done) / len(own)), "fitting detectors"))
         except Unfittable as cause:  # one section never blocks its type
             manifest.skipped[section] = str(cause)
             continue
-        manifest.sections[section] = entry
-        if faults := labelled("anomaly", recordings):
-            entry.faults = _on_faults(model, section, faults[:_MOST_FAULTS])
         manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.parts)
     if not manifest.sections:
         causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
         raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
     return manifest
-
-
-def _on_faults(model: Model, section: str, faults: list[Recording]) -> FaultsEntry:
-    calibration = usual_calibration(model.manifest.sections[section], model.parts)
-    scores = np.array([model.score(section, fault.audio()).score for fault in faults])
-    auc, pauc = areas(calibration.scaled(calibration.residuals, 1), scores)
-    return FaultsEntry(scores=scores.tolist(), auc=auc, pauc=pauc)

@@ -2,22 +2,27 @@
 
 from models.errors import Refusal, Unfittable
 from models.recipes import Choice
-from models.sound.recordings import Recording, by, by_section
+from models.sound.recordings import PIECE_SECONDS, Recording, by, by_section
 
 FEWEST_CLIPS = 5
 
-Census = dict[str, list[int]]  # for each machine type, its sections' numbers of normal clips
+Census = dict[str, list[int]]  # for each machine type, its sections' numbers of normal clips, in `pieces`
+
+
+def counted(recordings: list[Recording]) -> int:
+    return sum(recording.pieces for recording in recordings)
 
 
 def census(normals: list[Recording]) -> Census:
     types = by(lambda recording: recording.machine_type, normals)
-    return {name: [len(clips) for clips in by_section(recordings).values()] for name, recordings in types.items()}
+    return {name: [counted(clips) for clips in by_section(recordings).values()] for name, recordings in types.items()}
 
 
 def check_enough(count: int) -> None:
     if count < FEWEST_CLIPS:
         raise Unfittable(
-            f"too few normal clips ({count}); upload at least {FEWEST_CLIPS}, and 20 or more for a firm threshold"
+            f"too few normal clips ({count}); upload at least {FEWEST_CLIPS}, and 20 or more for a firm threshold "
+            f"(a long recording counts as one for each {PIECE_SECONDS} seconds)"
         )
 
 

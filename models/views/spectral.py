@@ -5,20 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, wraps
 
 import numpy as np
+import scipy
 
 from models.detectors import Detector, Gmm
-from models.detectors.ceiling import Ceiling
+from models.detectors.level_range import LevelRange
 from models.sound.audio import Audio
 from models.sound.features import RATE, Frontend, Sound, Window, decibels, magnitudes, power
+from models.views.impacts import SHORT, impacts
 from models.views.view import View, Weight
 
 MEL = Frontend(fft=512, hop=200, mels=64)
 BANDS = 8
-FINGERPRINT = "fingerprint@1"  # the key of the peaks by which windows are found alike
-HALVES = "halves@1"
+# Keys of what is stored beside the views. Raise a version as you would a view's.
+FINGERPRINT, TREBLE, HALVES = "fingerprint@2", "treble@1", "halves@2"
+SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
 
 _USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
+_SLIP = 1.02  # a machine's speed wanders so far with its load and its mains
+_TREBLE_FLOOR = 1e-5  # of the clip's level
 _SUSTAINED = 200  # frames: 2.5 s
 _RANK_DECAY = 0.78  # at 80 frames a second, about the loudest 60 ms count
 _RANKS = 32  # later ranks weigh under a thousandth together
@@ -52,6 +57,10 @@ class Spectral:
         return replace(MEL, high=min(MEL.high, _USABLE * self.rate))
 
     @cached_property
+    def short(self) -> Frontend:
+        return replace(SHORT, high=self.mel.high)
+
+    @cached_property
     def treble_rate(self) -> int:
         """The lowest rate that holds the treble band; 0 where there is none."""
         return next((rate for rate in _TREBLE_RATES if rate <= self.rate), 0)
@@ -70,32 +79,55 @@ class Spectral:
         """A clip as this section hears it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
             audio = replace(audio, samples=Sound(audio).samples(self.rate), rate=self.rate)
-        return Sound(audio)
-
-    @property
-    def _summaries(self) -> list[Callable[[Window], np.ndarray]]:
-        return [self.peaks, self.events, self.falls, self.rhythm]
+        return Sound(replace(audio, samples=audio.samples[round(SETTLING * audio.rate) :]))
 
     def views(self, detector: Detector) -> list[View]:
-        views = [View(embed.__name__, embed, detector) for embed in self._summaries]
-        gaussian = Gmm(1, shrinkage=0.01)
-        views.append(View("joint", self.joint, gaussian, Weight(12, fewest=60, half_at=250), cue=True))
-        views.append(View("loudness", self.loudness, Ceiling()))
+        views = [
+            View("peaks", self.peaks, detector, variants=self.slipped, version=2),
+            View("events", self.events, detector, variants=self.slipped, version=2),
+            View("falls", self.falls, detector, version=2),
+            View("rhythm", self.rhythm, detector, version=2),
+            View("impacts", self.impacts, Gmm(1, shrinkage=0.15)),
+            View("joint", self.joint, Gmm(1, shrinkage=0.01), Weight(fewest=60), screens=True, version=2),
+            View("loudness", self.loudness, LevelRange(), version=2),
+        ]
         if self.treble_rate:
-            views.append(View("highs", self.highs, detector, min_rate=self.treble_rate))
+            views.append(View("highs", self.highs, detector, min_rate=self.treble_rate, version=2))
         return views
+
+    def embedders(self, views: list[View]) -> dict[str, Callable[[Window], np.ndarray]]:
+        """By key: the views', and those that explanations draw on."""
+        treble = {TREBLE: self.treble_peaks} if any(view.min_rate for view in views) else {}
+        return {FINGERPRINT: self.fingerprint, **treble, **{view.key: view.embed for view in views}}
+
+    def slipped(self, spectra: np.ndarray) -> np.ndarray:
+        """As they would be if the machine ran a little faster, and a little slower: (n, bins) -> (2, n, bins)."""
+        return spectra @ _slips(self.mel)
+
+    @_once
+    def fingerprint(self, window: Window) -> np.ndarray:
+        """Each bin's loudest moments, at the level at which they were recorded."""
+        return _loudest(window.spectrogram(self.mel))
+
+    @_once
+    def treble_peaks(self, window: Window) -> np.ndarray:
+        return _loudest(window.spectrogram(self.treble))
+
+    @_once
+    def _level(self, window: Window) -> np.ndarray:
+        return level(self.fingerprint(window))
 
     @_once
     def peaks(self, window: Window) -> np.ndarray:
         """Each bin's loudest moments: tones, hiss and impacts all show."""
-        return _loudest(window.spectrogram(self.mel))
+        return self.fingerprint(window) - self._level(window)
 
     @_once
     def events(self, window: Window) -> np.ndarray:
         """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
         levels = window.spectrogram(self.mel)
         loudest = np.argsort(-np.einsum("fb->f", levels))[:_RANKS]
-        return _rank_weights(len(loudest)) @ levels[loudest]
+        return _rank_weights(len(loudest)) @ levels[loudest] - self._level(window)
 
     @_once
     def falls(self, window: Window) -> np.ndarray:
@@ -111,29 +143,46 @@ class Spectral:
         swings = magnitudes((levels - levels.mean(axis=1, keepdims=True)) * taper) ** 2
         return decibels(swings @ paces, 1e-4).reshape(1, -1)
 
+    def impacts(self, window: Window) -> np.ndarray:
+        return impacts(window.spectrogram(self.short))
+
     def joint(self, window: Window) -> np.ndarray:
-        """All of the above at once. Many clips show how the background moves them, and it then drops out."""
-        return np.concatenate([summary(window) for summary in self._summaries], axis=1)
+        """The first four at once. Many clips show how the background moves them, and it then drops out."""
+        return np.hstack([self.peaks(window), self.events(window), self.falls(window), self.rhythm(window)])
 
     def halves(self, sound: Sound) -> np.ndarray:
         """The steady spectrum of each half of a clip: (2, bins)."""
         return np.array([np.median(half, axis=0) for half in np.array_split(sound.spectrogram(self.mel), 2)])
 
     def loudness(self, window: Window) -> np.ndarray:
-        """The highest level that lasts: the other views would share a plain rise out over their bands."""
+        """The highest level that lasts, which the other views are deaf to, and the shape of the spectrum."""
         energy = self._powers(window).sum(axis=0).cumsum(dtype=np.float64) * (self.mel.bins / BANDS)
         span = min(_SUSTAINED, len(energy) - 1)
-        return decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)[None].astype(np.float32)
+        highest = decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)
+        return np.hstack([highest[None], banded(self.peaks(window))], dtype=np.float32)
 
     @_once
     def _powers(self, window: Window) -> np.ndarray:
         """(bands, frames)"""
         return banded(power(window.spectrogram(self.mel))).T.copy()
 
-    @_once
     def highs(self, window: Window) -> np.ndarray:
         """The peaks above 7.5 kHz, where leaks and dry bearings are heard first."""
-        return _loudest(window.spectrogram(self.treble))
+        heard = np.maximum(0, power(self.treble_peaks(window)) - 2 * self.treble.floor)  # dither follows no gain
+        return decibels(heard / power(self._level(window)), _TREBLE_FLOOR)
+
+
+def level(fingerprints: np.ndarray) -> np.ndarray:
+    """The bins' mean amplitude, in dB: (n, bins) -> (n, 1). Their mean power would follow a hall's rumble."""
+    return 2 * decibels(power(fingerprints / 2).mean(axis=1, keepdims=True))
+
+
+@cache
+def _slips(mel: Frontend) -> np.ndarray:
+    """Matrices that move a spectrum along its frequencies. They do as well as resampling the sound."""
+    centres, bins = mel.edges()[1:-1], np.arange(mel.bins)
+    places = [np.interp(centres * factor, centres, bins) for factor in (_SLIP, 1 / _SLIP)]
+    return np.asarray(scipy.interpolate.CubicSpline(bins, np.eye(mel.bins))(places).swapaxes(1, 2), np.float32)
 
 
 def banded(values: np.ndarray) -> np.ndarray:

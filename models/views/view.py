@@ -13,12 +13,11 @@ from models.sound.features import Window
 class Weight:
     """How much a view counts, by the number of independent clips that calibrate it."""
 
-    most: float = 1.0
+    share: float = 1.0
     fewest: int = 0  # below this it has none
-    half_at: int = 0
 
     def __call__(self, groups: int) -> float:
-        return self.most * groups / (groups + self.half_at) if groups >= max(1, self.fewest) else 0.0
+        return self.share if groups >= max(1, self.fewest) else 0.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,8 @@ class View:
     detector: Detector
     weight: Weight = Weight()
     learned: Learned | None = None
-    cue: bool = False  # once it has weight, it tells the domains apart, and a window between two is held to both
+    variants: Callable[[np.ndarray], np.ndarray] | None = None  # (n, dims) -> (k, n, dims), which are as normal
+    screens: bool = False  # outliers among the normal clips are sought in it
     min_rate: int = 0  # clips sampled more slowly are judged without it
     version: int = 1  # raise it when `embed` gives other values: stored models are then refitted
 
@@ -50,10 +50,6 @@ class View:
     def covers(self, domain: str) -> bool:
         domains = self.learned.domains if self.learned else "all"
         return domains == "all" or (domains == "source") == (domain == SOURCE)
-
-    def points(self, windows: list[Window]) -> np.ndarray:
-        """(windows * segments, dims)"""
-        return np.concatenate([self.embed(window) for window in windows])
 
     def pooled(self, scores: np.ndarray, windows: int) -> np.ndarray:
         """(windows * segments,) -> (windows,)"""

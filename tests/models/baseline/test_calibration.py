@@ -13,7 +13,7 @@ VIEWS = [View("only", None, Density())]
 def calibrated(*domains, scaling=by_spread):
     scores = np.concatenate(domains)
     numbers = np.repeat(np.arange(len(domains)), [len(domain) for domain in domains])
-    held = HeldOut(scores[:, None], numbers, np.arange(len(scores)), ["source", "target"][: len(domains)], frozenset())
+    held = HeldOut(scores[:, None], numbers, np.arange(len(scores)), ["source", "target"][: len(domains)], len(scores))
     return calibrate(held, VIEWS, np.ones(1), scaling)
 
 
@@ -45,9 +45,32 @@ def test_one_threshold_serves_domains_whose_raw_scores_differ():
         assert 0.03 < (scaled > 1).mean() < 0.07
 
 
-def test_a_window_between_two_domains_is_held_to_the_middle():
+def test_a_window_is_held_to_the_most_lenient_domain_that_it_may_be_of():
     calibration = calibrated(np.linspace(-0.5, 0.5, 30), np.linspace(2.5, 3.5, 30))
-    assert calibration.deviations(np.array([[1.5]]), np.array([[0.5, 0.5]])) == pytest.approx(0)
+    doubtful, sure = calibration.deviations(np.array([[3.0], [3.0]]), np.array([[0.7, 0.3], [0.99, 0.01]]))
+    assert doubtful == pytest.approx(0, abs=1e-6)
+    assert sure > 5
+
+
+def test_a_domain_of_ten_beside_990_gets_the_chosen_rate_though_it_varies_more():
+    rng, rates = np.random.default_rng(0), []
+    for _ in range(100):
+        calibration = calibrated(rng.normal(0, 0.2, 990), rng.normal(0.5, 0.3, 10))
+        deviations = calibration.deviations(rng.normal(0.5, 0.3, (200, 1)), np.tile([0.6, 0.4], (200, 1)))
+        rates.append((calibration.scaled(deviations, 1) > 1).mean())
+    assert np.mean(rates) < 0.07
+
+
+def test_the_one_view_that_hears_a_fault_decides_at_the_same_rate():
+    rng, views = np.random.default_rng(0), [View(str(n), None, Density()) for n in range(6)]
+    held = HeldOut(rng.normal(0, 0.25, (300, 6)), np.zeros(300, int), np.arange(300), ["source"], 300)
+    calibration, fresh = calibrate(held, views, np.ones(6), by_spread), rng.normal(0, 0.25, (5_000, 6))
+    flagged = [
+        (calibration.scaled(calibration.deviations(fresh + shift * np.eye(6)[0], np.ones((5_000, 1))), 1) > 1).mean()
+        for shift in (0, 1)
+    ]
+    assert 0.03 < flagged[0] < 0.07
+    assert flagged[1] > 0.9  # their mean would find half
 
 
 def test_the_worst_of_many_windows_is_flagged_no_more_often():
@@ -57,11 +80,11 @@ def test_the_worst_of_many_windows_is_flagged_no_more_often():
 
 
 def test_range_scaling_gives_the_domains_one_mean_and_one_maximum():
-    source, target = np.array([1.0, 2, 3, 6]), np.array([10.0, 20, 30])
+    source, target = np.arange(4.0).repeat(5) + np.resize([0, 0, 0, 1, -1], 20), np.resize([10.0, 20, 30], 21)
     calibration = calibrated(source, target, scaling=by_range)
-    # Less their means, the highest are 3 and 10, so the target's scores shrink by 0.3.
+    # Less their means, the highest are 2.5 and 10, so the target's scores shrink by 0.25.
     np.testing.assert_allclose(
-        scores(calibration, target, 1), scores(calibration, 3 + 0.3 * (target - 20), 0), atol=1e-9
+        scores(calibration, target, 1), scores(calibration, 1.5 + 0.25 * (target - 20), 0), atol=1e-9
     )
 
 

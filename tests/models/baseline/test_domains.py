@@ -7,14 +7,13 @@ SHIFT = np.resize([1.0, -1.0], 32)
 
 
 def windows(rng, count, shift=0.0):
-    """The level swings far more than the domains differ. The second cue is noise, on another scale."""
-    levels = 10 * rng.normal(size=(count, 1)) + rng.normal(size=(count, 32)) + shift * SHIFT
-    return [levels, 1_000 * rng.normal(size=(count, 8))]
+    """The level swings far more than the domains differ."""
+    return 10 * rng.normal(size=(count, 1)) + rng.normal(size=(count, 32)) + shift * SHIFT
 
 
 def fitted(rng, shift, crowded=False):
-    cues = [np.vstack(pair) for pair in zip(windows(rng, 990), windows(rng, 10, shift), strict=True)]
-    return Domains.of(cues, np.repeat([0, 1], [990, 10]), np.array([False, crowded]))
+    points = np.vstack([windows(rng, 990), windows(rng, 10, shift)])
+    return Domains.of(points, np.repeat([0, 1], [990, 10]), np.array([False, crowded]))
 
 
 def test_a_domain_of_ten_is_told_from_one_of_990():

@@ -61,7 +61,7 @@ def test_one_section_with_eight_clips_finds_a_fault_and_says_that_the_network_ha
     entry = model.manifest.sections["P/00"]
     assert entry.weights["network"] == 0
     assert entry.provisional
-    assert any("weight is zero" in note for note in entry.notes)
+    assert any("No neural network" in note for note in entry.notes)
     assert model.judge("P/00", heard(wav(100))).status == "normal"
     assert model.judge("P/00", heard(wav(100, fault=BEARING))).status == "anomalous"
 

@@ -158,10 +158,12 @@ def test_clips_recorded_minutes_apart_are_one_group():
     assert grouped([replace(clip, group="one tape") for clip in clips]).crowded == {"source"}
 
 
-def test_a_domain_that_is_all_one_recording_says_so():
-    cuts = [recording(encode(cut)) for cut in np.split(Machine("rotating", 1).record(0, 20.0), 10)]
-    for clips, is_one in ((cuts, True), ([recording(wav(take)) for take in range(10)], False)):
-        assert any("one recording" in note for note in fitted(clips).manifest.sections["P/00"].notes) == is_one
+def test_clips_of_a_very_steady_machine_are_one_recording_only_if_they_say_so():
+    cuts = [encode(cut) for cut in np.split(PUMP.record(0, 40.0), 20)]
+    for group in ("tape", None):
+        entry = fitted([recording(cut, group=group) for cut in cuts]).manifest.sections["P/00"]
+        assert any("one recording" in note for note in entry.notes) == bool(group)
+        assert entry.domains["source"].calibrated_on == (4 if group else 20)
 
 
 def test_unmarked_cuts_of_one_recording_are_found_by_their_sound():

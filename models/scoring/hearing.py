@@ -1,0 +1,78 @@
+"""One channel of a clip, window by window, as one fit hears it."""
+
+from functools import cache, cached_property
+
+import numpy as np
+
+from models.scoring.explanation import Explanation, differing_bands, differing_moments
+from models.scoring.window_fit import Fit
+from models.sound.features import Sound
+from models.views.spectral import FINGERPRINT, TREBLE, Spectral, banded
+from models.views.view import View
+
+
+class Hearing:
+    def __init__(
+        self, spectral: Spectral, views: list[View], fit: Fit, length: float, sound: Sound, speed: float, channels: int
+    ) -> None:
+        """`channels` are judged in all, and share one false-alarm rate as a clip's windows do."""
+        self.audio, self._spectral, self._fit, self._length, self._channels = (
+            sound.audio,
+            spectral,
+            fit,
+            length,
+            channels,
+        )
+        self.narrow = "narrow" in fit.calibrations and sound.audio.rate < spectral.treble_rate
+        self._calibration = fit.calibrations["narrow" if self.narrow else "full"]
+        windows = self._windows = sound.windows(length)
+        embedders = spectral.embedders(views)
+        self._points = cache(lambda key: np.array([embedders[key](window) for window in windows]))
+        self._speeds = fit.speeds(self._points, np.full(len(windows), speed))
+        scores, odds = fit.scores(views, self._calibration, self._points, self._speeds)
+        self._deviations = self._calibration.deviations(scores, odds)
+        self._scores = self._calibration.scaled(self._deviations, self._chances(sound.audio.seconds))
+        self._worst = int(self._scores.argmax())
+        self.score, self.domain = float(self._scores[self._worst]), int(odds[self._worst].argmax())
+
+    def threshold(self, false_alarm_rate: float) -> float:
+        return self._calibration.threshold(false_alarm_rate, self._chances(self.audio.seconds))
+
+    def pieces(self, count: int) -> np.ndarray:
+        """What so many consecutive pieces would score as clips of their own."""
+        worst = np.array([run.max() for run in np.array_split(self._deviations, count)])
+        return self._calibration.scaled(worst, self._chances(self.audio.seconds / count))
+
+    def sounds_like(self, domains: np.ndarray) -> bool:
+        """Whether most windows are most like a normal one of the marked domains."""
+        return bool(domains[self._fit.references.domains[self._nearest]].mean() > 0.5)
+
+    def explanation(self, threshold: float) -> Explanation:
+        """A normal clip gets only what its section's history shows."""
+        references, worst, nearest = self._fit.references, self._worst, self._nearest[self._worst]
+        differences = self._fingerprints - references.centre - references.fingerprints[self._nearest]
+        bands, moments = [], []
+        if len(flagged := np.flatnonzero(self._scores > threshold)):
+            bands = differing_bands(self._spectral.mel, differences[worst])
+            if references.trebles.size and not self.narrow:
+                trebles = self._fit.residual(TREBLE, self._points, self._speeds)
+                bands += differing_bands(self._spectral.treble, trebles[worst, 0] - references.trebles[nearest])
+            normal_peaks = self._points(FINGERPRINT)[flagged, 0] - differences[flagged]
+            moments = differing_moments(self._spectral, [self._windows[index] for index in flagged], normal_peaks)
+        return Explanation(
+            nearest=references.clips[nearest].tobytes().hex(),
+            bands=sorted(bands, key=lambda band: -abs(band.decibels)),
+            drift=banded(differences[worst]).astype(float).round(1).tolist(),
+            moments=moments,
+        )
+
+    def _chances(self, seconds: float) -> float:
+        return max(1.0, seconds / self._length) * self._channels
+
+    @cached_property
+    def _fingerprints(self) -> np.ndarray:
+        return self._fit.residual(FINGERPRINT, self._points, self._speeds)[:, 0]
+
+    @cached_property
+    def _nearest(self) -> np.ndarray:
+        return self._fit.references.nearest(self._fingerprints)

@@ -1,0 +1,51 @@
+"""Learn how a section's sound follows its speed, and how well that tells the speeds in between."""
+
+import numpy as np
+
+from models.baseline.speeds import Curve, expected, stepped
+from models.training.embeddings import Table
+from models.views.spectral import FINGERPRINT
+from models.views.view import View
+
+_TRIED = 400  # windows with which the curves are tried
+
+
+class SpeedFitter:
+    """It changes nothing unless most windows tell their speed, and those are of several speeds."""
+
+    def __init__(self, table: Table) -> None:
+        self.curves: dict[str, Curve] = {}
+        self._table, self._speeds = table, table.speeds
+        told = np.isfinite(self._speeds)
+        self._varies = told.mean() >= 0.5 and bool(stepped(self._speeds[told]).any())
+        if self._varies:
+            points = table.points(FINGERPRINT)
+            curve = Curve.of(self._speeds[told], stepped(self._speeds[told]), points[told])
+            self._speeds = np.where(told, self._speeds, curve.guess(points[:, 0]))
+            self._steps = stepped(self._speeds)
+
+    def expected(self, key: str, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Learn an embedding's curve from these rows, and give the part of each that its speed explains."""
+        if not self._varies:
+            return np.zeros_like(points[:, :1])
+        self.curves[key] = Curve.of(self._speeds[rows], self._steps[rows], points)
+        return expected(self._speeds[rows], self._steps[rows], points)
+
+    def growth(self, view: View, rows: np.ndarray) -> float:
+        """Leave each learned speed out of the curve, and see how much higher its windows then score."""
+        rows = np.flatnonzero(rows)[:_TRIED]
+        if not self._varies or view.detector.guard or len(rows) < 6 or len(np.unique(steps := self._steps[rows])) < 2:
+            return 0.0
+        speeds, points = self._speeds[rows], self._table[rows].points(view.key)
+        residuals, strays, gaps = points - expected(speeds, steps, points), np.empty_like(points), np.empty(len(rows))
+        for step in np.unique(steps):
+            out = steps == step
+            curve = Curve.of(speeds[~out], steps[~out], points[~out])
+            strays[out], gaps[out] = points[out] - curve(speeds[out]), curve.gaps(speeds[out])
+        references = residuals[::2]
+        fit = view.detector.fit(np.concatenate(references), np.arange(len(references)).repeat(points.shape[1]))
+        usual, strayed = (
+            view.pooled(view.detector.score(fit, np.concatenate(tried[1::2])), len(rows) // 2)
+            for tried in (residuals, strays)
+        )
+        return max(0.0, float(np.expm1(2 * (strayed - usual).mean()) / (gaps[1::2].mean() + 0.01)))

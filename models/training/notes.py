@@ -1,0 +1,66 @@
+"""What a model tells the people who rely on it."""
+
+from collections.abc import Iterator
+
+from models.baseline.calibration import ENOUGH_GROUPS
+from models.nouns import SOURCE
+from models.scoring.manifest import SectionEntry
+
+
+def on_threshold(entry: SectionEntry, crowded: frozenset[str]) -> Iterator[str]:
+    def where(names: list[str]) -> str:
+        return "" if len(names) == len(entry.domains) else f" for {' and '.join(map(_condition, names))}"
+
+    if scarce := [name for name, domain in entry.domains.items() if domain.calibrated_on < ENOUGH_GROUPS]:
+        yield (
+            f"The threshold is provisional{where(scarce)}: it rests on fewer than {ENOUGH_GROUPS} separate recordings. "
+            "Add normal clips from other times."
+        )
+    if crowded:
+        yield (
+            f"The normal sound{where(sorted(crowded))} comes from one recording or a few, so the threshold has an "
+            "extra margin and faint faults may pass. Record short clips at other hours, on other days and other loads."
+        )
+
+
+def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[str]:
+    if entry.left_out:
+        yield f"Clips that cannot be used were left out ({len(entry.left_out)}). {next(iter(entry.left_out.values()))}"
+    if loud := entry.usual.loud_stops():
+        yield (
+            f"Clips labelled off are louder in some band than any normal one ({loud}), so a fault that sounds like "
+            "them reads as off. Listen to them, and relabel any in which the machine runs."
+        )
+    if entry.suspects:
+        yield (
+            f"Clips labelled normal that sound unlike the rest were left out ({len(entry.suspects)}), so such sounds "
+            "will be flagged. Listen to them, and say which are normal and which are faults."
+        )
+    if recurring:
+        yield (
+            f"Rare sounds that came back on other days were learned as normal ({recurring} clips). Listen to the most "
+            "unusual clips, and relabel any that is a fault."
+        )
+    if short:
+        yield (
+            f"The clips for {' and '.join(map(_condition, short))} are shorter than the others, so faint faults may "
+            f"pass there. Add clips of {max(entry.fits):g} seconds."
+        )
+
+
+def on_narrow_clips(rate: int) -> str:
+    return f"Most clips are sampled at only {rate:,} Hz, so nothing higher up is analysed."
+
+
+def on_idle_network(needed: int, trained: bool) -> str:
+    remedy = "Add normal clips from other times." if trained else "Train again once there are so many."
+    return f"No neural network listens here: it takes about {needed} separate normal clips. {remedy}"
+
+
+def on_channels(numbers: list[int]) -> str:
+    listed = f"{', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"
+    return f"Channels {listed} are each judged by their own normal sound, at one false-alarm rate in all."
+
+
+def _condition(domain: str) -> str:
+    return "the usual operating condition" if domain == SOURCE else f"the operating condition “{domain}”"
