@@ -99,13 +99,15 @@ def checked(
     service: Service, section: Destination, upload: Upload, description: Description, caller: Identity
 ) -> LabelledUpload:
     audio = decode(upload.file, section.channel)
-    warning = _doubt(section, description, audio) if description.unvouched_normal and not audio.defect else None
+    warning = (
+        _doubt(section, description, audio, upload.file) if description.unvouched_normal and not audio.defect else None
+    )
     if not retention.has_room(service):
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
     return LabelledUpload(Arrival.of(section.id, upload, audio), description, warning, caller)
 
 
-def _doubt(section: Destination, description: Description, audio: Audio) -> str | None:
+def _doubt(section: Destination, description: Description, audio: Audio, file: BinaryIO) -> str | None:
     """A new domain may well sound otherwise; a known one is held to its own normal clips."""
     if not section.served:
         return None
@@ -113,7 +115,7 @@ def _doubt(section: Destination, description: Description, audio: Audio) -> str 
     entry = model.manifest.sections[section.path]
     if description.domain not in entry.domains or entry.channel != section.channel:
         return None
-    verdict = model.judge(section.path, audio)
+    verdict = model.judge(section.path, audio, description.rpm or section.rpm, file)
     if verdict.status == "unusable":
         message = f"This clip cannot be learned from. {verdict.reason} If it is right as it is, {_VOUCH}"
         raise Refused(message, remedy="review")

@@ -92,7 +92,7 @@ def _judge(section: Destination, audio: Audio, file: BinaryIO, told: Circumstanc
     if audio.defect:
         return Verdict("unusable", reason=audio.defect)
     try:
-        verdict = served.model.judge(section.path, audio) if served else Verdict("learning")
+        verdict = served.model.judge(section.path, audio, told.rpm, file) if served else Verdict("learning")
     except CorruptPart as damage:  # the clip is kept, and the section shows that it is not being watched
         return Verdict("unusable", reason=str(damage))
     if told.running is False and verdict.status in ("anomalous", "learning"):

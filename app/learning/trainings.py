@@ -1,6 +1,7 @@
 """Trainings as users ask for them. `worker` carries them out."""
 
 import logging
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import timedelta
 
@@ -18,6 +19,7 @@ from app.learning import versions
 from app.service import Service
 from models.errors import Refusal
 from models.recipes import Choice
+from models.sound.recordings import pieces
 from models.training.preflight import Census, check_trainable
 
 # Refits take seconds, so they do not wait behind hours of training.
@@ -115,12 +117,12 @@ def remove(service: Service, training_id: int) -> None:
 
 
 def census(db: Session, *among: ColumnElement[bool]) -> Census:
-    query = select(MachineType.name, func.count()).select_from(Clip).join(Clip.section).join(Section.machine)
-    query = query.join(Machine.type).where(clips.for_learning(), Clip.label == "normal", *among)
-    counts: Census = {}
-    for machine_type, count in db.execute(query.group_by(MachineType.name, Clip.section_id)):
-        counts.setdefault(machine_type, []).append(count)
-    return counts
+    query = select(MachineType.name, Clip.section_id, Clip.seconds, func.count()).select_from(Clip).join(Clip.section)
+    query = query.join(Section.machine).join(Machine.type).where(clips.for_learning(), Clip.label == "normal", *among)
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for name, section, seconds, count in db.execute(query.group_by(MachineType.name, Clip.section_id, Clip.seconds)):
+        counts[name][section] += count * pieces(seconds)
+    return {name: list(sections.values()) for name, sections in counts.items()}
 
 
 def live_workers(db: Session) -> list[Worker]:
