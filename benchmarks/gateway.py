@@ -1,6 +1,6 @@
 """The gateway's memory and CPU time while it listens without gaps to one 48 kHz source. Linux only.
 
-python -m benchmarks.gateway [--card NAME] [--minutes 20], after .ci/gateway has installed it.
+python -m benchmarks.gateway [--card] [--minutes 20], after .ci/gateway has installed it.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,21 +28,38 @@ def usage(pid: int) -> tuple[float, float]:
     return megabytes, sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
+def card(home: Path, samples: np.ndarray) -> str:
+    """ALSA's file plugin, on a pipe that is fed in real time."""
+    os.mkfifo(home / "sound")
+    (home / ".asoundrc").write_text(
+        f'pcm.piped {{ type file; file "/dev/null"; infile "{home}/sound"; slave.pcm "null" }}'
+    )
+
+    def play() -> None:
+        pipe, began = os.open(home / "sound", os.O_RDWR), time.monotonic()
+        for tenth, block in enumerate(cycle(np.split(samples.astype("<i4") << 16, len(samples) * 10 // RATE))):
+            time.sleep(max(0, began + tenth / 10 - time.monotonic()))
+            os.write(pipe, block.tobytes())
+
+    threading.Thread(target=play, daemon=True).start()
+    return "piped"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--card", help="A sound card's name; by default, an RTSP stream of AAC on loopback.")
+    parser.add_argument("--card", action="store_true", help="A simulated sound card, and not an RTSP stream of AAC.")
     parser.add_argument("--minutes", type=float, default=20)
     options = parser.parse_args()
     with ExitStack() as stack:
         server = stack.enter_context(StandIn((folder := Path(stack.enter_context(TemporaryDirectory()))) / "data"))
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        samples = (Machine("rotating", 1).record(0, 10, RATE) * 32_767).astype(np.int16)
         if options.card:
-            source = [options.card, "--rate", str(RATE)]
+            source = [card(folder, samples), "--rate", str(RATE)]
         else:
-            samples = (Machine("rotating", 1).record(0, 10, RATE) * 32_767).astype(np.int16)
             source = [stack.enter_context(Camera(folder, samples, RATE, "aac")).url]
         command = "listen", *source, "--machine", "P", "--section", "00", "--every", 0
-        gateway = stack.enter_context(running(folder, server.env, *command, program=INSTALLED))
+        gateway = stack.enter_context(running(folder, server.env | {"HOME": str(folder)}, *command, program=INSTALLED))
         gateway.says("learning")
         step, before = options.minutes * 6, usage(gateway.process.pid)[1]
         for tenth in range(1, 11):

@@ -45,7 +45,7 @@ def train(
         say(f"Training {training['id']} is queued.")
         return
     model = client.get(f"/models/{followed(client, training)['model_id']}")
-    say(f"Model {model['id']} ({model['recipe']}, version {model['version']}) now serves {machine_type}.")
+    say(f"Model {model['id']} ({model['recipe']}, version {model['number']}) now serves {machine_type}.")
     for section, entry in model["manifest"]["sections"].items():
         say(f"{section}: " + ", ".join(f"{domain['clips']} {name} clips" for name, domain in entry["domains"].items()))
         for note in entry["notes"]:

@@ -1,6 +1,7 @@
 """The `stethos` command. Commands import what they need when they run, so that `--help` is quick."""
 
-from app.cli import backups, demo, research, serve
+from app.cli import backups, demo, research, scoring, serve
+from gateway import remote
 from gateway.cli import COMMANDS, Command, run
 
 _PANELS: dict[str, list[Command]] = {
@@ -14,7 +15,7 @@ _PANELS: dict[str, list[Command]] = {
         backups.restore,
         backups.verify,
     ],
-    "Use a running service": COMMANDS,
+    "Use a running service": [scoring.score if command is remote.score else command for command in COMMANDS],
     "Compare methods": [research.evaluate, research.metrics],
 }
 

@@ -93,7 +93,7 @@ def _record(out: "queue.Queue[Block | str]", name: str, rate: int | None, channe
         with sounddevice.RawInputStream(form.rate, size, card["index"], channels, "int32", "high", callback=arrived):
             threading.Event().wait()
     except sounddevice.PortAudioError as error:
-        out.put(f"{card['name']!r} cannot record {channels} channels at {form.rate:,} Hz ({error.args[0]}).")
+        out.put(f"{card['name']!r} cannot record {channels}-channel sound at {form.rate:,} Hz ({error.args[0]}).")
 
 
 def _serve() -> None:

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import struct
@@ -129,6 +130,15 @@ def test_a_web_stream_that_stalls_is_left_and_what_it_gave_is_kept(stand_in, tmp
                 gateway.says("Trying again in 1 s")
             gateway.says("learning")
     np.testing.assert_array_equal(stand_in.taken[0].samples[: 7 * RATE], MONO[: 7 * RATE])
+
+
+def test_systemd_accepts_the_unit(tmp_path, missing):
+    if not shutil.which("systemd-analyze"):
+        missing("needs systemd")
+    unit = (Path(__file__).parents[2] / "gateway/stethos-gateway.service").read_text()
+    (copy := tmp_path / "gateway.service").write_text(unit.replace("/opt/stethos-gateway/bin/stethos-gateway", STETHOS))
+    done = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_check_says_which_channel_is_silent_low_good_or_clipped(stand_in):

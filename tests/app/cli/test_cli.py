@@ -27,6 +27,31 @@ def test_import_train_and_score_give_the_scores_of_evaluate(tmp_path):
     assert stethos("metrics", tmp_path / "out").stdout in evaluated.stdout
 
 
+def test_a_downloaded_model_scores_without_a_server_as_it_does_with_one(server, tmp_path):
+    section = server.section(6)
+    (bundle := tmp_path / "model.zip").write_bytes(server.http.get(f"/models/{section.train()}/bundle").content)
+    (tmp_path / "junk.wav").write_text("not audio")
+    (tmp_path / "new.wav").write_bytes(wav(9))
+    files, env = (tmp_path / "junk.wav", tmp_path / "new.wav"), environment(tmp_path / "none")
+    alone = stethos("score", "--bundle", bundle, section.machine, "00", *files, "--json", env=env)
+    served = json.loads(server.cli("score", section.machine, "00", files[1], "--json", "--rpm", 1480).stdout)
+    assert (alone.returncode, "junk.wav: This is not audio" in alone.stderr, served["rpm"]) == (1, True, 1480)
+    assert json.loads(alone.stdout)["score"] == pytest.approx(served["score"], abs=1e-4)
+    assert "no section" in stethos("score", "--bundle", bundle, section.machine, "01", *files, env=env).stderr
+
+
+def test_import_gives_every_clip_its_speed_and_faulty_ones_their_cause(server, tmp_path):
+    section = server.section()
+    for take, name in enumerate(("a.wav", "b_faulty.wav")):
+        (tmp_path / name).write_bytes(wav(take))
+    server.cli("import", tmp_path, "--machine", section.machine, "--rpm", 1480, "--cause", "worn seal")
+    clips = server.get(f"{section.path}/clips")["items"]
+    assert {clip["label"]: (clip["rpm"], clip["cause"]) for clip in clips} == {
+        "normal": (1480, None),
+        "anomaly": (1480, "worn seal"),
+    }
+
+
 def test_a_plain_folder_imports_past_its_bad_files(server, tmp_path):
     for take in range(5):
         (tmp_path / f"take {take}.WAV").write_bytes(wav(take))
