@@ -153,6 +153,8 @@ def _section(db: Session, change: Change) -> Iterator[str]:
             if undone
             else f"Started a new baseline for {section.title}."
         )
+    elif change.has("learn_days") and not section.learn_days:
+        yield f"Ended the learning of {section.title}."
 
 
 def _alarm(db: Session, change: Change) -> Iterator[str]:

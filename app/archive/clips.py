@@ -1,5 +1,7 @@
 """Clips: the original audio, kept once for each section, and what is known about it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
 from typing import Any, BinaryIO
@@ -17,10 +19,9 @@ from models.sound.recordings import Recording
 
 def describe(clip: Clip, changes: dict[str, Any]) -> None:
     if "label" in changes:
-        clip.baseline, clip.presumed, clip.labelled_by_alarm = clip.section.baseline, False, None
-        clip.provisional = False
+        clip.baseline, clip.labelled_by_alarm = clip.section.baseline, None
     if "label" in changes or changes.get("reviewed"):
-        clip.warning = None
+        clip.presumed, clip.provisional, clip.warning = False, False, None
     for fact, value in changes.items():
         setattr(clip, fact, value)
     if clip.label != "anomaly":
@@ -33,16 +34,27 @@ def describe(clip: Clip, changes: dict[str, Any]) -> None:
 
 def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
     if key is None:
-        raise NotFound(f"The audio of clip {clip_id} was not kept: retention removed it, or the disk was nearly full.")
+        raise NotFound(
+            f"The audio of clip {clip_id} was not kept: retention removed it, the section keeps no routine audio, "
+            "or the disk was nearly full."
+        )
     try:
         return service.storage.open(key)
     except FileNotFoundError:
         raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
 
 
-def heard(service: Service, clip: Clip) -> Audio:
-    with open_audio(service, clip.id, clip.audio) as file:
-        return decode(file, clip.section.channel)
+@contextmanager
+def decodable(service: Service, clip: Clip) -> Iterator[BinaryIO]:
+    """Its file, once there is memory to decode it. Hold one at a time, or two requests could wait for each other."""
+    with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
+        yield file
+
+
+@contextmanager
+def heard(service: Service, clip: Clip) -> Iterator[Audio]:
+    with decodable(service, clip) as file:
+        yield decode(file, clip.section.channel)
 
 
 def for_learning() -> ColumnElement[bool]:

@@ -13,10 +13,11 @@ from app.access.keys import Identity
 from app.access.wording import Deed, clip_title
 from app.archive import clips, speech
 from app.db.tables.plant import Clip
+from app.errors import NotFound
 from app.service import Service
-from models.errors import Refusal
+from models.errors import NotAudio
 from models.sound import display
-from models.sound.audio import Audio, decode, decode_channels, encode
+from models.sound.audio import decode, decode_channels, encode
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,11 @@ class Listening:
 
 
 def play(service: Service, caller: Identity, clip: Clip, beside: Clip | None) -> Listening:
-    audio = clips.heard(service, clip)
-    together = [audio, *([clips.heard(service, beside)] if beside and beside.audio else [])]
-    gain = display.common_gain(_usual(service, clip), together)
-    spans = [] if _hears_speech(service, caller) else speech.find(audio)
-    listening = _as_wav(clip, display.playable(speech.silenced(audio, spans), gain), spans)
+    usual, other = (_loudness(service, one) for one in (_first_normal(service, clip), beside))
+    with clips.heard(service, clip) as audio:
+        gain = display.common_gain(usual, [display.Loudness.of(audio), *([other] if other else [])])
+        spans = [] if _hears_speech(service, caller) else speech.find(audio)
+        listening = _as_wav(clip, display.playable(speech.silenced(audio, spans), gain), spans)
     _log(service, caller, "get_playable", "Listened to", clip, listening)
     return listening
 
@@ -51,7 +52,7 @@ def _hears_speech(service: Service, caller: Identity) -> bool:
 
 def _without_speech(service: Service, clip: Clip) -> Listening | None:
     """None if the original holds none. A damaged file or a phone's may hold more than is decoded, such as a video."""
-    with clips.open_audio(service, clip.id, clip.audio) as file:
+    with clips.decodable(service, clip) as file:
         audio = decode(file, clip.section.channel)
         spans = speech.find(audio)
         file.seek(0)
@@ -59,20 +60,24 @@ def _without_speech(service: Service, clip: Clip) -> Listening | None:
             others = [channel for channel in range(1, audio.channels + 1) if channel != audio.channel]
             if not others or not any(map(speech.find, decode_channels(file, others))):
                 return None
-    return _as_wav(clip, encode(speech.silenced(audio, spans).samples, audio.rate), spans)
+        return _as_wav(clip, encode(speech.silenced(audio, spans).samples, audio.rate), spans)
 
 
 def _as_wav(clip: Clip, wav: bytes, spans: list[speech.Span]) -> Listening:
     return Listening(BytesIO(wav), f"{PurePosixPath(clip.name or f'clip-{clip.id}').stem}.wav", speech.seconds(spans))
 
 
-def _usual(service: Service, clip: Clip) -> Audio | None:
-    """The section's first normal clip sets the level of all."""
+def _first_normal(service: Service, clip: Clip) -> Clip | None:
+    """It sets the level of all the section's clips."""
     normals = select(Clip).join(Clip.section).where(Clip.section_id == clip.section_id, Clip.label == "normal")
     with service.db.read() as db:
-        first = db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
-    with suppress(Refusal):  # that clip's lost audio is no reason to deny this one
-        return clips.heard(service, first) if first else None
+        return db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
+
+
+def _loudness(service: Service, clip: Clip | None) -> display.Loudness | None:
+    if clip:
+        with suppress(NotFound, NotAudio), clips.heard(service, clip) as audio:  # its loss must not deny another
+            return display.Loudness.of(audio)
     return None
 
 

@@ -72,7 +72,7 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
         target = lookup.section(db, changes.pop("machine", origin.machine.name), changes.pop("section", origin.name))
     moves, copy = target.id != origin.id, None
     if seen.audio and (moves or seen.defect):
-        with clips.open_audio(service, seen.id, seen.audio) as file:
+        with clips.decodable(service, seen) as file:
             changes["defect"] = decode(file, target.channel).defect  # the channel may be another by now
             if moves:  # a section's audio is deleted by its folder
                 service.storage.put(copy := f"audio/{target.id}/{now().date()}/{secrets.token_hex(16)}", file)

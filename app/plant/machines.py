@@ -109,7 +109,7 @@ def _check_channel(db: Session, section: Section, channel: int) -> None:
     )
     if 1 < (most := db.scalar(normals) or 0) < channel:
         raise Conflict(
-            f"The normal clips have only {most} channels. Choose one of them, or start a new baseline first."
+            f"The healthy clips have only {most} channels. Choose one of them, or start a new baseline first."
         )
 
 

@@ -1,6 +1,7 @@
 """A clip for people: to see, and to hear."""
 
 import base64
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -38,15 +39,21 @@ def spectrogram(audio: Audio) -> Spectrogram:
     )
 
 
-def common_gain(usual: Audio | None, together: list[Audio]) -> float:
+@dataclass(frozen=True)
+class Loudness:
+    rms: float
+    peak: float
+
+    @classmethod
+    def of(cls, audio: Audio) -> "Loudness":
+        samples = audio.samples
+        return cls(float(samples.std()), float(max(samples.max(), -samples.min()))) if len(samples) else cls(0, 0)
+
+
+def common_gain(usual: Loudness | None, together: list[Loudness]) -> float:
     """One gain for the clips of a section, so that a louder one sounds louder. It is lowered only to avoid clipping."""
-    level = max(_level(audio) for audio in ([usual] if usual else together))
-    peak = max(float(np.abs(audio.samples).max(initial=0)) for audio in together)
-    return min(_USUAL_LEVEL / (level + 1e-6), _HIGHEST_PEAK / (peak + 1e-6))
-
-
-def _level(audio: Audio) -> float:
-    return float(audio.samples.std()) if len(audio.samples) else 0.0
+    rms = usual.rms if usual else max(clip.rms for clip in together)
+    return min(_USUAL_LEVEL / (rms + 1e-6), _HIGHEST_PEAK / (max(clip.peak for clip in together) + 1e-6))
 
 
 def playable(audio: Audio, gain: float) -> bytes:

@@ -38,4 +38,5 @@ def get_playable(service: Stethos, db: Reader, caller: Caller, id: Id, beside: B
 
 @router.get("/clips/{id}/spectrogram", dependencies=READ)
 def get_spectrogram(service: Stethos, db: Reader, id: Id) -> display.Spectrogram:
-    return display.spectrogram(clips.heard(service, lookup.by_id(db, Clip, id)))
+    with clips.heard(service, lookup.by_id(db, Clip, id)) as audio:
+        return display.spectrogram(audio)

@@ -45,7 +45,7 @@ def get_mqtt(service: Stethos, db: Reader) -> MqttOut:
     )
 
 
-@router.put("/admin/mqtt", dependencies=ADMIN, include_in_schema=False)
+@router.put("/admin/mqtt", dependencies=ADMIN)
 def set_mqtt(service: Stethos, db: Reader, body: MqttIn) -> MqttOut:
     """Each section's state is then retained at `stethos/<machine>/<section>/state`."""
     credentials = body.model_dump(exclude={"url"}, exclude_unset=True)
