@@ -13,7 +13,7 @@ from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound
 from app.service import Service
 from models.errors import Refusal
-from models.sound.audio import Audio, decode
+from models.sound.audio import Audio, decode, digest
 from models.sound.recordings import Recording
 
 
@@ -42,6 +42,19 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
         return service.storage.open(key)
     except FileNotFoundError:
         raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
+
+
+def _open_verified(service: Service, clip_id: int, key: str | None, content: str) -> BinaryIO:
+    """Damaged audio may still decode, and would then be learned as the machine's sound."""
+    file = open_audio(service, clip_id, key)
+    if digest(file) != content:
+        file.close()
+        raise NotFound(
+            f"The stored audio of clip {clip_id} is damaged. Restore it, or delete the clip. "
+            "`stethos verify` checks all files."
+        )
+    file.seek(0)
+    return file
 
 
 @contextmanager
@@ -80,8 +93,13 @@ def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> li
         **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
         "rpm": func.coalesce(Clip.rpm, Section.rpm),
     }
-    query = select(Clip.id, Clip.audio, *facts.values()).join(Clip.section).join(Section.machine).join(Machine.type)
+    query = (
+        select(Clip.id, Clip.audio, Clip.digest, *facts.values())
+        .join(Clip.section)
+        .join(Section.machine)
+        .join(Machine.type)
+    )
     return [
-        Recording(open=partial(open_audio, service, id, key), **dict(zip(facts, values, strict=True)))
-        for id, key, *values in db.execute(query.where(chosen))
+        Recording(open=partial(_open_verified, service, id, key, content), **dict(zip(facts, values, strict=True)))
+        for id, key, content, *values in db.execute(query.where(chosen))
     ]

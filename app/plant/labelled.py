@@ -44,13 +44,14 @@ class Doubts:
 
     baseline: int
     reasons: dict[str, str]  # by digest
+    oddest: dict[str, float]  # held-out scores, oddest first
 
     @classmethod
     def of(cls, service: Service, section: Section) -> "Doubts":
         if not (served := versions.for_section(service, section)):
-            return cls(section.baseline, {})
+            return cls(section.baseline, {}, {})
         entry = served.model.manifest.sections[section.path]
-        return cls(section.baseline, dict.fromkeys(entry.suspects, _SUSPECT) | entry.left_out)
+        return cls(section.baseline, dict.fromkeys(entry.suspects, _SUSPECT) | entry.left_out, entry.oddest)
 
     def about(self, clip: Clip) -> str | None:
         if clip.label != "normal" or not counted(clip):
@@ -60,7 +61,8 @@ class Doubts:
     def order(self) -> list[ColumnElement[Any]]:
         current = (Clip.label == "normal") & (Clip.baseline == self.baseline) & ~Clip.test
         doubted = Clip.warning.is_not(None) | (Clip.digest.in_(self.reasons) & ~Clip.reviewed)
-        return [case((current & doubted, 0), else_=1)]
+        ranks = [(current & (Clip.digest == digest), rank) for rank, digest in enumerate(self.oddest, 1)]
+        return [case((current & doubted, 0), *ranks, else_=len(ranks) + 1)]
 
 
 def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:

@@ -76,6 +76,7 @@ class AddedClip(ClipOut):
 
 class LabelledClip(ClipOut):
     outlier: str | None = Field(None, description="Why its label is in doubt")
+    held_out_score: float | None = Field(None, description="Against the other normal clips; only for the oddest")
     counts: bool = Field(True, description="False for a test clip, and for a normal one of an earlier baseline")
 
 
@@ -150,7 +151,7 @@ def list_clips(db: Reader, machine: Name, section: Name, kinds: Annotated[ClipKi
 def list_labelled_clips(
     service: Stethos, db: Reader, machine: Name, section: Name, review: Annotated[Review, Query()]
 ) -> LabelledClips:
-    """For a person to go through: those whose label is in doubt come first."""
+    """For a person to go through: those whose label is in doubt come first, then the oddest normal ones."""
     found = lookup.section(db, machine, section)
     doubts = labelled.Doubts.of(service, found)
     query = labelled.of(found).filter_by(**review.model_dump(include={"label", "domain"}, exclude_none=True))
@@ -158,7 +159,11 @@ def list_labelled_clips(
     page = query.order_by(*first, Clip.id.desc()).offset(review.offset).limit(review.limit)
     items = [
         LabelledClip.model_validate(clip).model_copy(
-            update={"outlier": doubts.about(clip), "counts": labelled.counted(clip)}
+            update={
+                "outlier": doubts.about(clip),
+                "held_out_score": doubts.oddest.get(clip.digest),
+                "counts": labelled.counted(clip),
+            }
         )
         for clip in db.scalars(page)
     ]

@@ -15,6 +15,7 @@ def test_a_faulty_clip_sent_as_healthy_is_pointed_out_and_relabelling_mends_the_
     page = server.get(f"{section.path}/labelled-clips", limit=2)
     assert page["total"] == 18
     assert [item["outlier"] for item in page["items"]] == [clip["warning"], None]
+    assert page["items"][1]["digest"] == next(iter(server.get(section.path)["fit"]["oddest"]))
 
     server.ok("PATCH", f"/clips/{clip['id']}", json={"reviewed": True})
     assert server.get(f"{section.path}/labelled-clips")["items"][0]["outlier"] is None
@@ -54,3 +55,13 @@ def test_near_identical_names_get_a_warning(server):
     assert names.warning("area", "Süd", ["Nord", "Süd", None]) is None
     assert names.warning("area", "Süd", ["SUD"])
     assert names.warning("section", "+", ["-"]) is None
+
+
+def test_damaged_audio_that_still_decodes_is_not_learned(server):
+    section = server.section(12)
+    shelf = server.shelf("audio")
+    name = min(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")
+    shelf[name] = shelf[name][:-2] + b"\x01\x7f"
+    section.train()
+    first = server.get(f"{section.path}/labelled-clips")["items"][0]
+    assert f"clip {first['id']} is damaged" in first["outlier"]
