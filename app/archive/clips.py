@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound
 from app.service import Service
-from models.errors import Refusal
+from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio, decode, digest
 from models.sound.recordings import Recording
 
@@ -46,10 +46,13 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
 
 def _open_verified(service: Service, clip_id: int, key: str | None, content: str) -> BinaryIO:
     """Damaged audio may still decode, and would then be learned as the machine's sound."""
-    file = open_audio(service, clip_id, key)
+    try:
+        file = open_audio(service, clip_id, key)
+    except NotFound as lost:
+        raise NotAudio(str(lost)) from None  # a fit leaves such a clip out, and names it
     if digest(file) != content:
         file.close()
-        raise NotFound(
+        raise NotAudio(
             f"The stored audio of clip {clip_id} is damaged. Restore it, or delete the clip. "
             "`stethos verify` checks all files."
         )
