@@ -10,13 +10,13 @@ from gateway.terminal import Overrides, complain, overrides, progress_bar, say
 from models.errors import Refusal
 
 if TYPE_CHECKING:
-    from models.evaluation.dcase_files import Place
+    from models.evaluation.dcase_files import Edition, Place
     from models.recipes import Choice
     from models.scoring.manifest import Manifest
     from models.scoring.metrics import Answer
 
 GroundTruth = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="DCASE's ground_truth_data and ground_truth_domain, for blind names.")
+    Path | None, typer.Option(metavar="DIR", help="The labels of a DCASE evaluator, for blind names.")
 ]
 
 
@@ -71,9 +71,9 @@ def evaluate(
     if optimistic:
         remarks.append("Optimistic: the reported clips also made the choices in choices.json.")
     answers = {place: found for place, found in dcase_files.answers(out, data.truth).items() if place in data.truth}
-    (out / "report.html").write_text(html_report.page(answers, remarks), "utf-8")
+    (out / "report.html").write_text(html_report.page(answers, remarks, edition := dcase_files.edition(out)), "utf-8")
     say("\n".join([*remarks, f"The results and report.html are in {out}."]))
-    if not _print_figures(answers):
+    if not _print_figures(answers, edition):
         say("There are no metrics: no section has test clips known to be normal and faulty. See --ground-truth.")
 
 
@@ -100,27 +100,23 @@ def metrics(folder: Annotated[Path, typer.Argument(metavar="DIR")], ground_truth
     """Print the official DCASE metrics of a folder of score files."""
     from models.evaluation import dcase_files
 
-    if not _print_figures(dcase_files.answers(folder, dcase_files.ground_truth(ground_truth) if ground_truth else {})):
+    answers = dcase_files.answers(folder, dcase_files.ground_truth(ground_truth) if ground_truth else {})
+    if not _print_figures(answers, dcase_files.edition(folder)):
         raise Refusal("No section has clips known to be normal and faulty. Give the labels with --ground-truth.")
 
 
-def _print_figures(answers: "dict[Place, list[Answer]]") -> bool:
-    from models.evaluation.score_table import rows
-    from models.scoring.metrics import figures, official_score
+def _print_figures(answers: "dict[Place, list[Answer]]", edition: "Edition") -> bool:
+    from models.evaluation.score_table import headline, tables
+    from models.scoring.metrics import figures
 
     sections = {place: found for place, members in answers.items() if (found := figures(members))}
     if not sections:
         return False
     for place in answers.keys() - sections.keys():
         complain(f"{' section '.join(place)} is left out: it needs labelled normal and faulty clips.")
-    table = rows(sections)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        say(
-            "  ".join(
-                cell.rjust(width) if i > 1 else cell.ljust(width)
-                for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-            )
-        )
-    say(f"Official score (%): {100 * official_score(list(sections.values())):.2f}")
+    for title, table in tables(sections).items():
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        layout = "  ".join(f"{{:{'>' if index > 1 else '<'}{width}}}" for index, width in enumerate(widths))
+        say("\n".join([title, *(layout.format(*row) for row in table), ""]))
+    say(headline(sections, edition))
     return True

@@ -1,5 +1,7 @@
 """Studies: divisions, selections and comparisons. Each is a set of trainings, which workers share."""
 
+from typing import Any
+
 from sqlalchemy import select, true
 from sqlalchemy.orm import Session
 
@@ -7,8 +9,8 @@ from app.archive import clips
 from app.db import lookup
 from app.db.base import now
 from app.db.tables.learning import Model, Study, Training, TrainingState
-from app.db.tables.plant import Machine, Section
-from app.errors import Conflict
+from app.db.tables.plant import Machine, MachineType, Section
+from app.errors import Conflict, NotFound
 from app.learning import trainings
 from app.service import Service
 from models.errors import Refusal
@@ -17,20 +19,28 @@ from models.nouns import Basis
 from models.recipes import Choice
 from models.sound.recordings import Recording
 
+_DELETED = "One of its trainings was deleted. Start it again."
 
-def divide(service: Service, types: list[str] | None, choice: Choice, basis: Basis, sections: list[str]) -> Study:
+
+def divide(
+    service: Service, types: list[str] | None, choice: Choice, basis: Basis, sections: list[str], serve: bool
+) -> Study:
     """Without `types`, every type that has two sections to tell apart."""
     checked_division(basis, [choice])
     with service.db.read() as db:
         types = sorted(set(types or [name for name, counts in trainings.census(db).items() if len(counts) > 1]))
     if len(types) < 2:
-        raise Refusal("A division needs two machine types with two sections each. Add some, or train with `fusion`.")
-    study = Study(kind="division", machine_types=types, basis=basis, validation_sections=sections)
+        raise Refusal("A division needs two machine types with two sections each. Add some, or train as usual.")
+    study = Study(kind="division", machine_types=types, basis=basis, validation_sections=sections, serve=serve)
     return _start(service, study, [choice])
 
 
-def select_best(service: Service, machine_type: str, candidates: list[Choice], sections: list[str]) -> Study:
-    study = Study(kind="selection", machine_types=[machine_type], basis="official", validation_sections=sections)
+def select_best(
+    service: Service, machine_type: str, candidates: list[Choice], sections: list[str], serve: bool
+) -> Study:
+    study = Study(
+        kind="selection", machine_types=[machine_type], basis="official", validation_sections=sections, serve=serve
+    )
     return _start(service, study, candidates)
 
 
@@ -39,7 +49,9 @@ def compare(service: Service, model_id: int, sections: list[str]) -> Study:
     with service.db.write() as db:
         machine_type = lookup.by_id(db, Model, model_id).type
         if machine_type.model_id in (None, model_id):
-            raise Conflict(f"No other model of {machine_type.name!r} is serving. Choose a model that is not.")
+            raise Conflict(
+                f"No other version of {machine_type.name!r} is serving, so there is none to compare it with."
+            )
         study = Study(
             kind="comparison", machine_types=[machine_type.name], basis="official", validation_sections=sections
         )
@@ -57,10 +69,19 @@ def _start(service: Service, study: Study, candidates: list[Choice]) -> Study:
 
 
 def _begin(service: Service, db: Session, study: Study, trials: list[Training]) -> Study:
+    _check_sections(db, study)
     db.add(study)
     study.trainings = trials
     _experiment(study).check(validation(service, db, study))
     return study
+
+
+def _check_sections(db: Session, study: Study) -> None:
+    query = select(Section).join(Section.machine).join(Machine.type).where(MachineType.name.in_(study.machine_types))
+    known = {name for section in db.scalars(query) for name in (section.name, section.path)}
+    if unknown := [name for name in study.validation_sections if name not in known]:
+        types = " or ".join(map(repr, study.machine_types))
+        raise Refusal(f"No machine of type {types} has a section {unknown[0]!r}. Choose sections that exist.")
 
 
 def _experiment(study: Study) -> Experiment:
@@ -87,31 +108,71 @@ def advance(service: Service) -> None:
 
 
 def _advance(db: Session, study: Study) -> None:
+    """First the trials, then any winner that was not among them, and only then, if asked for, the promotions."""
     if broken := next((t for t in study.trainings if t.state in ("failed", "cancelled")), None):
         _end(study, broken.state, f"Training {broken.id} of {broken.type.name!r}: {broken.error or broken.state}")
     elif all(training.state == "succeeded" for training in study.trainings):
-        if study.result is not None:
-            _end(study, "succeeded")
-        elif len(study.trainings) < max(2, len(study.machine_types)):
-            _end(study, "failed", "One of its trainings was deleted. Start it again.")
-        else:
-            try:
-                with db.begin_nested():
+        try:
+            with db.begin_nested():
+                if study.result is None:
                     _conclude(db, study)
-            except Refusal as refusal:
-                _end(study, "failed", str(refusal))
+                if not _promoting(study) and all(training.finished_at for training in study.trainings):
+                    _report(db, study)
+        except (Refusal, NotFound) as cause:
+            _end(study, "failed", str(cause))
+        else:
+            if all(training.finished_at for training in study.trainings):
+                _end(study, "succeeded")
+
+
+def _promoting(study: Study) -> bool:
+    return not all(training.trial for training in study.trainings)
 
 
 def _conclude(db: Session, study: Study) -> None:
+    if len(study.trainings) < max(2, len(study.machine_types)):
+        raise Refusal(_DELETED)
     experiment = _experiment(study)
-    outcome = experiment.conclude([training.figures or {} for training in study.trainings])
+    rows = [{name: _measurement(t, name)["figure"] for name in study.machine_types} for t in study.trainings]
+    outcome = experiment.conclude(rows)
     study.result = outcome.result
-    for winner in outcome.winners if study.kind != "comparison" else ():
-        if winner in experiment.trials:
-            model_id = study.trainings[experiment.trials.index(winner)].model_id
-            trainings.queue_promotion(db, model_id or 0, study_id=study.id)
-        else:
-            trainings.queue_training(db, lookup.machine_type(db, winner.machine_type), winner.choice, study_id=study.id)
+    for winner in outcome.winners:
+        if winner not in experiment.trials:
+            machine_type = lookup.machine_type(db, winner.machine_type)
+            study.trainings.append(trainings.queue_training(db, machine_type, winner.choice, trial=True))
+
+
+def _report(db: Session, study: Study) -> None:
+    assert study.result
+    if positives := study.result.get("positives"):
+        shown = chosen = [t for t in study.trainings if t.settings.get("positives", []) == positives.get(t.type.name)]
+        if len(chosen) < len(positives):
+            raise Refusal(_DELETED)
+    else:
+        shown, chosen = list(study.trainings), [study.trainings[study.result["chosen"]]]
+    study.result = study.result | {"entries": [_entry(db, study, training, training in chosen) for training in shown]}
+    for training in chosen if study.serve else ():
+        study.trainings.append(trainings.queue_promotion(db, training.model_id or 0))
+
+
+def _entry(db: Session, study: Study, training: Training, chosen: bool) -> dict[str, Any]:
+    """A comparison measures refits, and reports them as the models that were asked for."""
+    model = lookup.by_id(db, Model, training.from_model_id or training.model_id or 0)
+    return _measurement(training, training.type.name) | {
+        "machine_type": training.type.name,
+        "model_id": model.id,
+        "version": model.version,
+        "recipe": training.recipe,
+        "settings": training.settings,
+        "was_serving": study.kind == "comparison" and training is study.trainings[0],
+        "chosen": chosen,
+    }
+
+
+def _measurement(training: Training, machine_type: str) -> dict[str, Any]:
+    if (found := (training.figures or {}).get(machine_type)) is None:
+        raise Refusal("A machine type was renamed while it ran. Start it again.")
+    return found if isinstance(found, dict) else {"figure": found}  # as earlier releases stored it
 
 
 def _end(study: Study, state: TrainingState, error: str | None = None) -> None:
@@ -126,6 +187,8 @@ def cancel(service: Service, study_id: int) -> Study:
         study = lookup.by_id(db, Study, study_id)
         if study.finished_at:
             raise Conflict(f"Study {study_id} has already ended ({study.state}). There is nothing to cancel.")
+        if _promoting(study):
+            raise Conflict(f"Study {study_id} is putting its models into service. Roll back any that you do not want.")
         _end(study, "cancelled")
     return study
 

@@ -4,9 +4,9 @@ from html import escape
 
 import numpy as np
 
-from models.evaluation.dcase_files import Place
-from models.evaluation.score_table import rows
-from models.scoring.metrics import Answer, figures, official_score
+from models.evaluation.dcase_files import Edition, Place
+from models.evaluation.score_table import headline, tables
+from models.scoring.metrics import Answer, figures
 
 _COLOURS = ("#0f6b6b", "#5b4bc4", "#9a6700", "#555")
 _FAULT = "#b3261e"
@@ -19,13 +19,14 @@ svg { height: 240px; max-width: 100%; font-size: 11px; fill: #455 }
 """
 
 
-def page(answers: dict[Place, list[Answer]], remarks: list[str]) -> str:
+def page(answers: dict[Place, list[Answer]], remarks: list[str], edition: Edition) -> str:
     sections = {place: found for place, members in answers.items() if (found := figures(members))}
     body = ["<h1>Evaluation</h1>", *(f"<div>{escape(remark)}</div>" for remark in remarks)]
     if sections:
-        header, *lines = rows(sections)
-        body.append(f"<h2>Official score: {100 * official_score(list(sections.values())):.2f}%</h2><table>")
-        body += [_row("th", header), *(_row("td", line) for line in lines), "</table>"]
+        body.append(f"<h2>{escape(headline(sections, edition))}</h2>")
+        for title, (header, *lines) in tables(sections).items():
+            body += [f"<h3>{escape(title)}</h3><table>", _row("th", header)]
+            body += [*(_row("td", line) for line in lines), "</table>"]
     else:
         body.append("<p>No section has test clips known to be normal and faulty, so there is nothing to draw.</p>")
     for place in sections:

@@ -101,7 +101,8 @@ class Evaluation:
         for trial, share in progress.each(experiment.trials):
             manifest = self._trained(trial, share.share(0, 0.7))
             job = self._job(trial.machine_type, share.share(0.7, 1))
-            rows.append(measure(job, manifest, experiment.types, self.data.validation, experiment.basis))
+            measured = measure(job, manifest, experiment.types, self.data.validation, experiment.basis)
+            rows.append({name: measurement["figure"] for name, measurement in measured.items()})
         return experiment.conclude(rows)
 
     def _trained(self, trial: Trial, progress: Progress) -> Manifest:
@@ -132,6 +133,6 @@ class Evaluation:
                     )
                 verdict = model.score(section, audio)
                 assert verdict.score is not None
-                rows.append((entry.path.name, verdict.score, verdict.status == "anomalous"))
+                rows.append((entry.path, verdict.score, verdict.status == "anomalous"))
             dcase_files.write(self.out, place, rows)
         (self.out / f"model_{manifest.machine_type}.json").write_text(manifest.model_dump_json(indent=1), "utf-8")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from models.errors import Refusal
-from models.nouns import Basis
+from models.nouns import Basis, Label
 from models.recipes import Choice
-from models.sound.recordings import Recording, by_section, labelled
+from models.sound.recordings import Recording, labelled
 
 DIVIDED_RECIPE = "outlier-exposure"
 
@@ -44,12 +44,11 @@ class Experiment:
 
     def check(self, validation: list[Recording]) -> None:
         for machine_type in self.types if self.basis != "accuracy" else ():
-            sections = by_section(clip for clip in validation if clip.machine_type == machine_type).values()
-            if not any(comparable(clips, self.basis) for clips in sections):
-                kind = "normal" if self.basis == "official" else f"{self.basis}-domain normal"
+            if not judged("anomaly", [clip for clip in validation if clip.machine_type == machine_type], self.basis):
+                kind = "" if self.basis == "official" else f"{self.basis}-domain "
                 raise Refusal(
-                    f"No validation section of {machine_type!r} has both {kind} test clips and faulty ones. "
-                    "Add some, or name other validation data."
+                    f"Models are told apart by the faults that they find, and there is no {kind}faulty clip of "
+                    f"{machine_type!r} to try them on. Label some clips as faulty, or choose other sections."
                 )
 
     def conclude(self, rows: list[dict[str, float]]) -> Outcome:
@@ -81,9 +80,6 @@ def checked_division(basis: str, candidates: list[Choice]) -> Basis:
     return cast(Basis, basis)
 
 
-def comparable(clips: list[Recording], basis: Basis) -> bool:
-    return bool(labelled("anomaly", clips) and judged_normals(clips, basis))
-
-
-def judged_normals(clips: list[Recording], basis: Basis) -> list[Recording]:
-    return [clip for clip in labelled("normal", clips) if basis in ("official", clip.domain)]
+def judged(label: Label, clips: list[Recording], basis: Basis) -> list[Recording]:
+    """Tachioka compares a domain's normal clips with that domain's faults. The official score takes all."""
+    return [clip for clip in labelled(label, clips) if basis in ("official", clip.domain)]

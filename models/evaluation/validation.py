@@ -1,63 +1,90 @@
 """How well a model does on validation clips, for a choice to be made by."""
 
-from statistics import fmean, harmonic_mean
+from statistics import fmean
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from models.detectors.base import squared_distances
 from models.errors import Refusal
-from models.evaluation.selection import comparable, judged_normals
+from models.evaluation.selection import judged
 from models.nouns import Basis
 from models.scoring.manifest import Manifest
-from models.scoring.metrics import Answer, figures
+from models.scoring.metrics import Answer, figures, official_score
 from models.scoring.model import Model
+from models.scoring.thresholds import held_out_scores
 from models.sound.features import Sound
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.pipeline import Job, refit
+from models.training.preflight import FEWEST_CLIPS
 from models.views.extractor import Extractor
 
 _ACCURACY_CLIPS = 200  # a section
 
 
+class Measurement(TypedDict):
+    """Plain, so that a training can keep it as JSON."""
+
+    figure: float  # the harmonic mean of AUC and pAUC, or the accuracy
+    recall: NotRequired[float]
+    false_alarms: NotRequired[float]
+    healthy_clips: NotRequired[int]
+    faulty_clips: NotRequired[int]
+
+
 def measure(
     job: Job, manifest: Manifest, types: list[str], validation: list[Recording], basis: Basis
-) -> dict[str, float]:
+) -> dict[str, Measurement]:
     """How well a model's extractor does on each type, with the detectors refitted on that type."""
-    row = {}
+    row: dict[str, Measurement] = {}
     for machine_type, progress in job.progress.each(types):
         progress = progress.about(f"trying it on {machine_type}")
         normals = [clip for clip in labelled("normal", job.recordings) if clip.machine_type == machine_type]
         if basis == "accuracy":
             assert manifest.extractor
             progress(0, "telling sections apart")
-            row[machine_type] = _section_accuracy(job.parts.extractor(manifest.extractor), normals)
+            row[machine_type] = {"figure": _section_accuracy(job.parts.extractor(manifest.extractor), normals)}
             continue
-        sections = by_section(clip for clip in validation if clip.machine_type == machine_type)
-        sections = {section: clips for section, clips in sections.items() if comparable(clips, basis)}
+        fittable = {section for section, clips in by_section(normals).items() if len(clips) >= FEWEST_CLIPS}
+        sections = by_section(clip for clip in validation if clip.section in fittable)
+        sections = {section: clips for section, clips in sections.items() if judged("anomaly", clips, basis)}
         model = Model(manifest, job.parts)
-        if machine_type != manifest.machine_type:
+        if sections and machine_type != manifest.machine_type:
             trial = Job(
                 machine_type, [clip for clip in normals if clip.section in sections], job.parts.scratch(), progress
             )
             model = Model(refit(trial, manifest), trial.parts)
-        row[machine_type] = _validation_score(model, sections, basis)
+        answers = [_answers(model, section, clips, basis) for section, clips in sections.items()]
+        row[machine_type] = _measurement(answers, machine_type)
     return row
 
 
-def _validation_score(model: Model, sections: dict[str, list[Recording]], basis: Basis) -> float:
-    """The harmonic mean of AUC and pAUC."""
-    values = []
-    for section, clips in sections.items():
-        if section not in model.manifest.sections:
-            raise Refusal(f"Validation section {section} has no fit. Give it normal clips, or leave it out.")
-        chosen = judged_normals(clips, basis) + labelled("anomaly", clips)
-        scores = [model.score(section, clip.audio()).score or 0.0 for clip in chosen]
-        found = figures(
-            [Answer(c.domain, c.label == "anomaly", score) for c, score in zip(chosen, scores, strict=True)]
-        )
-        assert found
-        values += [*found.auc.values(), found.pauc]
-    return harmonic_mean(values)
+def _answers(model: Model, section: str, clips: list[Recording], basis: Basis) -> list[Answer]:
+    """Where no normal clip was set aside for tests, the held-out scores that set the threshold stand for them."""
+    if not (entry := model.manifest.sections.get(section)):
+        cause = model.manifest.skipped.get(section, "no fit")
+        raise Refusal(f"One of the models cannot be tried on {section}, which has {cause}.")
+    normals, answers = judged("normal", clips, basis), []
+    for clip in normals + judged("anomaly", clips, basis):
+        verdict = model.score(section, clip.audio())
+        answers.append(Answer(clip.domain, clip.label == "anomaly", verdict.score or 0.0, verdict.status != "normal"))
+    for domain, scores in {} if normals else held_out_scores(entry, model.parts).items():
+        if basis in ("official", domain):
+            answers += [Answer(domain, False, score, score > entry.threshold) for score in scores.tolist()]
+    return answers
+
+
+def _measurement(sections: list[list[Answer]], machine_type: str) -> Measurement:
+    if not (found := [result for answers in sections if (result := figures(answers))]):
+        raise Refusal(f"No section of {machine_type!r} has both faulty clips and enough healthy ones. Add some.")
+    healthy, faulty = ([a for answers in sections for a in answers if a.faulty == kind] for kind in (False, True))
+    return {
+        "figure": official_score(found),
+        "recall": fmean(bool(answer.flagged) for answer in faulty),
+        "false_alarms": fmean(bool(answer.flagged) for answer in healthy),
+        "healthy_clips": len(healthy),
+        "faulty_clips": len(faulty),
+    }
 
 
 def _section_accuracy(extractor: Extractor, normals: list[Recording]) -> float:

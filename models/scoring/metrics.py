@@ -26,6 +26,7 @@ class Figures:
     pauc: float
     false_alarms: dict[str, float]  # by domain; empty without decisions
     recall: float | None
+    within: dict[str, tuple[float, float]]  # AUC and pAUC against the same domain's faults, where it has some
 
 
 def areas(normal: np.ndarray, faulty: np.ndarray) -> tuple[float, float]:
@@ -43,12 +44,14 @@ def figures(answers: list[Answer]) -> Figures | None:
     if not faults or not normals:
         return None
     domains = {domain: [a for a in normals if a.domain == domain] for domain in sorted({a.domain for a in normals})}
+    own_faults = {domain: [fault for fault in faults if fault.domain == domain] for domain in domains}
     decided = all(answer.flagged is not None for answer in answers)
     return Figures(
         {domain: areas(_scores(members), _scores(faults))[0] for domain, members in domains.items()},
         areas(_scores(normals), _scores(faults))[1],
         {domain: _flagged(members) for domain, members in domains.items() if decided},
         _flagged(faults) if decided else None,
+        {domain: areas(_scores(domains[domain]), _scores(own)) for domain, own in own_faults.items() if own},
     )
 
 

@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import Query
-from pydantic import BaseModel, Field, computed_field
+from pydantic import AliasPath, BaseModel, Field, computed_field
 from sqlalchemy import select
 
 from app.api.access import ADMIN, READ, Reader, Stethos
@@ -28,7 +28,9 @@ class Validated(In):
 
     def sections(self) -> list[str]:
         if bool(self.validation_sections) == self.optimistic:
-            raise Refusal("Choosing reads labelled faults. Give either `validation_sections` or `optimistic: true`.")
+            raise Refusal(
+                "Say which sections' labelled clips may choose. Give either `validation_sections` or `optimistic: true`."
+            )
         return self.validation_sections
 
 
@@ -36,6 +38,7 @@ class DivisionIn(Validated):
     machine_types: list[Name] | None = Field(None, description="By default, all that have two sections or more")
     basis: Literal["source", "target", "accuracy"] = Field("source", description="`accuracy` needs no labelled faults")
     settings: dict[str, Any] = Field({}, description=f"Of the recipe `{DIVIDED_RECIPE}`")
+    serve: bool = Field(False, description="Replace the serving models, once every training has succeeded")
 
 
 class Candidate(In):
@@ -46,6 +49,7 @@ class Candidate(In):
 class SelectionIn(Validated):
     machine_type: Name
     candidates: list[Candidate] = Field(min_length=2, max_length=50)
+    serve: bool = Field(True, description="False keeps the best as a candidate")
 
 
 class ComparisonIn(In):
@@ -63,6 +67,23 @@ class Selection(BaseModel):
     chosen: int = Field(description="The place of the best, counted from 0")
 
 
+class Entry(BaseModel):
+    """One model, and how it did on the validation clips of its own type."""
+
+    machine_type: str
+    model_id: int
+    version: int
+    recipe: str
+    settings: dict[str, Any]
+    was_serving: bool = Field(description="It is the one that a candidate was compared with")
+    chosen: bool
+    figure: float
+    recall: float | None = None
+    false_alarms: float | None = None
+    healthy_clips: int | None = Field(None, description="Test clips, or where a section has none, held-out windows")
+    faulty_clips: int | None = None
+
+
 class StudyOut(Out):
     kind: StudyKind
     machine_types: list[str]
@@ -71,6 +92,10 @@ class StudyOut(Out):
     state: TrainingState
     error: str | None
     result: Division | Selection | None
+    serve: bool
+    entries: list[Entry] = Field(
+        [], validation_alias=AliasPath("result", "entries"), description="Each candidate, or each type of a division"
+    )
     trainings: list[TrainingOut]
     finished_at: datetime | None
 
@@ -83,22 +108,25 @@ class StudyOut(Out):
 
 @router.post("/admin/divisions", status_code=202, dependencies=ADMIN)
 def start_division(service: Stethos, body: DivisionIn) -> StudyOut:
-    """Trains each type, tries each model on every type, trains again with the types that help, and serves those."""
+    """Trains each type, tries each model on every type, and trains again with the types that help."""
     sections = [] if body.basis == "accuracy" else body.sections()
     choice = Choice(DIVIDED_RECIPE, body.settings)
-    return StudyOut.model_validate(studies.divide(service, body.machine_types, choice, body.basis, sections))
+    return StudyOut.model_validate(
+        studies.divide(service, body.machine_types, choice, body.basis, sections, body.serve)
+    )
 
 
 @router.post("/admin/selections", status_code=202, dependencies=ADMIN)
 def start_selection(service: Stethos, body: SelectionIn) -> StudyOut:
     """Trains every candidate, and serves the one that does best on the validation clips."""
     candidates = [Choice(candidate.recipe, candidate.settings) for candidate in body.candidates]
-    return StudyOut.model_validate(studies.select_best(service, body.machine_type, candidates, body.sections()))
+    study = studies.select_best(service, body.machine_type, candidates, body.sections(), body.serve)
+    return StudyOut.model_validate(study)
 
 
 @router.post("/admin/comparisons", status_code=202, dependencies=ADMIN)
 def start_comparison(service: Stethos, body: ComparisonIn) -> StudyOut:
-    """Scores the labelled test clips and faults with the serving model and then the candidate. Nothing is promoted."""
+    """Tries the serving model and then the candidate on the labelled clips. One fault is enough. None is promoted."""
     return StudyOut.model_validate(studies.compare(service, body.model_id, body.validation_sections))
 
 
