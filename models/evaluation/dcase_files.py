@@ -80,7 +80,7 @@ def ground_truth(folder: Path) -> Truth:
     labels = next((f for f in (folder / "ground_truth_data", folder) if any(f.glob("ground_truth_*.csv"))), None)
     if labels is None:
         raise Refusal(
-            f"There is no ground_truth_*.csv in {folder}. Name the folder that holds ground_truth_data, or {_LIST_OF_2020}."
+            f"There is no ground_truth_*.csv in {folder}. Name what holds ground_truth_data or {_LIST_OF_2020}."
         )
     domains = _tables(labels.resolve().parent / "ground_truth_domain", "ground_truth_")
     return {

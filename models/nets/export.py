@@ -38,7 +38,7 @@ def exported(
     if not error <= TOLERANCE:
         raise Refusal(
             f"The exported network differs from the trained one (by {error:.2g}), so it was not published. "
-            + ("Choose another encoder or layer." if reference else "Train with another seed or a lower learning rate.")
+            + ("Choose another encoder." if reference else "Train with another seed or a lower learning rate.")
         )
     return onnx, error
 

@@ -18,7 +18,7 @@ class Encoder(Recipe):
     model: str = Field(
         min_length=1, description="A name on the Hugging Face hub, or a folder or an ONNX file on the worker"
     )
-    layer: int = Field(-1, ge=-64, le=64, description="The layer that is listened to; -1 is the last")
+    layers: int | None = Field(None, ge=1, le=64, description="How many of its layers are kept; by default all")
     seconds: float = Field(2.0, ge=1, le=10, description="How much sound the encoder hears at a time")
     rate: int = Field(16_000, ge=8_000, le=96_000, description="The sample rate that an ONNX file expects")
     encoder_weight: float = Field(1.0, gt=0, le=100, description="The encoder's weight; a spectral view has 1")

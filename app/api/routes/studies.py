@@ -29,7 +29,7 @@ class Validated(In):
     def sections(self) -> list[str]:
         if bool(self.validation_sections) == self.optimistic:
             raise Refusal(
-                "Say which sections' labelled clips may choose. Give either `validation_sections` or `optimistic: true`."
+                "Say which sections' clips may choose. Give either `validation_sections` or `optimistic: true`."
             )
         return self.validation_sections
 

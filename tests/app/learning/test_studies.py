@@ -1,6 +1,10 @@
 import json
 
-from tests.support import TINY, Server, refused, stethos, write_dcase
+from app.db.tables.learning import Study
+from app.learning import studies
+from app.learning.trainings import finish
+from app.service import Service
+from tests.support import BEARING, TINY, Server, refused, stethos, wav, write_dcase
 
 SMALL = TINY | {"backbone": "transformer", "mels": 32}
 
@@ -16,6 +20,7 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
         refused(
             server.http.post("/admin/divisions", json={"basis": "target", "optimistic": True}), 422, "target-domain"
         )
+        refused(server.http.post("/admin/divisions", json={"validation_sections": ["00", "fan/02"]}), 422, "'fan/02'")
         study = server.ok("POST", "/admin/divisions", 202, json={"validation_sections": ["00"], "settings": SMALL})
         first = server.succeeded(study["trainings"][0])
         assert not server.get(f"/models/{first['model_id']}")["serving"]
@@ -26,15 +31,50 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
         assert {name: list(row) for name, row in matrix.items()} == {"fan": ["fan", "valve"], "valve": ["fan", "valve"]}
         for name, other in (("fan", "valve"), ("valve", "fan")):
             assert positives[name] == [other] * (matrix[other][name] > matrix[other][other])
-            model = server.get(f"/models/{server.get(f'/machine-types/{name}')['model_id']}")
-            assert model["manifest"]["settings"]["positives"] == positives[name]
+            (entry,) = (entry for entry in study["entries"] if entry["machine_type"] == name)
+            assert server.get(f"/models/{entry['model_id']}")["manifest"]["settings"]["positives"] == positives[name]
+            assert server.get(f"/machine-types/{name}")["model_id"] is None  # nobody asked for it to serve
+
+
+def test_a_division_that_is_cancelled_half_way_serves_nothing(tmp_path):
+    with Server(tmp_path / "data", "api") as server:  # no worker: the test plays its part
+        server.cli("import", two_types(tmp_path / "dcase"))
+        study = server.ok("POST", "/admin/divisions", 202, json={"optimistic": True, "serve": True})
+        service = Service.open(server.settings)
+        with service.db.write() as db:
+            for training in db.get(Study, study["id"]).trainings:
+                training.figures = {"fan": {"figure": 0.6}, "valve": {"figure": 0.9}}
+                finish(training, "succeeded")
+        studies.advance(service)
+        study = server.ok("POST", f"/admin/studies/{study['id']}/cancel")
+        assert study["result"]["positives"] == {"fan": [], "valve": ["fan"]}
+        assert [(t["kind"], t["state"]) for t in study["trainings"][2:]] == [("train", "cancelled")]
+        with service.db.read() as db:
+            assert all(training.trial for training in db.get(Study, study["id"]).trainings)
+
+
+def test_a_comparison_needs_only_a_fault_and_names_the_models_that_were_chosen(server):
+    section = server.section(clips=8)
+    candidate = section.train(detector="lof")
+    section.train()
+    refused(server.http.post("/admin/comparisons", json={"model_id": candidate}), 422, "Label some clips as faulty")
+    section.add(wav(50, fault=BEARING), label="anomaly")
+    section.add(wav(8))
+    serving = section.refit()
+    entries = server.concluded(server.ok("POST", "/admin/comparisons", 202, json={"model_id": candidate}))["entries"]
+    assert [(entry["model_id"], entry["was_serving"]) for entry in entries] == [(serving, True), (candidate, False)]
+    assert [entry["version"] for entry in entries] == [
+        server.get(f"/models/{id}")["version"] for id in (serving, candidate)
+    ]
+    assert [(e["figure"], e["recall"], e["healthy_clips"], e["faulty_clips"]) for e in entries] == [(1, 1, 9, 1)] * 2
+    assert server.get(f"/machine-types/{section.type}")["model_id"] == serving
 
 
 def test_a_selection_serves_the_best_candidate(server, tmp_path):
     server.cli("import", write_dcase(tmp_path, {"lathe": "rotating"}))
     unsuitable = {"machine_type": "lathe", "recipe": "convnext"}
     refused(server.http.post("/admin/trainings", json=unsuitable), 422, "only one", "`fusion`")
-    candidates = [{"recipe": "autoencoder", "settings": TINY}, {"recipe": "spectral"}]
+    candidates = [{"recipe": "spectral", "settings": {"detector": "gmm"}}, {"recipe": "spectral"}]
     body = {"machine_type": "lathe", "candidates": candidates, "optimistic": True}
     study = server.concluded(server.ok("POST", "/admin/selections", 202, json=body))
     figures, chosen = study["result"].values()

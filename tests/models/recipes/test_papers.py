@@ -6,17 +6,21 @@ import numpy as np
 import pytest
 import torch
 
+from models import nets
 from models.errors import Refusal
 from models.evaluation.selection import divide
 from models.evaluation.validation import measure
-from models.nets import losses
+from models.nets import loop, losses
+from models.nets.outlier_exposure import Embedder
+from models.nets.waveforms import Waveforms
+from models.progress import Progress
 from models.recipes import Choice
 from models.recipes.papers.mobilenet import log_odds_against
 from models.scoring.parts import Parts
 from models.sound.features import Sound
 from models.sound.simulator import Machine
 from models.training.pipeline import Job, train
-from tests.support import TINY, heard, recording, wav
+from tests.support import BEARING, TINY, heard, recording, wav
 
 TYPES = ["bearing", "fan", "gearbox", "slider", "valve", "ToyCar", "ToyTrain"]
 # Tachioka's Table 1: a row for each type trained on.
@@ -77,6 +81,23 @@ def test_margin_losses_at_an_angle_of_sixty_degrees(kind, margin, hardened):
     assert loss.item() == pytest.approx(math.log(1 + math.exp(4 * (0.2 - hardened))), abs=1e-5)
 
 
+def test_the_binary_section_loss_leaves_other_types_out():
+    logits, shares = torch.tensor([[3.0, 1], [9, 9]]).log(), torch.tensor([[1.0, 0], [0, 0]])
+    assert losses.binary_section_loss(logits, shares).item() == pytest.approx(-(math.log(3 / 4) + math.log(1 / 2)) / 2)
+
+
+def test_outlier_exposure_hears_a_normalised_stft_and_no_clip_overflows_float16():
+    recipe, inputs = Choice("outlier-exposure", {"backbone": "transformer", "preset": "paper"}).recipe(), []
+    network = Embedder(recipe, spread=0.001).eval()
+    network.backbone.register_forward_pre_hook(lambda module, given: inputs.extend(given))
+    noise = np.random.default_rng(0).normal(0, 0.001, (1, 32_000))
+    for samples in (noise, np.sin(np.arange(32_000.0))[None]):
+        with torch.autocast("cpu", torch.float16):
+            assert network(torch.from_numpy(recipe.intake.frontends[0](samples))).isfinite().all()
+    # White noise of unit spread has a mean magnitude of 0.886 in each bin, and the filters cover 50 to 7,800 Hz once.
+    assert inputs[0].sum(dim=2).mean().item() == pytest.approx(0.886 * 7_750 / 8_000 * 1_024, rel=0.03)
+
+
 def test_sub_clusters_sum_over_a_classs_centres():
     loss = losses.SubClusters(2, classes=2, centres=2)
     loss.centres.data = torch.tensor([[[2.0, 0], [0, 1]], [[-1, 0], [0, -3]]])
@@ -109,12 +130,39 @@ def test_the_preset_follows_the_device_unless_it_is_pinned():
 
 
 def test_a_conformer_with_extended_positives_trains_and_is_measured_without_faults():
-    settings = TINY | {"backbone": "conformer", "mels": 32, "positives": ["valve"], "machine_loss": "norm"}
+    settings = TINY | {
+        "backbone": "conformer",
+        "mels": 32,
+        "positives": ["valve"],
+        "machine_loss": "norm",
+        "section_loss": "sigmoid",
+    }
     job = Job("pump", plant(), Parts({}))
     manifest = train(job, Choice("outlier-exposure", settings))
     assert (set(manifest.extractor.classes[:4]), manifest.extractor.classes[4:]) == (set(SECTIONS) - {"F/00"}, ["F/00"])
     row = measure(job, manifest, ["pump", "valve"], [], "accuracy")
-    assert all(0.5 < row[name] <= 1 for name in ("pump", "valve"))
+    assert all(0.5 < row[name]["figure"] <= 1 for name in ("pump", "valve"))
+
+
+def test_the_reduced_convnext_learns_to_tell_sections_apart():
+    recipe, seen = Choice("convnext", {"min_steps": 20, "max_steps": 20, "batch_size": 8, "threads": 1}).recipe(), []
+    with Waveforms.of(recipe.training_set("pump", plant()), Progress()) as waveforms:
+        progress = Progress(lambda done, stage, loss: seen.append(loss))
+        loop.run(nets.planned(recipe, waveforms), recipe, "", torch.device("cpu"), {}, progress)
+    assert seen[-1] < 0.1 * seen[0]
+
+
+def test_a_domains_figure_takes_only_that_domains_faults():
+    def clips(takes, domain, label, fault=None):
+        machine = Machine("rotating", 1, 1.0 if domain == "source" else 1.2)
+        return [recording(wav(take, machine, fault=fault), domain=domain, label=label) for take in takes]
+
+    job = Job("pump", clips(range(8), "source", "normal") + clips(range(8), "target", "normal"), Parts({}))
+    manifest = train(job, Choice("spectral"))
+    faults = clips([20, 21], "source", "anomaly", BEARING) + clips([22, 23, 24], "target", "anomaly")
+    source, official = (measure(job, manifest, ["pump"], faults, basis)["pump"] for basis in ("source", "official"))
+    assert (source["figure"], source["recall"], source["faulty_clips"], source["healthy_clips"]) == (1, 1, 2, 8)
+    assert (official["figure"] < 1, official["faulty_clips"]) == (True, 5)
 
 
 def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():

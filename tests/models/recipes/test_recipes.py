@@ -8,7 +8,7 @@ import torch
 from models.errors import Refusal
 from models.nets import export, loop
 from models.progress import Progress
-from models.recipes import RECIPES, Choice, NetworkRecipe
+from models.recipes import RECIPES, Choice, NetworkRecipe, settings_schema
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
 from models.scoring.parts import Parts
@@ -41,12 +41,13 @@ def fusion():
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_every_recipe_trains_exports_and_serves(name):
+def test_every_recipe_trains_exports_and_serves(name, request):
     has_network = issubclass(RECIPES[name], NetworkRecipe)
     offline = {"weights": "random"} if "weights" in RECIPES[name].model_fields else {}
-    model = trained(plant(), name, TINY | offline if has_network else {})
+    settings = {"model": str(request.getfixturevalue("ast"))} if name == "encoder" else {}
+    model = trained(plant(), name, TINY | offline if has_network else settings)
     assert set(model.manifest.sections) == {"P/00", "P/01"}
-    assert bool(model.manifest.extractor) == has_network
+    assert bool(model.manifest.extractor) == (name != "spectral")
     reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.parts)
     for seconds in (1.0, 2.0, 7.0):
         clip = heard(wav(100, seconds=seconds))
@@ -119,6 +120,12 @@ def test_a_network_whose_export_differs_is_refused():
     intake = Choice(settings={"fine_spectrum": False}).recipe().intake
     with pytest.raises(Refusal, match="differs from the trained one"):
         export.exported(Fickle().eval(), intake, plant()[:1], "cpu")
+
+
+def test_settings_show_each_presets_default():
+    settings = settings_schema("convnext")
+    assert (settings["width"]["default"], settings["width"]["defaults"]) == (16, {"paper": 96, "reduced": 16})
+    assert "defaults" not in settings["scale"]
 
 
 @pytest.mark.parametrize(
