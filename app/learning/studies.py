@@ -161,7 +161,7 @@ def _entry(db: Session, study: Study, training: Training, chosen: bool) -> dict[
     return _measurement(training, training.type.name) | {
         "machine_type": training.type.name,
         "model_id": model.id,
-        "version": model.version,
+        "version": model.number,
         "recipe": training.recipe,
         "settings": training.settings,
         "was_serving": study.kind == "comparison" and training is study.trainings[0],

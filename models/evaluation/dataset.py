@@ -12,8 +12,8 @@ from models.errors import Refusal, Unfittable
 from models.evaluation.dcase_files import Place, Truth
 from models.progress import Progress
 from models.sound.audio import Audio, decode, digest
-from models.sound.recordings import Recording
-from models.training.preflight import check_enough
+from models.sound.recordings import Recording, by_section
+from models.training.preflight import check_enough, counted
 
 
 @dataclass(frozen=True)
@@ -124,13 +124,13 @@ def _check_sections(tests: dict[Place, list[Entry]], training: list[Recording]) 
     """Find what would stop the run before any time is spent on training."""
     if not tests:
         raise Refusal("There are no test clips to report on. Lay the folder out as <machine>/train and <machine>/test.")
-    counts = Counter(recording.section for recording in training)
+    sections = by_section(training)
     for place, entries in tests.items():
         name, copies = Counter(entry.path.name for entry in entries).most_common(1)[0]
         if copies > 1:
             raise Refusal(f"{'/'.join(place)} has {copies} test clips named {name}. Rename them, or evaluate apart.")
         try:
-            check_enough(counts["/".join(place)])
+            check_enough(counted(sections.get("/".join(place), [])))
         except Unfittable as cause:
             raise Refusal(f"Section {'/'.join(place)} has test clips but {cause}.") from None
 

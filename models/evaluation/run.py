@@ -131,7 +131,8 @@ class Evaluation:
                     self.warn(
                         f"{entry.path} is scored, but the service would call it {objection.status}. {objection.reason}"
                     )
-                verdict = model.score(section, audio)
+                with entry.path.open("rb") as file:
+                    verdict = model.score(section, audio, file=file)
                 assert verdict.score is not None
                 rows.append((entry.path, verdict.score, verdict.status == "anomalous"))
             dcase_files.write(self.out, place, rows)

@@ -16,7 +16,7 @@ from models.scoring.thresholds import held_out_scores
 from models.sound.features import Sound
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.pipeline import Job, refit
-from models.training.preflight import FEWEST_CLIPS
+from models.training.preflight import FEWEST_CLIPS, counted
 from models.views.extractor import Extractor
 
 _ACCURACY_CLIPS = 200  # a section
@@ -45,7 +45,7 @@ def measure(
             progress(0, "telling sections apart")
             row[machine_type] = {"figure": _section_accuracy(job.parts.extractor(manifest.extractor), normals)}
             continue
-        fittable = {section for section, clips in by_section(normals).items() if len(clips) >= FEWEST_CLIPS}
+        fittable = {section for section, clips in by_section(normals).items() if counted(clips) >= FEWEST_CLIPS}
         sections = by_section(clip for clip in validation if clip.section in fittable)
         sections = {section: clips for section, clips in sections.items() if judged("anomaly", clips, basis)}
         model = Model(manifest, job.parts)
@@ -66,7 +66,8 @@ def _answers(model: Model, section: str, clips: list[Recording], basis: Basis) -
         raise Refusal(f"One of the models cannot be tried on {section}, which has {cause}.")
     normals, answers = judged("normal", clips, basis), []
     for clip in normals + judged("anomaly", clips, basis):
-        verdict = model.score(section, clip.audio())
+        with clip.open() as file:
+            verdict = model.score(section, clip.audio(), clip.rpm, file)
         answers.append(Answer(clip.domain, clip.label == "anomaly", verdict.score or 0.0, verdict.status != "normal"))
     for domain, scores in {} if normals else held_out_scores(entry, model.parts).items():
         if basis in ("official", domain):

@@ -37,6 +37,7 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
 
 
 def test_a_division_that_is_cancelled_half_way_serves_nothing(tmp_path):
+    stethos("migrate", env=Server(tmp_path / "data").env)
     with Server(tmp_path / "data", "api") as server:  # no worker: the test plays its part
         server.cli("import", two_types(tmp_path / "dcase"))
         study = server.ok("POST", "/admin/divisions", 202, json={"optimistic": True, "serve": True})
@@ -64,7 +65,7 @@ def test_a_comparison_needs_only_a_fault_and_names_the_models_that_were_chosen(s
     entries = server.concluded(server.ok("POST", "/admin/comparisons", 202, json={"model_id": candidate}))["entries"]
     assert [(entry["model_id"], entry["was_serving"]) for entry in entries] == [(serving, True), (candidate, False)]
     assert [entry["version"] for entry in entries] == [
-        server.get(f"/models/{id}")["version"] for id in (serving, candidate)
+        server.get(f"/models/{id}")["number"] for id in (serving, candidate)
     ]
     assert [(e["figure"], e["recall"], e["healthy_clips"], e["faulty_clips"]) for e in entries] == [(1, 1, 9, 1)] * 2
     assert server.get(f"/machine-types/{section.type}")["model_id"] == serving
