@@ -64,7 +64,8 @@ def troubles(section: Section, has_model: bool) -> list[Trouble]:
         why = "It is learning its normal sound" if section.learn_days else "It has not learned its normal sound yet"
         found.append(Trouble(state="learning", text=f"{why}, and raises no alarm until it has."))
     elif not any(found) and (evidence.phase == "new" or not recent.judged(clips)):
-        found.append(Trouble(state="waiting", text="No clip has been judged yet, so nothing is known of the machine."))
+        which = "dated after its new baseline " * (evidence.phase == "new")
+        found.append(Trouble(state="waiting", text=f"No clip {which}has been judged yet, so nothing is known of it."))
     return sorted(filter(None, found), key=lambda trouble: get_args(State).index(trouble.state))
 
 
@@ -113,11 +114,3 @@ def stop(section: Section) -> Trouble | None:
 
 def _at(time: float) -> datetime:
     return datetime.fromtimestamp(time, UTC)
-
-
-def __getattr__(name: str):  # until intake and baselines call `watch`
-    if name in ("observe", "settle", "recount"):
-        from app.monitoring import watch
-
-        return {"observe": watch.observe, "settle": watch.baseline_began, "recount": watch.settings_changed}[name]
-    raise AttributeError(name)

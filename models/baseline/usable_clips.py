@@ -76,6 +76,7 @@ def _usual(conditions: list[Condition], odd_share: float) -> Usual:
     def highest(name: str) -> Any:
         return np.quantile([getattr(c, name) for c in conditions], 1 - odd_share, axis=0, method="lower").tolist()
 
+    trebles = [c.treble for c in conditions if not np.isnan(c.treble)]  # a clip at a low rate has none
     channels, counts = np.unique([int(condition.channel) for condition in conditions], return_counts=True)
     return Usual(
         clipped=highest("clipped"),
@@ -85,7 +86,7 @@ def _usual(conditions: list[Condition], odd_share: float) -> Usual:
         quietest=lowest("level"),
         rest=lowest("rest"),
         top=lowest("top"),
-        treble=None if np.isnan(treble := lowest("treble")) else treble,
+        treble=float(np.quantile(trebles, odd_share, method="higher")) if trebles else None,
         lowest_bands=lowest("bands"),
         highest_bands=highest("bands"),
     )

@@ -28,4 +28,3 @@ class Watched:
     silent_at: Mapped[datetime | None] = mapped_column(index=True)  # when it will be, unless a clip comes
     silent: Mapped[bool] = mapped_column(default=False)
     announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that people were last told of
-    counted_after = None  # until baselines call `watch`

@@ -111,7 +111,7 @@ def test_a_badly_recorded_normal_clip_is_left_out_with_the_cause():
 
 def test_clips_labelled_off_teach_a_stop_that_is_not_quiet():
     def hall(take):
-        return encode(np.convolve(np.random.default_rng(take).normal(0, 0.004, 32_000), np.ones(12), "same"))
+        return encode(np.convolve(np.random.default_rng(take).normal(0, 0.006, 32_000), np.ones(12), "same"))
 
     normals = [recording(wav(take)) for take in range(10)]
     assert fitted(normals).judge("P/00", heard(hall(99))).status == "anomalous"
