@@ -64,7 +64,7 @@ class Bucket:
     score: float | None
     threshold: float | None
     model_id: int | None
-    version: int | None
+    version: int | None  # its model's number, which refits keep
     drift: list[float] | None  # each band against the nearest normal clip, in dB
 
 
@@ -88,7 +88,7 @@ def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
     stretches = select(*groups.c["start", "end", "clips", *counts], peak.limit(1).scalar_subquery())
     found: list[Any] = list(db.execute(stretches.order_by(groups.c.place)))
     details = (
-        select(Score.id, Score.recorded_at, Score.score, Score.threshold, Score.model_id, Model.version)
+        select(Score.id, Score.recorded_at, Score.score, Score.threshold, Score.model_id, Model.number)
         .add_columns(Score.explanation)
         .outerjoin(Model, Model.id == Score.model_id)
         .where(Score.id.in_([row[-1] for row in found]))

@@ -94,6 +94,6 @@ const SYNONYMS = [
 export function plain(message) {
   const names = [];
   const masked = (message ?? "").replace(/\b(the )?domain 'source'/gi, "the usual operating condition").replace(QUOTED, (name) => `\0${names.push(name) - 1}\0`);
-  const kept = masked.split(/(?<=[.?!])\s+/).filter((sentence) => !FOR_PROGRAMS.test(sentence));
-  return SYNONYMS.reduce((text, [from, to]) => text.replace(from, to), kept.join(" ")).replace(/\0(\d+)\0/g, (_, index) => names[index].replace(/^.(.*).$/s, "“$1”"));
+  const kept = masked.split(/(?<=[.?!;])\s+/).filter((sentence) => !FOR_PROGRAMS.test(sentence));
+  return SYNONYMS.reduce((text, [from, to]) => text.replace(from, to), kept.join(" ").replace(/;$/, "")).replace(/\0(\d+)\0/g, (_, index) => names[index].replace(/^.(.*).$/s, "“$1”"));
 }

@@ -17,7 +17,7 @@ export const skipNote = (section, cause) => note(sentence(`${section} is not wat
 
 export function trainingProgress(training) {
   const left = training.seconds_left != null && ` · about ${duration(training.seconds_left)} left`;
-  const stage = training.stage?.replace(/; .*`.*/, "");
+  const stage = plain(training.stage);
   return h(
     "div.progress",
     h("div.row.spread", h("span", badge(training.state), ` ${trainingName(training)}`, stage && `: ${stage}`, left), cancel(`/admin/trainings/${training.id}`)),

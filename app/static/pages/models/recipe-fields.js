@@ -10,7 +10,14 @@ const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null"
 
 const title = (name, schema) => schema?.title ?? capital(name.replaceAll("_", " "));
 
-export const settingsText = (settings) => Object.entries(settings).map(([name, value]) => `${title(name).toLowerCase()} ${shown(value)}`).join(", ");
+const usual = (schema, preset) => schema?.defaults?.[preset] ?? schema?.default;
+
+/** The settings of a model or a training that are not its recipe's defaults. */
+export function settingsText({ recipe, settings }, recipes) {
+  const schemas = recipes.find((row) => row.name === recipe)?.settings ?? {};
+  const changed = Object.entries(settings).filter(([name, value]) => shown(value) !== shown(usual(schemas[name], settings.preset)));
+  return changed.map(([name, value]) => `${title(name, schemas[name])}: ${shown(value)}`).join("; ");
+}
 
 function input(schema) {
   const { type, enum: options, items } = kindOf(schema);
@@ -32,7 +39,7 @@ export function settingsFields(recipe) {
   const inputs = Object.entries(recipe.settings).map(([name, schema]) => ({ name, schema, ...input(schema) }));
   const read = () => Object.fromEntries(inputs.filter(({ node }) => node.value.trim()).map(({ name, read }) => [name, read()]));
   function showDefaults() {
-    for (const { schema, hint } of inputs) hint(`Default: ${shown(schema.defaults?.[read().preset] ?? schema.default)}`);
+    for (const { schema, hint } of inputs) hint(`Default: ${shown(usual(schema, read().preset))}`);
   }
   showDefaults();
   const fields = inputs.map(({ name, schema, node }) => field(title(name, schema), node, schema.description?.replaceAll("`", "")));

@@ -27,11 +27,11 @@ function matrix({ matrix: rows, positives }) {
   ];
 }
 
-function entries({ kind, entries: rows }) {
+function entries({ kind, entries: rows }, recipes) {
   const tied = rows.every((row) => row.figure === rows[0].figure);
   const line = (row) => [
     [h("b", kind === "division" && `${row.machine_type}: `, `Version ${row.version} `), kind !== "division" && row.chosen && !tied && badge("best"), row.was_serving && h("small", "was serving at the time")],
-    [row.recipe, h("small", settingsText(row.settings))],
+    [row.recipe, h("small", settingsText(row, recipes))],
     number(row.figure == null ? null : 100 * row.figure, 1),
     percent(row.false_alarms),
     percent(row.recall),
@@ -44,7 +44,7 @@ function entries({ kind, entries: rows }) {
   ];
 }
 
-export function study(shown) {
+export function study(shown, recipes) {
   const done = shown.trainings.filter((training) => training.finished_at).length;
   return h(
     "div.study",
@@ -55,7 +55,7 @@ export function study(shown) {
     ),
     failure(shown),
     shown.result?.matrix && matrix(shown.result),
-    shown.entries.length > 0 && entries(shown),
+    shown.entries.length > 0 && entries(shown, recipes),
     shown.result && shown.optimistic && shown.kind !== "comparison" && muted("These figures flatter: the clips that made the choice are the ones that measure it."),
   );
 }

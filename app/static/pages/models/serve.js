@@ -4,12 +4,17 @@ import { button } from "../../ui/form.js";
 
 /** Puts a model in service, after naming the sections that would lose their watch. */
 export function serveButton(label, modelId, version, type) {
+  let unwatched;
   async function confirm() {
-    const { unwatched } = await get(`/models/${modelId}/promotion`);
+    ({ unwatched } = await get(`/models/${modelId}/promotion`));
     return [
       h("p", `Version ${version} will judge every machine of type “${type}”, fitted to today's healthy clips.`),
       unwatched.length > 0 && note(`It cannot watch ${unwatched.join(", ").replaceAll("/", " / ")}. No alarm is raised there until the type is trained again.`, "bad"),
     ];
   }
-  return button(label, async () => (await send("POST", `/admin/models/${modelId}/promote`)) && `Version ${version} serves as soon as it is fitted.`, { confirm });
+  async function promote() {
+    await send("POST", `/admin/models/${modelId}/promote`, undefined, { force: unwatched.length > 0 });
+    return `Version ${version} serves as soon as it is fitted.`;
+  }
+  return button(label, promote, { confirm });
 }

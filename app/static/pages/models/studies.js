@@ -54,7 +54,7 @@ function divisionForm(recipes, sections) {
 export async function studies(type, recipes) {
   const sections = await all("/sections");
   const load = async (limit) => (await latest("/admin/studies", 1000)).filter((row) => row.machine_types.includes(type)).slice(0, limit);
-  const list = growing(load, (rows) => (rows.length ? rows.map(study) : muted("Comparisons, selections and divisions show here.")), 5);
+  const list = growing(load, (rows) => (rows.length ? rows.map((row) => study(row, recipes)) : muted("Comparisons, selections and divisions show here.")), 5);
   const forms = session.may("admin") && [
     card("Selection", muted("Trains each candidate, and measures it on clips labelled faulty. You choose which one serves."), selectionForm(type, recipes, sections.filter((row) => row.machine_type === type))),
     card("Division", muted(`Trains ${DIVIDED} for each machine type, finds which types help each other, and trains again with those. You choose which results serve.`), divisionForm(recipes, sections)),

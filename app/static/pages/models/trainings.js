@@ -23,10 +23,10 @@ export function lossCurve(losses) {
   );
 }
 
-function line(training) {
+function line(training, recipes) {
   const { started_at: started, finished_at: finished } = training;
   return [
-    [h("b", trainingName(training)), h("small", [training.study_id && "for a study", training.kind === "train" && settingsText(training.settings)].filter(Boolean).join(" · "))],
+    [h("b", trainingName(training)), h("small", [training.study_id && "for a study", training.kind === "train" && settingsText(training, recipes)].filter(Boolean).join(" · "))],
     [badge(training.state), training.state === "running" && ` ${percent(training.progress)}`],
     [time(training.created_at), started && finished && h("small", `took ${duration((Date.parse(finished) - Date.parse(started)) / 1000)}`)],
     [
@@ -39,9 +39,9 @@ function line(training) {
   ];
 }
 
-export function trainings(type, _, view) {
+export function trainings(type, recipes, view) {
   const kinds = live((chosen) => segmented(KINDS, chosen, (kind) => step({ kind })), "div.filters");
-  const list = growing((limit) => latest("/admin/trainings", limit, { machine_type: type, kind: view.kind }), (rows) => table(["What", "State", "Started", "Result"], rows.map(line), "None yet."));
+  const list = growing((limit) => latest("/admin/trainings", limit, { machine_type: type, kind: view.kind }), (rows) => table(["What", "State", "Started", "Result"], rows.map((row) => line(row, recipes)), "None yet."));
   return {
     node: card(null, kinds, list.node),
     look: (next) => void (view = next),

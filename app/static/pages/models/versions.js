@@ -38,7 +38,7 @@ export function versions(type, recipes) {
     const compare = async () => (await send("POST", "/admin/comparisons", { model_id: modelId })) && "The comparison has been started.";
     const own = [
       [h("b", `Version ${number} `), version.serving && badge("serving"), refits > 0 && h("small", h("button.link", { "aria-expanded": String(open), onclick: () => unfold(version, open ? 0 : REFITS) }, `${open ? "▾" : "▸"} ${plural(refits, "refit")}`))],
-      [version.recipe, h("small", settingsText(version.settings))],
+      [version.recipe, h("small", settingsText(version, recipes))],
       time(version.created_at),
       [plural(version.clips, "clip"), h("small", plural(version.sections, "section"))],
       percent(version.false_alarms),
@@ -46,7 +46,7 @@ export function versions(type, recipes) {
       actions(admin && !version.serving && [serving && button("Compare", compare), serveButton(number < serving?.number ? "Roll back" : "Promote", modelId, number, type)], save(modelId)),
     ];
     const more = open && folded.length < refits && h("button.link", { onclick: () => unfold(version, 2 * folded.length) }, "Earlier refits");
-    const refit = (model) => [["Refit ", model.serving && badge("serving")], null, time(model.created_at), null, null, null, actions(save(model.id))];
+    const refit = (model) => [["Refit ", model.serving && badge("serving")], null, time(model.created_at), null, null, null, !model.pruned && actions(save(model.id))];
     return [own, ...[...folded.map(refit), ...(more ? [COLUMNS.map((_, index) => !index && more)] : [])].map((cells) => ({ cells, kind: "folded" }))];
   }
 
@@ -70,7 +70,7 @@ export function versions(type, recipes) {
       failed.map((training) => [h("p", badge("failed"), ` ${trainingName(training)} of ${time(training.finished_at)} · `, h("a", { href: route(["models", type, "trainings"]) }, "All trainings")), failure(training)]),
     ),
   );
-  const comparison = live((last) => last && card("Latest comparison", study(last)));
+  const comparison = live((last) => last && card("Latest comparison", study(last, recipes)));
   const refit = () => send("POST", "/admin/refits", which);
   const refitCard = card("Refit", muted("A refit takes up new and changed clips in seconds, and stays the same version. It happens by itself when a label is changed."), button("Refit to today's clips", refit));
 

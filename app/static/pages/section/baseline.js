@@ -9,8 +9,8 @@ export function baseline(path) {
   function begin() {
     const days = field("Days to learn for", numeric("learn_days", { value: 7, max: 365, required: true }), "A week hears every shift. You can end it early.");
     const ways = [["itself", "It learns from its recorder"], ["upload", "I will upload healthy clips"]];
-    async function start({ way, learn_days }) {
-      await send("POST", `${path}/baseline`, way === "itself" ? { self_learning: true, learn_days } : {});
+    async function start({ way, learn_days, since }) {
+      await send("POST", `${path}/baseline`, { since, ...(way === "itself" && { self_learning: true, learn_days }) });
       return "A new baseline has begun.";
     }
     return formDialog(
@@ -20,6 +20,7 @@ export function baseline(path) {
       h("p", "The healthy clips so far stop counting, and no alarm is raised until the new sound has been learned. The history stays, and this can be undone."),
       field("How it learns", select({ name: "way", onchange: ({ target }) => (days.hidden = target.value !== "itself") }, ways)),
       days,
+      field("When the repair was done", h("input", { name: "since", type: "datetime-local" }), "Leave it empty for now. Nothing older is learned."),
     );
   }
   const undo = async () => (await send("POST", `${path}/baseline/undo`)) && "The earlier baseline counts again.";
