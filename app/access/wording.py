@@ -14,7 +14,7 @@ from app.db.tables.access import Key
 from app.db.tables.admin import Site
 from app.db.tables.learning import Model, Study, Training
 from app.db.tables.monitoring import Alarm, Score
-from app.db.tables.notify import Hook, MqttLink
+from app.db.tables.notify import Delivery, Hook, MqttLink
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 
 LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
@@ -80,7 +80,7 @@ def describe(db: Session, changes: list[Change]) -> list[Deed]:
     ]
     if not told:
         return []
-    texts = [text for _, text in told]
+    texts = list(dict.fromkeys(text for _, text in told))
     if len(clips) > 1:
         labels = Counter(change.row.label for change in clips if change.has("label"))
         texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
@@ -215,6 +215,14 @@ def _hook(db: Session, change: Change) -> Iterator[str]:
         yield f"Changed what {subject} is told of."
 
 
+def _delivery(db: Session, change: Change) -> Iterator[str]:
+    delivery: Delivery = change.row
+    if change.kind == "added" and delivery.event["type"] == "test":
+        yield f"Sent a test to recipient {delivery.hook.name!r}."
+    elif change.has("due_at") and delivery.error:
+        yield f"Tried recipient {delivery.hook.name!r} again."
+
+
 def _mqtt(db: Session, change: Change) -> Iterator[str]:
     if change.has("url") or (change.kind == "added" and change.row.url):
         yield "Set the MQTT broker." if change.row.url else "Switched MQTT off."
@@ -265,6 +273,7 @@ _TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Clip: _clip,
     Key: _key,
     Hook: _hook,
+    Delivery: _delivery,
     MqttLink: _mqtt,
     Site: _site,
     Study: _study,

@@ -5,7 +5,7 @@ import secrets
 from typing import Any, Literal
 
 import httpx
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -95,10 +95,12 @@ def retry(service: Service, hook_id: int) -> Hook:
 
 def wake(db: Session, hook: Hook) -> None:
     """End its back-off, and take up again what was given up on since it last worked."""
-    its = update(Delivery).filter_by(hook_id=hook.id)
-    db.execute(its.where(Delivery.state == "pending", Delivery.error.is_not(None)).values(due_at=now()))
-    lost = its.where(Delivery.state == "failed", Delivery.due_at > (hook.delivered_at or hook.failing_since or now()))
-    db.execute(lost.values(state="pending", attempts=0, due_at=now()))
+    its = select(Delivery).where(Delivery.hook_id == hook.id, Delivery.error.is_not(None))
+    lost = Delivery.due_at > (hook.delivered_at or hook.failing_since or now())
+    for delivery in db.scalars(its.where((Delivery.state == "pending") | lost)).all():
+        if delivery.state == "failed":
+            delivery.state, delivery.attempts = "pending", 0
+        delivery.due_at = now()
 
 
 def remove(service: Service, hook_id: int) -> None:

@@ -90,6 +90,17 @@ def test_no_secret_gets_into_the_log(server, receiver):
     assert not any(secret in log for secret in (key["key"], keys.hashed(key["key"]), hook["secret"], "secret-path"))
 
 
+def test_older_keys_that_share_a_name_work_and_are_told_apart(server, database):
+    with database.write() as db:
+        db.add_all(
+            twins := [Key(name="shift", hash=keys.hashed(secret), role="operator") for secret in ("day", "night")]
+        )
+    section = server.section()
+    for secret, rpm in (("day", 1), ("night", 2)):
+        server.client(secret).patch(section.path, json={"rpm": rpm})
+    assert [who for who, _ in told(server, f"{section.path}/audit")[2:]] == [f"shift (key {key.id})" for key in twins]
+
+
 def test_any_write_is_logged_with_its_transaction_and_only_then(server, database):
     machine, start = server.section().machine, latest(server)
     moved = update(Machine).filter_by(name=machine).values(area="Yard")

@@ -3,13 +3,15 @@ import email.policy
 import socket
 import threading
 from contextlib import ExitStack
+from datetime import timedelta
 
 from aiosmtpd.controller import Controller
 from aiosmtpd.handlers import Message
 
 from app.db import Database
-from app.db.tables.notify import Delivery, Hook
-from app.notify import recipients
+from app.db.base import now
+from app.db.tables.notify import Hook
+from app.notify import events, recipients
 from tests.receiver import Receiver, private_authority
 from tests.recorder import DEAD
 from tests.support import Server, refused, until
@@ -19,17 +21,19 @@ def test_a_repaired_recipient_gets_what_waits_at_once(server, receiver, hook):
     path = f"/admin/hooks/{hook['id']}"
     assert (hook["state"], hook["url"]) == ("untried", receiver.url.replace("secret-path", "…"))
     refused(server.http.post("/admin/hooks", json={"name": "Plant", "url": receiver.url}), 409, "already")
-    receiver.status = 500
-    first = server.ok("POST", f"{path}/test")
-    with (database := Database(server.settings)).write() as db:  # as after hours of failing
-        db.get(Delivery, first["id"]).attempts = 20
+    with (database := Database(server.settings)).write() as db:  # as after a day of failing
+        row = db.get(Hook, hook["id"])
+        row.error, row.failing_since = "It is down.", now() - timedelta(days=1)
+        lost, waiting = (events.emit(db, "test", text, [row])[0] for text in ("Lost", "Waiting"))
+        lost.state, lost.error = "failed", row.error
+        waiting.attempts, waiting.error, waiting.due_at = 20, row.error, now() + timedelta(hours=1)
     database.engine.dispose()
-    failing = until(lambda: (now := server.get(path))["state"] == "failing" and now)
-    assert (failing["waiting"], failing["error"]) == (1, "The receiver answered 500.")
-    receiver.status = 200
+    assert (server.get(path)["waiting"], server.get(path)["state"]) == (1, "failing")
     server.ok("POST", f"{path}/retry", 202)
-    working = until(lambda: (now := server.get(path))["state"] == "working" and now)
-    assert (working["waiting"], working["failing_since"], receiver.events()) == (0, None, ["test"])
+    until(lambda: server.get(path)["waiting"] == 0)
+    assert (server.get(path)["state"], server.get(path)["failing_since"]) == ("working", None)
+    assert [event["text"] for event in receiver.bodies()] == ["Lost", "Waiting"]
+    assert server.get("/admin/audit", newest=True, limit=1)["items"][0]["text"] == "Tried recipient 'plant' again."
 
 
 def test_a_recipient_chooses_machines_and_kinds(server, receiver, hook):
