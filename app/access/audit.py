@@ -3,18 +3,25 @@
 No route has to remember it: while `acting` names a caller, every transaction that writes gets an entry.
 """
 
+from collections import Counter
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, event, exists, inspect, select
 from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Session
 
 from app.access import keys
-from app.access.wording import Change, Deed, describe
+from app.access.wording import FIELDS, LABELS, TELLERS, Change, Deed
 from app.db.base import Row
 from app.db.tables.access import AuditEntry, Key
+from app.db.tables.monitoring import Alarm
+from app.db.tables.plant import Clip, Machine, Section
+
+# Beside the plain fields, an entry keeps these before and after.
+_ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "note", "retention_days"}
 
 
 @dataclass
@@ -100,9 +107,46 @@ def _write(db: Session) -> None:
         return
     db.flush()
     draft = _draft(db)
-    deeds = describe(db, list(draft.changes.values()))
+    deeds = _deeds(db, list(draft.changes.values()))
     if not deeds and (draft.wrote or any(c.kind == "added" for c in draft.changes.values())) and not act.logged:
         deeds = [Deed(f"{act.action.replace('_', ' ').capitalize()}.")]
     for deed in deeds:
         note(db, act.caller, act.action, deed)
         act.logged = True
+
+
+def _deeds(db: Session, changes: list[Change]) -> list[Deed]:
+    """What was done comes first, and what followed from it after. A move is told in both sections."""
+    clips = [change for change in changes if isinstance(change.row, Clip)]
+    told = [
+        (change, text)
+        for table, tell in TELLERS.items()
+        for change in changes
+        if isinstance(change.row, table) and (table is not Clip or len(clips) == 1)
+        if (text := " ".join(tell(db, change)))
+    ]
+    if not told:
+        return []
+    texts = list(dict.fromkeys(text for _, text in told))
+    if len(clips) > 1:
+        labels = Counter(change.row.label for change in clips if change.has("label"))
+        texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
+    first = told[0][0]
+    deed = _about(first, " ".join(texts))
+    if first.has("section_id"):
+        return [replace(deed, section=db.get(Section, first.before["section_id"])), deed]
+    return [deed]
+
+
+def _about(change: Change, text: str) -> Deed:
+    row = change.row
+    shown = filter(change.has, sorted(_ALSO | set(FIELDS.get(type(row), ()))))
+    return Deed(
+        text,
+        machine=row if isinstance(row, Machine) else None,
+        section=row if isinstance(row, Section) else getattr(row, "section", None),
+        alarm_id=row.id if isinstance(row, Alarm) else None,
+        clip_id=row.id if isinstance(row, Clip) else None,
+        changes=to_jsonable_python({column: [change.before[column], getattr(row, column)] for column in shown}),
+        routine=isinstance(row, Key) and row.purpose != "api",
+    )

@@ -1,12 +1,10 @@
-"""A transaction's changes to rows, as sentences for the log. Only the columns named here get in, so no secret does."""
+"""A change to a row, as sentences for the log. Only the columns named here get in, so no secret does."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic_core import to_jsonable_python
 from sqlalchemy.orm import Session
 
 from app.db.base import Row
@@ -20,7 +18,7 @@ from app.db.tables.plant import Clip, Machine, MachineType, Section
 LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
 _VERDICTS = {"fault": "a fault", "normal": "normal sound", "off": "the machine being switched off"}
 
-_FIELDS: dict[type[Row], dict[str, str]] = {
+FIELDS: dict[type[Row], dict[str, str]] = {
     Machine: {"name": "name", "area": "area"},
     Section: {
         "name": "name",
@@ -43,8 +41,6 @@ _FIELDS: dict[type[Row], dict[str, str]] = {
     },
     Hook: {"name": "name"},
 }
-# These have sentences of their own.
-_ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "note", "retention_days"}
 
 
 @dataclass(frozen=True)
@@ -68,47 +64,10 @@ class Deed:
     routine: bool = False
 
 
-def describe(db: Session, changes: list[Change]) -> list[Deed]:
-    """What was done comes first, and what followed from it after. A move is told in both sections."""
-    clips = [change for change in changes if isinstance(change.row, Clip)]
-    told = [
-        (change, text)
-        for table, tell in _TELLERS.items()
-        for change in changes
-        if isinstance(change.row, table) and (table is not Clip or len(clips) == 1)
-        if (text := " ".join(tell(db, change)))
-    ]
-    if not told:
-        return []
-    texts = list(dict.fromkeys(text for _, text in told))
-    if len(clips) > 1:
-        labels = Counter(change.row.label for change in clips if change.has("label"))
-        texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
-    first = told[0][0]
-    deed = _about(first, " ".join(texts))
-    if first.has("section_id"):
-        return [replace(deed, section=db.get(Section, first.before["section_id"])), deed]
-    return [deed]
-
-
-def _about(change: Change, text: str) -> Deed:
-    row = change.row
-    shown = filter(change.has, sorted(_ALSO | set(_FIELDS.get(type(row), ()))))
-    return Deed(
-        text,
-        machine=row if isinstance(row, Machine) else None,
-        section=row if isinstance(row, Section) else getattr(row, "section", None),
-        alarm_id=row.id if isinstance(row, Alarm) else None,
-        clip_id=row.id if isinstance(row, Clip) else None,
-        changes=to_jsonable_python({column: [change.before[column], getattr(row, column)] for column in shown}),
-        routine=isinstance(row, Key) and row.purpose != "api",
-    )
-
-
 def _plain(change: Change, subject: str, added: str = "") -> Iterator[str]:
     if change.kind != "changed":
         yield f"Added {subject}{added}." if change.kind == "added" else f"Deleted {subject}."
-    for column, words in _FIELDS.get(type(change.row), {}).items():
+    for column, words in FIELDS.get(type(change.row), {}).items():
         if change.has(column):
             before, after = _shown(change.before[column]), _shown(getattr(change.row, column))
             if column == "name":
@@ -265,7 +224,7 @@ def _machine_type(db: Session, change: Change) -> Iterator[str]:
         yield f"Deleted machine type {change.row.name!r}."
 
 
-_TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
+TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Machine: _machine,
     Section: _section,
     Score: _score,
