@@ -24,7 +24,7 @@ _SHARPEST, _CLIPS_PER_SHARPNESS = 3.0, 30
 _PLAUSIBLE = 0.1  # odds
 _HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
 _HALL_SLOPE = 0.8  # a hall's rare noises make a tail about twice as long as a Gaussian one
-_CROWDED = 2.0  # usual spreads by which other days are expected to differ from the one that was heard
+_CROWDED = 1.6  # usual spreads by which other days are expected to differ from the one that was heard
 
 
 @dataclass(frozen=True)

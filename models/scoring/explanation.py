@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from models.sound.features import Frontend, Window
-from models.views.spectral import BANDS, SETTLING, Spectral, banded
+from models.views.spectral import BANDS, Spectral, banded
 
 _AUDIBLE = 2.0  # dB; smaller differences are not listed
 _GAP = 0.75  # seconds; closer moments are one
@@ -59,10 +59,10 @@ def differing_moments(spectral: Spectral, windows: list[Window], normal_peaks: n
     for window, peaks in zip(windows, normal_peaks, strict=True):
         excess = banded(np.maximum(window.spectrogram(spectral.mel) - peaks, 0)).max(axis=1)
         frame = 1 / spectral.mel.frames_per_second
-        first = SETTLING + window.start
+        first = max(window.start, window.sound.skipped)
         starts = first + frame * np.flatnonzero(excess > max(_AUDIBLE / 2, excess.max() / 4))
         spans = [(start, start + spectral.mel.fft / spectral.mel.rate) for start in starts.tolist()]
-        for start, end in spans or [(first, min(first + window.seconds, SETTLING + window.sound.audio.seconds))]:
+        for start, end in spans or [(first, min(window.start + window.seconds, window.sound.seconds))]:
             if moments and start - moments[-1].end < _GAP:
                 moments[-1].end = max(moments[-1].end, round(end, 2))
             else:

@@ -23,6 +23,7 @@ class Hearing:
             length,
             channels,
         )
+        self._seconds = sound.seconds
         self.narrow = "narrow" in fit.calibrations and sound.audio.rate < spectral.treble_rate
         self._calibration = fit.calibrations["narrow" if self.narrow else "full"]
         windows = self._windows = sound.windows(length)
@@ -31,17 +32,17 @@ class Hearing:
         self._speeds = fit.speeds(self._points, np.full(len(windows), speed))
         scores, odds = fit.scores(views, self._calibration, self._points, self._speeds)
         self._deviations = self._calibration.deviations(scores, odds)
-        self._scores = self._calibration.scaled(self._deviations, self._chances(sound.audio.seconds))
+        self._scores = self._calibration.scaled(self._deviations, self._chances(sound.seconds))
         self._worst = int(self._scores.argmax())
         self.score, self.domain = float(self._scores[self._worst]), int(odds[self._worst].argmax())
 
     def threshold(self, false_alarm_rate: float) -> float:
-        return self._calibration.threshold(false_alarm_rate, self._chances(self.audio.seconds))
+        return self._calibration.threshold(false_alarm_rate, self._chances(self._seconds))
 
     def pieces(self, count: int) -> np.ndarray:
         """What so many consecutive pieces would score as clips of their own."""
         worst = np.array([run.max() for run in np.array_split(self._deviations, count)])
-        return self._calibration.scaled(worst, self._chances(self.audio.seconds / count))
+        return self._calibration.scaled(worst, self._chances(self._seconds / count))
 
     def sounds_like(self, domains: np.ndarray) -> bool:
         """Whether most windows are most like a normal one of the marked domains."""

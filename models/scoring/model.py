@@ -16,7 +16,7 @@ from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
 from models.scoring.parts import Parts
 from models.sound.audio import Audio, decode_channels
 from models.sound.features import RATE, Sound, fills
-from models.views.spectral import SETTLING, Spectral
+from models.views.spectral import Spectral
 
 _PIECE = 30  # seconds
 
@@ -76,7 +76,7 @@ class Model:
         entry, audio = self.manifest.sections[section], sound.audio
         file = file if entry.channels and audio.channels > 1 else None
         channels, rate = 1 + len(entry.channels) * bool(file), entry.false_alarm_rate
-        count = round(audio.seconds / _PIECE) if audio.seconds >= 2 * _PIECE - 1 else 0
+        count = round(sound.seconds / _PIECE) if sound.seconds >= 2 * _PIECE - 1 else 0
         remarks = list(_remarks(entry, audio, rpm))
 
         worst = self._hear(section, entry, sound, rpm, channels)
@@ -106,7 +106,7 @@ class Model:
         spectral = _spectral(entry.rate)
         extractor = self.parts.extractor(self.manifest.extractor) if self.manifest.extractor else None
         views = self.recipe.views(spectral, extractor, section)
-        lengths = [length for length in channel.fits if fills(sound.audio.seconds + SETTLING, length)]
+        lengths = [length for length in channel.fits if fills(sound.seconds, length)]
         longest, *shorter = sorted(lengths or [min(channel.fits)], reverse=True)
         fit = self.parts.fit(channel.fits[longest])
         heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)

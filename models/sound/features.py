@@ -102,8 +102,13 @@ class Sound:
     """A clip with the spectrograms made of it so far, which its windows and views share."""
 
     audio: Audio
+    skipped: float = 0.0  # seconds that were dropped from its start; times count from before them
     _samples: dict[int, np.ndarray] = field(default_factory=dict)
     _spectrograms: dict[Frontend, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return self.skipped + self.audio.seconds
 
     def samples(self, rate: int) -> np.ndarray:
         if rate not in self._samples:
@@ -120,9 +125,9 @@ class Sound:
 
     def windows(self, seconds: float, at_most: int | None = None) -> list["Window"]:
         """Evenly spaced windows that cover the clip, or `at_most` of them that sample it."""
-        count = max(1, math.ceil(self.audio.seconds / seconds - 0.05))
+        count = max(1, math.ceil(self.seconds / seconds - 0.05))
         count = min(count, at_most or count)
-        step = max(0.0, self.audio.seconds - seconds) / max(1, count - 1)
+        step = max(0.0, self.seconds - seconds) / max(1, count - 1)
         return [Window(self, index * step, seconds) for index in range(count)]
 
 
@@ -141,5 +146,5 @@ class Window:
     summaries: dict[str, np.ndarray] = field(default_factory=dict)  # what views have made of it so far
 
     def spectrogram(self, frontend: Frontend) -> np.ndarray:
-        first = int(self.start * frontend.frames_per_second)
-        return self.sound.spectrogram(frontend)[first : first + frontend.frames(self.seconds)]
+        first = round((self.start - self.sound.skipped) * frontend.frames_per_second)
+        return self.sound.spectrogram(frontend)[max(0, first) : first + frontend.frames(self.seconds)]

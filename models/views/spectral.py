@@ -18,10 +18,10 @@ MEL = Frontend(fft=512, hop=200, mels=64)
 BANDS = 8
 # Keys of what is stored beside the views. Raise a version as you would a view's.
 FINGERPRINT, TREBLE, HALVES = "fingerprint@2", "treble@1", "halves@2"
-SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
 
 _USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
+_SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
 _SLIP = 1.02  # a machine's speed wanders so far with its load and its mains
 _TREBLE_FLOOR = 1e-5  # of the clip's level
 _SUSTAINED = 200  # frames: 2.5 s
@@ -79,7 +79,7 @@ class Spectral:
         """A clip as this section hears it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
             audio = replace(audio, samples=Sound(audio).samples(self.rate), rate=self.rate)
-        return Sound(replace(audio, samples=audio.samples[round(SETTLING * audio.rate) :]))
+        return Sound(replace(audio, samples=audio.samples[round(_SETTLING * audio.rate) :]), _SETTLING)
 
     def views(self, detector: Detector) -> list[View]:
         views = [
@@ -88,7 +88,15 @@ class Spectral:
             View("falls", self.falls, detector, version=2),
             View("rhythm", self.rhythm, detector, version=2),
             View("impacts", self.impacts, Gmm(1, shrinkage=0.15)),
-            View("joint", self.joint, Gmm(1, shrinkage=0.01), Weight(fewest=60), screens=True, version=2),
+            View(
+                "joint",
+                self.joint,
+                Gmm(1, shrinkage=0.01),
+                Weight(fewest=60),
+                variants=self.slipped,
+                screens=True,
+                version=2,
+            ),
             View("loudness", self.loudness, LevelRange(), version=2),
         ]
         if self.treble_rate:
@@ -101,8 +109,14 @@ class Spectral:
         return {FINGERPRINT: self.fingerprint, **treble, **{view.key: view.embed for view in views}}
 
     def slipped(self, spectra: np.ndarray) -> np.ndarray:
-        """As they would be if the machine ran a little faster, and a little slower: (n, bins) -> (2, n, bins)."""
-        return spectra @ _slips(self.mel)
+        """As they would be if the machine ran a little faster, and a little slower: (n, dims) -> (2, n, dims).
+
+        In `joint`, only the two spectra at the start move.
+        """
+        variants, bins = np.stack([spectra, spectra]), self.mel.bins
+        for first in range(0, min(spectra.shape[1], 2 * bins), bins):
+            variants[..., first : first + bins] = spectra[:, first : first + bins] @ _slips(self.mel)
+        return variants
 
     @_once
     def fingerprint(self, window: Window) -> np.ndarray:

@@ -117,7 +117,7 @@ def test_a_domain_with_one_clip_is_usable_and_not_blind():
     assert judged(judge, winter.record(100, 2.0, fault=BEARING)).status == "anomalous"
 
 
-def test_labelled_faults_are_reported_on_and_change_no_score():
+def test_labelled_faults_that_are_found_anyway_are_reported_on_and_change_no_score():
     faults = [recording(wav(take, fault=BEARING), label="anomaly") for take in range(200, 204)]
     judge = fitted([recording(wav(take)) for take in range(30)] + faults)
     report = judge.manifest.sections["P/00"].faults
@@ -170,3 +170,40 @@ def test_unmarked_cuts_of_one_recording_are_found_by_their_sound():
     days = [Machine("rotating", 1, noise_db=level) for level in range(-4, 20, 3)]
     cuts = [recording(encode(cut)) for take, day in enumerate(days) for cut in np.split(day.record(take, 10.0), 5)]
     assert fitted(cuts).manifest.sections["P/00"].domains["source"].calibrated_on <= 16
+
+
+@pytest.mark.parametrize("change", ["gain", "speed", "pop"])
+def test_an_everyday_change_is_no_fault(change):
+    def changed(samples, sign):
+        if change == "pop":
+            return np.concatenate([np.hanning(400) * 0.9 * sign, samples[400:]])
+        return samples * 10 ** (sign * 3 / 20) if change == "gain" else soxr.resample(samples, 1.02**sign, 1)
+
+    verdicts = [judged(model(), changed(PUMP.record(take, 2.0), (-1) ** take)) for take in range(100, 140)]
+    assert sum(verdict.status != "normal" for verdict in verdicts) <= 6
+
+
+def test_a_clear_rise_in_level_is_a_fault():
+    assert {judged(model(), PUMP.record(take, 2.0) * 2.25).status for take in range(100, 110)} == {"anomalous"}
+
+
+def test_fast_impacts_far_below_the_machine_are_heard():
+    def knocking(take):
+        samples = PUMP.record(take, 2.0)
+        ring = np.sin(np.arange(24) * 2.2) * np.hanning(24)
+        return samples + 0.6 * samples.std() * np.convolve(np.arange(len(samples)) % 211 == 0, ring, "same")
+
+    deaf = fitted([recording(wav(take)) for take in range(30)], without=["impacts"])
+    found = [
+        sum(judged(judge, knocking(n)).status == "anomalous" for n in range(100, 110)) for judge in (deaf, model())
+    ]
+    assert found[0] <= 5
+    assert found[1] >= 9
+
+
+def test_ten_faulty_seconds_in_ten_minutes_are_found_and_only_their_piece_scores_high():
+    samples = np.concatenate([PUMP.record(take, 10.0) for take in range(102, 108)] * 10)
+    samples[310 * 16_000 : 320 * 16_000] = PUMP.record(100, 10.0, fault=Fault("bearing", 0.5))
+    verdict = judged(model(seconds=10.0), samples)
+    assert verdict.status == "anomalous"
+    assert np.flatnonzero(np.array(verdict.pieces) > 1).tolist() == [10]
