@@ -6,16 +6,15 @@ import time
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from app.infra.processes import child
 from app.settings import Settings
 from gateway.client import Client, section_path
-from gateway.remote import described, followed
+from gateway.remote import followed
 from gateway.terminal import progress_bar, say
 from models.errors import Refusal
 from models.sound.audio import encode
-from models.sound.simulator import Fault, Machine
+from models.sound.simulator import BEARING, Fault, Machine
 
 # machine, type, section
 PLANT = {
@@ -27,6 +26,7 @@ FAILING = next(iter(PLANT))
 
 _SECONDS = 4.0
 _NORMAL_CLIPS = 40
+_FAULTY_CLIPS, _LONG_AGO = 3, 1_000_000  # and the first of their takes
 _HEALTHY_ROUNDS = 30
 _WEAR_ROUNDS = 15  # until the fault is at its worst
 _LAST_ROUND = 70
@@ -55,14 +55,36 @@ def _teach(client: Client) -> None:
     with progress_bar() as show:
         for index, ((machine, machine_type, section), simulated) in enumerate(PLANT.items()):
             client.ensure_section(machine, machine_type, section)
+            if simulated.kind == "rotating":
+                shaft = {"rpm": round(simulated.rpm), "bearing": BEARING}
+                client.request("PATCH", section_path(machine, section), json=shaft)
             for take in range(_NORMAL_CLIPS):
                 show((index + take / _NORMAL_CLIPS) / len(PLANT), f"uploading healthy clips of {machine}")
                 client.request(
                     "POST", f"{section_path(machine, section)}/clips", content=encode(simulated.record(take, _SECONDS))
                 )
+    _recall(client)
     types = dict.fromkeys(machine_type for _, machine_type, _ in PLANT)
     for training in [client.post("/admin/trainings", machine_type=machine_type) for machine_type in types]:
         say(f"Trained {training['machine_type']}: model {followed(client, training)['model_id']} serves.")
+
+
+def _recall(client: Client) -> None:
+    """The same fault as it was recorded last year, so that the alarm has something to sound like."""
+    known = {"label": "anomaly", "cause": "Pitted bearing, from water in the grease"}
+    for take in range(_FAULTY_CLIPS):
+        clip = encode(PLANT[FAILING].record(_LONG_AGO + take, _SECONDS, fault=Fault("bearing", 0.8)))
+        when = datetime.now(UTC) - timedelta(days=400, hours=take)
+        path = f"{section_path(FAILING[0], FAILING[2])}/clips"
+        client.request("POST", path, content=clip, params=known | {"recorded_at": when.isoformat()})
+
+
+def _explain(client: Client) -> None:
+    *_, alarm = client.items("/alarms", machine=FAILING[0])
+    diagnosis = client.get(f"/alarms/{alarm['id']}/diagnosis")
+    say(f"Fault found on {FAILING[0]}, and an alarm raised ({diagnosis['severity']}). {diagnosis['summary']}")
+    if like := diagnosis["sounds_like"]:
+        say(f"It sounds like an earlier fault: {like['cause']}.")
 
 
 def _listen(client: Client, exit_when_found: bool) -> None:
@@ -73,19 +95,20 @@ def _listen(client: Client, exit_when_found: bool) -> None:
         if minute == _HEALTHY_ROUNDS:
             say(f"A bearing of {FAILING[0]} starts to wear.")
         when = min(start + timedelta(minutes=minute), datetime.now(UTC))
-        answers = {place: _score(client, place, minute, when, wear * (place == FAILING)) for place in PLANT}
+        for place in PLANT:
+            _score(client, place, minute, when, wear * (place == FAILING))
         if not found and wear and client.get(section_path(FAILING[0], FAILING[2]))["state"] == "alarm":
             found = True
-            say(f"Fault found on {FAILING[0]}, and an alarm raised: {described(answers[FAILING])}.")
+            _explain(client)
             if exit_when_found:
                 return
-            say("Clips keep coming. Press Ctrl-C to stop.")
+            say("See it under Alarms in the dashboard. Clips keep coming; press Ctrl-C to stop.")
         if minute == _LAST_ROUND and not found:
             raise Refusal(f"The fault on {FAILING[0]} was not found.")
         time.sleep(0 if exit_when_found or minute < _HEALTHY_ROUNDS else 0.3 if minute < _LAST_ROUND else 5)
 
 
-def _score(client: Client, place: tuple[str, str, str], minute: int, when: datetime, wear: float) -> dict[str, Any]:
+def _score(client: Client, place: tuple[str, str, str], minute: int, when: datetime, wear: float) -> None:
     clip = encode(PLANT[place].record(_NORMAL_CLIPS + minute, _SECONDS, fault=Fault("bearing", wear)))
     path = f"{section_path(place[0], place[2])}/scores"
-    return client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})
+    client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})

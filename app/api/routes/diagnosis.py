@@ -13,6 +13,7 @@ from app.db.tables.diagnosis import Severity, Trend
 from app.db.tables.monitoring import Score
 from app.diagnosis import alarms, precedents, sources
 from app.diagnosis.analysis import Analysis
+from app.diagnosis.assessment import Basis
 from app.diagnosis.precedents import Sought
 from models.diagnosis.findings import Finding
 from models.diagnosis.plots import Plots
@@ -71,8 +72,8 @@ def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
     analysis = Analysis.of(service, db, score.section, [score])
     sought = Sought(score.section, analysis.signatures, analysis.findings, clip_id=score.clip_id)
     like = precedents.sounds_like(service, db, sought, precedents.alarms_like(db, sought))
-    judged = score.status != "learning" and score.score is not None and score.threshold
-    multiple = score.score / score.threshold if judged and score.threshold > 0 else None
+    threshold = 0 if score.status == "learning" else score.threshold or 0
+    multiple = score.score / threshold if score.score is not None and threshold > 0 else None
     return Diagnosis(
         summary=sentence(analysis.headline, multiple),
         findings=analysis.findings,
@@ -92,7 +93,7 @@ def get_score_spectra(service: Stethos, db: Reader, id: Id) -> Plots | None:
 def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     """From its clips together. It is kept after their audio has gone."""
     alarm, row = alarms.current(service, db, id)
-    findings, basis = [*map(Finding.model_validate, row.findings)], row.basis or {}
+    findings, basis = [*map(Finding.model_validate, row.findings)], Basis.model_validate(row.basis)
     sought = Sought(alarm.section, sources.signatures(row), findings, alarm_id=id)
     alike, together = precedents.alarms_like(db, sought), sources.together(db, row)
     like = precedents.sounds_like(service, db, sought, alike)
@@ -100,8 +101,8 @@ def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     return AlarmDiagnosisOut(
         **{name: getattr(row, name) for name in AlarmDiagnosisOut.model_fields if name in row.__table__.c},
         sounds_like=like and SoundsLike.model_validate(like),
-        rpm=basis["rpm"],
-        clips=basis["clips"],
+        rpm=basis.rpm,
+        clips=basis.clips,
         together=[*map(AlarmOut.model_validate, together)],
         earlier=[*map(AlarmOut.model_validate, earlier[:_EARLIER])],
     )

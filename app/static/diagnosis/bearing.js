@@ -36,7 +36,7 @@ export function bearingForm(path, section) {
     ({ bearing } = await send("PATCH", path, { bearing: next }));
     saved.show(bearing);
     for (const input of forms.frequencies.querySelectorAll("input")) input.value = bearing?.[input.name] ?? "";
-    return bearing ? "Saved." : "The bearing is removed.";
+    return bearing ? "The bearing is saved." : "The bearing is removed.";
   }
   const needed = (name, attributes) => numeric(name, { required: true, min: 0.001, ...attributes });
   const order = (name) => needed(name, { value: bearing?.[name] });

@@ -1,0 +1,53 @@
+import re
+
+from tests.app.static.screen import PHONE
+from tests.recorder import faulty
+from tests.support import PUMP
+
+RAMBLING = "<b>It rattled</b>, and " * 80
+
+
+def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_page(screen, server, recorder):
+    section, page = recorder.section, screen.page
+    server.ok("PATCH", section.path, json={"rpm": PUMP.rpm})
+    recorder.send(12, faulty)
+    server.ok(
+        "POST",
+        f"/alarms/{recorder.alarms[0]['id']}/resolve",
+        json={"verdict": "fault", "cause": "pitting", "note": RAMBLING},
+    )
+    while recorder.state != "healthy":
+        recorder.send(5)
+    *_, score = recorder.send(12, faulty)
+    alarm = recorder.alarms[-1]["id"]
+    server.ok("POST", f"/alarms/{alarm}/acknowledge", json={"note": RAMBLING})
+
+    screen.open(f"alarms/{alarm}")
+    screen.shows(re.compile(r"^Impacts \d+ times a second \(3\.\d+ times a turn\); "))
+    screen.shows("Sounds like pitting")
+    screen.follow("the bearing's frequencies")
+    screen.fill(outer="160", inner="245.4", ball="209")
+    screen.press("Save the bearing")
+    screen.shows("If yours are in Hz")
+    screen.press("From its geometry")
+    screen.fill(elements="9", element="39", pitch="7.94")
+    screen.press("Work out and save")
+    screen.shows("must be the larger")
+    screen.fill(element="7.94", pitch="39.04")  # a 6205, whose frequencies are published
+    screen.press("Work out and save")
+    screen.shows("The bearing is saved")
+    page.wait_for_function("() => document.querySelector('[name=outer]').value === '3.585'")
+    assert server.get(section.path)["bearing"] == {"outer": 3.585, "inner": 5.415, "ball": 4.713}
+
+    screen.open(f"alarms/{alarm}")
+    screen.shows("which fits the outer race; ")
+    screen.shows("Envelope spectrum")
+    assert page.locator(".spectra .name").all_text_contents() == ["1\u00d7", "O", "I", "R"] * 2
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
+    page.set_viewport_size(PHONE)
+    screen.fits()
+    screen.open(f"score/{score['id']}")
+    screen.is_headed("Clip of")
+    screen.shows("Commonly a pit or a crack in the outer race")
+    screen.fits()

@@ -1,0 +1,51 @@
+"""A simulated pump, and faults with known frequencies to add to it."""
+
+from functools import cache
+
+import numpy as np
+
+from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.diagnose import findings
+from models.diagnosis.spectra import Resolution, Spectra
+from models.sound.simulator import BEARING, Machine
+
+RATE, SECONDS = 16_000, 2.0
+PUMP = Machine("rotating", 2)
+SHAFT = PUMP.rpm / 60
+TIME = np.arange(int(RATE * SECONDS)) / RATE
+LEVEL = 0.02
+
+
+def take(samples, rpm=PUMP.rpm, rate=RATE):
+    return Take(Spectra(samples, rate, Resolution.common(RATE, SECONDS)), rpm)
+
+
+@cache
+def healthy(machine=PUMP, rpm=PUMP.rpm):
+    return [take(machine.record(number, SECONDS), rpm) for number in range(10)]
+
+
+def pump(number=50, fault=None, machine=PUMP):
+    return machine.record(number, SECONDS, fault=fault)
+
+
+def strikes(order, swell=None, ring=4_000):
+    """Impacts `order` times a turn, whose strength follows the load zone `swell` times a turn."""
+    pulses = np.diff(np.floor(order * SHAFT * TIME), prepend=0)
+    if swell:
+        pulses *= np.maximum(0.15, np.cos(2 * np.pi * swell * SHAFT * TIME))
+    sound = np.convolve(pulses, np.exp(-TIME[:200] / 0.001) * np.sin(2 * np.pi * ring * TIME[:200]))[: len(TIME)]
+    return 0.6 * LEVEL * sound / sound.std()
+
+
+def tone(hertz, level=1.0):
+    return level * LEVEL * np.sin(2 * np.pi * hertz * TIME)
+
+
+def found(*sounds, rpm=PUMP.rpm, bearing=BEARING, normal=None):
+    normal = normal or healthy(rpm=rpm)
+    return findings([Comparison.among(take(sound, rpm), normal) for sound in sounds], bearing)
+
+
+def kinds(*sounds, **options):
+    return [finding.kind for finding in found(*sounds, **options)]
