@@ -15,12 +15,12 @@ from sqlalchemy.orm import Session
 from app.archive.clips import open_audio
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
-from app.errors import NotFound
+from app.errors import Unavailable
 from app.service import Service
 from models.diagnosis.comparison import NEAREST, Take, speed_steps
 from models.diagnosis.spectra import LONGEST, Resolution, Spectra
 from models.errors import Refusal
-from models.sound.audio import decode
+from models.sound.audio import Audio, decode
 
 Item = TypeVar("Item")
 
@@ -132,14 +132,17 @@ def _spectra(
         if known := _measured.get(key):
             return known
     try:
-        with open_audio(service, clip.id, clip.audio) as file:
-            audio = decode(file, channel)
-    except (NotFound, Refusal):
+        with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
+            parts = _excerpts(decode(file, channel), resolution, places)
+    except Unavailable:
+        raise
+    except Refusal:  # its audio has gone, or is damaged
         return []
-    if audio.defect:
-        return []
-    starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
-    parts = [Spectra(audio.samples[int(start * audio.rate) :], audio.rate, resolution) for start in starts]
     with _lock:
         _measured[key] = parts
     return parts
+
+
+def _excerpts(audio: Audio, resolution: Resolution, places: Sequence[float]) -> list[Spectra]:
+    starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
+    return [Spectra(audio.samples[int(at * audio.rate) :], audio.rate, resolution) for at in starts if not audio.defect]

@@ -79,10 +79,11 @@ class Comparison:
 
 
 def most_alike(take: Take, candidates: Sequence[Take]) -> list[Take]:
-    """Those at the nearest speed come first. The median ignores the bands that a fault has changed."""
+    """Those at the nearest speed come first. Then the spectrum's shape counts more than its level."""
 
     def distance(normal: Take) -> tuple[int, float]:
-        return speed_steps(take.rpm, normal.rpm), float(np.median(np.abs(take.spectra.bands - normal.spectra.bands)))
+        gain = np.median(change := take.spectra.bands - normal.spectra.bands)
+        return speed_steps(take.rpm, normal.rpm), float(np.abs(change - gain).mean() + abs(gain) / 4)
 
     return sorted(candidates, key=distance)
 

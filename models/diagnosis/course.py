@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-GRADES = (2.0, 5.0, 15.0)  # times the threshold, from which the second, third and fourth grade begin
+GRADES = (2.0, 4.0, 8.0)  # times the threshold, from which the second, third and fourth grade begin
 HELD = 5  # scores, whose median counts: no bang raises a grade
 
 _LEAST_POINTS = 8
 _LEAST_HOURS = 5 / 60
-_MOVED = 1.25  # the factor over the span that is no longer steady
+_MOVED = 1.3  # the factor over the span that is no longer steady
 _TIMED = 1.5  # and from which a time to double is more than extrapolation
-_SIGMAS = 2.0  # of Kendall's statistic
+_SIGMAS = 2.5  # of Kendall's statistic
 
 
 @dataclass(frozen=True)

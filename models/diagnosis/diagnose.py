@@ -50,7 +50,7 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
     groups: list[dict[int, Finding]] = []
     for index, found in enumerate(each):
         for finding in found:
-            group = next((group for group in groups if any(same(finding, other) for other in group.values())), None)
+            group = next((group for group in groups if any(_same(finding, other) for other in group.values())), None)
             if group is None:
                 groups.append(group := {})
             group.setdefault(index, finding)
@@ -59,12 +59,13 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
     kept = []
     for group in groups:
         middle = sorted(group.values(), key=lambda finding: finding.decibels or finding.speed or 0)[len(group) // 2]
-        # A bearing's fault that is just beginning does not show in every recording, and no stray is taken for one.
-        if (
-            (len(group) >= len(each) / 3 and len(group) > disputed)
-            if middle.names_a_part
-            else len(group) > len(each) / 2
-        ):
+        # Bursts and a fault that is just beginning come and go. So do a hall's tones, which need a majority.
+        enough = (
+            3 * len(group) >= len(each)
+            if middle.names_a_part or middle.kind == "bursts"
+            else 2 * len(group) > len(each)
+        )
+        if enough and not (middle.names_a_part and len(group) <= disputed):
             kept.append(middle.model_copy(update={"clips": len(group)}))
     parts = [finding for finding in kept if finding.names_a_part]
     return [
@@ -74,7 +75,7 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
     ]
 
 
-def same(one: Finding, other: Finding) -> bool:
+def _same(one: Finding, other: Finding) -> bool:
     """Whether two recordings show the same thing."""
     if one.kind != other.kind:
         return False

@@ -9,8 +9,9 @@ from models.diagnosis.comparison import NEAREST, Take, most_alike
 
 # On real bearings, one fault at two speeds has cosines of at least 0.90 in its bands and 0.93 in its rhythm.
 ALIKE = 0.82
-_SAME_RHYTHM = 0.88
-_SAME_ORDERS = 0.7  # with both speeds known, chance has far fewer ways to match
+_SAME_RHYTHM = 0.9
+_LIKE_RHYTHM = 0.75  # will do where the speeds are known or the bands all but equal, since chance then matches less
+_SAME_BANDS = 0.96
 
 _LEAST_CHANGE = 1.0  # dB from band to band; healthy recordings differ by about 0.6
 _LINES = 16
@@ -22,6 +23,7 @@ _TOLD = 0.1  # how far out a given speed may be
 
 class Signature(BaseModel):
     change: list[float]  # each band's level less the normal one, in dB
+    noise: list[float]  # the same between the tones, which move from band to band with the speed
     lines: list[tuple[float, float]]  # the strongest of the envelope spectrum, in Hz and dB
     rpm: float | None
 
@@ -33,23 +35,25 @@ class Signature(BaseModel):
             (round(envelope.peak(-1, peak), 2), round(float(envelope.prominence[-1, peak]), 1))
             for peak in peaks[np.argsort(-envelope.power[-1, peaks])][:_LINES]
         ]
-        usual = np.mean([normal.spectra.bands for normal in most_alike(take, candidates)[:NEAREST]], axis=0)
-        return cls(change=(take.spectra.bands - usual).astype(float).round(1).tolist(), lines=lines, rpm=take.rpm)
+        alike = [normal.spectra for normal in most_alike(take, candidates)[:NEAREST]]
+        changes = np.array([take.spectra.bands, take.spectra.floor]) - np.mean(
+            [[s.bands, s.floor] for s in alike], axis=0
+        )
+        change, noise = changes.astype(float).round(1).tolist()
+        return cls(change=change, noise=noise, lines=lines, rpm=take.rpm)
 
     def likeness(self, other: "Signature") -> float:
         """From `ALIKE` to 1 for the same fault, and otherwise 0.
 
         The bands tell which resonances ring. One bearing's faults may all ring the same ones, but not in one rhythm.
         """
-        bands = min(len(self.change), len(other.change))
-        ours, theirs = np.array(self.change[:bands]), np.array(other.change[:bands])
-        if min(ours.std(), theirs.std()) < _LEAST_CHANGE or (cosine := float(np.corrcoef(ours, theirs)[0, 1])) < ALIKE:
+        if (cosine := max(_cosine(self.change, other.change), _cosine(self.noise, other.noise))) < ALIKE:
             return 0.0
-        if not (self._beats and other._beats):
+        if not (self._beats or other._beats) or min(len(self.lines), len(other.lines)) < 3:
             return cosine
-        ratios, least = _SPEEDS, _SAME_RHYTHM
+        ratios, least = _SPEEDS, _LIKE_RHYTHM if cosine >= _SAME_BANDS else _SAME_RHYTHM
         if self.rpm and other.rpm:
-            ratios, least = self.rpm / other.rpm * _SPEEDS[np.abs(np.log(_SPEEDS)) <= _TOLD], _SAME_ORDERS
+            ratios, least = self.rpm / other.rpm * _SPEEDS[np.abs(np.log(_SPEEDS)) <= _TOLD], _LIKE_RHYTHM
         return max(ALIKE, (cosine + rhythm) / 2) if (rhythm := self._rhythm(other, ratios)) >= least else 0.0
 
     def has_line(self, hertz: float) -> bool:
@@ -64,8 +68,15 @@ class Signature(BaseModel):
         (ours, our_heights), (theirs, their_heights) = np.array(self.lines).T, np.array(other.lines).T
         weights = np.outer(10 ** (our_heights / 20), 10 ** (their_heights / 20))
         meet = np.abs(ours[:, None] / (ratios[:, None, None] * theirs) - 1) <= _TOLERANCE  # (ratios, ours, theirs)
+        meet &= (meet[:, 0].any(axis=1) & meet[:, :, 0].any(axis=1))[:, None, None]  # each has the other's strongest
         products = meet * weights / np.linalg.norm(weights)
         return min(1.0, float(np.minimum(*(products.max(axis=axis).sum(axis=1) for axis in (1, 2))).max()))
+
+
+def _cosine(ours: list[float], theirs: list[float]) -> float:
+    """Of their shapes, whatever the gain, over the bands that both have."""
+    both = np.array([*zip(ours, theirs, strict=False)]).T
+    return float(np.corrcoef(both)[0, 1]) if both.std(axis=1).min() >= _LEAST_CHANGE else 0.0
 
 
 def likeness(ours: Sequence[Signature], theirs: Sequence[Signature]) -> float:

@@ -15,7 +15,8 @@ _SIDE = 0.3  # of a tone's frequency: how far off its sidebands may be
 
 # In dB:
 _PROMINENT = 10.0  # over the noise around it
-_RINGING = 1.0
+_WEAK_FUNDAMENTAL = 8.0  # under a harmonic, which then stands for itself
+_RINGING = 1.0  # of the noise around a tone, over every normal recording's
 _GROWN = 6.0  # over the normal recordings
 
 
@@ -42,7 +43,11 @@ def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
         lead = max(new, key=lambda tone: tone.growth)
         hertz, sidebands = _with_sidebands(lines, peaks, new, lead)
         if not sidebands:
-            roots = [tone for tone in new if tone.growth >= lead.growth - _GROWN and _multiple(lead.hertz, tone.hertz)]
+            roots = [
+                tone
+                for tone in new
+                if tone.level >= lead.level - _WEAK_FUNDAMENTAL and _multiple(lead.hertz, tone.hertz)
+            ]
             hertz = min(tone.hertz for tone in roots)
         harmonics = sorted({1} | {multiple for tone in new if (multiple := _multiple(tone.hertz, hertz))})
         order = hertz / shaft if shaft else None

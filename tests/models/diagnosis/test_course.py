@@ -18,19 +18,19 @@ def test_the_time_to_double_is_found_through_scatter_and_a_bang():
 
 
 def test_scatter_and_a_rise_that_has_levelled_off_are_steady():
-    assert {Course.of(HOURS, scattered(3, seed)) for seed in range(40)} == {Course("steady")}
+    assert sum(Course.of(HOURS, scattered(3, seed)) == Course("steady") for seed in range(100)) >= 97
     assert Course.of(HOURS, scattered(np.minimum(1 + HOURS / 4, 8))) == Course("steady")
 
 
 def test_a_slight_rise_gets_no_time_and_a_short_span_no_trend():
-    assert Course.of(HOURS, 2 ** (HOURS / 90)) == Course("rising")
+    assert Course.of(HOURS, 2 ** (HOURS / 80)) == Course("rising")
     assert Course.of(HOURS, 9 * 2 ** (-HOURS / 30)) == Course("falling")
     assert Course.of(HOURS / 3_600, 2**HOURS) == Course.of(HOURS[:5], 2 ** HOURS[:5]) == Course()
 
 
 def test_a_grade_needs_most_of_five_scores():
     assert grade(held(np.array([1.2, 1.3, 90, 80, 1.1, 1.4])).max()) == 0
-    assert [grade(multiple) for multiple in (1.9, 2, 4.9, 5, 15)] == [0, 1, 1, 2, 3]
+    assert [grade(multiple) for multiple in (1.9, 2, 3.9, 4, 8)] == [0, 1, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_a_change_of_speed_is_heard_and_moves_the_bearings_frequencies():
     faster = replace(PUMP, speed=1.1)
     (finding,) = found(pump(machine=faster))
     assert (finding.kind, finding.speed) == ("speed", pytest.approx(1.1, abs=0.03))
-    assert kinds(pump(fault=Fault("bearing"), machine=faster))[0] == "outer race"
+    assert kinds(*(pump(number, Fault("bearing"), faster) for number in range(50, 56)))[0] == "outer race"
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100, 192_000])

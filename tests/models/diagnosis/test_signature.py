@@ -6,15 +6,17 @@ from models.diagnosis.signature import Signature
 from models.sound.simulator import Fault
 from tests.models.diagnosis.sounds import PUMP, healthy, pump, strikes, take
 
+FASTER = replace(PUMP, speed=1.15)
+
 
 def signature(sound, rpm=None):
-    return Signature.of(take(sound, rpm), healthy())
+    return Signature.of(take(sound, rpm), healthy() + healthy(FASTER))
 
 
 @pytest.mark.parametrize(("fault", "other"), [("bearing", "leak"), ("leak", "bearing")])
 def test_a_fault_is_like_itself_at_another_speed_and_strength(fault, other):
     known = signature(pump(40, Fault(fault)))
-    assert signature(pump(41, Fault(fault, 0.7), replace(PUMP, speed=1.15))).likeness(known)
+    assert signature(pump(41, Fault(fault, 0.7), FASTER)).likeness(known)
     assert not signature(pump(42, Fault(other))).likeness(known)
 
 

@@ -1,0 +1,160 @@
+"""How often a diagnosis names the right part and the right earlier fault, on real recordings, and what it costs.
+
+The folder holds FLAC files: `rig/KIND_RPM.flac` and `speeds/KIND_RPM.flac`, where KIND is `healthy` or begins with
+`outer`, `inner` or `ball`; `bearing-run/BEARING/TIME.flac`; and a hall's noise in `compressor/`.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+import typer
+
+from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.diagnose import findings
+from models.diagnosis.findings import PARTS
+from models.diagnosis.signature import Signature, likeness
+from models.diagnosis.spectra import Resolution, Spectra
+from models.sound.simulator import BEARING, Fault, Machine
+
+B6205 = {"outer": 3.585, "inner": 5.415, "ball": 4.714}  # of the rig
+ZA2115 = {"outer": 7.092, "inner": 8.908, "ball": 8.395}  # of the bearing run
+FIRST_SIGN = "20040216T0312"  # model-labelled, from the envelope spectrum
+MICROPHONE = 16_000  # Hz
+WORKING = 0.04  # the compressor's least RMS while it runs
+
+
+def take(samples: np.ndarray, rate: int, rpm: float | None = None, exact: bool = True) -> Take:
+    return Take(Spectra(samples, rate, Resolution.common(rate, len(samples) / rate)), rpm, exact)
+
+
+def read(path: Path) -> tuple[np.ndarray, int]:
+    return soundfile.read(path, dtype="float32")
+
+
+def recordings(folder: Path, seconds: int, tell: bool = True) -> dict[tuple[str, int], list[Take]]:
+    """By kind and speed, in pieces."""
+    found = {}
+    for path in sorted(folder.glob("*.flac")):
+        (kind, rpm), (samples, rate) = path.stem.split("_"), read(path)
+        pieces = samples[: len(samples) // (seconds * rate) * seconds * rate].reshape(-1, seconds * rate)
+        found[kind, int(rpm)] = [take(piece, rate, int(rpm) if tell else None) for piece in pieces[:6]]
+    return found
+
+
+def verdict(kind: str, clips: Iterable[Take], normal: Sequence[Take], bearing: dict[str, float]) -> str:
+    found = findings([Comparison.among(clip, normal) for clip in clips], bearing)
+    named = next((finding.kind for finding in found if finding.names_a_part), None)
+    truth = PARTS.get(kind.rstrip("0123456789"))
+    return "healthy, " * (not truth) + ("not named" if not named else "right" if named == truth else "wrong")
+
+
+def show(title: str, verdicts: Iterable[str]) -> None:
+    print(f"{title}: " + "; ".join(f"{name} {count}" for name, count in sorted(Counter(verdicts).items())), flush=True)
+
+
+def rig(folder: Path) -> None:
+    """Each second. The healthy recordings' first three are the normal clips."""
+    seconds = recordings(folder / "rig", 1)
+    for error in (0, -0.05, 0.08):
+        told = {key: [Take(t.spectra, key[1] * (1 + error), True) for t in takes] for key, takes in seconds.items()}
+        normal = [clip for (kind, _), clips in told.items() if kind == "healthy" for clip in clips[:3]]
+        tested = [(kind, clip) for (kind, _), clips in told.items() for clip in clips if clip not in normal]
+        show(f"rig, speed given {error:+.0%} out", (verdict(kind, [clip], normal, B6205) for kind, clip in tested))
+
+
+def run(folder: Path) -> None:
+    """Every third clip, against twelve of the first day."""
+    for bearing in sorted((folder / "bearing-run").iterdir()):
+        paths = sorted(bearing.glob("*.flac"))[:-2]
+        normal = [take(*read(path), 2_000, False) for path in paths[6:144:12]]
+        kinds = {path: "outer" if path.stem >= FIRST_SIGN else "healthy" for path in paths[144::3]}
+        verdicts = (verdict(kind, [take(*read(path), 2_000, False)], normal, ZA2115) for path, kind in kinds.items())
+        show(f"bearing {bearing.name}", verdicts)
+
+
+def microphone(folder: Path) -> None:
+    """The rig's recordings, healthy and faulty at one loudness, under two seconds of a real hall."""
+    hall = [
+        noise for path in sorted((folder / "compressor").glob("*.flac")) if (noise := read(path)[0]).std() > WORKING
+    ]
+    noises = cycle(hall[index] / hall[index].std() for index in np.random.default_rng(0).permutation(len(hall)))
+    sounds = {
+        tuple(path.stem.split("_")): soxr.resample(*read(path), MICROPHONE)
+        for path in sorted((folder / "rig").glob("*.flac"))
+    }
+
+    def heard(kind: str, rpm: str, decibels: int, count: int) -> list[Take]:
+        sound = sounds[kind, rpm] * 10 ** (decibels / 20) / sounds[kind, rpm].std()
+        starts = np.linspace(0, len(sound) - 2 * MICROPHONE, count, dtype=int)
+        mixes = (noise + sound[at : at + len(noise)] for at, noise in zip(starts, islice(noises, count), strict=True))
+        return [take(mix, MICROPHONE, int(rpm)) for mix in mixes]
+
+    for decibels in (-10, -20, -25, -30, -35):
+        normal = {rpm: heard(kind, rpm, decibels, 12) for kind, rpm in sounds if kind == "healthy"}
+        cases = [(kind, heard(kind, rpm, decibels, 8), normal[rpm]) for kind, rpm in sounds]
+        each = (verdict(kind, [clip], usual, B6205) for kind, clips, usual in cases for clip in clips)
+        show(f"hall, {decibels} dB, one clip", each)
+        show(f"hall, {decibels} dB, an alarm's eight", (verdict(*case, B6205) for case in cases))
+
+
+def causes(folder: Path) -> None:
+    """Each kind of fault is new in turn. The others are known at two speeds, and tested at the rest."""
+    for name, seconds, known, tell in (
+        ("speeds", 2, (800, 1_200), False),
+        ("rig", 1, (600, 1_200), False),
+        ("rig", 1, (600, 1_200), True),
+    ):
+        takes = recordings(folder / name, seconds, tell)
+        normal = [clip for (kind, _), clips in takes.items() if kind == "healthy" for clip in clips[:3]]
+        faults = [
+            (kind[:5], rpm, Signature.of(clip, normal))
+            for (kind, rpm), clips in takes.items()
+            if kind != "healthy"
+            for clip in clips
+        ]
+        kinds, verdicts = sorted({kind for kind, *_ in faults}), []
+        for kind, rpm, signature in faults:
+            if rpm not in known:
+                alike = {
+                    other: likeness([signature], [s for k, r, s in faults if k == other and r in known])
+                    for other in kinds
+                }
+                best = max(alike, key=alike.__getitem__)
+                verdicts.append(
+                    "known, " + ("not matched" if not alike[best] else "right" if best == kind else "wrong")
+                )
+                verdicts.append("new, " + ("matched" if any(alike[k] for k in kinds if k != kind) else "not matched"))
+        show(f"causes on {name}, speeds {'given' if tell else 'not given'}", verdicts)
+
+
+def cost() -> None:
+    """Of a simulated ten seconds, without decoding; in CPU time."""
+
+    def spent(action: Callable[[], object]) -> str:
+        start = time.process_time()
+        action()
+        return f"{1000 * (time.process_time() - start):.0f} ms"
+
+    pump = Machine("rotating", 1)
+    for rate in (16_000, 48_000):
+        for fault in ("bearing", "leak"):
+            normal = [take(pump.record(n, rate=rate), rate, pump.rpm, False) for n in range(12)]
+            clips = [take(pump.record(n, rate=rate, fault=Fault(fault)), rate, pump.rpm, False) for n in range(20, 26)]
+            times = [spent(lambda: verdict("", [clip], normal, BEARING)) for clip in clips]  # noqa: B023
+            print(f"{rate} Hz, {fault}: first clip {times[0]}, then {', '.join(times[1:])}")
+
+
+def main(folder: Path) -> None:
+    for measure in (rig, run, causes, microphone):
+        measure(folder)
+    cost()
+
+
+if __name__ == "__main__":
+    typer.run(main)
