@@ -1,94 +1,154 @@
-"""Mixed load on a real server while its processes are killed. Nothing may be lost, and memory must stay flat."""
+"""Mixed load on a real server while its processes are killed and frozen.
 
-import hashlib
-import os
-import signal
-import socket
+No answered score or its audio may be lost, no file may be left that no row names, and memory must stay flat.
+"""
+
+import random
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import httpx
+import psutil
 import typer
 
-from app.errors import Unavailable
-from benchmarks.service import KEY, distinct, megabytes, serving, simulated, teach, trained
+from app.admin import files
+from app.db import Database
+from benchmarks.service import distinct, megabytes, simulated
+from tests.fleet import Fleet
+from tests.support import KEY, Server, until
 
 PACE = 0.1  # seconds between one recorder's clips
+BLOW_EVERY = 8  # seconds
+LONGEST_FREEZE = 25  # seconds
+LEASE = 10  # seconds; short, so that freezes outlast it and the sweep runs often
 
 
-def children(pid: int) -> list[int]:
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+@dataclass
+class Load:
+    server: Any
+    sections: list[Any]
+    acknowledged: dict[int, str] = field(default_factory=dict)  # each score's audio
+    polled: list[int] = field(default_factory=lambda: [0])
+    refits: list[Any] = field(default_factory=list)
+    answers: Counter[int] = field(default_factory=Counter)
+    longest: float = 0.0
 
+    def __post_init__(self) -> None:
+        self._clips = distinct(simulated(40, 2.0, 100))
+        self._http = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, timeout=120, trust_env=False)
 
-def main(minutes: float = 10.0, api_kills: int = 2) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    clips = distinct(simulated(40, 2.0, 100))
-    acknowledged: dict[int, str] = {}
-    polled, refits = [0], []
-
-    with TemporaryDirectory() as name, ThreadPoolExecutor(8) as pool:
-        with serving(Path(name), port=port) as (client, _):
-            paths = [teach(client, f"M-{number}", simulated(20, 2.0)) for number in range(3)]
-            trained(client)
-        end = time.monotonic() + 60 * minutes
-
+    def run(self, pool: ThreadPoolExecutor, end: float) -> list[Any]:
         def keep(action: Callable[[], object], pause: float) -> None:
             while time.monotonic() < end:
-                with suppress(Unavailable):
+                with suppress(httpx.HTTPError):
                     action()
                 time.sleep(pause)
 
-        def score(path: str) -> None:
-            answer = client.request("POST", f"{path}/scores", content=(clip := next(clips)))
-            acknowledged[answer["id"]] = hashlib.sha256(clip).hexdigest()
+        jobs = [pool.submit(keep, partial(self._score, section.path), PACE) for section in self.sections]
+        return jobs + [pool.submit(keep, *job) for job in ((self._poll, 2), (self._refit, 15), (self._discard, 1))]
 
-        def poll() -> None:
-            polled.extend(item["id"] for item in client.get("/scores", after=polled[-1])["items"])
-            client.get("/sections")
-            client.get(f"{paths[0]}/history")
+    def _ask(self, method: str, path: str, **options: Any) -> Any:
+        start = time.monotonic()
+        response = self._http.request(method, f"{self.server.url}/api/v1{path}", **options)
+        self.answers[response.status_code] += 1
+        self.longest = max(self.longest, time.monotonic() - start)
+        return response.raise_for_status().content and response.json()
 
-        def refit() -> None:
-            client.request("POST", f"{paths[0]}/clips", content=next(clips))
-            refits.append(client.post("/admin/refits", machine_type="pump"))
+    def _score(self, path: str) -> None:
+        answer = self._ask("POST", f"{path}/scores", content=(clip := next(self._clips)))
+        self.acknowledged[answer["id"]] = sha256(clip).hexdigest()
 
-        jobs = [pool.submit(keep, lambda path=path: score(path), PACE) for path in paths]  # type: ignore[misc]
-        jobs += [pool.submit(keep, poll, 2), pool.submit(keep, refit, 45)]
+    def _poll(self) -> None:
+        self.polled += [item["id"] for item in self._ask("GET", "/scores", params={"after": self.polled[-1]})["items"]]
+        self._ask("GET", "/sections")
+        self._ask("GET", f"{self.sections[0].path}/history")
+
+    def _refit(self) -> None:
+        self._ask("POST", f"{self.sections[0].path}/clips", content=next(self._clips))
+        self.refits.append(self._ask("POST", "/admin/refits", json={"machine_type": "pump"}))
+
+    def _discard(self) -> None:
+        clip = self._ask("POST", f"{self.sections[1].path}/clips", content=next(self._clips), params={"test": True})
+        self._ask("DELETE", f"/clips/{clip['id']}")
+
+
+def strike(pid: int, rng: random.Random) -> str:
+    """Kill one of the API's descendants, or freeze any process for a while."""
+    family = [api := psutil.Process(pid), *api.children(recursive=True)]
+    victim = rng.choice(family)
+    with suppress(psutil.NoSuchProcess):
+        if victim is not api and rng.random() < 0.5:
+            victim.kill()
+            return "kills"
+        victim.suspend()
+        time.sleep(rng.uniform(1, LONGEST_FREEZE))
+        victim.resume()
+    return "freezes"
+
+
+def strays(server: Any) -> set[str]:
+    database = Database(server.settings)
+    with database.snapshot() as reader:
+        named = files.named(reader)
+    database.engine.dispose()
+    return {key for key in server.stored() if not key.startswith("owners/")} - named.keys()
+
+
+def check(server: Any, load: Load) -> bool:
+    scores: dict[int, int] = {}
+    while page := server.get("/scores", after=max(scores, default=0))["items"]:
+        scores |= {item["id"]: item["clip_id"] for item in page}
+    lost = sum(
+        id not in scores or sha256(server.http.get(f"/clips/{scores[id]}/audio").content).hexdigest() != digest
+        for id, digest in load.acknowledged.items()
+    )
+    missed = [id for id in scores if id <= load.polled[-1]] != load.polled[1:]
+    refits = Counter(server.ended(training)["state"] for training in load.refits)
+    with suppress(AssertionError):
+        until(lambda: not strays(server))
+    left, whole = strays(server), server.cli("verify").returncode == 0
+    print(f"{lost} of {len(load.acknowledged):,} acknowledged scores lost")
+    print(f"{len(left)} files that no row names; every named file is whole: {whole}")
+    print(f"The poller missed or repeated {'some' if missed else 'none'}")
+    print(f"Refits: {dict(refits)}. Answers: {dict(load.answers)}, the slowest after {load.longest:.0f} s")
+    return whole and not (lost or left or missed or load.answers[500])
+
+
+def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: int = 0) -> None:
+    """With --fleet, on PostgreSQL, Redis and S3 servers of its own."""
+    rng, blows = random.Random(seed), Counter[str]()
+    with ExitStack() as stack:
+        folder, pool = Path(stack.enter_context(TemporaryDirectory())), stack.enter_context(ThreadPoolExecutor(8))
+        server = Server(folder / "data", fleet=fleet and stack.enter_context(closing(Fleet())), lease_seconds=LEASE)
+        with server:
+            load = Load(server, [server.section(20, "pump") for _ in range(3)])
+            load.sections[0].train()
+        jobs = load.run(pool, end := time.monotonic() + 60 * minutes)
         # The API's kills come early, so that its last life is long enough to show its memory.
         for life in range(api_kills + 1):
-            with serving(Path(name), port=port) as (_, process):
-                until = time.monotonic() + 3 * minutes if life < api_kills else end
-                while time.monotonic() < until:
-                    time.sleep(min(6 * minutes, max(0, until - time.monotonic())))
-                    print(f"{len(acknowledged):,} scores; the API holds {megabytes(process):.0f} MB", flush=True)
-                    if workers := children(process.pid):
-                        os.kill(workers[len(acknowledged) % len(workers)], signal.SIGKILL)
-                process.kill()
+            with server:
+                death = time.monotonic() + 8 * minutes if life < api_kills else end
+                while time.monotonic() < death:
+                    time.sleep(BLOW_EVERY)
+                    blows[strike(server.process.pid, rng)] += 1
+                    memory = megabytes(server.process)
+                    print(f"{len(load.acknowledged):,} scores; the API holds {memory:.0f} MB", flush=True)
+                server.process.kill()
+                blows["kills of the API"] += 1
         for job in jobs:
             job.result()
-
-        with (
-            serving(Path(name), port=port) as (checker, _),
-            httpx.Client(headers={"Authorization": f"Bearer {KEY}"}) as http,
-        ):
-            stored = {item["id"]: item["clip_id"] for item in checker.items("/scores")}
-            audio = {
-                id: http.get(f"{checker.url}/api/v1/clips/{stored[id]}/audio") for id in acknowledged if id in stored
-            }
-            lost = sum(
-                id not in audio or hashlib.sha256(audio[id].content).hexdigest() != digest
-                for id, digest in acknowledged.items()
-            )
-            missed = [id for id in stored if id <= polled[-1]] != polled[1:]
-            done = [list(checker.follow(training))[-1]["state"] for training in refits]
-        print(f"{lost} of {len(acknowledged):,} acknowledged scores lost")
-        print(f"The poller missed or repeated {'some' if missed else 'none'}")
-        print(f"{done.count('succeeded')} of {len(refits)} refits succeeded")
-        raise typer.Exit(int(bool(lost or missed)))
+        print(dict(blows))
+        with server:
+            raise typer.Exit(int(not check(server, load)))
 
 
 if __name__ == "__main__":

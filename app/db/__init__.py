@@ -19,6 +19,7 @@ from models.errors import Refusal
 OUTAGES = (OperationalError, InterfaceError, TimeoutError)
 
 _PATIENCE = 20.0  # seconds that a writer waits for its turn
+_LOG_BYTES = 64 << 20  # what SQLite keeps of a log that grew during a backup or a long deletion
 
 
 class Database:
@@ -105,7 +106,7 @@ def _url(settings: Settings) -> URL:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", f"journal_size_limit={_LOG_BYTES}", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 
