@@ -2,6 +2,8 @@
 
 import os
 import signal
+import tarfile
+from pathlib import Path
 
 import pytest
 from alembic import command
@@ -131,3 +133,13 @@ def test_verifying_names_bad_files_and_repairs_them_from_a_backup(plant, tmp_pat
     spare = Folder(tmp_path / "backup" / "storage")
     assert verify(plant.service, spare, QUIET) == (2, [f"{newer} is missing (clip 3 of P-101/inlet)"])
     assert verify(plant.service, None, QUIET) == (0, [f"{newer} is missing (clip 3 of P-101/inlet)"])
+
+
+def test_a_backup_of_the_first_release_restores_verified(plant, tmp_path):
+    with tarfile.open(Path(__file__).parents[2] / "release" / "3f821a8.tar.xz") as archive:
+        archive.extractall(tmp_path / "release", filter="data")
+    storage = tmp_path / "release" / "backup" / "storage"
+    assert restore(storage.parent, plant.service, QUIET) == []
+    assert plant.keys() == {path.relative_to(storage).as_posix() for path in contents(storage)}
+    assert plant.keys("models")
+    assert verify(plant.service, None, QUIET) == (0, [])
