@@ -1,4 +1,4 @@
-# For an installation whose files are in SeaweedFS. This copies and verifies them, and leaves the old volume as it is:
+# For an installation whose files are in SeaweedFS. This copies and verifies them, and deletes nothing:
 #
 #   docker compose down --remove-orphans
 #   docker compose -f docker-compose.yml -f deploy/from-seaweedfs.yml run --build --rm migrate
@@ -9,7 +9,13 @@
 #   docker compose run --rm migrate touch /files/from-seaweedfs
 services:
   migrate:
-    command: [sh, -c, "stethos migrate && stethos verify --repair-from s3://stethos && touch /files/from-seaweedfs"]
+    command:
+      - sh
+      - -ec
+      - |
+        STETHOS_STORAGE_URL=s3://stethos stethos migrate
+        stethos verify --repair-from s3://stethos
+        touch /files/from-seaweedfs
     environment:
       AWS_ACCESS_KEY_ID: stethos
       AWS_SECRET_ACCESS_KEY: ${STORAGE_SECRET:?Set it in .env}

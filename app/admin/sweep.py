@@ -17,7 +17,7 @@ from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
 from app.infra.strays import PARTS_HELD
-from app.learning import versions
+from app.learning import refits, versions
 from app.service import Service
 
 _AT_ONCE = 500  # files
@@ -97,9 +97,9 @@ class _Sweep:
             self._delete([key for key in keys if int(key.split("/")[1]) not in unfinished])
 
     def parts(self) -> None:
-        """Only between trainings: no row names a training's parts until it ends."""
+        """Only between trainings, and after an upgrade's refits: no row names their parts until they end."""
         with self.service.db.read() as db:
-            if not (before := _lull(db)):
+            if not (before := _lull(db)) or refits.outdated(self.service):
                 return
             named = {f"models/{part}" for part in versions.named_parts(db)}
         for keys in self._files("models"):

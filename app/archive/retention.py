@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
@@ -69,11 +69,6 @@ def check(service: Service) -> None:
             when = f"full in {days:.0f} days" if days and days > 1.5 else "nearly full"
             text = f"The disk is {when}. Add space, or set a retention." if low else "The disk has room again."
             events.emit(db, f"disk_low.{'started' if low else 'ended'}", text, days_left=days)
-
-
-def look_again(db: Session, clip: Clip) -> None:
-    """A clip has its audio back, and retention may be past it."""
-    db.execute(update(Site).where(Site.retained_to >= clip.id).values(retained_to=clip.id - 1))
 
 
 def retain(service: Service) -> None:

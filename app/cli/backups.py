@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.serve import open_service
+from app.cli.serve import open_stores
 from gateway.terminal import complain, progress_bar, say
 from models.errors import Refusal
 
@@ -25,7 +25,7 @@ def backup(folder: Folder) -> None:
     """Copy the database, audio and models into a new folder, and verify them. The service may be running."""
     from app.admin.backup import back_up
 
-    source = open_service()
+    source = open_stores()
     with _copying(f"No backup was made in {folder}") as progress:
         faults = back_up(source, folder.absolute(), progress)
     if faults:
@@ -40,8 +40,9 @@ def backup(folder: Folder) -> None:
 def restore(folder: Folder, allow_damage: AllowDamage = False) -> None:
     """Verify a backup, and fill an empty installation from it, on any kind of database and storage."""
     from app.admin import backup
+    from app.learning import refits
 
-    target = open_service(migrate=True)
+    target = open_stores(migrate=True)
     try:
         with _copying("Nothing was restored") as progress:
             faults = backup.restore(folder, target, progress, allow_damage)
@@ -49,11 +50,11 @@ def restore(folder: Folder, allow_damage: AllowDamage = False) -> None:
         raise Refusal(
             f"{damage}\nNothing was restored. Use another backup, or add --allow-damage to do without these files."
         ) from None
-    finally:
-        target.db.engine.dispose()
     if faults:
         complain("\n".join(faults))
     say("The backup is restored, without these files." if faults else "The backup is restored.")
+    refits.upgrade(target)  # it may be an earlier release's
+    target.db.engine.dispose()
 
 
 def verify(repair_from: RepairFrom = None) -> None:
@@ -61,7 +62,7 @@ def verify(repair_from: RepairFrom = None) -> None:
     from app.admin import files
     from app.infra.storage import storage
 
-    service, spare = open_service(), None
+    service, spare = open_stores(), None
     if repair_from:
         if "://" not in repair_from:
             if not (folder := Path(repair_from, "storage")).is_dir():

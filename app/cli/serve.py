@@ -63,11 +63,19 @@ def migrate() -> None:
 
 
 def open_service(migrate: bool = False) -> "Service":
+    """With models that are ready to judge."""
+    from app.learning import refits
+
+    service = open_stores(migrate)
+    (refits.upgrade if migrate else refits.require_current)(service)
+    return service
+
+
+def open_stores(migrate: bool = False) -> "Service":
     from sqlalchemy.exc import DatabaseError
 
     from app import logs
     from app.db import migrate as migration
-    from app.learning import refits
     from app.service import Service
     from app.settings import Settings
 
@@ -76,7 +84,6 @@ def open_service(migrate: bool = False) -> "Service":
     try:
         with service.db.ballast.lent():
             (migration.migrate if migrate else migration.require_current)(service.db)
-        (refits.upgrade if migrate else refits.require_current)(service)
     except DatabaseError as error:
         raise Refusal(
             f"The database cannot be opened ({error.orig}). Check STETHOS_DATABASE_URL or the data folder."

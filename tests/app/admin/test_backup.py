@@ -11,6 +11,7 @@ from sqlalchemy import func, select, update
 
 from app.admin.backup import Damaged, back_up, restore
 from app.admin.files import verify
+from app.admin.sweep import sweep_models
 from app.db import Database
 from app.db.migrate import config
 from app.db.tables.plant import Clip
@@ -142,4 +143,7 @@ def test_a_backup_of_the_first_release_restores_verified(plant, tmp_path):
     assert restore(storage.parent, plant.service, QUIET) == []
     assert plant.keys() == {path.relative_to(storage).as_posix() for path in contents(storage)}
     assert plant.keys("models")
+    fresh = plant.put(f"models/{'a' * 64}")  # as from the refit that its models need now
+    sweep_models(plant.service)
+    assert fresh in plant.keys("models")
     assert verify(plant.service, None, QUIET) == (0, [])
