@@ -16,6 +16,7 @@ ALARM = 14.0
 WARNING = ALARM / 2
 
 _FLAGGED, _NORMAL = math.log(0.5 / 0.1), math.log(0.5 / 0.9)
+_NEAR = 2 / 3  # of the way from the threshold to typical sound, a normal clip counts in full
 _STOPPED = -0.15  # or the noises in the hall of a machine that stands for a weekend would add up to an alarm
 _BLATANT = 2.0  # times the threshold
 _RECURS, _STAYS_AWAY = 1.6, -0.2  # they balance at one blatant clip in nine
@@ -180,7 +181,8 @@ def _weighed(evidence: Evidence, score: float, limit: float, time: float, gap: f
 
 def _weight(ratio: float, gap: float) -> float:
     """`ratio` is a score over its threshold."""
-    return (_FLAGGED if ratio > 1 else _NORMAL) * _clips(ratio, gap)
+    share = min(1.0, max(1 - _NEAR, (1 - ratio) / _NEAR))  # a clip near the threshold says less for health
+    return (_FLAGGED if ratio > 1 else _NORMAL * share) * _clips(ratio, gap)
 
 
 def _clips(ratio: float, gap: float) -> float:
