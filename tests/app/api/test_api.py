@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.sound.audio import encode
-from tests.support import BEARING, TINY, Server, refused, wav
+from tests.support import BEARING, TINY, Server, refused, until, wav
 
 
 def test_a_section_learns_trains_and_scores_without_the_api_loading_torch(server):
@@ -148,7 +148,7 @@ def test_every_noun_can_be_deleted_and_takes_its_files_along(tmp_path):
         for path in (f"/scores/{reborn['id']}", f"/machines/{section.machine}", f"/machine-types/{section.type}"):
             server.ok("DELETE", path, 204)
             refused(server.http.get(path), 404)
-        assert server.stored() == set()
+        until(lambda: not server.stored("audio") and not server.stored("models"))
 
 
 def test_the_docs_load_nothing_from_elsewhere(server):
