@@ -29,6 +29,9 @@ _BAND_ROOM = 1.5  # dB; a band that the hall fills is as loud in a stop as ever,
 _ALIKE = 1.5  # dB between the bands of two clips of one sound, as a root mean square
 _OFF_ROOM = 6.0  # dB above the loudest clip labelled off
 
+# Not enough to learn a stop from: it may be a quiet way of running that has not been heard yet.
+FADED = "It is a little quieter than any normal clip and has gained no sound, so the machine seems stopped."
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -163,17 +166,19 @@ class Usual(BaseModel):
         return loud and clip.clipped > self._most_clipped and not self._open_input(clip)
 
     def stopped(self, clip: Condition) -> str | None:
-        return "It sounds like the clips labelled off." if self._like_off(clip) else self._quieter(clip, QUIETER)
+        if self._like_off(clip):
+            return "It sounds like the clips labelled off."
+        if (lost := self._only_lost(clip)) > QUIETER:
+            return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
+        return None
 
     def faded(self, clip: Condition) -> str | None:
         """For a clip that was flagged. In a loud hall a stop takes little away, but unlike a fault it adds nothing."""
-        return self._quieter(clip, _FADED)
+        return FADED if self._only_lost(clip) > _FADED else None
 
-    def _quieter(self, clip: Condition, least: float) -> str | None:
-        lost, added = self.quietest - clip.level, np.subtract(clip.bands, self.highest_bands).max()
-        if lost > least and added <= _BAND_ROOM:
-            return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
-        return None
+    def _only_lost(self, clip: Condition) -> float:
+        """By how much it is quieter than any normal clip; 0 if it is louder in some band."""
+        return self.quietest - clip.level if np.subtract(clip.bands, self.highest_bands).max() <= _BAND_ROOM else 0.0
 
     def loud_stops(self) -> int:
         return sum(np.subtract(bands, self.highest_bands).max() > _OFF_ROOM for bands in self.off_bands)
