@@ -1,7 +1,7 @@
 """How often a diagnosis names the right part and the right earlier fault, on real recordings, and what it costs.
 
 The folder holds FLAC files: `rig/KIND_RPM.flac` and `speeds/KIND_RPM.flac`, where KIND is `healthy` or begins with
-`outer`, `inner` or `ball`; `bearing-run/BEARING/TIME.flac`; and a hall's noise in `compressor/`.
+`outer`, `inner` or `ball`; and `bearing-run/BEARING/TIME.flac`. A second folder holds recordings of a hall.
 """
 
 import time
@@ -26,7 +26,6 @@ B6205 = {"outer": 3.585, "inner": 5.415, "ball": 4.714}  # of the rig
 ZA2115 = {"outer": 7.092, "inner": 8.908, "ball": 8.395}  # of the bearing run
 FIRST_SIGN = "20040216T0312"  # model-labelled, from the envelope spectrum
 MICROPHONE = 16_000  # Hz
-WORKING = 0.04  # the compressor's least RMS while it runs
 
 
 def take(samples: np.ndarray, rate: int, rpm: float | None = None, exact: bool = True) -> Take:
@@ -37,13 +36,18 @@ def read(path: Path) -> tuple[np.ndarray, int]:
     return soundfile.read(path, dtype="float32")
 
 
+def pieces(samples: np.ndarray, length: int) -> np.ndarray:
+    return samples[: len(samples) // length * length].reshape(-1, length)
+
+
 def recordings(folder: Path, seconds: int, tell: bool = True) -> dict[tuple[str, int], list[Take]]:
     """By kind and speed, in pieces."""
     found = {}
     for path in sorted(folder.glob("*.flac")):
         (kind, rpm), (samples, rate) = path.stem.split("_"), read(path)
-        pieces = samples[: len(samples) // (seconds * rate) * seconds * rate].reshape(-1, seconds * rate)
-        found[kind, int(rpm)] = [take(piece, rate, int(rpm) if tell else None) for piece in pieces[:6]]
+        found[kind, int(rpm)] = [
+            take(piece, rate, int(rpm) if tell else None) for piece in pieces(samples, seconds * rate)[:6]
+        ]
     return found
 
 
@@ -78,11 +82,10 @@ def run(folder: Path) -> None:
         show(f"bearing {bearing.name}", verdicts)
 
 
-def microphone(folder: Path) -> None:
+def microphone(folder: Path, hall_folder: Path) -> None:
     """The rig's recordings, healthy and faulty at one loudness, under two seconds of a real hall."""
-    hall = [
-        noise for path in sorted((folder / "compressor").glob("*.flac")) if (noise := read(path)[0]).std() > WORKING
-    ]
+    whole = [soxr.resample(*read(path), MICROPHONE) for path in sorted(hall_folder.glob("*.flac"))]
+    hall = [piece for noise in whole for piece in pieces(noise, 2 * MICROPHONE)]
     noises = cycle(hall[index] / hall[index].std() for index in np.random.default_rng(0).permutation(len(hall)))
     sounds = {
         tuple(path.stem.split("_")): soxr.resample(*read(path), MICROPHONE)
@@ -95,7 +98,7 @@ def microphone(folder: Path) -> None:
         mixes = (noise + sound[at : at + len(noise)] for at, noise in zip(starts, islice(noises, count), strict=True))
         return [take(mix, MICROPHONE, int(rpm)) for mix in mixes]
 
-    for decibels in (-10, -20, -25, -30, -35):
+    for decibels in (0, -5, -10, -15, -20):
         normal = {rpm: heard(kind, rpm, decibels, 12) for kind, rpm in sounds if kind == "healthy"}
         cases = [(kind, heard(kind, rpm, decibels, 8), normal[rpm]) for kind, rpm in sounds]
         each = (verdict(kind, [clip], usual, B6205) for kind, clips, usual in cases for clip in clips)
@@ -150,9 +153,10 @@ def cost() -> None:
             print(f"{rate} Hz, {fault}: first clip {times[0]}, then {', '.join(times[1:])}")
 
 
-def main(folder: Path) -> None:
-    for measure in (rig, run, causes, microphone):
+def main(folder: Path, hall: Path) -> None:
+    for measure in (rig, run, causes):
         measure(folder)
+    microphone(folder, hall)
     cost()
 
 

@@ -17,8 +17,7 @@ _LEAST_CHANGE = 1.0  # dB from band to band; healthy recordings differ by about 
 _LINES = 16
 _CLEAR = 15.0  # dB; an envelope with three such lines has a rhythm
 _TOLERANCE = 0.01  # of a line's frequency
-_SPEEDS = np.exp(np.arange(-1.0, 1.0, _TOLERANCE / 3))  # the ratios that are tried
-_TOLD = 0.1  # how far out a given speed may be
+_TOLD, _UNTOLD = 0.1, 1.0  # in natural logarithms: how far out a given speed may be, and how far apart two others
 
 
 class Signature(BaseModel):
@@ -51,10 +50,10 @@ class Signature(BaseModel):
             return 0.0
         if not (self._beats or other._beats) or min(len(self.lines), len(other.lines)) < 3:
             return cosine
-        ratios, least = _SPEEDS, _LIKE_RHYTHM if cosine >= _SAME_BANDS else _SAME_RHYTHM
+        ratio, reach, least = 1.0, _UNTOLD, _LIKE_RHYTHM if cosine >= _SAME_BANDS else _SAME_RHYTHM
         if self.rpm and other.rpm:
-            ratios, least = self.rpm / other.rpm * _SPEEDS[np.abs(np.log(_SPEEDS)) <= _TOLD], _LIKE_RHYTHM
-        return max(ALIKE, (cosine + rhythm) / 2) if (rhythm := self._rhythm(other, ratios)) >= least else 0.0
+            ratio, reach, least = self.rpm / other.rpm, _TOLD, _LIKE_RHYTHM
+        return max(ALIKE, (cosine + rhythm) / 2) if (rhythm := self._rhythm(other, ratio, reach)) >= least else 0.0
 
     def has_line(self, hertz: float) -> bool:
         return any(abs(line / hertz - 1) <= _TOLERANCE for line, _ in self.lines)
@@ -63,14 +62,16 @@ class Signature(BaseModel):
     def _beats(self) -> bool:
         return sum(decibels >= _CLEAR for _, decibels in self.lines) >= 3
 
-    def _rhythm(self, other: "Signature", ratios: np.ndarray) -> float:
-        """The cosine of their lines, at the ratio of speeds that suits them best."""
+    def _rhythm(self, other: "Signature", ratio: float, reach: float) -> float:
+        """The cosine of their lines, at the best ratio of speeds at which each has the other's strongest."""
         (ours, our_heights), (theirs, their_heights) = np.array(self.lines).T, np.array(other.lines).T
+        ratios = ours[0] / theirs
+        ratios = ratios[np.abs(np.log(ratios / ratio)) <= reach]
         weights = np.outer(10 ** (our_heights / 20), 10 ** (their_heights / 20))
         meet = np.abs(ours[:, None] / (ratios[:, None, None] * theirs) - 1) <= _TOLERANCE  # (ratios, ours, theirs)
-        meet &= (meet[:, 0].any(axis=1) & meet[:, :, 0].any(axis=1))[:, None, None]  # each has the other's strongest
+        meet &= meet[:, :, 0].any(axis=1)[:, None, None]
         products = meet * weights / np.linalg.norm(weights)
-        return min(1.0, float(np.minimum(*(products.max(axis=axis).sum(axis=1) for axis in (1, 2))).max()))
+        return min(1.0, float(np.minimum(*(products.max(axis=axis).sum(axis=1) for axis in (1, 2))).max(initial=0)))
 
 
 def _cosine(ours: list[float], theirs: list[float]) -> float:

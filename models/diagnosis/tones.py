@@ -1,6 +1,7 @@
 """Tones that are new or have grown, with their harmonics and sidebands."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _SIDE = 0.3  # of a tone's frequency: how far off its sidebands may be
 # In dB:
 _PROMINENT = 10.0  # over the noise around it
 _WEAK_FUNDAMENTAL = 8.0  # under a harmonic, which then stands for itself
+_BALANCED = 6.0  # between the two sidebands of a pair
 _RINGING = 1.0  # of the noise around a tone, over every normal recording's
 _GROWN = 6.0  # over the normal recordings
 
@@ -98,15 +100,14 @@ def _apart(new: list[_Tone], rate: float, spacing: float | None) -> list[_Tone]:
 
 def _with_sidebands(lines: Lines, peaks: np.ndarray, new: list[_Tone], lead: _Tone) -> tuple[float, float | None]:
     """The carrier and the spacing. A worn gear's sidebands grow while its mesh tone may stay as it was."""
-    stronger = peaks[
-        (decibels(lines.power[0, peaks]) > lead.level) & (np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE)
-    ]
-    known = np.array([tone.hertz for tone in new])
-    for carrier in (*(lines.peak(0, peak) for peak in stronger[np.argsort(-lines.power[0, stronger])][:3]), lead.hertz):
-        spacings = [hertz - carrier for hertz in known if 0 < hertz - carrier < _SIDE * carrier]
-        paired = [s for s in spacings if s > 2 * _TOLERANCE * carrier and _near(known, carrier - s).any()]
-        if paired and (
-            carrier == lead.hertz or _near(carrier + np.array([*paired, *np.negative(paired)]), lead.hertz).any()
-        ):
-            return carrier, float(min(paired))
+    near = peaks[np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE]
+    louder = [lines.peak(0, peak) for peak in near[np.argsort(-lines.power[0, near])][:3]]
+    pairs = [(carrier, lead) for carrier in takewhile(lambda hertz: hertz != lead.hertz, louder)]
+    pairs += [(lead.hertz, tone) for tone in sorted(new, key=lambda tone: abs(tone.hertz - lead.hertz))]
+    for carrier, side in pairs:
+        spacing, mirror = abs(side.hertz - carrier), 2 * carrier - side.hertz
+        there = peaks[_near(lines.hertz[peaks], mirror)]
+        balanced = np.abs(decibels(lines.power[0, there]) - side.level) <= _BALANCED
+        if 2 * _TOLERANCE * carrier < spacing < _SIDE * carrier and balanced.any():
+            return carrier, spacing
     return lead.hertz, None
