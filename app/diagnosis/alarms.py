@@ -58,11 +58,12 @@ def refresh(service: Service, alarm_id: int) -> None:
     """Bring one up to date, if it is not. The analysis runs outside the transaction, so it holds up no upload."""
     started = now()
     with service.db.read() as db:
-        if not (found := db.execute(select(Alarm, func.coalesce(_NEWEST, 0)).where(Alarm.id == alarm_id)).first()):
+        if not (alarm := db.get(Alarm, alarm_id)):
             return
-        alarm, newest = found
+        newest = db.scalar(select(_NEWEST).select_from(Alarm).where(Alarm.id == alarm_id)) or 0
         facts = assess(service, db, alarm) if is_outdated(db, alarm) else {}
-        if not facts and (alarm.ended_at or (newest <= alarm.diagnosis.last_score_id and not _owes_news(alarm))):
+        seen = alarm.diagnosis and alarm.diagnosis.last_score_id >= newest
+        if not facts and (alarm.ended_at or (seen and not _owes_news(alarm))):
             return
     with service.db.write() as db:
         if not (alarm := db.get(Alarm, alarm_id)) or ((kept := alarm.diagnosis) and kept.updated_at > started):

@@ -114,10 +114,8 @@ def _caused(type_id: int | None) -> ColumnElement[bool]:
 def _labelled(service: Service, db: Session, sought: Sought) -> Iterator[Precedent]:
     usable = _caused(sought.section.machine.type_id) & Clip.audio.is_not(None) & (Clip.id != sought.clip_id)
     faults = defaultdict(list)
-    for clip_id, *fault in db.execute(
-        select(Clip.id, Clip.section_id, Clip.cause).where(usable).order_by(Clip.id.desc())
-    ):
-        faults[tuple(fault)].append(clip_id)
+    for row in db.execute(select(Clip.id, Clip.section_id, Clip.cause).where(usable).order_by(Clip.id.desc())):
+        faults[row.section_id, row.cause].append(row.id)
     for fault in sorted(faults, key=lambda fault: fault[0] != sought.section.id)[:_FAULTS]:
         clips = db.scalars(select(Clip).where(Clip.id.in_(takes.spread(faults[fault], _CLIPS))).order_by(Clip.id)).all()
         if alike := likeness(takes.spread(sought.signatures, _RECORDINGS), _signatures(service, db, clips)):

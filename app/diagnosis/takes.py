@@ -63,7 +63,10 @@ def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> li
     section = chosen[0].clip.section
     normal = _normal_clips(db, section, chosen)
     candidates = [_candidates(section, subject, normal) for subject in chosen]
-    every = [*(subject.clip for subject in chosen), *(row for rows in candidates for row in rows)]
+    every: list[Clip | Row[Any]] = [
+        *(subject.clip for subject in chosen),
+        *(row for rows in candidates for row in rows),
+    ]
     slowest = min((rpm for subject in chosen if (rpm := subject.rpm or section.rpm)), default=None)
     resolution = Resolution.common(min(c.rate for c in every), min(c.seconds for c in every), slowest)
 
