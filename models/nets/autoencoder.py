@@ -32,6 +32,7 @@ class Reconstruction(nn.Module):
             torch.cat([levels[:, first : first - FRAMES + 1 or None] for first in range(FRAMES)], dim=2)
             - self.mean_level
         )
+        torch._check(runs.shape[1] > 0)  # PyTorch 2.11 cannot tell that when it exports
         errors = self.layers(runs.flatten(0, 1)).view_as(runs) - runs
         return errors.square().mean(dim=(1, 2))[:, None]
 

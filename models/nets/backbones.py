@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from models.errors import Refusal
+from models.nets import lean_blocks
 
 _EFFICIENTNETS = {"efficientnet": "tf_efficientnetv2_b0.in1k", "noisy-student": "tf_efficientnet_b0.ns_jft_in1k"}
 _WIDTH, _HEADS, _BLOCKS, _HIDDEN = 128, 4, 4, 512
@@ -47,9 +48,15 @@ class _Sequence(nn.Module):
         self.register_buffer("places", torch.cat([angles.sin(), angles.cos()], dim=1))
 
     def forward(self, spectrogram: Tensor) -> Tensor:
-        return self.encode(self.project(spectrogram) + self.places).mean(dim=1)
+        frames = self.project(spectrogram.flatten(0, 1)).view(-1, *self.places.shape) + self.places
+        if torch.compiler.is_exporting():
+            return self.encode_lean(frames.flatten(0, 1), len(self.places)).view_as(frames).mean(dim=1)
+        return self.encode(frames).mean(dim=1)
 
     def encode(self, frames: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def encode_lean(self, rows: Tensor, frames: int) -> Tensor:
         raise NotImplementedError
 
 
@@ -65,6 +72,11 @@ class Transformer(_Sequence):
     def encode(self, frames: Tensor) -> Tensor:
         return self.blocks(frames)
 
+    def encode_lean(self, rows: Tensor, frames: int) -> Tensor:
+        for block in self.blocks:
+            rows = block(rows) if isinstance(block, nn.LayerNorm) else lean_blocks.transformer(block, rows, frames)
+        return rows
+
 
 class Conformer(_Sequence):
     def __init__(self, frames: int, bins: int) -> None:
@@ -74,8 +86,13 @@ class Conformer(_Sequence):
         self.blocks = models.Conformer(_WIDTH, _HEADS, _HIDDEN, _BLOCKS, 31, dropout=0.1).conformer_layers
 
     def encode(self, frames: Tensor) -> Tensor:
-        # Block by block, since all segments are equally long and torchaudio's padding mask does not export.
+        # Block by block, since all segments are equally long and need no padding mask.
         frames = frames.transpose(0, 1)
         for block in self.blocks:
             frames = block(frames, None)
         return frames.transpose(0, 1)
+
+    def encode_lean(self, rows: Tensor, frames: int) -> Tensor:
+        for block in self.blocks:
+            rows = lean_blocks.conformer(block, rows, frames)
+        return rows

@@ -20,11 +20,11 @@ _CUDA_OPTIONS = {
 
 
 class Session:
-    def __init__(self, onnx: bytes, device: Device = "auto") -> None:
+    def __init__(self, onnx: bytes, device: Device = "auto", threads: int = 0) -> None:
         onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        options.intra_op_num_threads = 1 if len(onnx) < _SMALL else 0
+        options.intra_op_num_threads = 1 if len(onnx) < _SMALL else threads  # 0 takes every core
         options.add_session_config_entry("session.use_env_allocators", "1")
         # Between runs, idle threads would spin and starve every other model in the process.
         options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -41,6 +41,7 @@ class Convnext(PublishedRecipe):
         "target_shift": 8,
         "keep_frequency": True,
         "pool": "embeddings",
+        "detector": "gmm",
     }
 
     epochs: Epochs = 20

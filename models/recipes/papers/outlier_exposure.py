@@ -30,7 +30,7 @@ class OutlierExposure(PublishedRecipe):
         "max_steps": 100,
         "other_clips": 100,
         "references": "all",
-        "pool": "mean",
+        "pool": "embeddings",
     }
 
     epochs: Epochs = 50
