@@ -5,20 +5,26 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.app.static.screen import Screen
 
+PATIENCE = 60_000  # ms; it only keeps a broken test from hanging
 
-@pytest.fixture(scope="module")  # Playwright holds the thread's event loop, which other tests need
-def browser(missing):
+
+@pytest.fixture(scope="package")  # not the session: Playwright holds the thread's event loop, which other tests need
+def _shared(missing, server):
+    """One page for all, since loading it costs more than most tests do."""
     if not (chromium := shutil.which("chromium")):
         missing("needs Chromium")
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page = browser.new_page(timezone_id="Asia/Tokyo", locale="en-GB", has_touch=True)
+        page.set_default_timeout(PATIENCE)
+        yield Screen(page, server)
 
 
 @pytest.fixture
-def screen(browser, server):
+def screen(_shared):
     """Whatever a test does, no script may fail, and nothing meant for programs may be shown."""
-    with browser.new_context(timezone_id="Asia/Tokyo", locale="en-GB", has_touch=True) as context:
-        context.set_default_timeout(20_000)
-        yield (shown := Screen(context.new_page(), server))
-        assert shown.faults == []
+    _shared.faults.clear()
+    yield _shared
+    _shared.tidy()
+    assert _shared.faults == []

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support import KEY
 
-PHONE = {"width": 375, "height": 700}
+DESK, PHONE = {"width": 1280, "height": 720}, {"width": 375, "height": 700}
 
 _WATCH_WORDS = r"""
 new MutationObserver(() => {
@@ -16,25 +16,47 @@ new MutationObserver(() => {
 }).observe(document, { childList: true, subtree: true });
 """
 
+_GO = """(address) => {
+  for (const shown of document.querySelectorAll("main, #toasts")) shown.replaceChildren();
+  history.pushState(null, "", address);
+  dispatchEvent(new Event("hashchange"));
+}"""
+
 
 class Screen:
     def __init__(self, page, server):
-        self.page, self.server, self.faults, self.addresses = page, server, [], []
+        self.page, self.server, self.faults, self.key = page, server, [], None
         page.add_init_script(_WATCH_WORDS)
         page.on("pageerror", lambda error: self.faults.append(error))
         page.on("console", self._logged)
-        page.on("request", lambda request: self.addresses.append(request.url))
 
     def _logged(self, message):
         if message.type == "error" and "Failed to load resource" not in message.text:  # as every refusal is logged
             self.faults.append(message.text)
 
     def open(self, address, key=KEY):
-        signed_in = self.page.url.startswith(self.server.url)
-        self.page.goto(f"{self.server.url}/#/{address}")
-        if not signed_in:
+        if not self.page.url.startswith(f"{self.server.url}/"):
+            self.page.goto(self.server.url)
+            self.key = None
+        if key != self.key:
+            self.page.evaluate("async () => (await import('/static/api.js')).session.forget()")
+        self._go(f"#/{address}")
+        if key != self.key:
             self.page.get_by_label("Key").fill(key)
             self.page.keyboard.press("Enter")
+            self.key = key
+
+    def _go(self, address):
+        """To another page. What was shown is taken away first, so that nothing in it can pass for the next."""
+        self.page.evaluate(_GO, address)
+
+    def tidy(self):
+        self.page.unroute_all()
+        self.page.set_viewport_size(DESK)
+        self.page.emulate_media(media="screen")
+        if self.page.url.startswith(f"{self.server.url}/"):
+            self._go("#/nowhere")
+            self.page.evaluate("document.documentElement.style.fontSize = ''")
 
     def control(self, name, role="button", within=None):
         return (within or self.page).get_by_role(role, name=name, exact=True).first

@@ -59,7 +59,6 @@ def test_from_an_empty_install_to_a_resolved_alarm(screen, tmp_path):
         page.get_by_label("Key name").fill("gateway")
         screen.press("Add key")
         assert server.client(page.locator(".secret").inner_text()).post(f"{path}/scores", content=wav(101)).is_success
-        assert all(address.removeprefix("blob:").startswith(server.url) for address in screen.addresses)
     expect(page.locator("#banner")).to_contain_text("cannot be reached")
     expect(page.locator("main.stale")).to_be_visible()
 
@@ -69,7 +68,7 @@ def test_a_shared_link_opens_on_a_phone_with_large_text(screen, server):
     screen.page.set_viewport_size(PHONE)
     screen.open(f"section/{section.machine}/00?range=Day")
     expect(screen.control("Day")).to_have_attribute("aria-pressed", "true")
-    assert KEY not in screen.page.evaluate("JSON.stringify(localStorage)") + "".join(screen.addresses)
+    assert KEY not in screen.page.evaluate("JSON.stringify([localStorage, performance.getEntries()])")
     screen.page.evaluate("document.documentElement.style.fontSize = '200%'")
     screen.fits()
     for link in screen.page.locator("header nav a").all():

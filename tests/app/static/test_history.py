@@ -27,9 +27,8 @@ def month(server):
     return section
 
 
-def open_month(screen, month):
-    """Where the spike is, at half the chart's height."""
-    screen.open(f"section/{month.machine}/00?range=Month")
+def spike(screen):
+    """Where it is in the Month view, at half the chart's height."""
     screen.shows("Which frequencies differ")
     screen.page.wait_for_function("() => document.querySelector('.uplot').clientWidth !== 600")  # its first width
     (area := screen.page.locator(".u-over").first).scroll_into_view_if_needed()
@@ -46,7 +45,8 @@ def test_a_bucket_is_told_by_its_highest_clip(server, month):
 
 
 def test_a_spike_has_its_own_time_and_a_near_click_opens_it(screen, month):
-    x, y = open_month(screen, month)
+    screen.open(f"section/{month.machine}/00?range=Month")
+    x, y = spike(screen)
     expect(screen.page.locator("tbody a").first).to_have_attribute("href", f"#/score/{month.newest['id']}")
     screen.page.mouse.move(x + 4, y)
     expect(screen.page.locator(".readout")).to_contain_text("20:00:00")
@@ -70,12 +70,14 @@ def test_a_spike_has_its_own_time_and_a_near_click_opens_it(screen, month):
 
 def test_a_tap_opens_the_spike_and_fingers_zoom(screen, month):
     screen.page.set_viewport_size(PHONE)
-    x, y = open_month(screen, month)
+    screen.open(f"section/{month.machine}/00?range=Month")
+    x, y = spike(screen)
     screen.page.touchscreen.tap(x + 9, y)
     screen.is_headed("Clip of")
     expect(screen.page).to_have_url(re.compile(f"score/{month.spike['id']}$"))
 
-    x, y = open_month(screen, month)
+    screen.page.go_back()
+    x, y = spike(screen)
     touch = screen.page.context.new_cdp_session(screen.page)
     for kind, apart in (("touchStart", 15), ("touchMove", 35), ("touchMove", 60), ("touchEnd", 0)):
         fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1) if apart]

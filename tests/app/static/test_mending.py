@@ -38,13 +38,13 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
 
 
 def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(screen, server):
-    section, other = server.section(20), server.section()
-    odd = section.add(wav(30, fault=BEARING), name="odd.wav")
+    section, other = server.section(10), server.section()
     astray = section.add(wav(31), name="astray.wav")
     section.add(wav(32), name="spare.wav")
     section.train()
-    screen.open(f"section/{section.machine}/00")
-    screen.follow("Listen and decide")
+    odd = section.add(wav(30, fault=BEARING), name="odd.wav")
+    section.add(wav(33), reviewed=True)
+    screen.open(f"section/{section.machine}/00/clips")
     expect(first := screen.page.locator(".clips tbody tr").first).to_contain_text("odd.wav")
     screen.press("▶ Play", first)
     screen.page.wait_for_function("() => document.querySelector('audio')?.duration === 2")
@@ -59,7 +59,7 @@ def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(sc
     assert server.get(f"/clips/{astray['id']}")["machine"] == other.machine
     screen.press("Remove", screen.row("spare.wav"))
     screen.answer("Remove")
-    screen.shows("Healthy (20)")
+    screen.shows("Healthy (11)")
 
 
 def test_a_mistaken_baseline_is_undone(screen, server):

@@ -34,12 +34,12 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     expect(version(screen, 3)).to_have_count(0)
 
 
-def test_a_later_refit_hides_no_failed_training(screen, server):
+def test_a_later_refit_hides_no_failed_training(screen, server, tmp_path):
     (section := server.section(8)).train()
-    assert server.ended(section.start("mobilenet"))["state"] == "failed"
+    assert server.ended(section.start("encoder", model=str(tmp_path / "missing.onnx")))["state"] == "failed"
     section.refit()
     screen.open(f"models/{section.type}")
-    screen.shows("telling sections apart")
+    screen.shows("Training (encoder) of")
     screen.follow("All trainings")
     expect(screen.page.locator("tbody tr")).to_contain_text(["Succeeded", "Failed", "Succeeded"])
 

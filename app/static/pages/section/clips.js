@@ -24,7 +24,7 @@ export function clips(path, { machine_type: type }, view) {
   const offset = () => Math.max(0, Math.floor(view.offset) || 0);
 
   function line(clip) {
-    const about = [clip.name && time(clip.recorded_at ?? clip.created_at), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain, clip.rpm && `${clip.rpm} rpm`];
+    const about = [clip.name && time(clip.recorded_at ?? clip.created_at), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain, clip.rpm && `${clip.rpm} rpm`, clip.held_out_score != null && `scores ${number(clip.held_out_score)} against the rest`];
     const remark = plain(clip.outlier) || clip.cause || (clip.test ? "Kept for testing" : clip.label === "normal" && !clip.counts ? "From an earlier baseline" : clip.presumed && "Learned by itself");
     return [
       [h("a", { href: route(["clip", clip.id]) }, clipName(clip)), h("small", about.filter(Boolean).join(" · "))],

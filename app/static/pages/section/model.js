@@ -7,7 +7,7 @@ import { conditionName, plain, USUAL } from "../../words.js";
 
 function condition([name, { clips, false_alarms: share, false_alarms_interval: range }], _, all) {
   const title = all.length === 1 && name === USUAL ? "Learned from" : `Condition: ${conditionName(name)}`;
-  return [title, [plural(clips, "healthy clip"), range && h("small.muted", `\nExpect ${percent(share)} of healthy clips to be flagged (${range.map(percent).join(" to ")})`)]];
+  return [title, [plural(clips, "healthy clip"), range && h("small.muted", `\n${percent(share)} were flagged when held out; expect ${range.map(percent).join(" to ")}`)]];
 }
 
 export function modelCard() {
@@ -19,6 +19,7 @@ export function modelCard() {
       facts([
         ["Serving", h("a", { href: route(["models", type]) }, `Version ${version} of ${type}`)],
         ["Listens to", fit.band.map(hertz).join(" to ")],
+        fit.speeds && ["Speeds learned", `${[...new Set(fit.speeds.map(Math.round))].join(" to ")} rpm`],
         ["Threshold", `${number(fit.threshold)}${fit.provisional ? " (provisional)" : ""}`],
         ...Object.entries(fit.domains).map(condition),
         fit.faults && ["Faulty clips", `It flags ${percent(fit.faults.recall)} of ${fit.faults.scores.length}`],
