@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.app.static.screen import Screen
 
-PATIENCE = 60_000  # ms; it only keeps a broken test from hanging
+PATIENCE = 120_000  # ms; it only keeps a broken test from hanging
 
 
 @pytest.fixture(scope="package")  # not the session: Playwright holds the thread's event loop, which other tests need

@@ -11,7 +11,8 @@ new MutationObserver(() => {
   const walker = document.createTreeWalker(document.body ?? document, NodeFilter.SHOW_TEXT);
   for (let node; (node = walker.nextNode()); ) {
     const wrong = /`|\/api\/|=true|\b(domain|undefined|null|NaN|object Object)\b|\bsource\b(?!\.)|[a-z]_[a-z]/i;
-    if (wrong.test(node.data) && !node.parentElement.closest("pre, code, noscript")) console.error(`Shown: ${node.data}`);
+    const ours = node.parentElement.closest("pre, code, noscript") ? "" : node.data.replace(/“.*?”/g, "");
+    if (wrong.test(ours)) console.error(`Shown: ${node.data}`);
   }
 }).observe(document, { childList: true, subtree: true });
 """

@@ -28,7 +28,10 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     results = screen.page.locator(".study tbody tr")
     expect(results).to_contain_text(["Version 2 was serving", "Version 1"])
     screen.shows("1 faulty clip")
+    # Only a network can lack a place for a section, and training one would take minutes.
+    screen.page.route("**/promotion", lambda route: route.fulfill(json={"unwatched": ["F-1/inlet"]}))
     screen.press("Roll back")
+    screen.shows("It cannot watch F-1 / inlet")
     screen.answer("Roll back")
     expect(version(screen, 1)).to_contain_text("Serving")
     expect(version(screen, 3)).to_have_count(0)
@@ -55,3 +58,21 @@ def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server)
     screen.press("Start the selection")
     expect(screen.control("Promote")).to_be_visible()
     assert server.get(section.path)["model_id"] == serving
+
+
+def test_a_division_takes_settings_and_known_sections_and_is_not_to_serve(screen, server):
+    sections = [server.section(), server.section()]
+    for section in sections:
+        server.ok("POST", f"/machines/{section.machine}/sections", json={"name": "01"})
+    screen.open(f"models/{sections[0].type}/studies")
+    form = screen.page.locator("form", has_text="Start the division")
+    form.get_by_label("Judge by").select_option("target")
+    form.get_by_label(f"{sections[0].machine} / 01").check()
+    form.locator("summary").click()
+    form.get_by_label("Seed").fill("-1")
+    with screen.page.expect_request("**/admin/divisions") as request:
+        screen.press("Start the division")
+    sent = request.value.post_data_json
+    assert (sent["serve"], sent["settings"]) == (False, {"seed": -1})
+    assert sent["validation_sections"] == [f"{sections[0].machine}/01"]
+    expect(form.locator(".outcome")).to_contain_text("seed", ignore_case=True)

@@ -1,8 +1,9 @@
 import re
+import socket
 
 from playwright.sync_api import expect
 
-from tests.recorder import faulty
+from tests.recorder import DEAD, faulty
 from tests.support import until
 
 
@@ -10,6 +11,9 @@ def test_a_colleagues_resolve_wipes_no_note_and_the_log_names_both(screen, serve
     recorder.send(12, faulty)
     (alarm,) = recorder.alarms
     colleague = server.ok("POST", "/admin/keys", json={"name": f"shift {alarm['id']}", "role": "operator"})
+    recorder.send(6, lambda _: DEAD)
+    screen.open(f"?search={recorder.section.machine}")
+    expect(screen.row(f"{recorder.section.machine} / 00").locator(".badge")).to_contain_text(["Alarm", "Sensor fault"])
     screen.open("alarms")
     link = screen.control(f"{recorder.section.machine} / 00", "link")
     expect(link).to_have_attribute("href", re.compile(r"\?since=[^&]+$"))  # it still sounds, so the link has no end
@@ -68,3 +72,16 @@ def test_a_double_click_makes_one_key_and_one_recipient_whose_state_shows(screen
     until(lambda: screen.page.wait_for_timeout(10) or server.http.get(f"/admin/hooks/{hook['id']}").status_code == 404)
     screen.follow("Log")
     screen.shows("pressed twice")
+
+
+def test_a_broker_that_cannot_be_reached_says_so(screen, server):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        screen.open("settings/mqtt")
+        screen.fill(url=f"mqtt://127.0.0.1:{deaf.getsockname()[1]}", username="plant", password="secret")
+        screen.press("Save")
+        screen.shows("Failing")
+        screen.press("Stop publishing")
+        screen.answer("Stop publishing")
+        expect(screen.page.locator("main .badge")).to_contain_text("Off")
+    assert server.get("/admin/mqtt")["url"] is None
