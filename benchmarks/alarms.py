@@ -120,7 +120,7 @@ def until_the_alarm(clips: Iterable[Observation]) -> list[Observation]:
 def simulated(
     sections: int = 12,
     clips: Annotated[int, typer.Option(help="Healthy clips in all.")] = 201_600,
-    seconds: float = 2.0,
+    seconds: float = 1.0,
 ) -> None:
     """Simulated machines at one clip a minute, after a week's learning from every tenth clip."""
     false_alarms, shares = 0, []
@@ -131,12 +131,13 @@ def simulated(
         later = list(heard(site, model, healthy))
         false_alarms += (alarms := len(replay(later).episodes))
         shares.append(flagged(later))
-        print(f"section {number} ({site.machine.kind}): {shares[-1]:.1%} flagged, {alarms} false alarms", flush=True)
         blatant = Fault(FAULTS[number // 3 % len(FAULTS)])
         for onset in range(WEEK + DAY + 12 * HOUR, WEEK + 4 * DAY, DAY):
             faint = half_flagged(site, model, blatant, range(onset - 40, onset))
             for runs, fault in zip(faults.values(), (faint, blatant), strict=True):
                 runs.append(until_the_alarm(heard(site, model, range(onset, onset + PATIENCE), fault)))
+        delays = {name: [len(run) for run in runs[-3:]] for name, runs in faults.items()}
+        print(f"section {number}: {shares[-1]:.1%} flagged, {alarms} false alarms; minutes {delays}", flush=True)
     print(f"{false_alarms} false alarms in {len(healthy) * sections:,} healthy clips; {fmean(shares):.1%} flagged")
     for (name, runs), target in zip(faults.items(), (30, 10), strict=True):
         minutes = [len(run) for run in runs]
