@@ -53,17 +53,17 @@ def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
 
 def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:
     its_clips = select(Clip).where(Clip.id.in_(select(Score.clip_id).where(its_scores(alarm))))
-    facts = {
+    facts: dict[str, dict[str, str | None]] = {
         "fault": {"label": "anomaly", "cause": alarm.cause},
         # In a domain of their own, a new normal sound widens no other domain's threshold.
         "normal": {"label": "normal", "domain": f"alarm {alarm.id}"},
         "off": {"label": "off"},
-    }[verdict]
+    }
     if verdict == "normal":  # what was normal before a repair is no part of the baseline after it
         its_clips = its_clips.where(Clip.baseline == alarm.section.baseline)
     its_clips = its_clips.where(Clip.label.is_(None), ~Clip.test, Clip.audio.is_not(None), Clip.defect.is_(None))
     for clip in db.scalars(its_clips).all():
-        clips.describe(clip, {**facts, "reviewed": True, "labelled_by_alarm": alarm.id})
+        clips.describe(clip, {**facts[verdict], "reviewed": True, "labelled_by_alarm": alarm.id})
 
 
 def _refit_if_taught(db: Session, alarm: Alarm) -> None:
@@ -81,9 +81,6 @@ def reopen(service: Service, alarm_id: int) -> Alarm:
         domain = SOURCE if alarm.verdict == "normal" else Clip.domain
         db.execute(labelled.values(label=None, cause=None, domain=domain, reviewed=False, labelled_by_alarm=None))
         _refit_if_taught(db, alarm)
-        # Late clips may since have disproved it, and then only its having been dealt with keeps it.
-        alarm.acknowledged_at = alarm.acknowledged_at or alarm.resolved_at
-        alarm.acknowledged_by = alarm.acknowledged_by or alarm.resolved_by
         alarm.resolved_at = alarm.resolved_by = alarm.verdict = alarm.cause = None
         later = exists().where(Alarm.section_id == alarm.section_id, Alarm.raised_at > alarm.raised_at)
         if not db.scalar(select(later)):  # otherwise it stays cut short, or it would swallow the later one

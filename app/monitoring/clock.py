@@ -15,7 +15,7 @@ class Lag(NamedTuple):
     arrived: float
     time: float  # the last one's date
     id: int
-    count: int = 1
+    uploads: int = 1
     stuck: int = 1  # in a row with the same time
     buried: int = 0  # flagged ones in a row, which clips that came earlier would pass off as the past
 
@@ -23,7 +23,7 @@ class Lag(NamedTuple):
         if time < self.time:
             return Lag(arrived, arrived, time, id, buried=buried)
         stuck = self.stuck + 1 if time == self.time else 1
-        return Lag(self.since, arrived, time, id, self.count + 1, stuck, (self.buried + 1) * buried)
+        return Lag(self.since, arrived, time, id, self.uploads + 1, stuck, (self.buried + 1) * buried)
 
     @property
     def fault(self) -> str | None:
@@ -34,7 +34,7 @@ class Lag(NamedTuple):
                 "The latest clips to arrive sound wrong, but are dated before clips that came earlier. Unless they are "
                 "old recordings, the recorder's clock has been set back: check the machine, and set the clock."
             )
-        if self.count >= _IN_A_ROW and self.arrived - self.since > _LASTING:
+        if self.uploads >= _IN_A_ROW and self.arrived - self.since > _LASTING:
             return "The recorder's clock seems set back: clips keep coming that are dated before earlier ones. Set it."
         return None
 

@@ -95,7 +95,8 @@ def store(
 
 def find_peak(db: Session, alarm: Alarm) -> None:
     db.flush()
-    alarm.peak_score_id, alarm.peak = db.connection().execute(_PEAK, {"alarm": alarm.id}).first() or (None, 0.0)
+    id, peak = db.connection().execute(_PEAK, {"alarm": alarm.id}).first() or (None, None)
+    alarm.peak_score_id, alarm.peak = id, peak or 0.0
 
 
 def mend_peaks(db: Session, score: Score) -> None:

@@ -128,7 +128,8 @@ class Tally:
             gap = seconds
         if self.evidence.phase in ("alarm", "known fault"):
             self.evidence = _timeless(self.evidence)
-        if not self.evidence.level and not self.evidence.phase == "alarm" != before:
+        raised = self.evidence.phase == "alarm" and before != "alarm"  # a long recording does not end its own alarm
+        if not self.evidence.level and not raised:
             self._end(clip.time, _REST)
 
     def decide(self, decision: Decision) -> None:
@@ -151,8 +152,12 @@ class Tally:
 def replay(clips: Iterable[Observation], decisions: Iterable[Decision] = ()) -> Tally:
     """The definition of a section's alarms. Whatever is stored must equal this."""
     tally = Tally()
-    for event in sorted([*clips, *decisions], key=lambda event: event.time):
-        tally.decide(event) if isinstance(event, Decision) else tally.hear(event)
+    events: list[Observation | Decision] = [*clips, *decisions]
+    for event in sorted(events, key=lambda event: event.time):
+        if isinstance(event, Decision):
+            tally.decide(event)
+        else:
+            tally.hear(event)
     return tally
 
 

@@ -26,7 +26,7 @@ _scores = Score.__table__.c
 _COUNTED = select(
     *_scores["id", "recorded_at", "status", "score", "threshold", "seconds", "pieces", "min_alarm_minutes", "tally"]
 ).where(_scores.section_id == bindparam("section"), ~_scores.misdated)
-_time, _id = bindparam("time", type_=Instant), bindparam("id")
+_time, _id = bindparam("time", type_=Instant), bindparam("id", type_=_scores.id.type)
 _BEFORE = (
     _COUNTED.where(_scores.recorded_at <= _time, (_scores.recorded_at < _time) | (_scores.id < _id))
     .order_by(_scores.recorded_at.desc(), _scores.id.desc())

@@ -21,9 +21,10 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
     """Take a new score into account. `running` is whether the machine should be."""
     section, time = score.section, score.recorded_at
     score.seconds, score.min_alarm_minutes = score.clip.seconds if score.clip else None, section.min_alarm_minutes
+    settled_to = max(filter(None, (section.counted_to, section.decided_to)), default=None)
     if section.counted_to and time <= now() < section.counted_to - _AHEAD:
         _clock_was_ahead(db, score)
-    elif time > max(filter(None, (section.counted_to, section.decided_to)), default=time - _AHEAD):
+    elif not settled_to or time > settled_to:
         ledger.append(db, score)
         recent.add(section, score)
         section.lag = None
@@ -95,7 +96,8 @@ def _expect_next_clip(section: Section) -> None:
     """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
     minutes = section.silent_after_minutes
     patience = recent.patience(recent.of(section)) if minutes is None else timedelta(minutes=minutes)
-    due = (section.heard_at or now()) + patience if patience else None
+    section.heard_at = section.heard_at or now()
+    due = section.heard_at + patience if patience else None
     section.silent = bool(due and due <= now())
     section.silent_at = None if section.silent else due
 

@@ -15,10 +15,11 @@ LAST = 2**63 - 1
 
 
 def upgrade() -> None:
-    for name, kind in {"pieces": sa.JSON(), "rpm": sa.Double(), "channel": Integer, "tally": sa.JSON()}.items():
-        op.add_column("scores", sa.Column(name, kind))
-    op.add_column("scores", sa.Column("seconds", sa.Double()))
-    op.add_column("scores", sa.Column("min_alarm_minutes", sa.Double()))
+    for name in ("pieces", "tally"):
+        op.add_column("scores", sa.Column(name, sa.JSON()))
+    for name in ("rpm", "seconds", "min_alarm_minutes"):
+        op.add_column("scores", sa.Column(name, sa.Double()))
+    op.add_column("scores", sa.Column("channel", Integer))
     op.add_column("scores", sa.Column("misdated", sa.Boolean(), nullable=False, server_default=sa.false()))
     for name in ("tally", "lag"):
         op.add_column("sections", sa.Column(name, sa.JSON()))
@@ -98,7 +99,7 @@ def _carry_over(db: sa.Connection, section: Any, alarms: Any, scores: sa.Table, 
         "tally": tally,
         "counted_to": counted_to,
         "decided_to": max(decided, default=None),
-        "heard_at": db.scalar(last),
+        "heard_at": db.scalar(last) if section.silent or section.silent_at else None,  # or the wait begins now
         "unusable_for": db.scalar(why) if any(entry[1] == "unusable" for entry in section.recent) else None,
     }
 

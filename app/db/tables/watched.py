@@ -24,7 +24,7 @@ class Watched:
     lag: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # while uploads are late
     stopped_unexpectedly: Mapped[bool] = mapped_column(default=False)  # with no upload saying that it should be
     unusual_stop: Mapped[bool] = mapped_column(default=False)
-    heard_at: Mapped[datetime | None]  # when the last clip arrived
+    heard_at: Mapped[datetime | None]  # when the last clip arrived, or the wait for the first began
     silent_at: Mapped[datetime | None] = mapped_column(index=True)  # when it will be, unless a clip comes
     silent: Mapped[bool] = mapped_column(default=False)
     announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that people were last told of

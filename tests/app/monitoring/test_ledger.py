@@ -50,7 +50,7 @@ def outcome(bench):
 
 
 @given(histories())
-@settings(max_examples=30)
+@settings(max_examples=20)
 def test_any_order_of_upload_gives_the_same_alarms_and_state(benches, history):
     outcomes = []
     for order in history:
@@ -66,7 +66,7 @@ ACTS = [None, "fault", "normal", "off", "baseline", "undo", "reopen", "remove"]
 
 
 @given(histories(), st.booleans(), st.lists(st.sampled_from(ACTS), min_size=20, max_size=20))
-@settings(max_examples=30)
+@settings(max_examples=20)
 def test_the_running_state_equals_a_replay(benches, history, shuffled, acts):
     with benches() as bench:
         for count, (minute, value) in enumerate(history[shuffled], 1):

@@ -197,3 +197,16 @@ def test_a_deleted_section_ends_its_alarm_even_when_muted(bench):
     bench.section.muted_until = now() + timedelta(days=1)
     watch.section_deleted(bench.db, bench.section)
     assert bench.told[-1] == "alarm.ended"
+
+
+def test_nothing_but_late_clips_for_a_long_time_names_the_clock(bench, monkeypatch):
+    bench.at(DAY, OK)
+    start = now()
+    monkeypatch.setattr(watch, "now", lambda: start + timedelta(minutes=bench.minute))
+    assert bench.send([OK] * 18)[10::7] == ["healthy", "sensor fault"]
+    assert bench.told == ["sensor_fault.started"]
+
+
+def test_the_halls_noises_during_a_long_stop_add_up_to_nothing(bench):
+    bench.send((["off"] * 57 + [BAD] * 3) * 5 + ["off"])
+    assert (bench.state, bench.alarms) == ("off", [])
