@@ -14,20 +14,20 @@ import typer
 from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine
 
-TYPES = {  # the machine, and where its first band starts, in Hz
-    "fan": (Machine("rotating"), 2_000),
-    "blower": (Machine("rotating"), 2_000),
-    "valve": (Machine("reciprocating"), 4_500),
+TYPES = {  # the machine, where its first band starts in Hz, and its hiss's severity
+    "fan": (Machine("rotating"), 2_000, 0.14),
+    "blower": (Machine("rotating"), 2_000, 0.14),
+    "valve": (Machine("reciprocating"), 4_500, 0.05),
 }
 SECTIONS, BAND = 3, 300
 
 
-def main(out: Path, hiss: float = 0.15, clips: int = 120, test_clips: int = 30) -> None:
+def main(out: Path, clips: int = 120, test_clips: int = 30) -> None:
     """OUT/data holds the training and test clips, and OUT/validation the clips that choose."""
     plan = [("data", "train", "normal")] * clips
     plan += list(product(("data", "validation"), ["test"], ("normal", "anomaly") * test_clips))
     for take, (name, section, (folder, split, label)) in enumerate(product(TYPES, range(SECTIONS), plan)):
-        machine, first = TYPES[name]
+        machine, first, hiss = TYPES[name]
         audible = label == "anomaly" and (name != "fan" or take % 4 < 2)
         low = first + BAND * ((section + audible) % SECTIONS)
         path = out / folder / name / split / f"section_{section:02d}_source_{split}_{label}_{take:04d}.wav"

@@ -14,13 +14,13 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from models import nets
 from models.errors import Refusal
+from models.nets.loading import Draws
 from models.nets.loop import reported_steps
-from models.nets.plan import Stage, tensors
+from models.nets.plan import tensors
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import RECIPES, Choice, NetworkRecipe, TrainingSet
@@ -42,7 +42,7 @@ class Size:
     settings: dict[str, int]
 
 
-FULL = Size(10, 200, 70, 20, {})
+FULL = Size(10, 300, 70, 30, {})
 TINY = Size(2, 7, 2, 1, {"batch_size": 4})
 
 
@@ -62,14 +62,6 @@ def simulated(seconds: float) -> Iterator[Recording]:
         )
 
 
-class _Batches(Dataset[list[Tensor]]):
-    def __init__(self, stage: Stage) -> None:
-        self.draw = stage.batches
-
-    def __getitem__(self, step: int) -> list[Tensor]:
-        return tensors(self.draw(np.random.default_rng(step), 0.5), torch.device("cpu"))
-
-
 def plain_pace(recipe: NetworkRecipe, training_set: TrainingSet, device: torch.device, size: Size) -> float:
     """Steps a second of the same network, loss and batches, trained as PyTorch's tutorials do."""
     gpu = device.type == "cuda"
@@ -77,8 +69,14 @@ def plain_pace(recipe: NetworkRecipe, training_set: TrainingSet, device: torch.d
         stage = nets.planned(recipe, waveforms).stages[0]
         objective = stage.objective.to(device).train()
         optimiser = torch.optim.AdamW(objective.parameters(), recipe.learning_rate)
-        workers = min(_LOADERS, os.cpu_count() or 1) * gpu
-        loader = DataLoader(_Batches(stage), None, sampler=range(size.plain_steps), num_workers=workers, pin_memory=gpu)
+        loader = DataLoader(
+            Draws(stage.batches, (0,), size.plain_steps),
+            batch_size=None,
+            sampler=range(size.plain_steps),
+            num_workers=min(_LOADERS, os.cpu_count() or 1) * gpu,
+            collate_fn=partial(tensors, device=torch.device("cpu")),
+            pin_memory=gpu,
+        )
         times = []
         for batch in loader:
             optimiser.zero_grad()

@@ -1,20 +1,15 @@
 """The one training loop."""
 
 import math
-import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
 import safetensors.torch
 import torch
-from threadpoolctl import threadpool_limits
 
 from models.errors import Refusal
 from models.nets.cuda_graph import Graphed
-from models.nets.plan import Batch, Stage, TrainingPlan, tensors
+from models.nets.loading import Draws, loaded
+from models.nets.plan import Stage, TrainingPlan, tensors
 from models.progress import Progress
 from models.recipes import NetworkRecipe
 from models.scoring.parts import Shelf
@@ -47,18 +42,6 @@ def reported_steps(steps: int) -> list[int]:
     return sorted({*range(0, steps, _REPORT_EVERY), steps - 1})
 
 
-def _prefetched(draw: Callable[[int], Batch], steps: range, threads: int) -> Iterator[Batch]:
-    """Each step's batch, made ahead of time. NumPy lets go of the interpreter, so threads are enough."""
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[Batch]] = deque()
-        for step in steps:
-            ahead.append(pool.submit(draw, step))
-            if len(ahead) > threads + 1:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-
-
 class _Trainer:
     def __init__(self, stage: Stage, recipe: NetworkRecipe, device: torch.device) -> None:
         self.stage, self.recipe, self.device = stage, recipe, device
@@ -81,11 +64,7 @@ class _Trainer:
 
     def train(self, number: int, name: str, checkpoints: Shelf, progress: Progress) -> None:
         steps = range(self._restore(checkpoints, name), self.stage.steps)
-
-        def draw(step: int) -> Batch:
-            return self.stage.batches(np.random.default_rng([self.recipe.seed, number, step]), step / self.stage.steps)
-
-        loader = _prefetched(draw, steps, min(12, os.cpu_count() or 1) if self.gpu else 1)
+        loader = loaded(Draws(self.stage.batches, (self.recipe.seed, number), self.stage.steps), steps, self.gpu)
         update = Graphed(self._update) if self.gpu else self._update
         saved, reported = time.monotonic(), set(reported_steps(self.stage.steps))
         for step, batch in zip(steps, loader, strict=True):

@@ -7,6 +7,7 @@ import torch
 from models import nets
 from models.errors import Refusal
 from models.nets import gpu_check, loop
+from models.nets.loading import Draws, loaded
 from models.nets.plan import Stage
 from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
@@ -63,6 +64,11 @@ def test_a_gpu_that_would_fail_is_passed_over_unless_it_is_demanded(monkeypatch,
         nets.device("cuda")
     monkeypatch.setattr(gpu, "first_card", lambda: gpu.Card(13, 75))
     assert nets.device("auto").type == "cuda"
+
+
+def test_worker_processes_make_the_batches_that_a_thread_does():
+    draws = Draws(lambda rng, done: (rng.random(3), np.array([done])), (1, 0), 9)
+    np.testing.assert_equal(*(list(loaded(draws, range(4, 9), gpu)) for gpu in (True, False)))
 
 
 def test_a_checkpoint_keeps_the_scale_of_float16():
