@@ -17,6 +17,7 @@ from app.intake.uploads import Arrival, Destination, Upload
 from app.monitoring import watch
 from app.plant import self_learning
 from app.service import Service
+from models.baseline.condition import FADED
 from models.scoring.model import Verdict
 from models.scoring.parts import CorruptPart
 from models.sound.audio import Audio, decode
@@ -57,6 +58,8 @@ class JudgedUpload:
         if not clip.id:
             clip.recorded_at, clip.rpm = recorded_at, told.rpm
         db.add(clip)
+        if clip.section.learn_days and told.learn and verdict.reason == FADED:
+            verdict = Verdict("learning")  # a provisional model has not heard every quieter way of running
         reason = self_learning.offer(db, clip, verdict.status, recorded_at, told.running) if told.learn else None
         if reason and verdict.status not in ("off", "unusable"):
             verdict = replace(

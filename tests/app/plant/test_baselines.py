@@ -4,6 +4,7 @@ from itertools import cycle
 import numpy as np
 
 from app.plant.self_learning import crowded
+from models.sound.audio import encode
 from models.sound.simulator import Machine
 from tests.recorder import START, Recorder, faulty, stopped
 from tests.support import refused, until, wav
@@ -99,6 +100,14 @@ def test_a_clip_to_judge_is_never_learned_and_an_operator_ends_learning_early(se
         assert operator.post(f"{section.path}/baseline/finish").json()["learning"] is None
     server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
     assert (len(normals(section)), recorder.send(1, faulty)[0]["status"]) == (12, "anomalous")
+
+
+def test_a_quieter_way_of_running_is_learned_and_not_taken_for_a_stop(server):
+    recorder = learning(server)
+    recorder.send(16)
+    until(lambda: server.get(recorder.section.path)["model_id"])
+    recorder.send(3, lambda take: encode(0.55 * Machine("rotating", 2).record(take, 2.0)))
+    assert len(normals(recorder.section)) == 19
 
 
 def test_a_mistaken_new_baseline_is_undone_and_never_returns(server):
