@@ -60,8 +60,10 @@ def regroup(db: Session, machine_id: int) -> None:
         else:
             groups.append([heard])
     for group in groups:
-        highest = max(heard.alarm.peak for heard in group)
-        source = next(heard for heard in group if heard.alarm.peak * _STRONGER >= highest)
+        # A fault that comes through the shaft may score as high, but has lost the sharp impacts that name a part.
+        near = [heard for heard in group if any(finding.names_a_part for finding in heard.findings)] or group
+        highest = max(heard.alarm.peak for heard in near)
+        source = next(heard for heard in near if heard.alarm.peak * _STRONGER >= highest)
         for heard in group:
             if len(group) > 1:  # one whose source has been resolved keeps it
                 heard.row.source_alarm_id = None if heard is source else source.alarm.id

@@ -1,7 +1,7 @@
 // One alarm: what is wrong, how bad it is, and whether it has happened before. It prints on one page.
 
 import { get, latest, sectionPath, session } from "../api.js";
-import { duration, moment, number, sectionLink, time } from "../format.js";
+import { duration, iso, moment, number, sectionLink, time } from "../format.js";
 import { acknowledge, alarmSpan, alarmState, alarmStory, hearIt } from "../parts/alarm.js";
 import { sectionHistory } from "../parts/history.js";
 import { changeLog } from "../parts/log.js";
@@ -21,6 +21,12 @@ const CLIPS = 8;
 const alarmLink = (alarm, text) => h("a", { href: route(["alarms", alarm.id]) }, text);
 const title = (alarm) => `${alarm.machine} / ${alarm.section}`;
 const screenOnly = (...content) => h("div.no-print", content);
+
+/** Far enough back to show what healthy looked like, which for a slow fault is many hours. */
+function around(alarm) {
+  const [span, first] = [alarmSpan(alarm), Date.parse(alarm.evidence_since)];
+  return { ...span, since: iso(Math.min(Date.parse(span.since), first - 4 * (Date.parse(alarm.raised_at) - first))) };
+}
 
 function lead(alarm, diagnosis) {
   const { severity, trend, doubling_hours: hours, times_threshold: times, together } = diagnosis;
@@ -57,18 +63,18 @@ export async function alarmPage(id) {
   const path = `/alarms/${id}`;
   const first = await get(path);
   const place = sectionPath(first.machine, first.section);
-  const history = sectionHistory(first.machine, first.section, alarmSpan(first), { height: 200 });
+  const history = sectionHistory(first.machine, first.section, around(first), { height: 200 });
   const [decision, log] = [session.may("operator") && resolution(), changeLog({ alarm: id })];
   const printing = h("button", { type: "button", onclick: () => print() }, "Print report");
-  const head = live((alarm) => heading([`Alarm ${alarm.id} `, badge(alarmState(alarm))], sectionLink(alarm.machine, alarm.section, alarmSpan(alarm)), hearIt(alarm), printing, acknowledge(alarm)));
+  const head = live((alarm) => heading([`Alarm ${alarm.id} `, badge(alarmState(alarm))], sectionLink(alarm.machine, alarm.section, around(alarm)), hearIt(alarm), printing, acknowledge(alarm)));
   const [top, found, plots, before, story] = [lead, findingList, spectra, earlier, alarmStory].map((draw) => live(draw));
   const [paper, foot] = [printedHistory, signOff].map((draw) => live(draw, "div.print-only"));
   const clips = live((scores) => table(["Recorded", "Score"], scores.map((score) => [h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)), number(score.score)]), "Its scores have been deleted."));
 
-  let [shown, shownAt, span] = [null, 0, JSON.stringify(alarmSpan(first))];
+  let [shown, shownAt, span] = [null, 0, JSON.stringify(around(first))];
   async function explain(alarm) {
     const diagnosis = await get(`${path}/diagnosis`);
-    const [section, drawn, scores, buckets] = await Promise.all([get(place), get(`${path}/spectra`), latest(`${path}/scores`, CLIPS), get(`${place}/history`, { ...alarmSpan(alarm), buckets: 200 })]);
+    const [section, drawn, scores, buckets] = await Promise.all([get(place), get(`${path}/spectra`), latest(`${path}/scores`, CLIPS), get(`${place}/history`, { ...around(alarm), buckets: 200 })]);
     top.show(alarm, diagnosis);
     found.show(diagnosis, section);
     plots.show(drawn);
@@ -93,7 +99,7 @@ export async function alarmPage(id) {
     ),
     async refresh() {
       const alarm = await get(path);
-      if (span !== (span = JSON.stringify(alarmSpan(alarm)))) history.look(alarmSpan(alarm));
+      if (span !== (span = JSON.stringify(around(alarm)))) history.look(around(alarm));
       for (const part of [head, story, decision]) if (part) part.show(alarm);
       const due = JSON.stringify(alarm) !== shown || Date.now() - shownAt > STALE;
       await Promise.all([due && explain(alarm), history.refresh(), log.refresh()]);
