@@ -22,15 +22,15 @@ from models.training.pipeline import Job, train
 from models.training.screening import Outliers
 from models.views.spectral import Spectral
 
-VIEWS = ("peaks", "events", "falls", "rhythm", "impacts", "joint", "loudness")
+VIEWS = ("peaks", "events", "falls", "impacts", "joint", "loudness")
 # A recipe with its settings, and the code that is replaced.
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "spectral": ("spectral", {}),
     "fusion": ("fusion", {}),
+    "spectral": ("spectral", {}),
     **{f"no {view}": (f'spectral without=["{view}"]', {}) for view in VIEWS},
     "mean of views": ("spectral", {"models.baseline.calibration._SHARPEST": 0.001}),
     "level left in": ("spectral", {"models.views.spectral.level": lambda peaks: np.zeros((1, 1), np.float32)}),
-    "no speed variants": ("spectral", {"models.training.fit_windows._VARIED": 0}),
+    "no slips": ("spectral", {"models.training.fit_section._SLIPPED": 0}),
     "no speed curves": ("spectral", {"models.training.embeddings.log_speed": lambda rpm: np.nan}),
     "no speed allowance": ("spectral", {"models.scoring.window_fit.allowance": lambda growth, gaps: 0}),
     "no blocks of time": ("spectral", {"models.baseline.near_copies._stretches": lambda recordings, keys: {}}),
@@ -54,7 +54,7 @@ def remembering(memory: dict[object, Any]) -> Iterator[None]:
     embedders, halves, condition = Spectral.embedders, Spectral.halves, Condition.of
 
     def recalled(key: object, sound: Sound, compute: Callable[[], Any]) -> Any:
-        key = key, sound.audio.samples[1_000:1_032].tobytes(), len(sound.audio.samples)
+        key = key, sound.audio.samples[1_000:1_032].tobytes(), len(sound.audio.samples), sound.audio.rate
         if key not in memory:
             memory[key] = compute()
         return memory[key]

@@ -94,7 +94,7 @@ def _flagged(model: Model, clips: list[Audio], rpm: float | None = None) -> str:
 
 
 def compressor(field: Path, fit: Fit) -> Iterator[str]:
-    """Healthy clips flagged after learning for 2 and 3.5 days; then, with a bearing fault 40 dB under the machine."""
+    """Healthy clips flagged after learning for 2 and 3.5 days; then, with a bearing fault 46 dB under the machine."""
     start = (clips := _dated(field / "compressor"))[0][0]
     clips = [(time, audio) for time, audio in clips if audio.samples.std() > _WORKING]
     healthy = []
@@ -105,7 +105,7 @@ def compressor(field: Path, fit: Fit) -> Iterator[str]:
         healthy.append(_flagged(model, later))
     ball = sound(field / "speeds/ball_1200.flac")
     fault = soxr.resample(ball.samples, ball.rate, later[0].rate)
-    fault *= 0.0014 / fault.std()
+    fault *= 0.0007 / fault.std()
     mixed = [replace(a, samples=a.samples + np.roll(fault, n * 7_919)[: len(a.samples)]) for n, a in enumerate(later)]
     yield f"{' / '.join(healthy)}, {_flagged(model, mixed)}"
 

@@ -1,7 +1,7 @@
 """How the threshold holds on simulated machines: with other lengths, near copies, and faulty "normal" clips."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from itertools import count, product
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.plant import backgrounds, hall
+from benchmarks.plant import SHIFTS, backgrounds, hall
 from benchmarks.service import recording
 from models.recipes import Choice
 from models.scoring.model import Model
@@ -20,7 +20,7 @@ from models.sound.audio import decode, encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
-from models.training.pipeline import Job, train
+from models.training.pipeline import Job, refit, train
 
 SEVERITIES = {"faint": 0.35, "plain": 0.8}
 
@@ -28,6 +28,10 @@ SEVERITIES = {"faint": 0.35, "plain": 0.8}
 def fitted(recordings: list[Recording]) -> Model:
     parts = Parts({})
     return Model(train(Job("type", recordings, parts), Choice("spectral")), parts)
+
+
+def refitted(model: Model, recordings: list[Recording]) -> Model:
+    return Model(refit(Job("type", recordings, model.parts), model.manifest), model.parts)
 
 
 def flagged(model: Model, clips: list[bytes]) -> list[bool]:
@@ -67,9 +71,9 @@ def main(noise: Annotated[Path, typer.Option(help="A folder of real factory reco
         normals = [recording(clip) for clip in studio.clips(200)]
         clean = fitted(normals)
         for seconds in (2, 10):
-            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(300, seconds))
+            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(150, seconds))
         passed = []
-        for healthy in (studio.samples(600) for _ in range(12)):
+        for healthy in (studio.samples(600) for _ in range(6)):
             shares["600 s, healthy"] += flagged(clean, [encode(healthy)])
             passed += [] if shares["600 s, healthy"][-1] else [healthy]
         for (name, severity), fault_kind in product(SEVERITIES.items(), FAULTS):
@@ -81,13 +85,23 @@ def main(noise: Annotated[Path, typer.Option(help="A folder of real factory reco
                 encode(np.concatenate([healthy[: -10 * RATE], studio.samples(10, fault)])) for healthy in passed[:2]
             ]
             shares[f"600 s, {name} fault for 10 s"] += flagged(clean, long)
-            spoiled = fitted(normals[:190] + [recording(clip) for clip in studio.clips(10, 10, fault)])
+            spoiled = refitted(clean, normals[:190] + [recording(clip) for clip in studio.clips(10, 10, fault)])
             shares[f"10 s, {name} fault, also in 5% of the normal clips"] += flagged(spoiled, faulty)
         fresh = studio.clips(60, 2)
-        for sittings, marked, _ in product((1, 8), (True, False), range(4)):
+        for sittings, marked, _ in product((1, 8), (True, False), range(2)):
             cuts = [recording(c, group=str(n) if marked else None) for n in range(sittings) for c in studio.sitting(5)]
             name = f"2 s, healthy, normal clips cut from {sittings} recordings, {'marked' if marked else 'unmarked'}"
             shares[name] += flagged(fitted(cuts), fresh)
+        shares["10 s, healthy, after one recording of 5 minutes in one noise"] += flagged(
+            fitted([recording(encode(studio.machine.record(0, 300)))]),
+            [encode(studio.machine.record(take, 10)) for take in range(1, 31)],
+        )
+        many = [recording(clip) for clip in studio.clips(990, 1)]
+        model = fitted(many)
+        for speed, louder in SHIFTS:
+            target = Studio(replace(studio.machine, speed=speed, noise_db=louder - 3), halls, studio.rng, studio.takes)
+            both = refitted(model, many + [recording(clip, domain="target") for clip in target.clips(10, 1)])
+            shares["1 s, healthy, in a domain of 10 clips beside 990"] += flagged(both, target.clips(60, 1))
     for name, flags in shares.items():
         print(f"{name:70} {fmean(flags):6.1%} of {len(flags)} flagged")
 

@@ -38,8 +38,8 @@ class Curve:
         return (shares.astype(np.float32) @ self.means)[:, None]
 
     def gaps(self, speeds: np.ndarray) -> np.ndarray:
-        """How far each speed is from counting as a learned one."""
-        return np.maximum(0, np.abs(speeds[:, None] - self.speeds).min(axis=1) - SAME_SPEED)
+        """How far each speed is from a learned one, as a root: once its tones have moved, a sound strays slowly."""
+        return np.sqrt(np.maximum(0, np.abs(speeds[:, None] - self.speeds).min(axis=1) - SAME_SPEED))
 
     def guess(self, points: np.ndarray) -> np.ndarray:
         """The learned speed that each window sounds most like: (windows, dims) -> (windows,)."""

@@ -8,19 +8,20 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from models.nets.knocks import KnockBatches, KnockObjective, Knocks
 from models.nets.losses import SubClusters
 from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.synthetic import FAULTS
 from models.nets.waveforms import Waveforms
-from models.recipes.fusion import Fusion
+from models.recipes.fusion import DIMS, Fusion
 from models.sound.features import RATE
 
 _CHANNELS = 96
-_DIMS = 256
 _CLASS_DIMS = 64
 _CROP = 2 * RATE
 _OWN_SHARE = 0.8  # of a batch; the rest is of other machine types
 _HEALTHY_SHARE = 0.35
+_KNOCK_STEPS = 400
 
 
 class Tower(nn.Module):
@@ -38,6 +39,7 @@ class Tower(nn.Module):
         self.dims = 2 * bins + 2 * _CHANNELS * bool(depth)
 
     def forward(self, spectrogram: Tensor) -> Tensor:
+        spectrogram = spectrogram - spectrogram.mean(dim=(1, 2), keepdim=True)  # gain is no fault
         levels = self.standardise(spectrogram.transpose(1, 2))  # (segments, bins, frames)
         means = levels.mean(dim=2, keepdim=True)
         changes = levels - means
@@ -54,10 +56,21 @@ class Compact(nn.Module):
         towers = [Tower(count, depth) for count, depth in zip(bins, (2, 0), strict=False)]
         self.towers = nn.ModuleList(towers)
         dims = sum(tower.dims for tower in towers)
-        self.embed = nn.Sequential(nn.BatchNorm1d(dims), nn.Linear(dims, _DIMS), nn.BatchNorm1d(_DIMS))
+        self.embed = nn.Sequential(nn.BatchNorm1d(dims), nn.Linear(dims, DIMS), nn.BatchNorm1d(DIMS))
 
     def forward(self, *spectrograms: Tensor) -> Tensor:
         return self.embed(torch.cat([tower(x) for tower, x in zip(self.towers, spectrograms, strict=True)], dim=1))
+
+
+class Joined(nn.Module):
+    """What is exported. The last spectrogram is of short frames, and the odds of impacts follow the embedding."""
+
+    def __init__(self, compact: Compact, knocks: Knocks) -> None:
+        super().__init__()
+        self.compact, self.knocks = compact, knocks
+
+    def forward(self, *spectrograms: Tensor) -> Tensor:
+        return torch.cat([self.compact(*spectrograms[:-1]), self.knocks(spectrograms[-1])], dim=1)
 
 
 class Objective(nn.Module):
@@ -66,7 +79,7 @@ class Objective(nn.Module):
     def __init__(self, network: Compact, classes: int, centres: int) -> None:
         super().__init__()
         self.network = network
-        self.project = nn.Sequential(nn.ReLU(), nn.Linear(_DIMS, _CLASS_DIMS, bias=False))
+        self.project = nn.Sequential(nn.ReLU(), nn.Linear(DIMS, _CLASS_DIMS, bias=False))
         self.loss = SubClusters(_CLASS_DIMS, classes, centres)
 
     def forward(self, targets: Tensor, *spectrograms: Tensor) -> Tensor:
@@ -95,7 +108,7 @@ class Batches:
             fault = rng.integers(self.faults)
             crops[row] = FAULTS[fault](rng, crops[row])
             targets[row] = len(data.section_names) + targets[row] * self.faults + fault
-        return targets, *(frontend(crops) for frontend in self.recipe.intake.frontends)
+        return targets, *(frontend(crops) for frontend in self.recipe.intake.frontends[:-1])
 
     def _mix(self, rng: Generator, crops: np.ndarray, sections: np.ndarray) -> None:
         """Mix in another crop of the same section: the machine stays, and the background is new."""
@@ -108,8 +121,11 @@ class Batches:
 
 def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     batches = Batches(recipe, waveforms)
-    network = Compact([frontend.bins for frontend in recipe.intake.frontends])
+    network = Compact([frontend.bins for frontend in recipe.intake.frontends[:-1]])
     classes = len(waveforms.section_names) + waveforms.own_sections * batches.faults
     objective = Objective(network, classes, recipe.centres)
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
-    return TrainingPlan(network, [Stage(objective, batches, steps)], waveforms.section_names)
+    knocks, knock_batches = Knocks(), KnockBatches(waveforms, recipe.batch_size // 2)
+    knock_steps = min(_KNOCK_STEPS, recipe.max_steps or _KNOCK_STEPS)
+    stages = [Stage(objective, batches, steps), Stage(KnockObjective(knocks), knock_batches, knock_steps)]
+    return TrainingPlan(Joined(network, knocks), stages, waveforms.section_names)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft
+from scipy import fft, ndimage
 
 from models.sound.features import RATE
 
@@ -67,6 +67,23 @@ def pitch(rng: Generator, crop: np.ndarray) -> np.ndarray:
     factor = 2 ** (rng.choice([-1, 1]) * rng.uniform(0.08, 0.25))
     length = fft.next_fast_len(int(len(crop) / factor), real=True)
     return np.resize(fft.irfft(fft.rfft(crop), length) * (length / len(crop)), len(crop))
+
+
+def knocks(rng: Generator, crop: np.ndarray) -> np.ndarray:
+    """Impacts of a few milliseconds at most, regular or not, and no louder than the band that they ring in."""
+    pace = RATE / _between(rng, 10, 300)
+    count = int(len(crop) / pace) + 2
+    times = pace * (np.arange(count) + rng.uniform()) if rng.random() < 0.5 else rng.uniform(0, count * pace, count)
+    times = times[times < len(crop)].astype(int)
+    train = np.zeros(len(crop), np.float32)
+    train[times] = rng.lognormal(0, rng.uniform(), len(times))
+    ring = np.exp(-np.arange(256) / (RATE * _between(rng, 0.0003, 0.003))) * rng.normal(size=256)
+    octaves = np.log2((fft.rfftfreq(len(crop), 1 / RATE) + 1) / rng.uniform(np.sqrt(300), np.sqrt(7_500)) ** 2)
+    band = np.exp(-((octaves / rng.uniform(0.2, 0.8)) ** 2))  # of power
+    own = ndimage.uniform_filter1d(np.abs(fft.rfft(crop)) ** 2, 301).clip(0) * band
+    spectrum = fft.rfft(train) * fft.rfft(ring.astype(np.float32), len(crop)) * np.sqrt(own, dtype=np.float32)
+    gain = _between(rng, 0.2, 1) * np.sqrt(own.sum() / (np.vdot(spectrum, spectrum).real + 1e-20))
+    return np.asarray(crop + gain * fft.irfft(spectrum, len(crop)))
 
 
 FAULTS: list[Callable[[Generator, np.ndarray], np.ndarray]] = [boost, cut, tone, clicks, wobble, pitch]

@@ -1,9 +1,12 @@
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
+from models.baseline.calibration import ENOUGH_GROUPS
 from models.baseline.near_copies import grouped, held_back
 from models.detectors import DETECTORS, DetectorName
+from models.detectors.direct import Direct
 from models.recipes.base import (
     BatchSize,
     Epochs,
@@ -16,20 +19,22 @@ from models.recipes.base import (
     Threads,
 )
 from models.recipes.spectral import Without, spectral_views
-from models.sound.features import Frontend
+from models.sound.features import Frontend, Window
 from models.sound.recordings import Recording, by_section
 from models.views.extractor import Extractor
+from models.views.impacts import SHORT
 from models.views.network_input import NetworkInput
 from models.views.spectral import MEL, Spectral
 from models.views.view import Learned, View, Weight
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
+DIMS = 256  # of the embedding
 _FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
 _KEPT_UNSEEN = 40  # some will turn out to be near copies or suspects
 
 
 class Fusion(NetworkRecipe):
-    """A compact network for each machine type, weighed together with the spectral views."""
+    """The spectral views, and from 60 clips on a compact network that is trained for each machine type."""
 
     network = "compact"
     network_needs = 2 * _FEWEST_UNSEEN
@@ -45,7 +50,9 @@ class Fusion(NetworkRecipe):
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
     without: Without = Field([])
-    network_weight: float = Field(1.0, ge=0, le=100, description="The network's weight; a spectral view has 1")
+    network_weight: float = Field(
+        1.0, ge=0, le=100, description="The weight of each of the network's views; a spectral one has 1"
+    )
     fine_spectrum: bool = Field(True, description="Give the network a second, finer spectrogram")
     centres: int = Field(4, ge=1, le=64, description="Trainable centres for each class")
     mixup: float = Field(0.5, ge=0, le=1, description="The share of examples that have another clip mixed in")
@@ -67,7 +74,7 @@ class Fusion(NetworkRecipe):
 
     @property
     def intake(self) -> NetworkInput:
-        return NetworkInput((MEL, FINE) if self.fine_spectrum else (MEL,))
+        return NetworkInput((MEL, FINE, SHORT) if self.fine_spectrum else (MEL, SHORT))
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)
@@ -76,11 +83,14 @@ class Fusion(NetworkRecipe):
         views = spectral_views(spectral, self.spectral_detector, self.without)
         if not extractor:
             return views
-        network = View(
-            "network",
-            extractor,
-            DETECTORS[self.detector](),
-            Weight(self.network_weight, _FEWEST_UNSEEN),
-            Learned(),
-        )
-        return [*views, network]
+
+        def heard(window: Window) -> np.ndarray:
+            if "network" not in window.summaries:
+                window.summaries["network"] = extractor(window)
+            return window.summaries["network"]
+
+        weight, detector = Weight(self.network_weight, ENOUGH_GROUPS), DETECTORS[self.detector]()
+        views.append(View("network", lambda window: heard(window)[:, :DIMS], detector, weight, Learned(), slips=True))
+        if isinstance(intake := extractor.entry.intake, NetworkInput) and SHORT in intake.frontends:
+            views.append(View("knocks", lambda window: heard(window)[:, DIMS:], Direct(spread=0.4), weight, Learned()))
+        return views

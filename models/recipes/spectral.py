@@ -11,7 +11,7 @@ from models.views.view import View
 _RESOLUTION = 0.3  # dB: a microphone repeats no better
 
 Without = Annotated[
-    list[Literal["peaks", "events", "falls", "rhythm", "impacts", "joint", "loudness", "highs"]],
+    list[Literal["peaks", "events", "falls", "impacts", "joint", "loudness", "highs"]],
     Field(description="Spectral views to leave out"),
 ]
 

@@ -18,7 +18,7 @@ from models.scoring.parts import CorruptPart, Parts
 from models.scoring.thresholds import usual_calibration
 from models.scoring.window_fit import Fit
 from models.sound.features import RATE, fills
-from models.sound.recordings import Recording, identity, labelled
+from models.sound.recordings import Recording, by_domain, identity, labelled
 from models.training import notes
 from models.training.embeddings import Embeddings
 from models.training.fit_windows import Baseline, WindowFitter
@@ -31,6 +31,7 @@ from models.views.spectral import Spectral
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
 _MOST_FAULTS = 200
+_SLIPPED = 100  # clips of a domain that are also heard at other speeds
 _ODDEST = 20
 
 
@@ -84,10 +85,11 @@ class SectionFitter:
         }
         lengths = _window_lengths(labelled("normal", wide))
         embeddings = Embeddings(spectral, views, lengths, self._stored(earlier))
+        slipped = {r.digest for members in by_domain(normals).values() for r in members[:_SLIPPED]}
         heard, conditions = [], {}
         for recording in [r for r in wide if r.label != "anomaly"] + labelled("anomaly", wide)[:_MOST_FAULTS]:
             try:
-                conditions[recording.digest] = embeddings.add(recording)
+                conditions[recording.digest] = embeddings.add(recording, recording.digest in slipped)
                 heard.append(recording)
             except NotAudio as cause:
                 left_out |= {recording.digest: str(cause)} if recording.label == "normal" else {}

@@ -48,4 +48,4 @@ class SpeedFitter:
             view.pooled(view.detector.score(fit, np.concatenate(tried[1::2])), len(rows) // 2)
             for tried in (residuals, strays)
         )
-        return max(0.0, float(np.expm1(2 * (strayed - usual).mean()) / (gaps[1::2].mean() + 0.01)))
+        return max(0.0, float(np.expm1(2 * (strayed - usual).mean()) / max(gaps[1::2].mean(), 0.1)))

@@ -21,7 +21,7 @@ from models.views.spectral import FINGERPRINT, TREBLE
 from models.views.view import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
-_VARIED = 200  # of them, whose variants are references too
+_MOST_SLIPS = 300  # windows whose slips are references too
 _RARITIES = 100
 _FEWEST_REFERENCES = 3  # one to hold out, and two to have a spread
 
@@ -48,7 +48,7 @@ class WindowFitter:
         self._baseline, self._views, self._scaling = baseline, views, scaling
         domains = baseline.domains[table.clips]
         groups, blocks = baseline.grouping.of_windows(table.clips, np.array(baseline.names)[domains])
-        rows, self._places = _references(table, domains)
+        rows, self._typical = _references(table, domains)
         self._table, self._domains, self._groups, self._blocks = table[rows], domains[rows], groups[rows], blocks[rows]
         self._speeds = SpeedFitter(self._table)
 
@@ -91,7 +91,7 @@ class WindowFitter:
         """The windows that are a view's references, and those of them that calibrate it."""
         rows = np.array([view.covers(name) for name in self._baseline.names])[self._domains]
         rows &= self._table.rates >= view.min_rate
-        wanted = rows & (self._places < _SAMPLE) & (self._baseline.unseen[self._table.clips] | (not view.learned))
+        wanted = rows & self._typical & (self._baseline.unseen[self._table.clips] | (not view.learned))
         return wanted if view.learned and view.learned.references == "held_back" else rows, wanted
 
     def _detector(self, view: View, rows: np.ndarray, wanted: np.ndarray) -> tuple[Arrays, np.ndarray]:
@@ -99,14 +99,14 @@ class WindowFitter:
         blocks, wanted = self._blocks[rows], wanted[rows]
         if len(np.unique(blocks)) < _FEWEST_REFERENCES:
             raise Unfittable(f"too few clips for this recipe's `{view.name}` detector; add normal clips of each kind")
-        points = self._table[rows].points(view.key)
+        table = self._table[rows]
+        points = table.points(view.key)
         expected = self._speeds.expected(view.key, rows, points)
         references = points - expected
-        if view.variants:
-            varied = self._places[rows] < _VARIED
-            variants = view.variants(points[varied, 0])[:, :, None] - expected[varied]
-            references = np.concatenate([references, *variants])
-            blocks = np.concatenate([blocks, *[blocks[varied]] * len(variants)])
+        if view.slips:
+            slipped, slips = table.slips(view.key, _MOST_SLIPS)
+            references = np.concatenate([references, *(slip - expected[slipped] for slip in slips)])
+            blocks = np.concatenate([blocks, *[blocks[slipped]] * len(slips)])
             wanted = np.pad(wanted, (0, len(blocks) - len(wanted)))
         segments = points.shape[1]
         fit, held_out = view.detector.fit_and_hold_out(
@@ -130,13 +130,9 @@ class WindowFitter:
 
 
 def _references(table: Table, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of each domain, which calibrates; and the windows least like it, so that no rare sound is lost.
-
-    With each row comes its place in its domain's sample, which is past the end for the rare ones.
-    """
+    """A sample of each domain, which calibrates; and the windows least like it, so that no rare sound is lost."""
     order = np.lexsort((table.clips, table.ranks))
-    samples = [order[domains[order] == domain][:_SAMPLE] for domain in np.unique(domains)]
-    sample = np.concatenate(samples)
+    sample = np.concatenate([order[domains[order] == domain][:_SAMPLE] for domain in np.unique(domains)])
     rest = np.setdiff1d(order, sample)
     rare = []
     if len(rest):
@@ -149,5 +145,5 @@ def _references(table: Table, domains: np.ndarray) -> tuple[np.ndarray, np.ndarr
             rare.append(int(gaps.argmax()))
             gaps = np.minimum(gaps, squared_distances(others[rare[-1:]], others)[0])
             gaps[rare] = -1
-    places = [*(np.arange(len(rows)) for rows in samples), np.full(len(rare), _SAMPLE)]
-    return np.concatenate([sample, rest[rare]]), np.concatenate(places)
+    rows = np.concatenate([sample, rest[rare]])
+    return rows, np.arange(len(rows)) < len(sample)

@@ -6,8 +6,8 @@ import scipy
 from models.sound.features import Frontend, decibels, magnitudes, power
 
 SHORT = Frontend(fft=128, hop=64, mels=16)
+BACKGROUND = 15  # frames: a level that lasts 60 ms is no impact
 
-_BACKGROUND = 15  # frames: a level that lasts 60 ms is no impact
 _SHARPEST = 0.03  # of the frames
 _BANG = 10.0  # dB; no single impact counts for more in the envelope spectrum
 _STRETCH = 500  # frames: 2 s, over which a shaft's speed holds
@@ -19,7 +19,7 @@ _LINES = 3
 def impacts(levels: np.ndarray) -> np.ndarray:
     """How sharp each band's impacts are, and how regular, in dB: (frames, 16) -> (1, 16 + 8)."""
     rises = levels.T.copy()
-    rises -= scipy.ndimage.uniform_filter1d(rises, _BACKGROUND)
+    rises -= scipy.ndimage.uniform_filter1d(rises, BACKGROUND)
     regularity = _regularity(rises)
     count = max(1, round(_SHARPEST * len(levels)))
     rises.partition(-count)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, wraps
 
 import numpy as np
-import scipy
 
 from models.detectors import Detector, Gmm
 from models.detectors.level_range import LevelRange
@@ -22,7 +21,6 @@ FINGERPRINT, TREBLE, HALVES = "fingerprint@2", "treble@1", "halves@2"
 _USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
 _SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
-_SLIP = 1.02  # a machine's speed wanders so far with its load and its mains
 _TREBLE_FLOOR = 1e-5  # of the clip's level
 _SUSTAINED = 200  # frames: 2.5 s
 _RANK_DECAY = 0.78  # at 80 frames a second, about the loudest 60 ms count
@@ -83,17 +81,16 @@ class Spectral:
 
     def views(self, detector: Detector) -> list[View]:
         views = [
-            View("peaks", self.peaks, detector, variants=self.slipped, version=2),
-            View("events", self.events, detector, variants=self.slipped, version=2),
-            View("falls", self.falls, detector, version=2),
-            View("rhythm", self.rhythm, detector, version=2),
+            View("peaks", self.peaks, detector, slips=True, version=2),
+            View("events", self.events, detector, slips=True, version=2),
+            View("falls", self.falls, detector, slips=True, version=2),
             View("impacts", self.impacts, Gmm(1, shrinkage=0.15)),
             View(
                 "joint",
                 self.joint,
                 Gmm(1, shrinkage=0.01),
                 Weight(fewest=60),
-                variants=self.slipped,
+                slips=True,
                 screens=True,
                 version=2,
             ),
@@ -107,16 +104,6 @@ class Spectral:
         """By key: the views', and those that explanations draw on."""
         treble = {TREBLE: self.treble_peaks} if any(view.min_rate for view in views) else {}
         return {FINGERPRINT: self.fingerprint, **treble, **{view.key: view.embed for view in views}}
-
-    def slipped(self, spectra: np.ndarray) -> np.ndarray:
-        """As they would be if the machine ran a little faster, and a little slower: (n, dims) -> (2, n, dims).
-
-        In `joint`, only the two spectra at the start move.
-        """
-        variants, bins = np.stack([spectra, spectra]), self.mel.bins
-        for first in range(0, min(spectra.shape[1], 2 * bins), bins):
-            variants[..., first : first + bins] = spectra[:, first : first + bins] @ _slips(self.mel)
-        return variants
 
     @_once
     def fingerprint(self, window: Window) -> np.ndarray:
@@ -149,8 +136,7 @@ class Spectral:
         levels = window.spectrogram(self.mel)
         return _loudest(levels[:-_FALL_FRAMES] - levels[_FALL_FRAMES:])
 
-    @_once
-    def rhythm(self, window: Window) -> np.ndarray:
+    def _rhythm(self, window: Window) -> np.ndarray:
         """How strongly each band's level swings at each pace: knocking, wobbling and stalling."""
         levels = decibels(self._powers(window))
         taper, paces = _rhythm_tables(levels.shape[1])
@@ -161,8 +147,8 @@ class Spectral:
         return impacts(window.spectrogram(self.short))
 
     def joint(self, window: Window) -> np.ndarray:
-        """The first four at once. Many clips show how the background moves them, and it then drops out."""
-        return np.hstack([self.peaks(window), self.events(window), self.falls(window), self.rhythm(window)])
+        """The first three and the rhythm at once. Many clips show how the background moves them, and it drops out."""
+        return np.hstack([self.peaks(window), self.events(window), self.falls(window), self._rhythm(window)])
 
     def halves(self, sound: Sound) -> np.ndarray:
         """The steady spectrum of each half of a clip: (2, bins)."""
@@ -189,14 +175,6 @@ class Spectral:
 def level(fingerprints: np.ndarray) -> np.ndarray:
     """The bins' mean amplitude, in dB: (n, bins) -> (n, 1). Their mean power would follow a hall's rumble."""
     return 2 * decibels(power(fingerprints / 2).mean(axis=1, keepdims=True))
-
-
-@cache
-def _slips(mel: Frontend) -> np.ndarray:
-    """Matrices that move a spectrum along its frequencies. They do as well as resampling the sound."""
-    centres, bins = mel.edges()[1:-1], np.arange(mel.bins)
-    places = [np.interp(centres * factor, centres, bins) for factor in (_SLIP, 1 / _SLIP)]
-    return np.asarray(scipy.interpolate.CubicSpline(bins, np.eye(mel.bins))(places).swapaxes(1, 2), np.float32)
 
 
 def banded(values: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class View:
     detector: Detector
     weight: Weight = Weight()
     learned: Learned | None = None
-    variants: Callable[[np.ndarray], np.ndarray] | None = None  # (n, dims) -> (k, n, dims), which are as normal
+    slips: bool = False  # its references are also heard a little faster and a little slower
     screens: bool = False  # outliers among the normal clips are sought in it
     min_rate: int = 0  # clips sampled more slowly are judged without it
     version: int = 1  # raise it when `embed` gives other values: stored models are then refitted

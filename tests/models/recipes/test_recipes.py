@@ -91,7 +91,7 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
     new = [recording(wav(take, winter), domain="winter") for take in range(80, 90)]
     model = Model(refit(Job("pump", old + new, fusion().parts), fusion().manifest), fusion().parts)
     assert model.manifest.extractor == fusion().manifest.extractor
-    clip = heard(wav(100, winter))
+    clip = heard(wav(102, winter))
     assert fusion().judge("P/00", clip).status == "anomalous"
     assert (model.judge("P/00", clip).status, model.judge("P/00", clip).domain) == ("normal", "winter")
 
@@ -107,14 +107,14 @@ def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch
     with pytest.raises(KeyboardInterrupt):
         trained(clips, progress=Progress(interrupt), checkpoints=checkpoints)
     model = trained(clips, progress=Progress(lambda done, stage, loss: losses.append(loss)), checkpoints=checkpoints)
-    assert len(list(filter(None, losses))) == 1  # the first step's is not reported again
+    assert len(list(filter(None, losses))) == 3  # each stage reports two, and the very first is not repeated
     clip = heard(wav(100))
     assert model.judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
 
 
 def test_a_network_whose_export_differs_is_refused():
     class Fickle(torch.nn.Module):
-        def forward(self, spectrogram):
+        def forward(self, spectrogram, short):
             return spectrogram.mean(dim=1) + 5 * torch.compiler.is_exporting()
 
     intake = Choice(settings={"fine_spectrum": False}).recipe().intake

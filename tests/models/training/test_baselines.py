@@ -107,8 +107,8 @@ def test_the_threshold_allows_for_how_days_differ():
 @cache
 def drive():
     machines = {rpm: Machine("rotating", 1, speed=rpm / 1_000) for rpm in (700, 850, 1_000, 1_200, 1_400, 1_900)}
-    normals = [recording(clip, rpm=rpm) for rpm in (700, 1_000, 1_400) for clip in takes(rpm, 15, machine=machines[rpm])]
-    return machines, fitted(normals)
+    clips = {rpm: takes(rpm, 15, machine=machines[rpm]) for rpm in (700, 1_000, 1_400)}
+    return machines, fitted([recording(clip, rpm=rpm) for rpm in clips for clip in clips[rpm]])
 
 
 @pytest.mark.parametrize("rpm", [850, 1_000, 1_200])

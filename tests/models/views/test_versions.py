@@ -12,7 +12,6 @@ PINNED = {
     "peaks@2": -1.39,
     "events@2": -5.156,
     "falls@2": 7.876,
-    "rhythm@2": -4.037,
     "impacts@1": 5.435,
     "joint@2": -0.282,
     "loudness@2": -1.055,
