@@ -13,12 +13,13 @@ from gateway.client import Client, section_path
 def poll(client: Client, machine: str) -> Callable[[], None]:
     """What an open section page and an open fleet page ask for when nothing has changed."""
     which = {"machine": machine, "section": "00"}
+    section = section_path(**which)
     cursor = client.get("/scores", **which, limit=1, newest=True)["next"]
 
     def ask() -> None:
         client.get("/scores", **which, after=cursor)
         client.get("/alarms", **which)
-        for path in ("/status", "/sections", section_path(**which)):
+        for path in ("/status", "/machines", "/sections", section, f"{section}/history/latest"):
             client.get(path)
 
     return ask

@@ -8,6 +8,8 @@ export const percent = (share) => (share == null ? "–" : `${+(100 * share).toF
 
 export const hertz = (value) => (value < 1000 ? `${Math.round(value)}\u00a0Hz` : `${+(value / 1000).toFixed(1)}\u00a0kHz`);
 
+export const speed = (rpm) => `${rpm.toLocaleString(undefined, { maximumSignificantDigits: 4 })}\u00a0rpm`;
+
 export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 export function bytes(count) {

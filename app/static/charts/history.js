@@ -29,12 +29,13 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
   let view = { buckets: [], alarms: [], corners: [], range: [0, 1] };
   let drawn = []; // the buckets, with a break after each that an outage follows
 
-  function stripe(chart, [from, to], style, top = chart.bbox.top, height = chart.bbox.height) {
+  function stripe(chart, [from, to], style, top = chart.bbox.top, height = chart.bbox.height, least = 1) {
     if (to < view.range[0] || from > view.range[1]) return;
     const { left, width } = chart.bbox;
     const [start, end] = [from, to].map((at) => Math.round(Math.min(left + width, Math.max(left, chart.valToPos(at, "x", true)))));
     chart.ctx.fillStyle = style;
-    chart.ctx.fillRect(start, top, Math.max(from === to ? 1 : 2 * devicePixelRatio, end - start), height);
+    if (least > 1) chart.ctx.clearRect(start, top, Math.max(least, end - start), height); // it may cover its neighbour
+    chart.ctx.fillRect(start, top, Math.max(least, end - start), height);
   }
 
   function backdrop(chart) {
@@ -61,9 +62,9 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
 
   /** The highest scores go on top, where cells are too thin to keep apart. */
   function cells(chart) {
-    const height = chart.bbox.height / BANDS;
+    const height = Math.floor(chart.bbox.height / BANDS);
     for (const { from, to, drift } of view.buckets.toSorted((a, b) => a.score - b.score)) {
-      drift?.forEach((decibels, band) => stripe(chart, [from, to], signed(decibels / FULL_DRIFT), chart.bbox.top + (BANDS - 1 - band) * height, height));
+      drift?.forEach((decibels, band) => stripe(chart, [from, to], signed(decibels / FULL_DRIFT), chart.bbox.top + (BANDS - 1 - band) * height, height, 2 * devicePixelRatio));
     }
   }
 
@@ -74,7 +75,7 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
   const x = { time: true, range: () => view.range };
   const scores = plot(upper, {
     cursor: { show: false },
-    padding: [8, 12, 0, 0],
+    padding: [8, 18, 0, 0],
     height,
     scales: { x, y: { range: (_, low, high) => [Math.min(-0.5, low ?? 0) - 0.1, Math.max(1.5, high ?? 0) * 1.08] } },
     axes: [{ values: timeLabels, space: 90 }, axis],
@@ -88,7 +89,7 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
   });
   const drift = plot(lower, {
     cursor: { show: false },
-    padding: [8, 12, 8, 0],
+    padding: [8, 18, 8, 0],
     height: 170,
     scales: { x, y: { range: [0, BANDS] } },
     axes: [{ show: false }, { ...axis, splits: [0, 2, 4, 6, 8], values: (_, bands) => bands.map((band) => (view.corners.length ? hertz(view.corners[band]) : "")) }],

@@ -3,7 +3,7 @@
 import { download, get, sectionPath, session } from "../api.js";
 import { sharedRange, spectrogram, unpacked } from "../charts/spectrogram.js";
 import { clipDiagnosis } from "../diagnosis/clip.js";
-import { differences, hertz, moment, number, sectionLink } from "../format.js";
+import { differences, hertz, moment, number, sectionLink, speed } from "../format.js";
 import { changeClip, clipName, editButton, removeButton } from "../parts/clip-edits.js";
 import { player } from "../parts/player.js";
 import { card, facts, h, heading, live, moveTo, muted, note, route } from "../ui/dom.js";
@@ -36,7 +36,7 @@ function details(own, verdict) {
       bands.length > 0 && ["Frequencies", bands.map((text) => h("div", text))],
       moments?.length > 0 && ["Moments", moments.join(", ")],
       verdict?.domain && verdict.domain !== USUAL && ["Operating condition", conditionName(verdict.domain)],
-      rpm && ["Shaft speed", `${rpm.toLocaleString()} rpm`],
+      rpm && ["Shaft speed", speed(rpm)],
       own?.channels > 1 && verdict?.channel && ["Channel", `${verdict.channel} of ${own.channels}`],
       own && ["Recording", `${own.name ? `${own.name}, ` : ""}${number(own.seconds, 1)} s at ${hertz(own.rate)}`],
     ]),

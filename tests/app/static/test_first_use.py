@@ -64,7 +64,7 @@ def test_from_an_empty_install_to_a_resolved_alarm(screen, tmp_path):
 
 
 def test_a_shared_link_opens_on_a_phone_with_large_text(screen, server):
-    section = server.section()
+    (section := server.section()).score(wav(0))
     screen.page.set_viewport_size(PHONE)
     screen.open(f"section/{section.machine}/00?range=Day")
     expect(screen.control("Day")).to_have_attribute("aria-pressed", "true")

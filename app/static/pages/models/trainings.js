@@ -41,7 +41,7 @@ function line(training, recipes) {
 
 export function trainings(type, recipes, view) {
   const kinds = live((chosen) => segmented(KINDS, chosen, (kind) => step({ kind })), "div.filters");
-  const list = growing((limit) => latest("/admin/trainings", limit, { machine_type: type, kind: view.kind }), (rows) => table(["What", "State", "Started", "Result"], rows.map((row) => line(row, recipes)), "None yet."));
+  const list = growing((limit) => latest("/admin/trainings", limit, { machine_type: type, kind: view.kind }), (rows) => table(["Job", "State", "Started", "Result"], rows.map((row) => line(row, recipes)), "None yet."));
   return {
     node: card(null, kinds, list.node),
     look: (next) => void (view = next),

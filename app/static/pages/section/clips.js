@@ -1,7 +1,7 @@
 // The clips that a section learns from, the odd ones first.
 
 import { get, latest, session } from "../../api.js";
-import { number, plural, time } from "../../format.js";
+import { number, plural, speed, time } from "../../format.js";
 import { changeClip, clipName, editButton, removeButton } from "../../parts/clip-edits.js";
 import { player } from "../../parts/player.js";
 import { failure, trainingProgress } from "../../parts/training.js";
@@ -24,11 +24,12 @@ export function clips(path, { machine_type: type }, view) {
   const offset = () => Math.max(0, Math.floor(view.offset) || 0);
 
   function line(clip) {
-    const about = [clip.name && time(clip.recorded_at ?? clip.created_at), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain, clip.rpm && `${clip.rpm} rpm`, clip.held_out_score != null && `scores ${number(clip.held_out_score)} against the rest`];
+    const about = [clip.name && time(clip.recorded_at ?? clip.created_at), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain, clip.rpm && speed(clip.rpm)];
     const remark = plain(clip.outlier) || clip.cause || (clip.test ? "Kept for testing" : clip.label === "normal" && !clip.counts ? "From an earlier baseline" : clip.presumed && "Learned by itself");
     return [
       [h("a", { href: route(["clip", clip.id]) }, clipName(clip)), h("small", about.filter(Boolean).join(" · "))],
       [h("span.badges", labelBadge(clip.label), clip.outlier && badge("check it")), remark && h("small", remark)],
+      clip.held_out_score != null && number(clip.held_out_score),
       clip.has_audio ? playerOf(clip) : h("span.muted", "No audio kept"),
       session.may("operator") && actions(decisions(clip), editButton(clip), removeButton(clip)),
     ];
@@ -38,7 +39,7 @@ export function clips(path, { machine_type: type }, view) {
     segmented([["", "All"], ...Object.entries(LABELS).map(([value, text]) => [value, `${text} (${counts[value].toLocaleString()})`])], label, (chosen) => step({ label: chosen, domain })),
     conditions.length > 1 && select({ "aria-label": "Operating condition", onchange: ({ target }) => step({ label, domain: target.value }) }, [["", "All conditions"], ...conditions.map((name) => [name, conditionName(name)])], domain),
   ], "div.row.filters");
-  const list = live((rows) => table(["Clip", "Label", "Sound", ""], rows.map(line), "There are no such clips."), "div.clips");
+  const list = live((rows) => table(["Clip", "Label", "Score against the rest", "Sound", ""], rows.map(line), "There are no such clips."), "div.clips");
   const turn = (text, to, possible) => h("button", { disabled: !possible, onclick: () => step({ ...view, offset: to || null }) }, text);
   const pager = live((first, total) =>
     total > PAGE && [h("span.muted", `${first + 1} to ${Math.min(total, first + PAGE)} of ${plural(total, "clip")}`), h("div.segmented", turn("Previous", Math.max(0, first - PAGE), first > 0), turn("Next", first + PAGE, first + PAGE < total))], "div.row.spread");

@@ -1,6 +1,7 @@
 // What a section's model knows.
 
-import { hertz, number, percent, plural } from "../../format.js";
+import { get } from "../../api.js";
+import { hertz, number, percent, plural, speed } from "../../format.js";
 import { skipNote } from "../../parts/training.js";
 import { facts, h, live, muted, note, route } from "../../ui/dom.js";
 import { conditionName, plain, USUAL } from "../../words.js";
@@ -10,25 +11,32 @@ function condition([name, { clips, false_alarms: share, false_alarms_interval: r
   return [title, [plural(clips, "healthy clip"), range && h("small.muted", `\n${percent(share)} were flagged when held out; expect ${range.map(percent).join(" to ")}`)]];
 }
 
-export function modelCard() {
-  const node = live(({ fit, machine, name, machine_type: type, version, channel, skipped }) => {
+export function modelCard(path) {
+  const node = live(({ fit, machine, name, machine_type: type, version, channel, skipped }, doubted) => {
     if (!fit) return [h("h2", "Model"), skipped ? skipNote("This section", skipped) : muted("This section has no model yet. Give it healthy clips, then train.")];
-    const odd = fit.suspects.length + Object.keys(fit.left_out).length;
     return [
       h("h2", "Model"),
       facts([
         ["Serving", h("a", { href: route(["models", type]) }, `Version ${version} of ${type}`)],
         ["Listens to", fit.band.map(hertz).join(" to ")],
-        fit.speeds && ["Speeds learned", `${[...new Set(fit.speeds.map(Math.round))].join(" to ")} rpm`],
+        fit.speeds && ["Speeds learned", [...new Set(fit.speeds.map(speed))].join(" to ")],
         ["Threshold", `${number(fit.threshold)}${fit.provisional ? " (provisional)" : ""}`],
         ...Object.entries(fit.domains).map(condition),
-        fit.faults && ["Faulty clips", `It flags ${percent(fit.faults.recall)} of ${fit.faults.scores.length}`],
+        fit.faults && ["Faulty clips", `It flags ${Math.round(fit.faults.recall * fit.faults.scores.length)} of ${fit.faults.scores.length}`],
       ]),
-      odd > 0 && note([`${plural(odd, "clip")} labelled healthy ${odd === 1 ? "sounds" : "sound"} unlike the rest. `, h("a", { href: route(["section", machine, name, "clips"]) }, "Listen and decide")], "warn"),
+      doubted && note(["Some of its healthy clips may not be healthy. ", h("a", { href: route(["section", machine, name, "clips"]) }, "Listen and decide")], "warn"),
       fit.channel !== channel && note("The new channel is not in use until a refit has succeeded. The Models page says how that went.", "warn"),
       fit.notes.map((text) => note(plain(text))),
     ];
   }, "section.card");
-  node.follow = ({ fit, machine, name, machine_type, version, channel, skipped }) => node.show({ fit, machine, name, machine_type, version, channel, skipped });
-  return node;
+  let [doubted, askedFor] = [false, null];
+  return {
+    node,
+    async refresh({ fit, machine, name, machine_type, version, channel, skipped, model_id: model, counts }) {
+      const clips = JSON.stringify([model, counts]);
+      if (askedFor !== clips) doubted = Boolean((await get(`${path}/labelled-clips`, { order: "outliers", limit: 1 })).items[0]?.outlier);
+      askedFor = clips;
+      node.show({ fit, machine, name, machine_type, version, channel, skipped }, doubted);
+    },
+  };
 }

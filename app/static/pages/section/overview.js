@@ -23,7 +23,7 @@ const troubleCallout = ({ state, text, since }) => h(`div.callout.${tone(state)}
 
 /** A reason is given once for a run of clips that share it. */
 const scoreLine = (score, index, scores) => [
-  h("a.time", { href: route(["score", score.id]) }, moment(score.recorded_at)),
+  h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)),
   badge(score.status),
   number(score.score),
   [score.status === "anomalous" && differences(score.explanation)[0], score.reason !== scores[index - 1]?.reason && score.reason && h("small", plain(score.reason))],
@@ -38,7 +38,7 @@ export function overview(path, { machine, name }, view) {
 
   const troubles = live((alarms, others) => [alarms.map(alarmCallout), others.map(troubleCallout)]);
   const learning = live((progress) => progress && learningCard(path, progress));
-  const model = modelCard();
+  const model = modelCard(path);
   let status = null;
   function onchange({ target }) {
     status = target.checked ? "anomalous" : null;
@@ -56,16 +56,16 @@ export function overview(path, { machine, name }, view) {
       troubles,
       learning,
       card("History", h("div.row.toolbar", ranges, tools, exported), history.node),
-      h("div.columns.uneven", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model)),
+      h("div.columns.uneven", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model.node)),
     ),
     look: (next) => history.look((view = next)),
     async refresh(current) {
-      const [open] = await Promise.all([latest("/alarms", SHOWN_ALARMS, { machine, section: name, resolved: false }), history.refresh(current.band_corners), clips.refresh()]);
-      const told = current.troubles?.length ? current.troubles : current.reason && !current.learning ? [{ state: current.state, text: current.reason }] : [];
-      troubles.show(open, told.filter(({ state }) => state !== "alarm" || !open.length));
+      const [open] = await Promise.all([latest("/alarms", SHOWN_ALARMS, { machine, section: name, resolved: false }), history.refresh(current.band_corners), clips.refresh(), model.refresh(current)]);
+      const told = current.troubles.length || !current.reason ? current.troubles : [{ state: current.state, text: current.reason }];
+      const hasOwnCard = { alarm: open.length > 0, learning: current.learning };
+      troubles.show(open, told.filter(({ state }) => !hasOwnCard[state]));
       learning.show(current.learning);
       ranges.show(view.since ? null : (view.range ?? "All"));
-      model.follow(current);
     },
     close: history.close,
   };

@@ -27,7 +27,7 @@ export async function teach(machine, name) {
     if (facts) usedNow.push(facts.domain);
     return facts && learnFrom(path, Object.fromEntries(Object.entries(facts).filter(([key, value]) => value != null && (key !== "cause" || facts.label === "anomaly"))));
   }
-  const circumstances = h("div.fields.pair", speed(), h("div"));
+  const circumstances = h("div.fields", speed());
 
   const count = live((clips) =>
     muted(`${plural(clips, "healthy clip")} so far. Twenty or more, from different days, give a firm threshold; one long recording is a start. `, clips > 0 && h("a", { href: route(["section", machine, name, "clips"]) }, "Hear and mend them")),
