@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from models.diagnosis.comparison import NEAREST, Take, most_alike
 
-# On real bearings, one fault at two speeds has cosines of at least 0.85 in its bands and 0.89 in its rhythm.
+# On real bearings, one fault at two speeds has cosines of 0.85 or more in its bands, and mostly over 0.9 in its rhythm.
 ALIKE = 0.82
-_SAME_RHYTHM = 0.87
+_SAME_RHYTHM = 0.9  # at 0.87, three times as many faults of a bearing pass for its other race
 _LIKE_RHYTHM = 0.75  # will do where the speeds are known or the bands all but equal, since chance then matches less
 _SAME_BANDS = 0.96
 
