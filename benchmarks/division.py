@@ -17,7 +17,7 @@ from models.sound.simulator import Fault, Machine
 TYPES = {  # the machine, where its first band starts in Hz, and its hiss's severity
     "fan": (Machine("rotating"), 2_000, 0.14),
     "blower": (Machine("rotating"), 2_000, 0.14),
-    "valve": (Machine("reciprocating"), 4_500, 0.05),
+    "valve": (Machine("reciprocating"), 4_500, 0.065),
 }
 SECTIONS, BAND = 3, 300
 
