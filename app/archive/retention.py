@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import now
 from app.db.tables.admin import Site
-from app.db.tables.monitoring import Alarm, Score, its_scores
+from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
 from app.db.tables.plant import Clip
 from app.notify import events
 from app.service import Service
@@ -77,7 +77,10 @@ def retain(service: Service) -> None:
         if not (old := _overdue(db, row := site(db))):
             return
     in_alarm = exists().where(Score.clip_id == Clip.id, its_scores(Alarm))
-    routine = select(Clip).where(Clip.id.in_(old), _UNLABELLED, ~Clip.test, ~in_alarm)
+    # The clips that a new baseline let go are as old as that decision, or a mistaken one could not be undone.
+    recent = (Decision.kind == "baseline") & (Decision.created_at > now() - timedelta(days=row.retention_days or 0))
+    undoable = Clip.provisional & exists().where(Decision.section_id == Clip.section_id, recent)
+    routine = select(Clip).where(Clip.id.in_(old), _UNLABELLED, ~Clip.test, ~in_alarm, ~undoable)
     with service.db.ballast.lent(), service.db.write() as db:
         if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
             return

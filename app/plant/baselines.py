@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import BigInteger, func, select, type_coerce, update
+from sqlalchemy import BigInteger, exists, func, select, type_coerce, update
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -16,7 +16,7 @@ from app.monitoring import watch
 from app.plant import self_learning
 from app.service import Service
 from models.errors import Unfittable
-from models.training.preflight import check_enough
+from models.training.preflight import FEWEST_CLIPS, check_enough
 
 _UNDONE = ("baseline", "learn_days", "learned")
 _UNDONE_TIMES = ("baseline_since", "learn_until")
@@ -63,6 +63,11 @@ def undo(service: Service, machine: str, name: str) -> Section:
         section.earlier_baseline = None
         kept = Clip.label.is_(None) & (Clip.baseline == section.baseline) & Clip.audio.is_not(None)
         db.execute(update(Clip).where(self_learning.provisional(section), kept).values(label="normal"))
+        lost = exists().where(
+            self_learning.provisional(section), Clip.baseline == section.baseline, Clip.audio.is_(None)
+        )
+        if _normals(db, section) < FEWEST_CLIPS and db.scalar(select(lost)):
+            raise Conflict("The retention has deleted the earlier baseline's clips, so it cannot be brought back.")
         watch.baseline_undone(db, section)
         trainings.catch_up(db, section.machine.type, final=not section.learn_days)
     return section
@@ -72,13 +77,16 @@ def finish(service: Service, machine: str, name: str) -> Section:
     """The baseline is complete as it is: learning ends, and the model takes it up."""
     with service.db.write() as db:
         section = lookup.section(db, machine, name)
-        own = Clip.section_id == section.id
         try:
-            check_enough(sum(trainings.census(db, own).get(section.machine.type.name, [])))
+            check_enough(_normals(db, section))
         except Unfittable as cause:
             raise Conflict(f"The section has {cause}.") from None
         self_learning.finish(db, section)
     return section
+
+
+def _normals(db: Session, section: Section) -> int:
+    return sum(trainings.census(db, Clip.section_id == section.id).get(section.machine.type.name, []))
 
 
 def refit(service: Service, machine: str, name: str) -> Training:

@@ -1,18 +1,22 @@
 import json
 from dataclasses import replace
+from datetime import timedelta
 from io import BytesIO
 
 import pytest
 from sqlalchemy import select, update
 
 from app.access.keys import ADMIN
+from app.archive import retention
 from app.db import Database
+from app.db.base import now
 from app.db.migrate import migrate
 from app.db.tables.learning import Model
-from app.db.tables.plant import MachineType
+from app.db.tables.monitoring import Decision
+from app.db.tables.plant import Clip, MachineType
 from app.intake import clips, scores, uploads
 from app.learning import refits, versions
-from app.plant import machines
+from app.plant import baselines, labelled, machines
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal
@@ -125,3 +129,23 @@ def test_a_bundle_scores_as_the_server_does(server, tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(Refusal, match="not a whole"), bundle.opened(path, section.machine, "00"):
         pass
+
+
+def test_a_new_baseline_can_be_undone_for_as_long_as_the_retention(service):
+    def replaced(days_ago):
+        baselines.start(service, "P", "00", None, None)
+        with service.db.write() as db:
+            db.execute(update(Clip).values(created_at=now() - timedelta(days=99)))
+            db.execute(update(Decision).values(created_at=now() - timedelta(days=days_ago)))
+        retention.set_retention(service, 30)
+        retention.retain(service)
+
+    with service.db.write() as db:
+        db.execute(update(Clip).values(provisional=True, presumed=True, recorded_at=now()))
+    replaced(days_ago=29)
+    section = baselines.undo(service, "P", "00")
+    with service.db.read() as db:
+        assert labelled.counts(db, section)["normal"] == 16
+    replaced(days_ago=31)
+    with pytest.raises(Refusal, match="retention has deleted"):
+        baselines.undo(service, "P", "00")
