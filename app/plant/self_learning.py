@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from statistics import median_low
 
 import numpy as np
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
 from app.archive import clips, retention
@@ -31,7 +31,7 @@ def offer(db: Session, clip: Clip, status: Status, recorded_at: datetime, runnin
         return None
     if section.baseline_since and recorded_at < section.baseline_since:
         return "It was recorded before the new baseline began, so it is not learned."
-    if section.learn_until is None:
+    if section.learn_until is None or not section.learned:  # the period begins when the machine first runs
         section.learn_until = recorded_at + section.learn_days * _DAY
     elif recorded_at > section.learn_until:
         left = section.learn_days * _DAY - _heard(db, section, recorded_at)
@@ -67,10 +67,12 @@ def finish(db: Session, section: Section) -> None:
 
 
 def _heard(db: Session, section: Section, until: datetime) -> timedelta:
-    """The time that the period's usable clips span. A gap of over a day counts as a usual one."""
+    """The time that the usable clips span since the machine first ran. A gap of over a day counts as a usual one."""
     usable = Score.status.in_(["learning", "off"]) & Score.audio_kept
     usable &= (Score.section_id == section.id) & (Score.recorded_at >= (section.baseline_since or EPOCH))
-    gaps = np.diff([*db.scalars(select(Score.recorded_at).where(usable).order_by(Score.recorded_at)), until]).tolist()
+    first_run = select(func.min(Score.recorded_at)).where(usable, Score.status == "learning")
+    times = select(Score.recorded_at).where(usable, Score.recorded_at >= (db.scalar(first_run) or until))
+    gaps = np.diff([*db.scalars(times.order_by(Score.recorded_at)), until]).tolist()
     usual = min(_LONGEST_GAP, median_low(gaps)) if len(gaps) > 2 else timedelta()
     return sum((usual if gap > _LONGEST_GAP else abs(gap) for gap in gaps), timedelta())
 
@@ -81,7 +83,9 @@ def _thin(db: Session, section: Section) -> None:
         query = select(Clip.id, Clip.recorded_at).where(provisional(section), Clip.label == label)
         found = db.execute(query.order_by(Clip.recorded_at, Clip.id)).all()
         if len(found) > most:
-            dropped = [found[row].id for row in crowded(np.array([(time or EPOCH).timestamp() for _, time in found]), most)]
+            dropped = [
+                found[row].id for row in crowded(np.array([(time or EPOCH).timestamp() for _, time in found]), most)
+            ]
             db.execute(update(Clip).where(Clip.id.in_(dropped)).values(label=None, presumed=False, provisional=False))
 
 

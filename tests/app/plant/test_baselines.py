@@ -148,3 +148,12 @@ def test_the_sample_stays_even_over_the_period_when_it_is_thinned_again_and_agai
         times = np.delete(times, crowded(times, 300))
     assert (len(times), times[0], times[-1]) == (300, 0, 2_999)
     assert np.diff(times).max() <= 20
+
+
+def test_the_period_begins_when_the_machine_first_runs(server):
+    recorder = learning(server)
+    for hour in range(0, 36, 6):
+        recorder.at(60 * hour, stopped, running=False)
+    recorder.minute = 36 * 60
+    recorder.send(18)
+    assert round(server.get(recorder.section.path)["learning"]["heard_days"] * 24 * 60) == 17
