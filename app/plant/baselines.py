@@ -43,7 +43,8 @@ def _recorders_now(db: Session, section: Section) -> datetime:
     lag = type_coerce(Score.created_at, BigInteger) - type_coerce(Score.recorded_at, BigInteger)
     lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LOOKED_AT)
     least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
-    return now() - (least if least > _WRONG_CLOCK else timedelta())
+    present = now() - (least if least > _WRONG_CLOCK else timedelta())
+    return max(present, watch.latest(section) or present)  # its clock may be ahead, too
 
 
 def _let_go(db: Session, section: Section) -> None:

@@ -157,3 +157,11 @@ def test_the_period_begins_when_the_machine_first_runs(server):
     recorder.minute = 36 * 60
     recorder.send(18)
     assert round(server.get(recorder.section.path)["learning"]["heard_days"] * 24 * 60) == 17
+
+
+def test_a_new_baseline_ends_the_alarm_of_a_recorder_whose_clock_is_ahead(server, recorder):
+    recorder.minute = int((datetime.now(UTC) - START) / timedelta(minutes=1)) + 60
+    recorder.send(12, faulty)
+    assert recorder.state == "alarm"
+    assert server.ok("POST", f"{recorder.section.path}/baseline", json={"self_learning": True})["state"] == "learning"
+    assert "before the new baseline" in recorder.at(recorder.minute - 1.5, lambda _: faulty(0))["reason"]
