@@ -132,7 +132,7 @@ def retyped(db: Session, machine: Machine, old_type: MachineType) -> None:
     loans = old.borrowed | {key: [old.id, name] for key, name in old.section_keys.items()}
     if model := serving(db, machine.type):
         publish(db, machine.type, Fitted.of(model), model, borrowed=loans)
-    else:
+    elif loans.keys() & section_names(db, machine.type):  # with no fit to keep, the new type is trained afresh
         fitted = Fitted.of(old)
         fitted.manifest.skipped.clear()
         publish(db, machine.type, fitted, borrowed=loans)

@@ -149,3 +149,9 @@ def test_a_new_baseline_can_be_undone_for_as_long_as_the_retention(service):
     replaced(days_ago=31)
     with pytest.raises(Refusal, match="retention has deleted"):
         baselines.undo(service, "P", "00")
+
+
+def test_a_machine_with_no_fit_brings_no_model_to_its_new_type(service):
+    machines.add(service, "F", "pump")
+    machines.add_section(service, "F", "00", {"learn_days": 7})
+    assert machines.change(service, "F", {"type": "fan"}).type.model_id is None
