@@ -61,6 +61,8 @@ class Attempt:
                 making.share(0.99, 1),
             )
         # After a long training too: clips that came meanwhile belong in the baseline.
+        with self.lease.held() as (_, training):
+            serving = training.type.model_id
         job, names = refits.job(self.service, training.type, making, training.trial, training.id)
         fitted = refits.refitted(self.service, job, names, earlier)
         figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), fitted.manifest)
@@ -68,12 +70,13 @@ class Attempt:
             if base_id and not training.from_model_id and training.type.model_id != base_id:
                 requeue(training)  # publishing would undo a newer model
                 return
+            overtaken = training.type.model_id != serving  # by a refit, which may have had newer clips
             base = db.get(Model, base_id) if base_id else None
             model = versions.publish(db, training.type, fitted, base, serve=not training.trial)
             model.automatic = model.automatic or training.stand_in
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
-            if not training.trial and not rates.are_current(db, fitted):  # one was changed in the last moment
+            if not training.trial and (overtaken or not rates.are_current(db, fitted)):
                 queue_refit(db, training.type)
 
     def _offer_shared_extractors(self, job: Job, training: Training) -> None:

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -11,11 +12,11 @@ from app.archive import retention
 from app.db import Database
 from app.db.base import now
 from app.db.migrate import migrate
-from app.db.tables.learning import Model
+from app.db.tables.learning import Model, Training
 from app.db.tables.monitoring import Decision
 from app.db.tables.plant import Clip, MachineType
 from app.intake import clips, scores, uploads
-from app.learning import refits, versions
+from app.learning import refits, trainings, versions
 from app.plant import baselines, labelled, machines
 from app.service import Service
 from app.settings import Settings
@@ -25,6 +26,8 @@ from models.recipes import RECIPES, Choice
 from models.scoring import bundle
 from models.training.pipeline import train
 from tests.support import BEARING, TINY, refused, wav
+from worker.leases import Lease
+from worker.training_process import Attempt
 
 
 def upload(service, data, judge, **facts):
@@ -155,3 +158,28 @@ def test_a_machine_with_no_fit_brings_no_model_to_its_new_type(service):
     machines.add(service, "F", "pump")
     machines.add_section(service, "F", "00", {"learn_days": 7})
     assert machines.change(service, "F", {"type": "fan"}).type.model_id is None
+
+
+def carry_out(service, training):
+    Attempt(service, Lease.claim(service, training.id)).run()
+
+
+def queued(service):
+    with service.db.read() as db:
+        return db.scalars(select(Training).filter_by(state="queued")).all()
+
+
+def test_a_training_does_not_undo_a_refit_that_overtook_it(service, monkeypatch):
+    def meanwhile(*given):
+        monkeypatch.undo()
+        machines.add_section(service, "P", "01", {})
+        normal = partial(clips.checked, description=clips.Description("normal"), caller=ADMIN)
+        for take in range(6):
+            uploads.submit(service, "P", "01", uploads.Upload(BytesIO(wav(take))), normal).result(60)
+        carry_out(service, trainings.refit(service, "pump"))
+
+    monkeypatch.setattr(Attempt, "_figures", meanwhile)
+    carry_out(service, trainings.start(service, "pump", Choice("spectral"), serve=True))
+    for training in queued(service):
+        carry_out(service, training)
+    assert uploads.destination(service, "P", "01").served
