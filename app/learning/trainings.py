@@ -53,8 +53,9 @@ def promote(service: Service, model_id: int, force: bool) -> Training:
 
 
 def catch_up(db: Session, machine_type: MachineType, final: bool) -> None:
-    """A type with no model gets a quick one meanwhile, and the default at the end. What an admin trained stays."""
-    made = select(Training).filter_by(type=machine_type, kind="train", trial=False)
+    """A type with no model gets a quick one meanwhile, and the default at the end. What an admin chose stays."""
+    chosen = (Training.kind == "train") | Training.from_model_id.is_not(None)
+    made = select(Training).filter_by(type=machine_type, trial=False).where(chosen)
     last = db.scalar(made.where(Training.state.not_in(["failed", "cancelled"])).order_by(Training.id.desc()).limit(1))
     with suppress(Refusal):  # too few clips: the section goes on saying that it has no model
         if machine_type.model_id:

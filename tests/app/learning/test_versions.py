@@ -183,3 +183,12 @@ def test_a_training_does_not_undo_a_refit_that_overtook_it(service, monkeypatch)
     for training in queued(service):
         carry_out(service, training)
     assert uploads.destination(service, "P", "01").served
+
+
+def test_the_end_of_learning_leaves_the_model_that_an_admin_promoted(service):
+    with service.db.write() as db:
+        pump = db.scalar(select(MachineType))
+        trainings.finish(trainings.queue_training(db, pump, Choice("spectral"), stand_in=True), "succeeded")
+        trainings.finish(trainings.queue_promotion(db, pump.model_id), "succeeded")
+    baselines.finish(service, "P", "00")
+    assert [training.kind for training in queued(service)] == ["refit"]
