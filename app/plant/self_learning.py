@@ -86,7 +86,8 @@ def _thin(db: Session, section: Section) -> None:
             dropped = [
                 found[row].id for row in crowded(np.array([(time or EPOCH).timestamp() for _, time in found]), most)
             ]
-            db.execute(update(Clip).where(Clip.id.in_(dropped)).values(label=None, presumed=False, provisional=False))
+            routine = update(Clip).where(Clip.id.in_(dropped)).values(label=None, presumed=False, provisional=False)
+            db.execute(routine if section.keep_routine_audio else routine.values(audio=None))  # the sweep deletes it
 
 
 def crowded(times: np.ndarray, most: int) -> list[int]:

@@ -129,6 +129,7 @@ def test_a_long_period_keeps_a_bounded_baseline_and_every_clip_that_a_person_lab
     recorder = learning(server, days=7)
     section, sounds = recorder.section, cycle(wav(take, seconds=1.0) for take in range(20))
     own = section.add(wav(99, seconds=1.0))
+    server.ok("PATCH", section.path, json={"keep_routine_audio": False})
     for first in range(0, 1_000, 100):
         minutes = range(first, first + 100)
         files = [("file", next(sounds)[:-4] + bytes([minute % 100, 0, minute // 100, 0])) for minute in minutes]
@@ -139,6 +140,8 @@ def test_a_long_period_keeps_a_bounded_baseline_and_every_clip_that_a_person_lab
         server.http.post(f"/admin/trainings/{training['id']}/cancel")
     kept = [clip["id"] for clip in normals(section)]
     assert (len(kept), kept[0]) == (901, own["id"])
+    clips = server.get(f"{section.path}/clips", limit=10_000)["items"]
+    assert [clip["id"] for clip in clips if clip["has_audio"]] == kept
 
 
 def test_the_sample_stays_even_over_the_period_when_it_is_thinned_again_and_again():
