@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -167,8 +167,18 @@ def remove(service: Service, model_id: int) -> None:
             raise Conflict(
                 f"A training of {model.type.name!r} may need this version's parts. Wait for it, or cancel it."
             )
+        check_not_lent(db, Model.id == model.id)
         db.delete(model)
         strays.sweep_soon(db)
+
+
+def check_not_lent(db: Session, going: ColumnElement[bool]) -> None:
+    """Before models are deleted."""
+    lenders = set(db.scalars(select(Model.id).where(going)))
+    for model in db.scalars(select(Model).where(Model.id.in_(select(MachineType.model_id)))).all():
+        for key, (lender, name) in model.borrowed.items():
+            if lender in lenders and key in section_names(db, model.type):
+                raise Conflict(f"It still watches {name}, whose type was changed. Train {model.type.name!r} first.")
 
 
 def named_parts(db: Session) -> set[str]:

@@ -9,6 +9,7 @@ from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
+from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
 from app.errors import Conflict, Unavailable
@@ -160,5 +161,6 @@ def remove_type(service: Service, name: str) -> None:
         machine_type = lookup.machine_type(db, name)
         if db.scalar(select(exists().where(Machine.type_id == machine_type.id))):
             raise Conflict(f"There are machines of type {name!r}. Delete them first.")
+        versions.check_not_lent(db, Model.type_id == machine_type.id)
         db.delete(machine_type)
         strays.sweep_soon(db)

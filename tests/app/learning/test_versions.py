@@ -192,3 +192,15 @@ def test_the_end_of_learning_leaves_the_model_that_an_admin_promoted(service):
         trainings.finish(trainings.queue_promotion(db, pump.model_id), "succeeded")
     baselines.finish(service, "P", "00")
     assert [training.kind for training in queued(service)] == ["refit"]
+
+
+def test_a_type_stays_while_its_model_watches_a_machine_that_left_it(service):
+    fan = machines.add(service, "F", "fan").type
+    with service.db.write() as db:
+        versions.publish(db, db.get(MachineType, fan.id), versions.Fitted.of(db.scalar(select(Model))))
+    machines.change(service, "P", {"type": "fan"})
+    with pytest.raises(Refusal, match="still watches P/00"):
+        machines.remove_type(service, "pump")
+    carry_out(service, *queued(service))
+    machines.remove_type(service, "pump")
+    assert score(Service.open(service.settings), wav(100, fault=BEARING)).status == "anomalous"
