@@ -46,6 +46,13 @@ def download(service: Service, caller: Identity, clip: Clip) -> Listening:
     return listening
 
 
+def spectrogram(service: Service, caller: Identity, clip: Clip) -> display.Spectrogram:
+    """It is fine enough to be turned back into sound."""
+    with clips.heard(service, clip) as audio:
+        spans = [] if _hears_speech(service, caller) else speech.find(audio)
+        return display.spectrogram(speech.silenced(audio, spans) if spans else audio)
+
+
 def _hears_speech(service: Service, caller: Identity) -> bool:
     return caller.role == "admin" or not service.settings.silence_speech
 

@@ -7,7 +7,7 @@ from app.api.access import READ, Caller, Reader, Stethos
 from app.api.downloads import download
 from app.api.fields import LARGEST_ID, Id
 from app.api.routing import new_router
-from app.archive import clips, listening
+from app.archive import listening
 from app.db import lookup
 from app.db.tables.plant import Clip
 from models.sound import display
@@ -37,6 +37,6 @@ def get_playable(service: Stethos, db: Reader, caller: Caller, id: Id, beside: B
 
 
 @router.get("/clips/{id}/spectrogram", dependencies=READ)
-def get_spectrogram(service: Stethos, db: Reader, id: Id) -> display.Spectrogram:
-    with clips.heard(service, lookup.by_id(db, Clip, id)) as audio:
-        return display.spectrogram(audio)
+def get_spectrogram(service: Stethos, db: Reader, caller: Caller, id: Id) -> display.Spectrogram:
+    """Only an admin sees speech."""
+    return listening.spectrogram(service, caller, lookup.by_id(db, Clip, id))

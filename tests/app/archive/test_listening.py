@@ -1,3 +1,4 @@
+import base64
 import shutil
 import subprocess
 
@@ -89,3 +90,11 @@ def test_a_louder_clip_plays_louder(server):
     assert level(usual) - level(loud) == pytest.approx(12, abs=0.1)
     server.ok("DELETE", f"/clips/{usual}")
     assert level(loud, beside=quiet) - level(quiet, beside=loud) == pytest.approx(12, abs=0.1)
+
+
+def test_only_an_admin_sees_speech_in_a_spectrogram(server, viewer, talking):
+    path = f"/clips/{server.section().add(encode(talking))['id']}/spectrogram"
+    for client, shown in ((server.http, True), (viewer, False)):
+        picture = client.get(path).json()
+        cells = np.frombuffer(base64.b64decode(picture["levels"]), np.uint8).reshape(-1, picture["columns"])
+        assert (np.ptp(cells[:, picture["columns"] // 2]) > 0) == shown
