@@ -200,7 +200,7 @@ def _study(db: Session, change: Change) -> Iterator[str]:
 def _training(db: Session, change: Change) -> Iterator[str]:
     training: Training = change.row
     if change.kind == "added" and training.from_model_id and not training.study_id:
-        version = db.get_one(Model, training.from_model_id).version
+        version = db.get_one(Model, training.from_model_id).number
         yield f"Chose version {version} of {training.type.name!r} to serve."
     elif change.kind != "added" or not training.study_id:
         kind = "refit" if training.kind == "refit" else "training"
@@ -216,7 +216,7 @@ def _job(change: Change, subject: str) -> Iterator[str]:
 
 def _model(db: Session, change: Change) -> Iterator[str]:
     if change.kind == "deleted":
-        yield f"Deleted version {change.row.version} of {change.row.type.name!r}."
+        yield f"Deleted model {change.row.id}, of version {change.row.number} of {change.row.type.name!r}."
 
 
 def _machine_type(db: Session, change: Change) -> Iterator[str]:
