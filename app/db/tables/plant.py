@@ -53,7 +53,6 @@ class Section(Watched, Row):
     # Its baseline:
     baseline_since: Mapped[datetime | None]
     earlier_baseline: Mapped[dict[str, Any] | None]  # what undoing the present one brings back
-    heard_seconds: Mapped[float] = mapped_column(default=0.0)  # while it learns by itself
 
     machine: Mapped[Machine] = relationship(lazy="joined", innerjoin=True)
 
