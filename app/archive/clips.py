@@ -1,5 +1,6 @@
 """Clips: the original audio, kept once for each section, and what is known about it."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -9,6 +10,7 @@ from typing import Any, BinaryIO
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from app.db.base import now
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound
 from app.service import Service
@@ -30,6 +32,11 @@ def describe(clip: Clip, changes: dict[str, Any]) -> None:
         clip.cause = None
     if clip.label and not clip.test and (clip.defect or not clip.audio):
         raise Refusal(f"This clip cannot be learned from. {clip.defect or 'Its audio was not kept; upload it again.'}")
+
+
+def audio_key(section_id: int) -> str:
+    """A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload."""
+    return f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}"
 
 
 def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:

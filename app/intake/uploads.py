@@ -1,7 +1,6 @@
 """What every upload goes through: its section is found, it is judged in the pool, and it joins a group commit."""
 
 import io
-import secrets
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from typing import BinaryIO, Self
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from app.archive.clips import audio_key
 from app.db import lookup
-from app.db.base import now
 from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key, section_path
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
@@ -91,8 +90,7 @@ class Arrival:
 
     @classmethod
     def of(cls, section_id: int, upload: Upload, audio: Audio, keep_audio: bool = True) -> Self:
-        # A folder a day keeps folders small. Chance in the name keeps a deletion from hitting a second upload.
-        key = f"audio/{section_id}/{now().date()}/{secrets.token_hex(16)}" if keep_audio else None
+        key = audio_key(section_id) if keep_audio else None
         content: tuple[str, int] = digest(upload.file), upload.file.seek(0, io.SEEK_END)
         sound = audio.rate, audio.channels, audio.seconds, audio.defect
         return cls(section_id, upload.file, key, upload.name, *content, *sound)

@@ -3,16 +3,17 @@
 import base64
 import hmac
 import json
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any
 
 import httpx
 import truststore
 from sqlalchemy import func, select
 
+from app.db import OUTAGES
 from app.db.base import now
 from app.db.tables.notify import Delivery, Hook
 from app.service import Service
@@ -29,12 +30,16 @@ def send_due(service: Service) -> None:
     with service.db.read() as db:
         firsts = select(func.min(Delivery.id)).filter_by(state="pending").group_by(Delivery.hook_id)
         hook_ids = db.scalars(select(Delivery.hook_id).where(Delivery.id.in_(firsts), Delivery.due_at <= now())).all()
-    if hook_ids:
-        with ThreadPoolExecutor(8) as pool:  # so that one slow receiver delays no other
-            list(pool.map(partial(_drain, service), hook_ids))
+    for hook_id in hook_ids:  # each on its own, so that a slow receiver delays no other; a claim keeps them apart
+        threading.Thread(target=_drain, args=(service, hook_id), daemon=True).start()
 
 
 def _drain(service: Service, hook_id: int) -> None:
+    with suppress(*OUTAGES):  # the next look finds what is left
+        _send_in_order(service, hook_id)
+
+
+def _send_in_order(service: Service, hook_id: int) -> None:
     while True:
         with service.db.write() as db:
             delivery = db.scalar(

@@ -1,6 +1,5 @@
 """A person going through a section's labelled clips: finding the doubtful ones, and mending them."""
 
-import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -10,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from app.archive import clips
 from app.db import lookup
-from app.db.base import now
 from app.db.tables.plant import Clip, MachineType, Section
 from app.errors import Conflict, Unavailable
 from app.infra import strays
@@ -77,7 +75,7 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
         with clips.decodable(service, seen) as file:
             changes["defect"] = decode(file, target.channel).defect  # the channel may be another by now
             if moves:  # a section's audio is deleted by its folder
-                service.storage.put(copy := f"audio/{target.id}/{now().date()}/{secrets.token_hex(16)}", file)
+                service.storage.put(copy := clips.audio_key(target.id), file)
     stale = copy
     try:
         with service.db.write() as db:

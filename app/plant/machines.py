@@ -75,6 +75,7 @@ def _keep_address(db: Session, section: Section) -> None:
 def add_section(service: Service, machine_name: str, name: str, settings: dict[str, Any]) -> Section:
     with service.db.write() as db:
         _check_free_section(db, machine := lookup.machine(db, machine_name), name)
+        db.execute(delete(FormerName).filter_by(machine=machine.name, section=name))  # its recorders are this one's now
         db.add(section := Section(machine=machine, name=name, **settings))
     return section
 
