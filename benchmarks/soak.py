@@ -4,6 +4,7 @@ No answered score or its audio may be lost, no file may be left that no row name
 """
 
 import random
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from tests.fleet import Fleet
 from tests.support import KEY, Server, until
 
 PACE = 0.1  # seconds between one recorder's clips
-BLOW_EVERY = 8  # seconds
+BLOW_EVERY = 5  # seconds
 LONGEST_FREEZE = 25  # seconds
 LEASE = 10  # seconds; short, so that freezes outlast it and the sweep runs often
 
@@ -81,18 +82,21 @@ class Load:
         self._ask("DELETE", f"/clips/{clip['id']}")
 
 
-def strike(pid: int, rng: random.Random) -> str:
+def strike(pid: int, kill: bool, rng: random.Random) -> str:
     """Kill one of the API's descendants, or freeze any process for a while."""
     family = [api := psutil.Process(pid), *api.children(recursive=True)]
-    victim = rng.choice(family)
-    with suppress(psutil.NoSuchProcess):
-        if victim is not api and rng.random() < 0.5:
-            victim.kill()
-            return "kills"
-        victim.suspend()
-        time.sleep(rng.uniform(1, LONGEST_FREEZE))
-        victim.resume()
+    victim = rng.choice(family[kill:] or family)
+    if kill and victim is not api:
+        _gone_or(victim.kill)
+        return "kills"
+    _gone_or(victim.suspend)
+    threading.Timer(rng.uniform(1, LONGEST_FREEZE), _gone_or, [victim.resume]).start()
     return "freezes"
+
+
+def _gone_or(signal: Callable[[], None]) -> None:
+    with suppress(psutil.NoSuchProcess):
+        signal()
 
 
 def strays(server: Any) -> set[str]:
@@ -112,7 +116,7 @@ def check(server: Any, load: Load) -> bool:
         for id, digest in load.acknowledged.items()
     )
     missed = [id for id in scores if id <= load.polled[-1]] != load.polled[1:]
-    refits = Counter(server.ended(training)["state"] for training in load.refits)
+    refits = Counter(training["error"] or training["state"] for training in map(server.ended, load.refits))
     with suppress(AssertionError):
         until(lambda: not strays(server))
     left, whole = strays(server), server.cli("verify").returncode == 0
@@ -120,7 +124,8 @@ def check(server: Any, load: Load) -> bool:
     print(f"{len(left)} files that no row names; every named file is whole: {whole}")
     print(f"The poller missed or repeated {'some' if missed else 'none'}")
     print(f"Refits: {dict(refits)}. Answers: {dict(load.answers)}, the slowest after {load.longest:.0f} s")
-    return whole and not (lost or left or missed or load.answers[500])
+    broken = [end for end in refits if end != "succeeded" and not end.startswith("The training died")]
+    return whole and not (lost or left or missed or broken or load.answers[500])
 
 
 def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: int = 0) -> None:
@@ -139,7 +144,7 @@ def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: i
                 death = time.monotonic() + 8 * minutes if life < api_kills else end
                 while time.monotonic() < death:
                     time.sleep(BLOW_EVERY)
-                    blows[strike(server.process.pid, rng)] += 1
+                    blows[strike(server.process.pid, blows.total() % 3 == 2, rng)] += 1
                     memory = megabytes(server.process)
                     print(f"{len(load.acknowledged):,} scores; the API holds {memory:.0f} MB", flush=True)
                 server.process.kill()
