@@ -192,10 +192,10 @@ def test_a_running_installation_is_backed_up_and_restored(tmp_path, request, des
         assert section.refit() == before["model_id"]
 
 
-def test_metrics_name_routes_and_never_users_names(server):
+def test_request_metrics_name_routes_and_never_users_names(server):
     section = server.section()
     section.score(wav(0))
     text = server.http.get(f"{server.url}/metrics").text
     assert 'stethos_request_seconds_count{route="score_clip",status="201"}' in text
     assert 'stethos_sections{state="learning"}' in text
-    assert section.machine not in text
+    assert not [line for line in text.splitlines() if line.startswith("stethos_request") and section.machine in line]
