@@ -6,9 +6,9 @@ from tests.support import BEARING, until, wav
 def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(screen, server):
     section, other = server.section(), server.section()
     section.score(wav(0))
-    name = f"Kessel {section.machine}"
+    name, area = f"Kessel {section.machine}", f"Hall of {section.machine}"
     screen.open(f"machine/{section.machine}")
-    screen.fill(name=name, type=other.type, area="Boiler house")
+    screen.fill(name=name, type=other.type, area=area)
     screen.press("Save")
     screen.answer("Change the type")
     screen.is_headed(name)
@@ -21,8 +21,8 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
     assert (saved["machine_type"], saved["rpm"], len(saved["trend"])) == (other.type, 1480, 1)
 
     screen.follow("Fleet")
-    screen.page.get_by_label("Area").select_option("Boiler house")
-    expect(screen.page.locator("tbody tr")).to_contain_text(["Boiler house", name])
+    screen.page.get_by_label("Area").select_option(area)
+    expect(screen.page.locator("tbody tr")).to_contain_text([area, name])
     expect(screen.page.locator("tbody tr")).to_have_count(2)
 
     screen.open(f"section/{name}/inlet/settings")

@@ -66,13 +66,18 @@ def test_a_division_takes_settings_and_known_sections_and_is_not_to_serve(screen
         server.ok("POST", f"/machines/{section.machine}/sections", json={"name": "01"})
     screen.open(f"models/{sections[0].type}/studies")
     form = screen.page.locator("form", has_text="Start the division")
+    for box in form.locator("[name=machine_types]").all():
+        box.set_checked(box.input_value() in {section.type for section in sections})
     form.get_by_label("Judge by").select_option("target")
     form.get_by_label(f"{sections[0].machine} / 01").check()
     form.locator("summary").click()
     form.get_by_label("Seed").fill("-1")
+    screen.press("Start the division")
+    expect(form.locator("input:invalid")).to_have_value("-1")
+    form.get_by_label("Seed").fill("3")
     with screen.page.expect_request("**/admin/divisions") as request:
         screen.press("Start the division")
     sent = request.value.post_data_json
-    assert (sent["serve"], sent["settings"]) == (False, {"seed": -1})
+    assert (sent["serve"], sent["settings"]) == (False, {"seed": 3})
     assert sent["validation_sections"] == [f"{sections[0].machine}/01"]
-    expect(form.locator(".outcome")).to_contain_text("seed", ignore_case=True)
+    expect(form.locator(".outcome")).to_contain_text("clips")  # these sections have none

@@ -16,18 +16,21 @@ const usual = (schema, preset) => schema?.defaults?.[preset] ?? schema?.default;
 export function settingsText({ recipe, settings }, recipes) {
   const schemas = recipes.find((row) => row.name === recipe)?.settings ?? {};
   const changed = Object.entries(settings).filter(([name, value]) => shown(value) !== shown(usual(schemas[name], settings.preset)));
-  return changed.map(([name, value]) => `${title(name, schemas[name])}: ${shown(value)}`).join("; ");
+  return changed.map(([name, value]) => `${title(name, schemas[name])}: ${typeof value === "string" ? `“${value}”` : shown(value)}`).join("; ");
 }
 
 function input(schema) {
-  const { type, enum: options, items } = kindOf(schema);
+  const { type, enum: options, items, minimum, maximum, exclusiveMinimum, exclusiveMaximum } = kindOf(schema);
   const choices = options ?? (type === "boolean" && [true, false]);
   if (choices) {
     const node = select({}, [["", ""], ...choices.map((value, index) => [index, shown(value).replaceAll("_", " ")])]);
     return { node, read: () => choices[node.value], hint: (text) => (node.options[0].text = text.replaceAll("_", " ")) };
   }
   const numeric = (kind) => kind === "integer" || kind === "number";
-  const node = h("input", numeric(type) ? { type: "number", step: type === "integer" ? 1 : "any" } : { autocomplete: "off" });
+  const limits = { min: minimum ?? exclusiveMinimum, max: maximum ?? exclusiveMaximum };
+  const node = h("input", numeric(type) ? { type: "number", step: type === "integer" ? 1 : "any", ...limits } : { autocomplete: "off" });
+  node.addEventListener("input", () => node.setCustomValidity([exclusiveMinimum, exclusiveMaximum].includes(node.valueAsNumber) ? `It cannot be exactly ${node.value}.` : ""));
+  node.addEventListener("invalid", () => (node.closest("details").open = true));
   function read() {
     if (type !== "array") return numeric(type) ? Number(node.value) : node.value.trim();
     return node.value.split(",").map((part) => part.trim()).filter(Boolean).map((part) => (numeric(items?.type) ? Number(part) : part));
