@@ -52,7 +52,7 @@ class Choice:
         except ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
             raise Refusal(
-                f"Wrong setting for {self.name}: {faults}. Its settings are {', '.join(kind.model_fields)}."
+                f"Wrong setting for {self.name}: {faults}. Its settings are `{'`, `'.join(kind.model_fields)}`."
             ) from None
 
 
