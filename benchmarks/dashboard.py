@@ -25,7 +25,8 @@ def poll(client: Client, machine: str) -> Callable[[], None]:
     return ask
 
 
-def draw(client: Client, machine: str) -> None:
+def draw(client: Client, pages: dict[str, tuple[str, str]]) -> None:
+    """Each row's address, and what shows that its page is drawn."""
     if not (chromium := shutil.which("chromium")):
         row("The dashboard's pages", "Not measured: it needs Chromium")
         return
@@ -33,10 +34,7 @@ def draw(client: Client, machine: str) -> None:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(client.link())
         page.locator("tbody tr").first.wait_for()
-        for name, address, selector in (
-            ("The fleet page, drawn", "/#/", "tbody tr"),
-            ("A year of one section, drawn", f"/#/section/{machine}/00?range=Year", "canvas"),
-        ):
+        for name, (address, selector) in pages.items():
             row(name, f"{seconds(partial(_load, page, client.url + address, selector), 5):.2f} s")
 
 

@@ -71,19 +71,25 @@ def large_fleet(folder: Path, large: Path, fresh: list[bytes]) -> None:
     with serving(large, "api") as (client, _), serving(young, "api") as (without, _):
         times = in_turns(dashboard.poll(client, "M"), dashboard.poll(without, "M"), times=5)
         _against_small("The dashboard's poll with those scores", *times)
-        dashboard.draw(client, "M")
+        pages = {
+            "The fleet page, drawn": ("/#/", "tbody tr"),
+            "A year of one section, drawn": ("/#/section/M/00?range=Year", "canvas"),
+        }
+        dashboard.draw(client, pages)
 
 
 def _multiply(service: Service) -> None:
     """More sections like the first. Each has a fit of the same size in a file of its own, so none is shared."""
     manifest = serving_model(service).manifest
-    entry, keys = manifest.sections["M/00"], {"1.1"}
+    entry, keys = manifest.sections["M/00"], {"1.1": "M/00"}
     fit = service.parts.fit(entry.fits[length := max(entry.fits)])
     for number in range(1, SECTIONS):
         machines.add(service, name := f"M-{number}", "pump")
         section = machines.add_section(service, name, "00", {})
-        own = service.parts.put(replace(fit, centre=fit.centre + number * 1e-5).to_bytes())
+        own = service.parts.put(
+            replace(fit, references=replace(fit.references, centre=fit.references.centre + number * 1e-5)).to_bytes()
+        )
         manifest.sections[section.path] = entry.model_copy(update={"fits": {length: own}})
-        keys.add(section.key)
+        keys[section.key] = section.path
     with service.db.write() as db:
-        versions.publish(service, db, lookup.machine_type(db, "pump"), manifest, keys)
+        versions.publish(db, lookup.machine_type(db, "pump"), versions.Fitted(manifest, keys))

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks import networks, peer, scale
+from benchmarks import networks, peer, scale, watching
 from benchmarks.load import loads
 from benchmarks.service import STETHOS, distinct, embedded, megabytes, serving, serving_model, simulated, teach, trained
 from benchmarks.timing import in_turns, row, seconds
@@ -93,6 +93,8 @@ def main(
         scale.many_normals(folder, normals, fresh)
         scale.large_fleet(folder, Path(name, "large"), fresh)
         footprint(folder, fresh[0])
+        watching.alarm_and_backlog(Path(name, "watching"), normals, fresh)
+        watching.learning(Path(name, "learning"), normals, fresh)
 
 
 if __name__ == "__main__":
