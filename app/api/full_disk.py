@@ -1,7 +1,9 @@
 """On a full disk people must still be able to sign in, delete things and set a retention."""
 
+from contextlib import AsyncExitStack
+
 from fastapi.concurrency import contextmanager_in_threadpool
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.db.ballast import Ballast
 
@@ -17,5 +19,11 @@ class RoomToDelete:
         is_upload = method == "POST" and scope["path"].endswith(_UPLOADS)
         if method in ("GET", "HEAD") or is_upload or not self._ballast.is_needed():
             return await self._app(scope, receive, send)
-        async with contextmanager_in_threadpool(self._ballast.lent()):
-            return await self._app(scope, receive, send)
+        async with AsyncExitStack() as loan:
+
+            async def answer(message: Message) -> None:
+                await loan.aclose()  # the work is done, and a slow client must not keep the room open
+                await send(message)
+
+            await loan.enter_async_context(contextmanager_in_threadpool(self._ballast.lent()))
+            return await self._app(scope, receive, answer)
