@@ -135,7 +135,7 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
         means[:, index], centres[:, index], spreads[:, index] = found
 
     scores = np.where((weights[held.domains] > 0) | (guards > 0), held.scores, 0)
-    members, groups = held.members(np.isfinite(scores).all(axis=1))
+    members, groups = held.members(np.isfinite(scores.sum(axis=1)))
     known = np.any(members, axis=0)
     scores, domains = scores[known], held.domains[known]
     # With few clips the spreads are guesses, and the highest of several guesses is mostly the worst one.

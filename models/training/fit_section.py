@@ -106,9 +106,9 @@ class SectionFitter:
         outliers = screened(usable.running, embeddings, views, lengths[-1])
         baseline = self._baseline([r for r in usable.running if r.digest not in outliers.suspects], embeddings)
 
-        fits, faults = {}, Faults({}, False)
+        fits, faults, scaling = {}, Faults({}, False), type(self.recipe).scaling
         for length in lengths:  # a fault is reported as the longest length that it fills hears it
-            fitter = WindowFitter(baseline, embeddings.table(baseline.recordings, length), views, self.recipe.scaling)
+            fitter = WindowFitter(baseline, embeddings.table(baseline.recordings, length), views, scaling)
             fit, found = fitter(embeddings.table(labelled("anomaly", heard), length))
             fits[length] = self.parts.put(fit.to_bytes())
             faults = Faults(faults.scores | found.scores, found.weighed) if found else faults
@@ -179,7 +179,7 @@ def _oddest(fit: Fit, recurring: list[str]) -> dict[str, float]:
 
 def _reached(values: list[tuple[float, int]]) -> float:
     """The highest that most clips reach, from each one's value and pieces. A few odd clips deafen no section."""
-    ordered = np.sort(np.repeat(*zip(*values, strict=True)))[::-1]
+    ordered = sorted((value for value, pieces in values for _ in range(pieces)), reverse=True)
     return float(ordered[min(len(ordered), max(FEWEST_CLIPS, len(ordered) // 2 + 1)) - 1])
 
 

@@ -33,7 +33,7 @@ def _regularity(rises: np.ndarray) -> np.ndarray:
     envelopes -= envelopes.mean(axis=1, keepdims=True)
     size = min(_STRETCH, frames)
     starts = np.linspace(0, frames - size, round(frames / size)).astype(int)
-    spectra = sum((magnitudes(envelopes[:, start : start + size]) ** 2 for start in starts), np.float32(1e-6))
+    spectra = np.sum([magnitudes(envelopes[:, start : start + size]) ** 2 for start in starts], axis=0) + 1e-6
     spectra = spectra[:, int(_SLOWEST * size / SHORT.frames_per_second) :]
     spectra /= np.maximum(scipy.ndimage.uniform_filter1d(spectra, _AROUND), 1e-6)
     lines = spectra.reshape(bands // 2, 2, -1).mean(axis=1)

@@ -207,3 +207,9 @@ def test_ten_faulty_seconds_in_ten_minutes_are_found_and_only_their_piece_scores
     verdict = judged(model(seconds=10.0), samples)
     assert verdict.status == "anomalous"
     assert np.flatnonzero(np.array(verdict.pieces) > 1).tolist() == [10]
+
+
+@pytest.mark.parametrize("seconds", [0, 0.05, 0.3, 0.7, 2.0])
+def test_a_score_is_finite_for_any_audio(seconds):
+    for samples in (np.zeros(int(seconds * 48_000)), PUMP.record(100, 2.0, 48_000)[: int(seconds * 48_000)]):
+        assert np.isfinite(model().score("P/00", heard(encode(samples, 48_000))).score)
