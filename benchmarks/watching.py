@@ -53,7 +53,7 @@ def alarm_and_backlog(folder: Path, normals: list[bytes], fresh: list[bytes]) ->
         usual = seconds(lambda: client.get(f"/scores/{next(ids)}/diagnosis"), 15)
         row("A clip's diagnosis", f"{usual:.2f} s; a section's first {first:.2f} s")
         dashboard.draw(
-            client, {"An alarm's page, drawn": (f"/#/alarm/{client.get('/alarms')['items'][0]['id']}", "canvas")}
+            client, {"An alarm's page, drawn": (f"/#/alarms/{client.get('/alarms')['items'][0]['id']}", "canvas")}
         )
 
         clips, times = distinct(fresh), _minutes(BACKLOG)
