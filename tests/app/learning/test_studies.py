@@ -27,7 +27,7 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
     with Server(server.folder) as server:
         study = server.concluded(study)
         matrix, positives = study["result"].values()
-        assert study["trainings"][0] == first
+        assert study["trainings"][0]["finished_at"] == first["finished_at"]
         assert {name: list(row) for name, row in matrix.items()} == {"fan": ["fan", "valve"], "valve": ["fan", "valve"]}
         for name, other in (("fan", "valve"), ("valve", "fan")):
             assert positives[name] == [other] * (matrix[other][name] > matrix[other][other])

@@ -157,7 +157,7 @@ def test_a_domains_figure_takes_only_that_domains_faults():
         machine = Machine("rotating", 1, 1.0 if domain == "source" else 1.2)
         return [recording(wav(take, machine, fault=fault), domain=domain, label=label) for take in takes]
 
-    job = Job("pump", clips(range(8), "source", "normal") + clips(range(8), "target", "normal"), Parts({}))
+    job = Job("pump", clips(range(8), "source", "normal") + clips(range(8, 16), "target", "normal"), Parts({}))
     manifest = train(job, Choice("spectral"))
     faults = clips([20, 21], "source", "anomaly", BEARING) + clips([22, 23, 24], "target", "anomaly")
     source, official = (measure(job, manifest, ["pump"], faults, basis)["pump"] for basis in ("source", "official"))
