@@ -91,7 +91,8 @@ def learning(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
             paths = list(pool.map(learn, range(SECTIONS)))
         while busy():
             time.sleep(1)
-        clips, began, waits = distinct(fresh), time.perf_counter(), []
+        clips, began = distinct(fresh), time.perf_counter()
+        waits: list[float] = []
         for path in paths:
             _send(client, path, clips, [start + 1.01 * _WEEK])
         post = Poster(client.url, KEY, clips)

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
@@ -89,7 +90,7 @@ class Attempt:
                 if extractor := Manifest.load(document).extractor:
                     job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
 
-    def _figures(self, training: Training, job: Job, manifest: Manifest) -> dict[str, float] | None:
+    def _figures(self, training: Training, job: Job, manifest: Manifest) -> dict[str, Any] | None:
         if not training.trial or not training.study_id:
             return None
         with self.service.db.read() as db:

@@ -22,15 +22,20 @@ _STALLED = 2.0  # seconds; an outage that shows only after so long is a time-out
 Result = TypeVar("Result", covariant=True)
 
 
-class Entry(Protocol[Result]):
-    """A judged upload, as plain data."""
-
+class Stored(Protocol):
     @property
     def file(self) -> BinaryIO: ...
 
     @property
     def key(self) -> str | None:
         """Where the file goes, if anywhere."""
+
+
+class Entry(Protocol[Result]):
+    """A judged upload, as plain data."""
+
+    @property
+    def arrival(self) -> Stored: ...
 
     def write(self, db: Session) -> tuple[Result, bool]:
         """Add its rows. Also says whether one of them names the key."""
@@ -54,8 +59,8 @@ class GroupCommit:
             return
         try:
             entry = judge()
-            if entry.key and _is_large(entry):  # here, where it holds up no group
-                self._storage.put(entry.key, entry.file)
+            if entry.arrival.key and _is_large(entry):  # here, where it holds up no group
+                self._storage.put(entry.arrival.key, entry.arrival.file)
         except BaseException as error:
             outcome.set_exception(error)
             return
@@ -99,13 +104,17 @@ class GroupCommit:
             (outcome.set_exception if isinstance(result, BaseException) else outcome.set_result)(result)
 
     def _store(self, group: _Group) -> _Outcomes:
-        failures = self._storage.add({e.key: e.file for e in group.values() if e.key and not _is_large(e)})
-        failed = {outcome: failures[entry.key] for outcome, entry in group.items() if entry.key in failures}
+        failures = self._storage.add(
+            {e.arrival.key: e.arrival.file for e in group.values() if e.arrival.key and not _is_large(e)}
+        )
+        failed = {
+            outcome: failures[entry.arrival.key] for outcome, entry in group.items() if entry.arrival.key in failures
+        }
         stored = {outcome: entry for outcome, entry in group.items() if outcome not in failed}
         return (self._commit(stored) if stored else {}) | failed
 
     def _commit(self, group: _Group) -> _Outcomes:
-        keys = [entry.key for entry in group.values() if entry.key]
+        keys = [entry.arrival.key for entry in group.values() if entry.arrival.key]
         try:
             with self._db.write() as db:
                 strays.refuse_swept(db, keys)
@@ -116,11 +125,13 @@ class GroupCommit:
             if len(group) > 1:  # to find the one at fault
                 return {outcome: self._commit({outcome: entry})[outcome] for outcome, entry in group.items()}
             written = dict.fromkeys(group, (error, False))
-        if unnamed := [key for outcome, (_, named) in written.items() if not named and (key := group[outcome].key)]:
+        if unnamed := [
+            key for outcome, (_, named) in written.items() if not named and (key := group[outcome].arrival.key)
+        ]:
             with suppress(Unavailable, FileNotFoundError):  # the sweep finds what is left
                 self._storage.delete(*unnamed)
         return {outcome: result for outcome, (result, _) in written.items()}
 
 
 def _is_large(entry: Entry[Any]) -> bool:
-    return entry.file.seek(0, SEEK_END) > IN_MEMORY
+    return entry.arrival.file.seek(0, SEEK_END) > IN_MEMORY

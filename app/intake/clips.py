@@ -53,14 +53,6 @@ class LabelledUpload:
     warning: str | None
     caller: Identity
 
-    @property
-    def file(self) -> BinaryIO:
-        return self.arrival.file
-
-    @property
-    def key(self) -> str | None:
-        return self.arrival.key
-
     def write(self, db: Session) -> tuple[Added, bool]:
         """Sending a clip again undoes nobody's decision."""
         clip, description = self.arrival.clip(db), self.description
@@ -92,7 +84,7 @@ class LabelledUpload:
             deed = Deed(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
             audit.note(db, self.caller, "add_clip", deed)
         warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
-        return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.key
+        return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.arrival.key
 
 
 def checked(

@@ -41,19 +41,11 @@ class JudgedUpload:
     verdict: Verdict
     model_id: int | None
 
-    @property
-    def file(self) -> BinaryIO:
-        return self.arrival.file
-
-    @property
-    def key(self) -> str | None:
-        return self.arrival.key
-
     def write(self, db: Session) -> tuple[Score, bool]:
         """Keep the verdict, and add it to the section's evidence."""
         clip, told, verdict = self.arrival.clip(db), self.told, self.verdict
         if earlier := _retried(db, clip, told.idempotency_key):
-            return earlier, clip in db and clip.audio == self.key
+            return earlier, clip in db and clip.audio == self.arrival.key
         recorded_at = told.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
         if not clip.id:
             clip.recorded_at, clip.rpm = recorded_at, told.rpm
@@ -77,7 +69,7 @@ class JudgedUpload:
         )
         db.add(score)
         watch.observe(db, score, told.running)
-        return score, clip.audio == self.key
+        return score, clip.audio == self.arrival.key
 
 
 def judged(service: Service, section: Destination, upload: Upload, told: Circumstances) -> JudgedUpload:

@@ -91,9 +91,19 @@ class Arrival:
     @classmethod
     def of(cls, section_id: int, upload: Upload, audio: Audio, keep_audio: bool = True) -> Self:
         key = audio_key(section_id) if keep_audio else None
-        content: tuple[str, int] = digest(upload.file), upload.file.seek(0, io.SEEK_END)
-        sound = audio.rate, audio.channels, audio.seconds, audio.defect
-        return cls(section_id, upload.file, key, upload.name, *content, *sound)
+        content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
+        return cls(
+            section_id,
+            upload.file,
+            key,
+            upload.name,
+            content,
+            size,
+            audio.rate,
+            audio.channels,
+            audio.seconds,
+            audio.defect,
+        )
 
     def clip(self, db: Session) -> Clip:
         """The section's clip with this content, or a new one for the caller to add.

@@ -131,7 +131,9 @@ def _decoded(file: BinaryIO, rate: int, channels: int, frames: int) -> Iterator[
                     frames -= block.samples
                     if frames < 0 or (block.rate, block.layout.nb_channels) != (rate, channels):
                         raise _not_audio("its sound is not as its header says")
-                    yield np.frombuffer(block.planes[0], np.float32, block.samples * channels).reshape(-1, channels)
+                    yield np.frombuffer(memoryview(block.planes[0]), np.float32, block.samples * channels).reshape(
+                        -1, channels
+                    )
     except (av.FFmpegError, IndexError, ValueError):
         raise _not_audio("its sound track is damaged, or of an unknown kind") from None
 

@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
-
 from models.audio import encode
 from models.simulator import Fault, Machine
 

@@ -25,6 +25,10 @@ class Adding:
     named: bool = True
     file: BytesIO = field(default_factory=lambda: BytesIO(b"sound"))
 
+    @property
+    def arrival(self):
+        return self
+
     def write(self, db):
         if isinstance(self.name, Exception):
             raise self.name
