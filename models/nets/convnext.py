@@ -25,9 +25,11 @@ class Trunk(nn.Module):
         self.dims = self.body.num_features * (SPECTROGRAM.bins // _STRIDE if recipe.keep_frequency else 1)
         # A layer norm follows the stem. With no bias before it, it would divide each patch's level away.
         stem = self.body.stem[0]
+        assert isinstance(stem, nn.Conv2d)
+        assert stem.bias is not None
         with torch.no_grad():
             stem.bias.normal_(std=0.2)
-            stem.weight += 0.03 * torch.randn(recipe.width, 1, 1, 1)
+            stem.weight.add_(0.03 * torch.randn(recipe.width, 1, 1, 1))
 
     def forward(self, levels: Tensor) -> Tensor:
         maps = self.body.forward_features(self.standardise(levels).transpose(1, 2)[:, None])  # (segments, dims, 32, 1)

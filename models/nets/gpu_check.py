@@ -120,7 +120,7 @@ def check(choice: Choice, clips: list[Recording], parts: Parts, size: Size) -> l
         f"{ours / plain:.1f}x",
         f"{losses[0]:.3g} to {losses[-1]:.3g}",
         f"{entry.export_error:.0e}",
-        f"{1_000 * np.median(seconds):.1f} ms, {extractor.session.provider.removesuffix('ExecutionProvider')}",
+        f"{1_000 * np.median(seconds):.1f} ms, {parts.providers()[0].removesuffix('ExecutionProvider')}",
     ]
 
 

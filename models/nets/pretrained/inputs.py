@@ -70,7 +70,8 @@ class Ast(nn.Module):
         framing = np.diag(np.hanning(frame)) @ emphasis @ (np.eye(frame) - 1 / frame)
         filters = kaldi.get_mel_banks(features.num_mel_bins, fft, rate, 20, 0, 100, -500, 1)[0]
         self.mel = _Mel(framing, fft, hop, pad(filters, (0, 1)).numpy().T)
-        self.mean, self.spread = (features.mean, 2 * features.std) if features.do_normalize else (0.0, 1.0)
+        self.mean: float = features.mean if features.do_normalize else 0.0
+        self.spread: float = 2 * features.std if features.do_normalize else 1.0
 
         rows, columns = body.embeddings.get_shape(config)
         self.frames = features.max_length = config.max_length = min(config.max_length, (length - frame) // hop + 1)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from models.baseline.calibration import by_range
+from models.baseline.calibration import Scaling, by_range
 from models.detectors import DETECTORS, Lof
 from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe, need_sections
 from models.recipes.papers import Pool, Scorer, pooled_view
@@ -28,7 +28,7 @@ class Convnext(PublishedRecipe):
     """Gou et al.'s system: a ConvNeXt tells sections apart, and each domain has its own last layer and LOF."""
 
     network = "convnext"
-    scaling = staticmethod(by_range)
+    scaling: ClassVar[Scaling] = staticmethod(by_range)
     reduced: ClassVar[dict[str, Any]] = {
         "width": 16,
         "depths": (1, 1, 2, 1),
