@@ -139,8 +139,8 @@ def _note_decisions(db: Session, section: Section) -> None:
 
 
 def baseline_began(db: Session, section: Section, at: datetime | None = None) -> None:
-    """No score up to `at`, by default the latest one, says anything of the machine as it is now."""
-    if at := at or section.counted_to:
+    """No score up to `at` says anything of the machine as it is now, nor does any that the old model has given."""
+    if at := max(filter(None, (at, section.counted_to)), default=None):
         decide(db, section, "baseline", at)
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from app.db.base import now
 from app.monitoring import alarms, evidence, watch
 from app.monitoring.evidence import Observation
+from tests.recorder import START
 
 OK, BAD = 0.0, 3.0
 DAY, WEEK = 1_440, 10_080
@@ -111,6 +112,12 @@ def test_a_new_baseline_ends_a_fault_and_undoing_it_brings_the_alarm_back(bench)
     bench.resolve("fault")
     watch.baseline_began(bench.db, bench.section)
     assert bench.send([OK]) == ["healthy"]
+
+
+def test_a_baseline_that_is_dated_back_ends_what_the_old_model_heard_since(bench):
+    bench.send([BAD] * 10 + ["off"] * 5 + [BAD] * 20)  # repaired, it sounds different
+    watch.baseline_began(bench.db, bench.section, START + timedelta(minutes=12))
+    assert (bench.state, bench.alarms) == ("waiting", [(0, 5, 34)])
 
 
 def test_an_alarm_closed_with_no_verdict_is_not_healthy_while_it_sounds_wrong(bench):
