@@ -31,7 +31,7 @@ def copy(reader: Connection, writer: Connection, progress: Progress) -> None:
     for table, share in progress.each(_tables()):
         share(0, f"copying {table.name}")
         _copy_rows(table, reader, writer)
-        _continue_ids(writer, table.name, _last_id(reader, table.name))
+        _continue_ids(writer, table.name, last_id(reader, table.name))
     # The copy is another installation, with storage of its own.
     writer.execute(
         update(Site).values(created_at=installed_at, audio_due_at=None, models_due_at=None, storage_fault=None)
@@ -51,7 +51,7 @@ def _copy_rows(table: Table, reader: Connection, writer: Connection) -> None:
         writer.exec_driver_sql(f'INSERT INTO "{table.name}" ({names}) VALUES ({marks})', [tuple(row) for row in page])
 
 
-def _last_id(connection: Connection, table: str) -> int:
+def last_id(connection: Connection, table: str) -> int:
     """The last id that was given out. It may be of a deleted row, which others still name."""
     if connection.dialect.name == "sqlite":
         return connection.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :table"), {"table": table}) or 0

@@ -87,6 +87,21 @@ def test_a_wrong_database_deletes_nothing(install, swept, tmp_path):
     assert right.db.row(select(Site.storage_fault))[0] is None
 
 
+def test_an_older_copy_of_the_database_deletes_nothing(install, swept, tmp_path):
+    right = install()
+    right.clip()
+    copy = install("copy", storage_url=(tmp_path / "data" / "storage").as_uri())
+    with right.db.engine.connect() as source, copy.db.engine.connect() as target:
+        source.connection.driver_connection.backup(target.connection.driver_connection)
+    right.clip()
+    right.put(f"checkpoints/{training(right)}/stage")
+    files = swept(right)
+    assert swept(copy) == files
+    files |= {copy.clip().audio for _ in range(3)}  # it is no longer behind
+    assert swept(copy) == swept(right) == files
+    assert "Another database" in right.db.row(select(Site.storage_fault))[0]
+
+
 def test_retention_finds_a_clip_that_lost_its_label_after_it_was_passed(plant):
     old = {"created_at": now() - timedelta(days=3)}
     labelled, test = plant.clip(label="normal", **old), plant.clip(test=True, **old)
