@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, null, select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -121,8 +121,9 @@ def remove_section(service: Service, machine_name: str, name: str) -> None:
     _empty(service, id)
     with service.db.write() as db:
         watch.section_deleted(db, section := lookup.by_id(db, Section, id))
+        audio = db.scalars(select(Clip.audio).filter_by(section_id=id)).all()
         db.delete(section)
-    _delete_audio(service, [id])
+    _delete_audio(service, audio)
 
 
 def remove(service: Service, name: str) -> None:
@@ -135,25 +136,28 @@ def remove(service: Service, name: str) -> None:
         section_ids = db.scalars(own).all()
         for section_id in section_ids:
             watch.section_deleted(db, db.get_one(Section, section_id))
+        audio = db.scalars(select(Clip.audio).where(Clip.section_id.in_(own))).all()
         db.delete(lookup.by_id(db, Machine, id))
-    _delete_audio(service, section_ids)
+    _delete_audio(service, audio)
 
 
-def _delete_audio(service: Service, section_ids: Sequence[int]) -> None:
+def _delete_audio(service: Service, keys: Sequence[str | None]) -> None:
+    """By name: another database with the same storage may have a section of the same id, and so the same folder."""
     with suppress(Unavailable):  # what is left, no row names, so it is swept up later
-        for section_id in section_ids:
-            service.storage.delete_all(f"audio/{section_id}")
+        service.storage.delete(*filter(None, keys))
 
 
 def _empty(service: Service, section_id: int) -> None:
     """A long history goes bit by bit, so that other uploads get their turns. The last bit goes with the section."""
-    for table in (Score, Clip):
+    for table, audio in ((Score, null()), (Clip, Clip.audio)):
         its = select(table.id).filter_by(section_id=section_id)
         while True:
             with service.db.write() as db:
                 if not db.scalar(its.offset(_AT_ONCE).limit(1)):
                     break
-                db.connection().execute(delete(table).where(table.id.in_(its.limit(_AT_ONCE))))
+                some = delete(table).where(table.id.in_(its.limit(_AT_ONCE)))
+                keys = db.connection().scalars(some.returning(audio)).all()
+            _delete_audio(service, keys)
             time.sleep(_PAUSE)
 
 

@@ -13,6 +13,7 @@ from app.db.tables.learning import Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
 from app.infra.strays import refuse_swept
+from app.plant import machines
 from worker.leases import Lease
 
 PART = f"models/{'a' * 64}"
@@ -100,6 +101,16 @@ def test_an_older_copy_of_the_database_deletes_nothing(install, swept, tmp_path)
     files |= {copy.clip().audio for _ in range(3)}  # it is no longer behind
     assert swept(copy) == swept(right) == files
     assert "Another database" in right.db.row(select(Site.storage_fault))[0]
+
+
+def test_a_wrong_database_deletes_only_its_own_audio_with_a_machine(install, tmp_path, monkeypatch):
+    monkeypatch.setattr(machines, "_AT_ONCE", 2)
+    theirs = install().clip().audio
+    wrong = install("other", storage_url=(tmp_path / "data" / "storage").as_uri())
+    for _ in range(5):
+        wrong.clip()
+    machines.remove(wrong.service, "P-101")
+    assert wrong.keys() == {theirs}
 
 
 def test_retention_finds_a_clip_that_lost_its_label_after_it_was_passed(plant):
