@@ -147,7 +147,8 @@ class Spool:
         return clips
 
     def _trim(self) -> None:
-        while len(self._clips) > 1 + (self._taken in self._clips):
+        """A clip for each section always fits: they may end together, before the sender has had its turn."""
+        while len(self._clips) > len(self._folders) + (self._taken in self._clips):
             growing, disk = sum(self._growing.values()), shutil.disk_usage(self.root)
             if self._bytes + growing > self.limit:
                 why = f"The spool is full ({self.limit / 1e6:,g} MB), and this was its oldest clip."

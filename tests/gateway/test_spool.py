@@ -94,6 +94,17 @@ def test_a_days_clips_wait_in_order_and_a_full_spool_names_the_oldest_as_it_drop
     assert "P/00 2026-09-21T14:15:20Z: dropped (2 so far). The spool is full" in capsys.readouterr().err
 
 
+def test_a_disk_that_is_nearly_full_leaves_each_section_its_latest_clip_to_send(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=16e9, free=4e8))
+    places = [("P", str(channel)) for channel in range(4)]
+    spool = Spool(tmp_path, places, 1e9, clock.Clock())
+    for began in (0, 60):
+        for place in places:  # the channels of one card end together
+            (draft := spool.draft(place)).write_bytes(b"sound")
+            spool.add(draft, place, began)
+        assert [(clip.place, clip.uptime) for clip in spool.waiting()] == [(place, began) for place in places]
+
+
 def test_a_source_whose_clock_runs_fast_is_not_dated_in_the_future(computer, tmp_path):
     cutter = Cutter(plan.Section(*PLACE, seconds=1, every=60), spool := started(tmp_path))
     for _ in range(1_800):
