@@ -23,6 +23,7 @@ _NAMED = (
     re.compile(rf"{_DAY}\D.*?(?<!\d)(\d\d):(\d\d):(\d\d){_ZONE}"),  # words between the day and the time
     re.compile(rf"{_DAY}\D+(\d\d)[-_.](\d\d)[-_.](\d\d){_ZONE}"),
 )
+_HALF_OF_DAY = re.compile(r"[-_\s]?([AP])M(?![^\W_]|-\d)")  # but PM2 and PM-2 are machines
 _UNIX = re.compile(r"(?<![^\W_])((?:1[3-9]|2\d)\d{8})(?:\d{3})?(?![^\W_])")  # seconds or milliseconds, since 2011
 _AUDIOMOTH = re.compile(rb"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4}) (?:\(UTC([-+][\d:]+)?\) )?(?:by Audio|during)")
 _METADATA_BYTES = 1 << 16
@@ -52,7 +53,10 @@ def _in_name(name: str) -> datetime | None:
     for found in filter(None, (pattern.search(name) for pattern in _NAMED)):
         with suppress(ValueError):
             zone = zone_named(found[7]) if found[7] else UTC if found[8] else None
-            return datetime(*map(int, found.groups()[:6]), tzinfo=zone)  # type: ignore[misc,arg-type]
+            time = datetime(*map(int, found.groups()[:6]), tzinfo=zone)  # type: ignore[misc,arg-type]
+            if time.hour <= 12 and (half := _HALF_OF_DAY.match(name, found.end())):
+                return time.replace(hour=time.hour % 12 + 12 * (half[1] == "P"))
+            return time
     return datetime.fromtimestamp(int(unix[1]), UTC) if (unix := _UNIX.search(name)) else None
 
 
@@ -118,7 +122,7 @@ def _placed(time: datetime, zone: tzinfo | None, path: Path) -> datetime:
 def _after_the_change(folder: Path, day: int, zone: tzinfo | None, _version: float) -> set[Path]:
     """The files that follow the one step back in time, in the order of their names or else of their writing."""
     times = {path: time for path in folder.iterdir() if (time := _in_name(path.stem)) and time.toordinal() == day}
-    repeated = sorted(path for path, time in times.items() if len(set(_readings(time, zone))) == 2)
+    repeated = sorted(path for path, time in times.items() if not time.tzinfo and len(set(_readings(time, zone))) == 2)
     for order in (repeated, sorted(repeated, key=lambda path: path.stat().st_mtime)):
         steps = [place for place in range(1, len(order)) if times[order[place]] <= times[order[place - 1]]]
         if len(steps) == 1:

@@ -26,6 +26,9 @@ NAMES = {
     "2026-03-04-pump-14:34:58": "03-04 13:34:58",
     "2026-03-04-P101-14:34:58": "03-04 13:34:58",
     "Recording 2026-07-04 at 14.34.58": "07-04 12:34:58",
+    "Recording 2026-07-04 at 02.34.58 PM": "07-04 12:34:58",
+    "2026-07-04_12-34-58_AM": "07-03 22:34:58",
+    "2026-07-04_02-34-58_PM2": "07-04 00:34:58",
     "pump_1772353800": "03-01 08:30:00",
     "1772353800123": "03-01 08:30:00",
     "ab1772353800cd": None,
@@ -62,6 +65,11 @@ def time_of(path, data=b"", zone=BERLIN):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_name_gives_its_time(tmp_path, name):
     assert time_of(tmp_path / f"{name}.wav") == NAMES[name]
+
+
+def test_a_neighbour_with_a_zone_does_not_disturb_the_hour_that_repeats(tmp_path):
+    (tmp_path / "20261025T021000Z.wav").touch()
+    assert time_of(tmp_path / "2026-10-25_02-30-00.wav") == "10-25 00:30:00"
 
 
 FILES = {
