@@ -175,7 +175,9 @@ class Watcher:
                 self.ledger.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
                 say(f"{file.path}: {described(answer)}")
                 if self.delete and not answer["audio_kept"]:
-                    complain(f"{file.path}: not deleted, since the server had no room for it.")
+                    complain(
+                        f"{file.path}: not deleted, since the server has no room for it or keeps no routine audio."
+                    )
             except Hopeless as refusal:
                 complain(f"{file.path}: {refusal}")
         self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
