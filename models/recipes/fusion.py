@@ -6,7 +6,7 @@ from pydantic import Field
 from models.baseline.calibration import ENOUGH_GROUPS
 from models.baseline.near_copies import grouped, held_back
 from models.detectors import DETECTORS, DetectorName
-from models.detectors.direct import Direct
+from models.detectors.excess import Excess
 from models.recipes.base import (
     BatchSize,
     Epochs,
@@ -92,5 +92,5 @@ class Fusion(NetworkRecipe):
         weight, detector = Weight(self.network_weight, ENOUGH_GROUPS), DETECTORS[self.detector]()
         views.append(View("network", lambda window: heard(window)[:, :DIMS], detector, weight, Learned(), slips=True))
         if isinstance(intake := extractor.entry.intake, NetworkInput) and SHORT in intake.frontends:
-            views.append(View("knocks", lambda window: heard(window)[:, DIMS:], Direct(spread=0.4), weight, Learned()))
+            views.append(View("knocks", lambda window: heard(window)[:, DIMS:], Excess(), weight, Learned()))
         return views

@@ -153,10 +153,10 @@ class SectionFitter:
         return None
 
     def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
-        grouping = grouped(normals, embeddings.halves)
+        groups = grouped(normals).groups  # as when clips were held back, before any had been heard
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
-        seen = grouping.groups[[recording.digest in trained_on for recording in normals]]
-        return Baseline(normals, grouping, ~np.isin(grouping.groups, seen))
+        seen = groups[[recording.digest in trained_on for recording in normals]]
+        return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen))
 
     def _on_faults(self, entry: SectionEntry, channels: list[Faults]) -> FaultsEntry | None:
         """Each fault by its worst channel."""

@@ -64,6 +64,9 @@ class WindowFitter:
                 shares[index] = share
                 detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)
                 growth[index] = self._speeds.growth(view, rows)
+        # From a few speeds each view's growth is a guess, so none is trusted to be below their mean.
+        if (judging := (shares > 0) & [not view.detector.guard for view in views]).any():
+            growth[judging] = np.maximum(growth[judging], growth[judging].mean())
         for name in names:
             if not any(view.name in detectors and view.covers(name) and not view.detector.guard for view in views):
                 raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")

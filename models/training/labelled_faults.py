@@ -13,6 +13,7 @@ from models.views.view import View
 
 _SAY = 0.5  # the share of the weight that faults can move; the rest is kept for faults of other kinds
 _HALF_SAY = 2  # faults that have half of that say
+_FEWEST = 4  # separate faults: two to choose, and two to check
 _FOUND = 2.0  # a fault that scores this is found, and gains nothing by scoring more
 
 
@@ -48,8 +49,9 @@ def weigh(
         return (1 - say) * shares + say * (shares @ judging) * votes[rows].mean(axis=0)
 
     before = judged(plain)
-    after, halves = before.copy(), grouped(recordings).groups % 2 == 0
-    if not halves.all():
+    groups = grouped(recordings).groups
+    after, halves = before.copy(), groups % 2 == 0
+    if groups.max() + 1 >= _FEWEST:
         for half in (halves, ~halves):
             after[half] = judged(calibrated(shifted(~half)))[half]
     helps = bool(np.minimum(after, _FOUND).sum() > np.minimum(before, _FOUND).sum())
