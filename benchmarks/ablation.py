@@ -18,7 +18,8 @@ from models.scoring.model import Model
 from models.scoring.parts import Parts
 from models.sound.features import Sound, Window
 from models.sound.recordings import Recording
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
+from models.training.refit import Job
 from models.training.screening import Outliers
 from models.views.spectral import Spectral
 

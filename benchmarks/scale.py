@@ -21,7 +21,7 @@ from benchmarks.timing import in_turns, row
 from gateway.client import section_path
 from models.scoring.model import Model
 from models.sound.audio import decode, encode
-from models.training.pipeline import Job, refit
+from models.training.refit import Job, refit
 
 SECTIONS, SCORES, NORMALS = 500, 20_000_000, 10_000
 

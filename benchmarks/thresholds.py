@@ -20,7 +20,8 @@ from models.sound.audio import decode, encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
-from models.training.pipeline import Job, refit, train
+from models.training.pipeline import train
+from models.training.refit import Job, refit
 
 SEVERITIES = {"faint": 0.35, "plain": 0.8}
 

@@ -23,7 +23,8 @@ from models.scoring.parts import Parts
 from models.sound.audio import Audio, decode, encode
 from models.sound.recordings import Recording
 from models.sound.simulator import Fault, Machine
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
+from models.training.refit import Job
 
 KEY = "test-admin-key"
 STETHOS = str(Path(sys.executable).with_name("stethos"))

@@ -30,7 +30,8 @@ from models.evaluation.validation import measure
 from models.progress import Progress
 from models.recipes import Choice
 from models.scoring.manifest import Manifest
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
+from models.training.refit import Job
 from worker.leases import Lease, Lost, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds

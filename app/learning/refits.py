@@ -15,7 +15,7 @@ from app.service import Service
 from models.errors import Refusal
 from models.progress import Progress
 from models.scoring.manifest import Manifest
-from models.training.pipeline import Job, refit
+from models.training.refit import Job, refit
 
 log = logging.getLogger(__name__)
 

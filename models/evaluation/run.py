@@ -18,8 +18,9 @@ from models.recipes import Choice
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
 from models.scoring.parts import Parts
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
 from models.training.preflight import census, check_trainable
+from models.training.refit import Job
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from models.scoring.model import Model
 from models.scoring.thresholds import held_out_scores
 from models.sound.features import Sound
 from models.sound.recordings import Recording, by_section, labelled
-from models.training.pipeline import Job, refit
 from models.training.preflight import FEWEST_CLIPS, counted
+from models.training.refit import Job, refit
 from models.views.extractor import Extractor
 
 _ACCURACY_CLIPS = 200  # a section

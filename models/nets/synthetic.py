@@ -74,9 +74,9 @@ def knocks(rng: Generator, crop: np.ndarray) -> np.ndarray:
     pace = RATE / _between(rng, 10, 300)
     count = int(len(crop) / pace) + 2
     times = pace * (np.arange(count) + rng.uniform()) if rng.random() < 0.5 else rng.uniform(0, count * pace, count)
-    times = times[times < len(crop)].astype(int)
+    starts = times[times < len(crop)].astype(int)
     train = np.zeros(len(crop), np.float32)
-    train[times] = rng.lognormal(0, rng.uniform(), len(times))
+    train[starts] = rng.lognormal(0, rng.uniform(), len(starts))
     ring = np.exp(-np.arange(256) / (RATE * _between(rng, 0.0003, 0.003))) * rng.normal(size=256)
     octaves = np.log2((fft.rfftfreq(len(crop), 1 / RATE) + 1) / rng.uniform(np.sqrt(300), np.sqrt(7_500)) ** 2)
     band = np.exp(-((octaves / rng.uniform(0.2, 0.8)) ** 2))  # of power

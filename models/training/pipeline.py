@@ -1,36 +1,14 @@
 """From recordings to a model."""
 
-from dataclasses import dataclass, field
-from itertools import count
-
-from models.baseline.calibration import DEFAULT_RATE
-from models.errors import NotAudio, Refusal, Unfittable
-from models.progress import Progress
-from models.recipes import Choice, NetworkRecipe, Recipe, TrainingSet
+from models.errors import NotAudio, Refusal
+from models.recipes import Choice, NetworkRecipe, TrainingSet
 from models.recipes.base import PublishedRecipe
 from models.recipes.encoder import Encoder
-from models.scoring.manifest import Manifest, SectionEntry
-from models.scoring.parts import Parts, Shelf
-from models.scoring.thresholds import at_rate
-from models.sound.recordings import Recording, by_section, identity, labelled
-from models.training.fit_section import SectionFitter
+from models.scoring.manifest import Manifest
+from models.sound.recordings import Recording, by_section, labelled
 from models.training.preflight import census, check_trainable
+from models.training.refit import Job, fit_sections
 from models.views.extractor import ExtractorEntry
-
-
-@dataclass(frozen=True)
-class Job:
-    machine_type: str
-    recordings: list[Recording]  # of every type: the others may help the network
-    parts: Parts
-    progress: Progress = field(default_factory=Progress)
-    checkpoints: Shelf = field(
-        default_factory=dict[str, bytes]
-    )  # half-trained and finished networks, so that none is made twice
-
-    @property
-    def own(self) -> list[Recording]:
-        return [recording for recording in self.recordings if recording.machine_type == self.machine_type]
 
 
 def train(job: Job, choice: Choice) -> Manifest:
@@ -42,9 +20,9 @@ def train(job: Job, choice: Choice) -> Manifest:
         from models.nets.pretrained import imported  # torch takes seconds to load
 
         extractor = imported(recipe, labelled("normal", job.own), job.parts, job.progress.share(0, 0.2))
-        return _fit(job, choice.name, recipe, extractor, {}, job.progress.share(0.2, 1))
+        return fit_sections(job, choice.name, recipe, extractor, {}, job.progress.share(0.2, 1))
     if not isinstance(recipe, NetworkRecipe) or not recipe.is_of_use(labelled("normal", job.own)):
-        return _fit(job, choice.name, recipe, None, {}, job.progress)
+        return fit_sections(job, choice.name, recipe, None, {}, job.progress)
 
     from models import nets  # torch takes seconds to load, and only this needs it
 
@@ -59,7 +37,7 @@ def train(job: Job, choice: Choice) -> Manifest:
     except KeyError:
         extractor = nets.trained(recipe, training_set, device, job.parts, job.checkpoints, progress.share(0, 0.8))
         job.checkpoints[name] = extractor.model_dump_json().encode()
-    return _fit(job, choice.name, recipe, extractor, {}, progress.share(0.8, 1))
+    return fit_sections(job, choice.name, recipe, extractor, {}, progress.share(0.8, 1))
 
 
 def _training_set(recipe: NetworkRecipe, machine_type: str, normals: list[Recording]) -> TrainingSet:
@@ -80,47 +58,3 @@ def _is_readable(recording: Recording) -> bool:
     except NotAudio:
         return False
     return True
-
-
-def refit(job: Job, previous: Manifest) -> Manifest:
-    """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
-    return _fit(job, previous.recipe, previous.stored_recipe(), previous.extractor, previous.sections, job.progress)
-
-
-def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
-    return parts.are_whole(part for channel in (entry, *entry.channels.values()) for part in channel.fits.values())
-
-
-def _fit(
-    job: Job,
-    name: str,
-    recipe: Recipe,
-    extractor: ExtractorEntry | None,
-    earlier: dict[str, SectionEntry],
-    progress: Progress,
-) -> Manifest:
-    fit_section = SectionFitter(recipe, job.parts.extractor(extractor) if extractor else None, job.parts)
-    manifest = Manifest(
-        machine_type=job.machine_type,
-        recipe=name,
-        settings=recipe.model_dump(mode="json"),
-        extractor=extractor,
-        sections={},
-        skipped={},
-    )
-    own, done = job.own, count(1)
-    for section, recordings in sorted(by_section(own).items()):
-        entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings) and _is_whole(entry, job.parts):
-            manifest.sections[section] = entry
-            continue
-        try:
-            entry = fit_section(recordings, entry, lambda: progress(min(1, next(done) / len(own)), "fitting detectors"))
-        except Unfittable as cause:  # one section never blocks its type
-            manifest.skipped[section] = str(cause)
-            continue
-        manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.parts)
-    if not manifest.sections:
-        causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
-        raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
-    return manifest

@@ -19,7 +19,8 @@ from models.recipes.papers.mobilenet import log_odds_against
 from models.scoring.parts import Parts
 from models.sound.features import Sound
 from models.sound.simulator import Machine
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
+from models.training.refit import Job
 from tests.support import BEARING, TINY, heard, recording, wav
 
 TYPES = ["bearing", "fan", "gearbox", "slider", "valve", "ToyCar", "ToyTrain"]

@@ -13,7 +13,8 @@ from models.scoring.manifest import Manifest
 from models.scoring.model import Model
 from models.scoring.parts import Parts
 from models.sound.simulator import Machine
-from models.training.pipeline import Job, refit, train
+from models.training.pipeline import train
+from models.training.refit import Job, refit
 from tests.support import BEARING, TINY, heard, recording, wav
 
 PLANT = {

@@ -15,7 +15,8 @@ from models.scoring.manifest import Manifest
 from models.scoring.parts import Parts
 from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine
-from models.training.pipeline import Job, train
+from models.training.pipeline import train
+from models.training.refit import Job
 from tests.support import BEARING, PUMP, fitted, heard, recording, saved, wav
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -1,0 +1,76 @@
+"""Fit a machine type's sections with an extractor that exists already. This needs no torch."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+from models.baseline.calibration import DEFAULT_RATE
+from models.errors import Refusal, Unfittable
+from models.progress import Progress
+from models.recipes import Recipe
+from models.scoring.manifest import Manifest, SectionEntry
+from models.scoring.parts import Parts, Shelf
+from models.scoring.thresholds import at_rate
+from models.sound.recordings import Recording, by_section, identity
+from models.training.fit_section import SectionFitter
+from models.views.extractor import ExtractorEntry
+
+
+@dataclass(frozen=True)
+class Job:
+    machine_type: str
+    recordings: list[Recording]  # of every type: the others may help the network
+    parts: Parts
+    progress: Progress = field(default_factory=Progress)
+    checkpoints: Shelf = field(
+        default_factory=dict[str, bytes]
+    )  # half-trained and finished networks, so that none is made twice
+
+    @property
+    def own(self) -> list[Recording]:
+        return [recording for recording in self.recordings if recording.machine_type == self.machine_type]
+
+
+def refit(job: Job, previous: Manifest) -> Manifest:
+    """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
+    return fit_sections(
+        job, previous.recipe, previous.stored_recipe(), previous.extractor, previous.sections, job.progress
+    )
+
+
+def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
+    return parts.are_whole(part for channel in (entry, *entry.channels.values()) for part in channel.fits.values())
+
+
+def fit_sections(
+    job: Job,
+    name: str,
+    recipe: Recipe,
+    extractor: ExtractorEntry | None,
+    earlier: dict[str, SectionEntry],
+    progress: Progress,
+) -> Manifest:
+    fit_section = SectionFitter(recipe, job.parts.extractor(extractor) if extractor else None, job.parts)
+    manifest = Manifest(
+        machine_type=job.machine_type,
+        recipe=name,
+        settings=recipe.model_dump(mode="json"),
+        extractor=extractor,
+        sections={},
+        skipped={},
+    )
+    own, done = job.own, count(1)
+    for section, recordings in sorted(by_section(own).items()):
+        entry = earlier.get(section)
+        if entry and entry.clips == identity(recordings) and _is_whole(entry, job.parts):
+            manifest.sections[section] = entry
+            continue
+        try:
+            entry = fit_section(recordings, entry, lambda: progress(min(1, next(done) / len(own)), "fitting detectors"))
+        except Unfittable as cause:  # one section never blocks its type
+            manifest.skipped[section] = str(cause)
+            continue
+        manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.parts)
+    if not manifest.sections:
+        causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
+        raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
+    return manifest
