@@ -44,6 +44,10 @@ class Hearing:
         worst = np.array([run.max() for run in np.array_split(self._deviations, count)])
         return self._calibration.scaled(worst, self._chances(self._seconds / count))
 
+    def is_brief(self, threshold: float) -> bool:
+        """Whether it is flagged, but for under half of its windows."""
+        return bool(0 < (self._scores > threshold).mean() < 0.5)
+
     def sounds_like(self, domains: np.ndarray) -> bool:
         """Whether most windows are most like a normal one of the marked domains."""
         return bool(domains[self._fit.references.domains[self._nearest]].mean() > 0.5)

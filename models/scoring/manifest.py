@@ -45,6 +45,7 @@ class FaultsEntry(BaseModel):
 class ChannelEntry(BaseModel):
     usual: Usual
     fits: dict[float, str] = Field(description="One part for each window length, in seconds")
+    unscreened: str | None = Field(None, description="The longest length's fit with the suspects kept, for long clips")
     embeddings: str
 
 
@@ -112,6 +113,7 @@ class Manifest(BaseModel):
         entries = [*self.outdated.values(), *map(vars, self.sections.values())]
         entries += [dict(channel) for entry in entries for channel in entry.get("channels", {}).values()]
         parts = {part for entry in entries for part in (*entry["fits"].values(), entry["embeddings"])}
+        parts |= {part for entry in entries if (part := entry.get("unscreened"))}
         return parts | ({self.extractor.part} if self.extractor else set())
 
     def renamed(self, names: Mapping[str, str]) -> "Manifest":

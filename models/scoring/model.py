@@ -110,6 +110,14 @@ class Model:
         longest, *shorter = sorted(lengths or [min(channel.fits)], reverse=True)
         fit = self.parts.fit(channel.fits[longest])
         heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)
+        # The suspects may be rare but healthy sounds, and nearly every long clip then holds one for a moment.
+        if (
+            channel.unscreened
+            and longest == max(channel.fits)
+            and heard.is_brief(heard.threshold(entry.false_alarm_rate))
+        ):
+            fit = self.parts.fit(channel.unscreened)
+            heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)
         # A domain whose normal clips are all short is known only to the shorter fits.
         unknown = ~fit.domains.known
         for length in shorter if unknown.any() and heard.score > heard.threshold(entry.false_alarm_rate) else ():

@@ -106,10 +106,17 @@ class SectionFitter:
         outliers = screened(usable.running, embeddings, views, lengths[-1])
         baseline = self._baseline([r for r in usable.running if r.digest not in outliers.suspects], embeddings)
 
-        fits, faults, scaling = {}, Faults({}, False), type(self.recipe).scaling
+        def fitted(baseline: Baseline, length: float) -> tuple[Fit, Faults | None]:
+            table, faulty = (
+                embeddings.table(clips, length) for clips in (baseline.recordings, labelled("anomaly", heard))
+            )
+            return WindowFitter(baseline, table, views, type(self.recipe).scaling)(faulty)
+
+        fits, faults, unscreened = {}, Faults({}, False), None
+        if outliers.suspects:
+            unscreened = self.parts.put(fitted(self._baseline(usable.running, embeddings), lengths[-1])[0].to_bytes())
         for length in lengths:  # a fault is reported as the longest length that it fills hears it
-            fitter = WindowFitter(baseline, embeddings.table(baseline.recordings, length), views, scaling)
-            fit, found = fitter(embeddings.table(labelled("anomaly", heard), length))
+            fit, found = fitted(baseline, length)
             fits[length] = self.parts.put(fit.to_bytes())
             faults = Faults(faults.scores | found.scores, found.weighed) if found else faults
         calibration = fit.calibrations["full"]
@@ -126,6 +133,7 @@ class SectionFitter:
             usual=usable.usual,
             left_out=left_out | usable.faulty,
             fits=fits,
+            unscreened=unscreened,
             embeddings=self.parts.put(embeddings.to_bytes()),
             domains={
                 name: DomainEntry(clips=(baseline.domains == index).sum(), outliers=odd[name], calibrated_on=groups)

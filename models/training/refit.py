@@ -38,7 +38,10 @@ def refit(job: Job, previous: Manifest) -> Manifest:
 
 
 def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
-    return parts.are_whole(part for channel in (entry, *entry.channels.values()) for part in channel.fits.values())
+    channels = entry, *entry.channels.values()
+    return parts.are_whole(
+        part for channel in channels for part in (*channel.fits.values(), channel.unscreened) if part
+    )
 
 
 def fit_sections(

@@ -91,6 +91,10 @@ def test_a_sound_that_lasts_for_one_stretch_is_left_out_and_counts_in_the_rate()
     assert {clips[n].digest for n in odd} <= set(entry.suspects)
     assert entry.domains["source"].false_alarms > 0.05
     assert min(model.judge("P/00", heard(clip)).score for clip in takes(200, 5, fault=HISS)) > 4
+    # It may yet be healthy, so in a long clip it counts only if it lasts.
+    for hissing, high in ((1, False), (10, True)):
+        long = np.concatenate([PUMP.record(200 + n, 2.0, fault=HISS if n < hissing else None) for n in range(10)])
+        assert (model.judge("P/00", heard(encode(long))).score > 2) == high
 
 
 def test_the_threshold_allows_for_how_days_differ():
