@@ -74,8 +74,9 @@ class LabelledUpload:
                 clip_id=clip.id,
                 remedy="relabel",
             )
-        elif description.reviewed:
-            describe(clip, {"reviewed": True})
+        else:  # it adds what was not known
+            known = {fact: getattr(description, fact) for fact in ("reviewed", "rpm", "cause")}
+            describe(clip, {fact: value for fact, value in known.items() if value and not getattr(clip, fact)})
         db.add(clip)
         changed = not duplicate or db.is_modified(clip)
         db.flush()

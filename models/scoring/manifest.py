@@ -107,7 +107,10 @@ class Manifest(BaseModel):
         return document | {"sections": self.outdated | document["sections"]}
 
     def stored_recipe(self) -> Recipe:
-        return RECIPES[self.recipe].stored(self.settings)
+        settings = dict(self.settings)
+        if self.format == 1 and "network_weight" in settings:  # on that format's scale, today's 1 was 30
+            settings["network_weight"] /= 30
+        return RECIPES[self.recipe].stored(settings)
 
     def parts(self) -> set[str]:
         entries = [*self.outdated.values(), *map(vars, self.sections.values())]

@@ -40,7 +40,10 @@ def refit(job: Job, previous: Manifest) -> Manifest:
 def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
     channels = entry, *entry.channels.values()
     return parts.are_whole(
-        part for channel in channels for part in (*channel.fits.values(), channel.unscreened) if part
+        part
+        for channel in channels
+        for part in (*channel.fits.values(), channel.unscreened, channel.embeddings)
+        if part
     )
 
 

@@ -85,6 +85,7 @@ def test_the_release_opens_whole_and_judges_at_once(release, stores, request):
         pump, fan = (server.get(f"/machines/{name}/sections/inlet") for name in ("P-101", "F-1"))
         network = server.get(f"/models/{pump['model_id']}")["manifest"]["extractor"]["part"]
         assert (network, pump["version"]) == (before["manifests"][1]["extractor"]["part"], 2)
+        assert server.get(f"/models/{pump['model_id']}")["manifest"]["settings"]["network_weight"] == 1
         assert fan["fit"]["false_alarm_rate"] == 0.02
         assert server.get("/machines/F-1/sections/Süd")["learning"]["clips"] == 3
 

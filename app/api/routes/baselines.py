@@ -12,7 +12,7 @@ router = new_router("Sections")
 
 class NewBaseline(Learning):
     since: RecordedAt | None = Field(
-        None, description="When the repair was done; now by default. Nothing older is learned"
+        None, description="When the repair was done; now by default. Self-learning takes nothing older"
     )
 
 

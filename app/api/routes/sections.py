@@ -36,7 +36,7 @@ class Bearing(In):
 
 class SectionSettings(In):
     false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
-    channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default the first live one")
+    channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default every live one is judged")
     min_alarm_minutes: float = Field(5, ge=0, le=100_000, description="How long the evidence for an alarm must span")
     silent_after_minutes: float | None = Field(
         None, ge=0, le=1_000_000, description="By default it follows how often clips come; 0 for never"

@@ -87,12 +87,18 @@ def test_a_section_can_choose_its_channel(server):
     for take in range(10):
         section.add(stereo(take))
     section.train()
-    assert section.score(stereo(100, BEARING))["status"] == "normal"
-    server.ok("PATCH", section.path, json={"channel": 2})
-    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
-    assert section.score(stereo(100, BEARING))["status"] == "anomalous"
+    assert section.score(stereo(100, BEARING)).items() >= {"status": "anomalous", "channel": 2}.items()
+    for channel, status in ((1, "normal"), (2, "anomalous")):
+        server.ok("PATCH", section.path, json={"channel": channel})
+        server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+        assert section.score(stereo(100, BEARING))["status"] == status
     refused(server.http.patch(section.path, json={"channel": 3}), 409, "only 2 channels")
     assert "is mono" in section.score(wav(100))["reason"]
+
+
+def test_a_clip_that_is_sent_again_takes_the_speed_that_it_lacked(server):
+    section = server.section(1)
+    assert [section.add(wav(0), rpm=rpm)["rpm"] for rpm in (1480, 900)] == [1480, 1480]
 
 
 def test_a_clip_from_while_the_channel_was_wrong_can_be_labelled(server):

@@ -24,15 +24,13 @@ def running(server, word):
 def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
     section = server.section(8)
     model_id = section.train()
-    files = server.stored("audio")
-    clip = section.add(wav(8))
-    (key,) = server.stored("audio") - files
-    del server.shelf("audio")[key.removeprefix("audio/")]
+    for key in server.stored(f"audio/{server.get(section.path)['id']}"):
+        del server.shelf("audio")[key.removeprefix("audio/")]
     training = server.ended(section.start())
     assert (training["state"], training["model_id"]) == ("failed", None)
-    assert f"clip {clip['id']} is not in storage" in training["error"]
+    assert f"{section.machine}/00" in training["error"]
     assert section.score(wav(100))["model_id"] == model_id
-    server.ok("DELETE", f"/clips/{clip['id']}")
+    server.ok("DELETE", f"/machines/{section.machine}")
 
 
 def test_test_clips_and_scored_clips_are_never_trained_on(server):

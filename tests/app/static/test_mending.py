@@ -21,7 +21,7 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
     assert (saved["machine_type"], saved["rpm"], len(saved["trend"])) == (other.type, 1480, 1)
 
     screen.follow("Fleet")
-    screen.page.get_by_label("Area").select_option(area)
+    screen.page.locator("select").and_(screen.page.get_by_label("Area")).select_option(area)
     expect(screen.page.locator("tbody tr")).to_contain_text([area, name])
     expect(screen.page.locator("tbody tr")).to_have_count(2)
 

@@ -20,7 +20,7 @@ export function baseline(path) {
       h("p", "The healthy clips so far stop counting, and no alarm is raised until the new sound has been learned. The history stays, and this can be undone."),
       field("How it learns", select({ name: "way", onchange: ({ target }) => (days.hidden = target.value !== "itself") }, ways)),
       days,
-      field("When the repair was done", h("input", { name: "since", type: "datetime-local" }), "Leave it empty for now. Nothing older is learned."),
+      field("When the repair was done", h("input", { name: "since", type: "datetime-local" }), "Leave it empty for now. It learns nothing older by itself."),
     );
   }
   const undo = async () => (await send("POST", `${path}/baseline/undo`)) && "The earlier baseline counts again.";
