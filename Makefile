@@ -25,7 +25,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
-	$(BIN)/python -m benchmarks.speed $(DATA)
+	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
 
 # Needs only the dependencies of models/, so it also runs in a GPU image's own Python. ARGS=--tiny needs no GPU.
 check-gpu:

@@ -14,10 +14,10 @@ from app.db import lookup
 from app.learning import versions
 from app.plant import machines
 from app.service import Service
-from benchmarks import dashboard
-from benchmarks.load import Poster
 from benchmarks.service import KEY, distinct, embedded, fill_history, megabytes, recording, serving, serving_model
-from benchmarks.timing import in_turns, row
+from benchmarks.speed import dashboard
+from benchmarks.speed.load import Poster
+from benchmarks.speed.timing import in_turns, row
 from gateway.client import section_path
 from models.scoring.model import Model
 from models.sound.audio import decode, encode

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import dashboard
-from benchmarks.load import Poster
 from benchmarks.service import KEY, distinct, serving, teach, trained
-from benchmarks.timing import row, seconds
+from benchmarks.speed import dashboard
+from benchmarks.speed.load import Poster
+from benchmarks.speed.timing import row, seconds
 from gateway.client import Client, section_path
 from models.sound.audio import decode, encode
 from models.sound.simulator import Fault, Machine

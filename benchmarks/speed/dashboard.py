@@ -6,7 +6,7 @@ from functools import partial
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.timing import row, seconds
+from benchmarks.speed.timing import row, seconds
 from gateway.client import Client, section_path
 
 

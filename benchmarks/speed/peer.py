@@ -93,7 +93,7 @@ def serving(folder: Path, workers: int) -> Iterator[list[str]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = f"--port {port} --workers {workers} --log-level error --timeout-worker-healthcheck 60"
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.peer:app", *options.split()]
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.speed.peer:app", *options.split()]
     own = mkdtemp(dir=folder)
     _database(own).close()  # two workers that create it at once would lock each other out
     with subprocess.Popen(command, env=os.environ | {"PEER_FOLDER": own, "OMP_NUM_THREADS": "1"}) as process:

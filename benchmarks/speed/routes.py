@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from benchmarks.service import KEY, STETHOS, embedded, environment, fill_history, serving
-from benchmarks.timing import seconds
+from benchmarks.speed.timing import seconds
 from gateway.client import Client, section_path
 from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine

@@ -12,15 +12,16 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks import networks, peer, scale, watching
-from benchmarks.load import loads
 from benchmarks.service import STETHOS, distinct, embedded, megabytes, serving, serving_model, simulated, teach, trained
-from benchmarks.timing import in_turns, row, seconds
+from benchmarks.speed import networks, peer, scale, watching
+from benchmarks.speed.load import loads
+from benchmarks.speed.timing import in_turns, row, seconds
 from gateway.client import section_path
 from gateway.layouts import scan
 from models.sound.audio import decode, encode
 
 CLIPS, FRESH, ADDED = 1_000, 100, 10
+PARTS = ("peer", "networks", "large", "watching", "learning")
 CORES = os.cpu_count() or 1
 SCORES = f"{section_path('M', '00')}/scores"
 
@@ -78,23 +79,30 @@ def _first_section(data: Path) -> tuple[list[bytes], list[bytes]]:
 
 def main(
     data: Annotated[Path | None, typer.Argument(help="A DCASE folder. Without one, the sound is simulated.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(PARTS)}.")] = None,
 ) -> None:
     normals, fresh = _first_section(data) if data else (simulated(CLIPS, 10), simulated(FRESH, 10, CLIPS))
     more, fresh = fresh[:ADDED], fresh[ADDED:]
     print(f"{len(normals):,} {'' if data else 'simulated '}normal clips, {CORES} cores\n")
     print("| Path | Stethos | Against | Ratio |\n|---|---|---|---|")
+    parts = only or PARTS
     with TemporaryDirectory() as name:
         folder = Path(name, "small")
-        training(folder, normals, more)
-        verdicts(folder, fresh)
-        over_http(folder, fresh)
-        for network in networks.NETWORKS:
+        if "peer" in parts or "large" in parts:
+            training(folder, normals, more)
+        if "peer" in parts:
+            verdicts(folder, fresh)
+            over_http(folder, fresh)
+            footprint(folder, fresh[0])
+        for network in networks.NETWORKS if "networks" in parts else ():
             networks.compare(network, fresh[0])
-        scale.many_normals(folder, normals, fresh)
-        scale.large_fleet(folder, Path(name, "large"), fresh)
-        footprint(folder, fresh[0])
-        watching.alarm_and_backlog(Path(name, "watching"), normals, fresh)
-        watching.learning(Path(name, "learning"), normals, fresh)
+        if "large" in parts:
+            scale.many_normals(folder, normals, fresh)
+            scale.large_fleet(folder, Path(name, "large"), fresh)
+        if "watching" in parts:
+            watching.alarm_and_backlog(Path(name, "watching"), normals, fresh)
+        if "learning" in parts:
+            watching.learning(Path(name, "learning"), normals, fresh)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import typer
 from torch.optim.swa_utils import update_bn
 
 from benchmarks.service import recording
-from benchmarks.timing import row
+from benchmarks.speed.timing import row
 from models import nets
 from models.nets.export import exported
 from models.nets.waveforms import Waveforms

@@ -1,0 +1,1 @@
+"""Times and memory, beside a peer and at large sizes."""
