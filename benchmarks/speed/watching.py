@@ -21,7 +21,7 @@ from models.sound.audio import decode, encode
 from models.sound.simulator import Fault, Machine
 
 BACKLOG = 1_440
-TYPES, SECTIONS, LEARNED = 8, 40, 900  # clips: as many as a self-learned baseline keeps
+TYPES, SECTIONS, LEARNED = 8, 40, 168  # clips: one an hour
 
 _WEEK = timedelta(days=7)
 

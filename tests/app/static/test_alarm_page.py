@@ -42,7 +42,7 @@ def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_pag
     screen.open(f"alarms/{alarm}")
     screen.shows("which fits the outer race; ")
     screen.shows("Envelope spectrum")
-    assert page.locator(".spectra .name").all_text_contents() == ["1\u00d7", "O", "I", "R"] * 2
+    expect(page.locator(".spectra .name")).to_have_text(["1\u00d7", "O", "I", "R"] * 2)
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
     page.set_viewport_size(PHONE)

@@ -66,6 +66,7 @@ def test_a_division_takes_settings_and_known_sections_and_is_not_to_serve(screen
         server.ok("POST", f"/machines/{section.machine}/sections", json={"name": "01"})
     screen.open(f"models/{sections[0].type}/studies")
     form = screen.page.locator("form", has_text="Start the division")
+    form.wait_for()
     for box in form.locator("[name=machine_types]").all():
         box.set_checked(box.input_value() in {section.type for section in sections})
     form.get_by_label("Judge by").select_option("target")
