@@ -1,5 +1,7 @@
 import re
 
+from playwright.sync_api import expect
+
 from tests.app.static.screen import PHONE
 from tests.recorder import faulty
 from tests.support import PUMP
