@@ -83,8 +83,8 @@ def learning(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
         _send(client, path, clips, [start + _WEEK * place / len(sounds) for place in range(len(sounds))])
         return path
 
-    def busy() -> bool:
-        return any(client.get("/admin/trainings", state=state)["items"] for state in ("queued", "running"))
+    def busy(**kind: str) -> bool:
+        return any(client.get("/admin/trainings", state=state, **kind)["items"] for state in ("queued", "running"))
 
     with serving(folder) as (client, _):
         with ThreadPoolExecutor(4) as pool:
@@ -96,11 +96,14 @@ def learning(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
         for path in paths:
             _send(client, path, clips, [start + 1.01 * _WEEK])
         post = Poster(client.url, KEY, clips)
-        while busy():
-            waits.append(seconds(lambda: post(f"/api/v1{paths[len(waits) % SECTIONS]}/scores")))
-            time.sleep(0.25)
-        took = time.perf_counter() - began
+        for stage, kind in (
+            ("all serve with their final baselines", {"kind": "refit"}),
+            ("and with their networks", {}),
+        ):
+            while busy(**kind):
+                waits.append(seconds(lambda: post(f"/api/v1{paths[len(waits) % SECTIONS]}/scores")))
+                time.sleep(0.5)
+            took = f"{time.perf_counter() - began:.0f} s; answers took {1_000 * median(waits):.0f} ms, at most {max(waits):.1f} s"
+            row(f"{SECTIONS} sections of {TYPES} types finish learning: {stage}", took)
         assert {version["recipe"] for version in client.get("/versions", serving=True)["items"]} == {"fusion"}
         assert not any(section["learning"] for section in client.items("/sections"))
-        meanwhile = f"meanwhile an answer took {1_000 * median(waits):.0f} ms, at most {max(waits):.1f} s"
-        row(f"{SECTIONS} sections of {TYPES} types finish learning together", f"all serve in {took:.0f} s; {meanwhile}")
