@@ -103,7 +103,8 @@ def learning(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
             while busy(**kind):
                 waits.append(seconds(lambda: post(f"/api/v1{paths[len(waits) % SECTIONS]}/scores")))
                 time.sleep(0.5)
-            took = f"{time.perf_counter() - began:.0f} s; answers took {1_000 * median(waits):.0f} ms, at most {max(waits):.1f} s"
-            row(f"{SECTIONS} sections of {TYPES} types finish learning: {stage}", took)
+            answers = f"answers took {1_000 * median(waits):.0f} ms, at most {max(waits):.1f} s"
+            took = time.perf_counter() - began
+            row(f"{SECTIONS} sections of {TYPES} types finish learning: {stage}", f"{took:.0f} s; {answers}")
         assert {version["recipe"] for version in client.get("/versions", serving=True)["items"]} == {"fusion"}
         assert not any(section["learning"] for section in client.items("/sections"))
