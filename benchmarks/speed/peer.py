@@ -23,7 +23,7 @@ import torch
 from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
 
-from models.nets.autoencoder import FRAMES, Reconstruction
+from models.nets.papers.autoencoder import FRAMES, Reconstruction
 
 torch.set_num_threads(1)
 network = Reconstruction().layers.eval()

@@ -18,7 +18,7 @@ BASELINE_MEL = Frontend(fft=1_024, hop=512, mels=128, low=0, high=8_000)
 class Autoencoder(PublishedRecipe):
     """The DCASE baseline: the score is how badly five frames of log-mel are reconstructed."""
 
-    network = "autoencoder"
+    network = "papers.autoencoder"
     per_section: ClassVar[bool] = False
     reduced: ClassVar[dict[str, Any]] = {"min_steps": 1, "max_steps": 1_000}
 

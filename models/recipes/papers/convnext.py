@@ -27,7 +27,7 @@ Depth = Annotated[int, Field(ge=1, le=27)]
 class Convnext(PublishedRecipe):
     """Gou et al.'s system: a ConvNeXt tells sections apart, and each domain has its own last layer and LOF."""
 
-    network = "convnext"
+    network = "papers.convnext"
     scaling: ClassVar[Scaling] = staticmethod(by_range)
     reduced: ClassVar[dict[str, Any]] = {
         "width": 16,

@@ -18,7 +18,7 @@ from models.views.view import Learned, View
 class Mobilenet(PublishedRecipe):
     """The DCASE baseline: the score is how little a clip is recognised as its own section."""
 
-    network = "mobilenet"
+    network = "papers.mobilenet"
     reduced: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3, "min_steps": 100, "max_steps": 120}
 
     epochs: Epochs = 20

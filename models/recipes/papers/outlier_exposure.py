@@ -21,7 +21,7 @@ from models.views.view import Learned, View
 class OutlierExposure(PublishedRecipe):
     """Tachioka's system: sections are told apart, and other machine types stand in for faults."""
 
-    network = "outlier_exposure"
+    network = "papers.outlier_exposure"
     reduced: ClassVar[dict[str, Any]] = {
         "mels": 96,
         "batch_size": 32,

@@ -8,8 +8,8 @@ from models import nets
 from models.errors import Refusal
 from models.nets import gpu_check, loop
 from models.nets.loading import Draws, loaded
+from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Stage
-from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import RECIPES, Choice, TrainingSet

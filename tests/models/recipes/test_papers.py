@@ -10,8 +10,10 @@ from models import nets
 from models.errors import Refusal
 from models.evaluation.selection import divide
 from models.evaluation.validation import measure
-from models.nets import loop, losses
-from models.nets.outlier_exposure import Embedder
+from models.nets import loop
+from models.nets.losses import SubClusters
+from models.nets.papers import losses
+from models.nets.papers.outlier_exposure import Embedder
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import Choice
@@ -100,7 +102,7 @@ def test_outlier_exposure_hears_a_normalised_stft_and_no_clip_overflows_float16(
 
 
 def test_sub_clusters_sum_over_a_classs_centres():
-    loss = losses.SubClusters(2, classes=2, centres=2)
+    loss = SubClusters(2, classes=2, centres=2)
     loss.centres.data = torch.tensor([[[2.0, 0], [0, 1]], [[-1, 0], [0, -3]]])
     s = math.sqrt(2) * math.log(3)
     expected = -math.log((math.exp(s) + 1) / (math.exp(s) + 2 + math.exp(-s)))

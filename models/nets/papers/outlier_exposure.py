@@ -8,10 +8,10 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from models.nets.backbones import Conformer, EfficientNet, Transformer
-from models.nets.losses import binary_section_loss, exposure_loss, section_loss
+from models.nets.papers.backbones import Conformer, EfficientNet, Transformer
+from models.nets.papers.losses import binary_section_loss, exposure_loss, section_loss
+from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Batch, Stage, TrainingPlan
-from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.outlier_exposure import OutlierExposure
 

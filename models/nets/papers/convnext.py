@@ -5,10 +5,10 @@ from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, normalize
 
-from models.nets.losses import margin_loss
+from models.nets.papers.losses import margin_loss
+from models.nets.papers.segments import Segments, Standardise
+from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Stage, TrainingPlan
-from models.nets.segments import Segments, Standardise
-from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.nouns import SOURCE
 from models.recipes.papers.convnext import FRAMES, SPECTROGRAM, Convnext

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from models.errors import Refusal
-from models.nets import lean_blocks
+from models.nets.papers import lean_blocks
 
 _EFFICIENTNETS = {"efficientnet": "tf_efficientnetv2_b0.in1k", "noisy-student": "tf_efficientnet_b0.ns_jft_in1k"}
 _WIDTH, _HEADS, _BLOCKS, _HIDDEN = 128, 4, 4, 512

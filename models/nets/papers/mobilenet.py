@@ -4,9 +4,9 @@ import timm
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from models.nets.papers.segments import Segments, Standardise
+from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Stage, TrainingPlan
-from models.nets.segments import Segments, Standardise
-from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.autoencoder import BASELINE_MEL
 from models.recipes.papers.mobilenet import Mobilenet

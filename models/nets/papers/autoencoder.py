@@ -5,9 +5,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from models.nets.papers.segments import Segments
+from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Stage, TrainingPlan
-from models.nets.segments import Segments
-from models.nets.spectrogram import Spectrogram
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.autoencoder import BASELINE_MEL, Autoencoder
 

@@ -1,0 +1,1 @@
+"""The networks of the published systems, and of the DCASE baselines."""
