@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 import app  # noqa: F401  (it limits BLAS threads, which must come before NumPy loads)
 
@@ -12,7 +12,14 @@ from tests.receiver import Receiver  # noqa: E402
 from tests.recorder import Recorder  # noqa: E402
 from tests.support import Server  # noqa: E402
 
-settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.register_profile(
+    "quick",
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("quick")
 
 

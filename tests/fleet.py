@@ -16,20 +16,18 @@ from pathlib import Path
 import httpx
 import psycopg
 
+from tests.support import free_port, until
+
 POSTGRES = max(glob.glob("/usr/lib/postgresql/*/bin"), default=os.path.dirname(shutil.which("initdb") or ""))
 AVAILABLE = bool(POSTGRES and shutil.which("redis-server") and find_spec("moto"))
 
 
 class Daemon:
-    def __init__(self, command, port=None, **options):
-        self.port = port or self.free_port()
+    def __init__(self, command, port=None, ending=signal.SIGTERM, **options):
+        self.ending = ending
+        self.port = port or free_port()
         self.command, self.options = [str(word).format(port=self.port) for word in command], options
         self.start()
-
-    @staticmethod
-    def free_port():
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            return probe.getsockname()[1]
 
     def start(self):
         self.process = subprocess.Popen(
@@ -42,8 +40,13 @@ class Daemon:
         raise RuntimeError(f"{self.command[0]} did not start")
 
     def stop(self):
-        self.process.send_signal(signal.SIGINT)
+        self.process.send_signal(self.ending)
         self.process.wait(60)
+
+
+def _connected(url):
+    with suppress(psycopg.OperationalError):  # it listens before it is ready
+        return psycopg.connect(url, autocommit=True)
 
 
 class Fleet:
@@ -56,7 +59,9 @@ class Fleet:
         initdb = [f"{POSTGRES}/initdb", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(initdb, check=True, capture_output=True, **options)
         self.postgres = Daemon(
-            [f"{POSTGRES}/postgres", "-D", "data", "-h", "127.0.0.1", "-p", "{port}", "-k", ""], **options
+            [f"{POSTGRES}/postgres", "-D", "data", "-h", "127.0.0.1", "-p", "{port}", "-k", "", "-F"],
+            ending=signal.SIGINT,  # it would wait for its clients otherwise
+            **options,
         )
         self.redis = Daemon(
             ["redis-server", "--bind", "127.0.0.1", "--port", "{port}", "--save", "", "--databases", "100"], **options
@@ -69,9 +74,9 @@ class Fleet:
         if folder not in self.installations:
             name = f"plant{len(self.installations)}"
             database, endpoint = f"postgresql://test@127.0.0.1:{self.postgres.port}", f"http://127.0.0.1:{self.s3.port}"
-            with psycopg.connect(f"{database}/postgres", autocommit=True) as connection:
+            with until(lambda: _connected(f"{database}/postgres")) as connection:
                 connection.execute(f"CREATE DATABASE {name}")
-            httpx.put(f"{endpoint}/{name}", trust_env=False).raise_for_status()
+            httpx.put(f"{endpoint}/{name}", trust_env=False, timeout=120).raise_for_status()
             self.installations[folder] = {
                 "STETHOS_DATABASE_URL": f"{database}/{name}",
                 "STETHOS_BROKER_URL": f"redis://127.0.0.1:{self.redis.port}/{len(self.installations)}",

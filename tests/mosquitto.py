@@ -10,14 +10,9 @@ from contextlib import contextmanager
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tests.support import until
+from tests.support import free_port, until
 
 PROGRAM = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
 
 
 class Mosquitto:
@@ -26,7 +21,7 @@ class Mosquitto:
     def __init__(self, folder, password=None):
         self.port, self.tls_port, self.config = free_port(), free_port(), folder / "mosquitto.conf"
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        lines = [f"user {getpass.getuser()}", "per_listener_settings true"]
+        lines = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
         if password:
             subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", "plant", password], check=True)
             lines += [f"listener {self.tls_port} 127.0.0.1", f"password_file {folder / 'passwords'}"]

@@ -2,9 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
@@ -13,6 +15,7 @@ from pathlib import Path
 from unittest import mock
 
 import httpx
+import psutil
 import soundfile
 
 from app.infra.storage import Shelf, storage
@@ -33,6 +36,7 @@ BEARING = Fault("bearing")
 TINY = {"min_steps": 4, "max_steps": 4, "batch_size": 8}
 
 _names = count()
+_reserved = []
 
 
 @cache
@@ -84,17 +88,26 @@ def stethos(*arguments, env=None, cwd=None):
 
 
 def descendants(pid):
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
-    ]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
+    """Those that there were a moment ago."""
+    try:
+        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
 
 
 def alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
+
+
+def free_port():
+    """It stays bound, so that the kernel gives it to nobody else, even while its server restarts."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # a server that sets this too may listen on it
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 class Server:
@@ -146,7 +159,21 @@ class Server:
         if self.fleet:
             return {item["path"] for item in self.shelf(prefix).storage._store.list(prefix).collect()}
         root = self.folder / "storage"
-        return {str(path.relative_to(root)) for path in (root / prefix).rglob("*") if path.is_file()}
+        walk = os.walk(root / prefix)  # unlike rglob, it passes over a folder that is deleted meanwhile
+        return {os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names}
+
+    def processes(self, test):
+        """Those of its own that pass a test. Any may end meanwhile."""
+        found = []
+        for pid in descendants(self.process.pid):
+            with suppress(psutil.Error):
+                if test(process := psutil.Process(pid)):
+                    found.append(process)
+        return found
+
+    def running(self, *arguments):
+        """Its processes whose command ends like this."""
+        return self.processes(lambda process: tuple(process.cmdline()[-len(arguments) :]) == arguments)
 
     def cli(self, *arguments):
         return stethos(*arguments, env=self.env)

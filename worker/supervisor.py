@@ -65,6 +65,7 @@ class Supervisor:
             self._lifetime,
             killed_if_frozen(process := self._started(), seconds) as frozen,
         ):
+            self._lifetime.callback(process.terminate)  # while it loads its libraries, it would not see its input close
             tell(process, json.dumps([lease.training_id, lease.attempt, scratch]))
             renewed = time.monotonic()
             while process.poll() is None and not self.stopping.is_set():

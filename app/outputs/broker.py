@@ -15,7 +15,7 @@ from models.errors import Refusal
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE = 20  # seconds
 _LONGEST_WAIT = 10  # seconds between attempts to connect
-_GOODBYE = 2.0  # seconds that the last message may take
+_GOODBYE = 4.0  # seconds that each of the last messages may take
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,11 @@ class Connection:
 
     def close(self, last: dict[str, str]) -> None:
         infos = [self._client.publish(*message, qos=1, retain=True) for message in last.items() if self.connected]
-        if infos and not infos[-1].rc:
-            infos[-1].wait_for_publish(_GOODBYE)
+        for info in infos:  # a large plant's take long, so it gives up only when the broker stalls
+            if not info.rc:
+                info.wait_for_publish(_GOODBYE)
+            if info.rc or not info.is_published():
+                break
         self._client.disconnect()
         self._client.loop_stop()
 

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from tests.fleet import Daemon
-from tests.support import KEY, STETHOS, refused, wav
+from tests.support import KEY, STETHOS, free_port, refused, wav
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 
@@ -41,7 +41,7 @@ def test_the_service_works_through_nginx_with_tls(tmp_path, server, program):
     certificate = authority.issue_cert("127.0.0.1")
     certificate.cert_chain_pems[0].write_to_path(tmp_path / "certificate.pem")
     certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    port = Daemon.free_port()
+    port = free_port()
     changes = {
         "listen 443": f"listen 127.0.0.1:{port}",
         "/etc/stethos": str(tmp_path),

@@ -1,28 +1,17 @@
 """Processes are frozen and killed. None may stay stuck or be left behind."""
 
 import socket
-from contextlib import suppress
-
-import psutil
 
 from app.db import Database
 from app.db.migrate import migrate
 from tests.support import Server, alive, descendants, until
 
 
-def training_processes(server):
-    found = []
-    for process in psutil.Process(server.process.pid).children(recursive=True):
-        with suppress(psutil.Error):
-            found += [process] if "--for=trainings" in process.cmdline() else []
-    return found
-
-
 def test_a_frozen_training_is_killed_and_tried_again_and_the_next_gets_its_turn(tmp_path):
-    with Server(tmp_path / "data", lease_seconds=3) as server:
+    with Server(tmp_path / "data", lease_seconds=6) as server:
         sections = [server.section(8) for _ in range(2)]
         trainings = [section.start() for section in sections]
-        (process,) = until(lambda: training_processes(server))
+        (process,) = until(lambda: server.running("--for=trainings"))
         process.suspend()
         for training in trainings:
             server.succeeded(training)

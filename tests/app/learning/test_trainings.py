@@ -1,24 +1,22 @@
 import json
-import os
 import signal
+from datetime import timedelta
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from sqlalchemy import update
 
+from app.db import Database
+from app.db.base import now
+from app.db.tables.learning import Training
 from app.infra.broker import Broker
 from models.sound.simulator import Machine
 from tests.recorder import faulty
 from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
 
-JOB = b"--for=trainings"
+JOB = "--for=trainings"
 ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
-
-
-def running(server, word):
-    """The server's own descendants with this on their command line."""
-    return [pid for pid in descendants(server.process.pid) if word in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
@@ -51,7 +49,7 @@ def test_a_refit_passes_a_long_training_which_can_be_cancelled(server):
     assert second.score(wav(100))["status"] == "learning"
     assert first.refit() == second.score(wav(100))["model_id"]
     assert server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")["state"] == "cancelled"
-    until(lambda: not running(server, JOB))
+    until(lambda: not server.running(JOB))
     refused(server.http.post(f"/admin/trainings/{endless['id']}/cancel"), 409, "already ended")
 
 
@@ -100,11 +98,19 @@ def test_a_training_waits_for_a_worker_and_runs_once_whatever_became_of_its_mess
 
 
 def test_a_training_that_keeps_dying_is_retried_and_then_fails(tmp_path):
-    with Server(tmp_path / "data", lease_seconds=3) as server:
-        training, killed = server.section(8).start("fusion", **ENDLESS), set()
-        for victim in (JOB, b"worker\0trainings", JOB):
-            killed.add(min(until(lambda: set(running(server, JOB)) - killed)))
-            os.kill(running(server, victim)[0], signal.SIGKILL)
+    with Server(tmp_path / "data") as server:
+        training, seen = server.section(8).start("fusion", **ENDLESS), set()
+
+        def next_process():
+            [process] = until(lambda: set(server.running(JOB)) - seen)
+            seen.add(process)
+            return process
+
+        next_process().kill()
+        (orphan := next_process()).parent().kill()
+        until(lambda: not alive(orphan.pid))
+        Database(server.settings).change(update(Training).values(touched_at=now() - timedelta(minutes=2)))
+        next_process().kill()
         training = server.ended(training)
         assert training["state"] == "failed"
         assert "died 3 times" in training["error"]
@@ -117,7 +123,7 @@ def test_up_leaves_no_process_behind_and_loses_nothing(tmp_path, how):
         section.train()
         score = section.score(wav(100))
         training = section.start("fusion", **ENDLESS)
-        until(lambda: running(server, JOB))
+        until(lambda: server.running(JOB))
         family = descendants(server.process.pid)
         server.process.send_signal(how)
         assert server.process.wait(60) == (-how if how == signal.SIGKILL else 0)

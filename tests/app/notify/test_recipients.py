@@ -1,6 +1,5 @@
 import email
 import email.policy
-import socket
 import threading
 from contextlib import ExitStack
 from datetime import timedelta
@@ -14,7 +13,7 @@ from app.db.tables.notify import Hook
 from app.notify import events, recipients
 from tests.receiver import Receiver, private_authority
 from tests.recorder import DEAD
-from tests.support import Server, refused, until
+from tests.support import Server, free_port, refused, until
 
 
 def test_a_repaired_recipient_gets_what_waits_at_once(server, receiver, hook):
@@ -75,9 +74,9 @@ class Inbox(Message):
 def test_webhooks_and_mail_trust_the_systems_authorities_and_no_others(tmp_path):
     (tmp_path / "stranger").mkdir()
     tls, inbox = private_authority(tmp_path), Inbox()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    smtp = Controller(inbox, "127.0.0.1", port, tls_context=tls, require_starttls=True)
+    smtp = Controller(
+        inbox, "127.0.0.1", port := free_port(), ready_timeout=120, tls_context=tls, require_starttls=True
+    )
     server = Server(tmp_path / "data", "up", public_url="https://stethos.example")
     server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")  # OpenSSL's name for the system's store
     with ExitStack() as stack:

@@ -1,10 +1,7 @@
 import json
-import os
-import signal
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from urllib.parse import quote, unquote
 
 import pytest
@@ -18,7 +15,7 @@ from models.errors import Refusal
 from tests.mosquitto import PROGRAM, Mosquitto
 from tests.receiver import private_authority
 from tests.recorder import DEAD
-from tests.support import BEARING, Server, descendants, refused, stethos, until, wav
+from tests.support import BEARING, Server, refused, stethos, until, wav
 
 PASSWORD = "p@ss/w#rd ü"
 
@@ -37,6 +34,10 @@ def samples(server, name):
     return [sample for family in families for sample in family.samples if sample.name == f"stethos_{name}"]
 
 
+def requests(server):
+    return {sample.labels["route"]: sample.value for sample in samples(server, "request_seconds_count")}
+
+
 def test_states_are_retained_follow_the_plant_and_come_back_after_the_brokers_restart(server, recorder, mosquitto):
     section, odd = recorder.section, "A+B #1 100%"
     server.ok("POST", "/machines", json={"name": odd, "type": "odd", "area": "Yard"})
@@ -44,15 +45,15 @@ def test_states_are_retained_follow_the_plant_and_come_back_after_the_brokers_re
     server.ok("PUT", "/admin/mqtt", json={"url": mosquitto.url})
     try:
         last = recorder.send(12, lambda take: wav(take, fault=BEARING))[-1]
-        state = until(
-            lambda: (
-                (now := mosquitto.state(section.machine)).get("summary")
-                and now["score"] == round(last["score"], 3)
-                and now
-            )
-        )
+        diagnosis = f"/alarms/{server.get(section.path)['alarm_id']}/diagnosis"
+
+        def caught_up():  # the diagnosis follows the scores, and the broker follows both
+            wanted = {"summary": server.get(diagnosis)["summary"], "score": round(last["score"], 3)}
+            return wanted.items() <= (now := mosquitto.state(section.machine)).items() and now
+
+        state = until(caught_up)
         assert (state["state"], state["threshold"]) == ("alarm", last["threshold"])
-        assert state["summary"] == server.get(f"/alarms/{state['alarm_id']}/diagnosis")["summary"]
+        assert diagnosis == f"/alarms/{state['alarm_id']}/diagnosis"
         until(lambda: server.get("/admin/mqtt")["state"] == "connected")
 
         its = {"machine": section.machine, "section": "00"}
@@ -63,7 +64,8 @@ def test_states_are_retained_follow_the_plant_and_come_back_after_the_brokers_re
         times = [s.value for s in samples(server, "section_last_clip_timestamp_seconds") if s.labels == its]
         assert times == [pytest.approx(datetime.fromisoformat(last["recorded_at"]).timestamp(), abs=0.01)]
 
-        topic, retained = "stethos/A%2BB %231 100%25/%2B/state", mosquitto.retained()
+        topic = "stethos/A%2BB %231 100%25/%2B/state"
+        retained = until(lambda: "stethos/status" in (now := mosquitto.retained()) and now)  # it comes last
         assert json.loads(retained[topic])["machine"] == odd
         entities = [
             json.loads(payload)
@@ -98,22 +100,15 @@ def test_several_processes_publish_once_take_over_from_each_other_and_count_all_
         refused(server.http.put("/admin/mqtt", json={"url": mosquitto.url}), 409, "STETHOS_MQTT_URL")
         for _ in range(20):
             server.http.get("/machine-types", headers={"Connection": "close"})
-        assert [
-            s.value for s in samples(server, "request_seconds_count") if s.labels["route"] == "list_machine_types"
-        ] == [20]
+        until(lambda: requests(server).get("list_machine_types") == 20)  # a request is counted after its answer
         assert {count for (topic, _), count in Counter(heard).items() if topic != "marker"} == {1}
 
-        [publisher] = [pid for pid in descendants(server.process.pid) if connected_to(pid, mosquitto.tls_port)]
-        os.kill(publisher, signal.SIGKILL)
+        broker = ("127.0.0.1", mosquitto.tls_port)
+        [publisher] = server.processes(lambda process: broker in [link.raddr for link in process.net_connections()])
+        publisher.kill()
         until(lambda: [payload for at, payload in heard if at == "stethos/status"] == ["online", "offline", "online"])
-    assert mosquitto.retained()["stethos/status"] == "offline"
+    until(lambda: mosquitto.retained()["stethos/status"] == "offline")
     assert "p@ss" not in unquote(server.log.read_text())
-
-
-def connected_to(pid, port):
-    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-    sockets = {f"socket:[{row[9]}]" for row in rows if row[2].endswith(f":{port:04X}")}
-    return any(Path(os.path.realpath(link)).name in sockets for link in Path(f"/proc/{pid}/fd").iterdir())
 
 
 def test_a_broker_that_cannot_be_used_says_why_and_its_password_stays_secret(server, mosquitto):
