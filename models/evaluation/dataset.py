@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.layouts import Entry, scan
+from gateway.layouts import Entry, readable, scan
 from models.errors import Refusal, Unfittable
 from models.evaluation.dcase_files import Place, Truth
 from models.progress import Progress
@@ -54,6 +54,8 @@ def load(
     """Merge the folders by machine type."""
     entries = [_with_truth(entry, truth) for entry in dict.fromkeys(e for folder in folders for e in scan(folder))]
     tests = [entry for entry in entries if entry.test]
+    if unknown := set(named.sections) - {entry.section for entry in tests}:
+        raise Refusal(f"No section {min(unknown)!r} has test clips. Write the validation sections like 00,01.")
     choosers = tests if named.optimistic else [entry for entry in tests if entry.section in named.sections]
     if named.folder:
         choosers = [entry for entry in scan(named.folder) if entry.test]
@@ -64,7 +66,7 @@ def load(
     if named.folder:
         _check_apart(validation, reported)
     labels = {
-        place: {entry.path.name: (entry.domain, entry.label == "anomaly") for entry in members if entry.label}
+        place: {readable(e.path.name): (e.domain, e.label == "anomaly") for e in members if e.label}
         for place, members in reported.items()
     }
     return Dataset(training, reported, validation, labels, named.optimistic)
@@ -126,13 +128,15 @@ def _check_sections(tests: dict[Place, list[Entry]], training: list[Recording]) 
         raise Refusal("There are no test clips to report on. Lay the folder out as <machine>/train and <machine>/test.")
     sections = by_section(training)
     for place, entries in tests.items():
-        name, copies = Counter(entry.path.name for entry in entries).most_common(1)[0]
+        name, copies = Counter(readable(entry.path.name) for entry in entries).most_common(1)[0]
         if copies > 1:
             raise Refusal(f"{'/'.join(place)} has {copies} test clips named {name}. Rename them, or evaluate apart.")
         try:
             check_enough(counted(sections.get("/".join(place), [])))
         except Unfittable as cause:
             raise Refusal(f"Section {'/'.join(place)} has test clips but {cause}.") from None
+        for entry in entries:
+            audio_of(entry.path)
 
 
 def _check_apart(validation: list[Recording], tests: dict[Place, list[Entry]]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from gateway.layouts import Name
+from gateway.layouts import Name, readable
 from models.errors import Refusal
 from models.nouns import SOURCE
 from models.scoring.metrics import Answer
@@ -30,8 +30,8 @@ def write(folder: Path, place: Place, rows: Sequence[tuple[Path | str, float, bo
     files = defaultdict(list)
     for clip, score, flagged in rows:
         for stem in _stems(Path(clip), *place):
-            files[f"anomaly_score_{stem}.csv"].append((Path(clip).name, score))
-            files[f"decision_result_{stem}.csv"].append((Path(clip).name, int(flagged)))
+            files[f"anomaly_score_{stem}.csv"].append((readable(Path(clip).name), score))
+            files[f"decision_result_{stem}.csv"].append((readable(Path(clip).name), int(flagged)))
     for name, table in files.items():
         with (folder / name).open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(table)

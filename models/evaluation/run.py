@@ -43,7 +43,7 @@ class _Folder:
 @dataclass(frozen=True)
 class Plan:
     candidates: list[Choice]  # of several, each machine type takes the best on the validation clips
-    fallback: Choice | None = None  # for a type that no candidate suits
+    fallback: Choice | None = None  # for a type that one of the candidates does not suit
     division: Basis | None = None
 
 
@@ -63,7 +63,11 @@ class Evaluation:
     def run(self, plan: Plan, progress: Progress) -> dict[str, Manifest]:
         """Write the result files of every machine type that has test clips."""
         candidates = {machine: self._suitable(plan, machine) for machine in self.data.machines}
+        for machine, suitable in candidates.items():
+            if len(suitable) > 1:
+                Experiment([machine], suitable, "official").check(self.data.validation)
         self.out.mkdir(parents=True, exist_ok=True)
+        (self.out / "choices.json").unlink(missing_ok=True)  # an earlier run's would seem to explain these results
         if plan.division:
             types = [machine for machine, suitable in candidates.items() if suitable == plan.candidates]
             outcome = self._conduct(Experiment(types, plan.candidates, plan.division), progress.share(0, 0.5))
