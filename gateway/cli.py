@@ -1,5 +1,6 @@
 """The `stethos-gateway` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
@@ -20,6 +21,8 @@ def run(program: str, purpose: str, panels: Mapping[str, Sequence[Command]]) -> 
     for panel, commands in panels.items():
         for command in commands:
             cli.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may hold what the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name=program)
     except Refusal as refusal:

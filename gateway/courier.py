@@ -42,18 +42,19 @@ class Courier:
         self.client = Client.of(self.settings)
         self._outage = Backoff()
         self._postponed: dict[Place | str, Backoff] = {}
-        self._strikes = 0
+        self._strikes: dict[str, int] = {}
 
     def is_due(self, place: Place, key: str) -> bool:
         return all(time.monotonic() >= self._postponed[name].until for name in (place, key) if name in self._postponed)
 
     def forget(self, key: str) -> None:
         self._postponed.pop(key, None)
+        self._strikes.pop(key, None)
 
     def send(self, path: Path, place: Place, key: str, identity: str, recorded_at: datetime, rpm: float | None) -> Any:
         """The score, or None if the file must wait. The server counts one `identity` once."""
         try:
-            answer = self._upload(path, place, identity, recorded_at=recorded_at.isoformat(), rpm=rpm)
+            answer = self._upload(path, place, key, identity, recorded_at=recorded_at.isoformat(), rpm=rpm)
         except Rejected as rejection:
             if rejection.status in _HOPELESS:
                 raise Hopeless(str(rejection)) from None
@@ -67,16 +68,16 @@ class Courier:
         self._outage.wait = 0
         return answer
 
-    def _upload(self, path: Path, place: Place, identity: str, **params: Any) -> Any:
-        strikes, self._strikes = self._strikes, 0
+    def _upload(self, path: Path, place: Place, key: str, identity: str, **params: Any) -> Any:
+        strikes = self._strikes.pop(key, 0) + 1
         try:
             return self.client.upload(f"{section_path(*place)}/scores", path, {"Idempotency-Key": identity}, **params)
         except Unavailable as failure:
             # What fails again and again while the server is well is no outage: it may be this file that it chokes on.
             if not isinstance(failure, Busy) and self.client.is_ready():
-                if strikes + 1 == _STRIKES:
+                self._strikes[key] = strikes
+                if strikes >= _STRIKES:
                     raise Rejected(500, str(failure)) from None
-                self._strikes = strikes + 1
             raise
 
     def sit_out(self, outage: Unavailable) -> float:

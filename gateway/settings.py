@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -39,7 +40,9 @@ class ClientSettings:
 
 def left_by_server(data_dir: Path, name: str) -> str | None:
     """A server on this machine leaves its `url` and its `admin.key` in the data folder."""
-    return (data_dir / name).read_text().strip() if (data_dir / name).exists() else None
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return (data_dir / name).read_text().strip()
+    return None
 
 
 def private_folder(data_dir: Path, name: str = "") -> Path:

@@ -23,6 +23,8 @@ _NAMED = (
     re.compile(rf"{_DAY}\D.*?(?<!\d)(\d\d):(\d\d):(\d\d){_ZONE}"),  # words between the day and the time
     re.compile(rf"{_DAY}\D+(\d\d)[-_.](\d\d)[-_.](\d\d){_ZONE}"),
 )
+# After a time that is not written as in ISO 8601, a bare `-0900` is the 900th file.
+_COUNTED = re.compile(r"[^T:]*\d-[\d_]+")
 _HALF_OF_DAY = re.compile(r"[-_\s]?([AP])M(?![^\W_]|-\d)")  # but PM2 and PM-2 are machines
 _UNIX = re.compile(r"(?<![^\W_])((?:1[3-9]|2\d)\d{8})(?:\d{3})?(?![^\W_])")  # seconds or milliseconds, since 2011
 _AUDIOMOTH = re.compile(rb"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4}) (?:\(UTC([-+][\d:]+)?\) )?(?:by Audio|during)")
@@ -52,7 +54,8 @@ def recorded_at(path: Path, zone: tzinfo | None = None) -> datetime | None:
 def _in_name(name: str) -> datetime | None:
     for found in filter(None, (pattern.search(name) for pattern in _NAMED)):
         with suppress(ValueError):
-            zone = zone_named(found[7]) if found[7] else UTC if found[8] else None
+            offset = None if _COUNTED.fullmatch(found[0]) else found[7]
+            zone = zone_named(offset) if offset else UTC if found[8] else None
             time = datetime(*map(int, found.groups()[:6]), tzinfo=zone)  # type: ignore[misc,arg-type]
             if time.hour <= 12 and (half := _HALF_OF_DAY.match(name, found.end())):
                 return time.replace(hour=time.hour % 12 + 12 * (half[1] == "P"))

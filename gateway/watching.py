@@ -41,7 +41,7 @@ def watch(
     machine: Annotated[str | None, typer.Option(help="By default, files lie in DIR/<machine>/<section>/.")] = None,
     section: Annotated[str | None, typer.Option()] = None,
     settle: Annotated[float, typer.Option(min=0.1, help="Seconds without a change before a file is complete.")] = 3.0,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete each file that the server has stored.")] = False,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete each file that the server has taken.")] = False,
     rpm: Rpm = None,
     timezone: Zone = None,
 ) -> None:
@@ -171,13 +171,13 @@ class Watcher:
             try:
                 if not (answer := self.courier.send(file.path, file.place, file.key, identity, when, self.rpm)):
                     return
-                row = opening, file.key, file.stat.st_size, file.stat.st_mtime, answer["audio_kept"]
+                unwanted = answer.get("keep_routine_audio") is False and answer["status"] != "anomalous"
+                deletable = answer["audio_kept"] or unwanted
+                row = opening, file.key, file.stat.st_size, file.stat.st_mtime, deletable
                 self.ledger.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
                 say(f"{file.path}: {described(answer)}")
-                if self.delete and not answer["audio_kept"]:
-                    complain(
-                        f"{file.path}: not deleted, since the server has no room for it or keeps no routine audio."
-                    )
+                if self.delete and not deletable:
+                    complain(f"{file.path}: not deleted, since the server has no room for it.")
             except Hopeless as refusal:
                 complain(f"{file.path}: {refusal}")
         self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])

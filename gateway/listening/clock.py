@@ -29,10 +29,10 @@ class Clock:
 
     def reading(self) -> tuple[float, bool]:
         """The Unix time at an uptime of 0, and whether the server has confirmed it since the clock was last set."""
+        # Less than a step is ignored: a busy computer may pause between reading its two clocks.
         if abs((started := time.time() - uptime()) - self._started) > _STEP:
-            self.skew, self._compared = 0.0, None
-        self._started = started
-        return started + self.skew, self._compared is not None
+            self._started, self.skew, self._compared = started, 0.0, None
+        return self._started + self.skew, self._compared is not None
 
     def is_due(self) -> bool:
         self.reading()

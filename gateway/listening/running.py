@@ -24,7 +24,7 @@ _STEADY = 30.0  # seconds for which a source must last before its earlier failur
 
 
 def run(plan: Plan) -> bool:
-    """Until it is stopped, or standard input has ended and all is sent. Whether all went well."""
+    """Until it is stopped, or its input has come to an end and all is sent. Whether all went well."""
     courier = Courier(settings := ClientSettings.load())
     places: list[Place] = [section.place for section in plan.sections]
     spool = Spool(private_folder(settings.data_dir, "spool"), places, plan.spool_mb * 1e6, Clock())
@@ -81,19 +81,20 @@ class Recorder:
     def run(self) -> None:
         backoff = Backoff()
         while not self.ended:
-            began = time.monotonic()
+            began, self.failed = time.monotonic(), None
             try:
                 self._record()
             except Lost as lost:
                 self.failed = lost
-            if self.source.source == STDIN:
+            if self.ended:
+                return
+            if self.source.source == STDIN or not self.failed:
                 if not (self.failed or any(cutter.clips for cutter in self._cutters)):
                     self.failed = Lost("The input holds less than a second of sound.")
-                if self.failed:
-                    complain(f"{self.name}: {self.failed}")
+                complain(f"{self.name}: {self.failed or 'The input has ended.'}")
                 self.ended = True
                 self.spool.changed.set()
-            elif not self.ended:
+            else:
                 backoff = Backoff() if self.heard and time.monotonic() - began > _STEADY else backoff
                 complain(f"{self.name}: {self.failed} Trying again in {backoff.longer():g} s.")
                 time.sleep(backoff.wait)

@@ -20,22 +20,24 @@ _PROTOCOLS = "crypto,http,httpproxy,https,rtp,rtsp,rtsps,tcp,tls,udp"  # a playl
 _BLOCK_SECONDS = 0.1
 _GAP = 0.5  # seconds; cameras' timestamps jitter by less
 _HEADER_BYTES = 4_096
+_ENDLESS = 2_000_000_000  # bytes; a live stream that has to state a length states more
 
 
 def blocks(source: Source, sections: list[Section]) -> Generator[Block, None, None]:
-    """Raises Lost when a card or a stream fails, stalls or ends. Only standard input comes to a proper end."""
+    """Raises Lost when a card or a stream fails, stalls or ends. Only standard input and files end properly."""
     if source.is_card:
         needed = max(section.channel or 1 for section in sections)
         yield from cards.blocks(source.source, source.rate, source.channels, needed, source.stall)
         return
     try:
         with _stream(source) if source.is_stream else _standard_input(source) as container:
+            is_live = source.is_stream and not (container.duration and 0 < container.size < _ENDLESS)
             yield from _decoded(container, source.stall if source.is_stream else None)
     except av.ExitError:
         raise Lost(f"No sound came for {source.stall:.0f} s.") from None
     except av.FFmpegError as error:  # its full text holds the address
         raise Lost(f"The source cannot be read ({error.strerror}). {_remedy(source, error)}".strip()) from None
-    if source.is_stream:
+    if is_live:
         raise Lost("The stream ended.")
 
 

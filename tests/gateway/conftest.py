@@ -1,17 +1,14 @@
 import shutil
-import threading
 
 import pytest
 
-from tests.gateway.rigs import StandIn
+from tests.gateway.rigs import StandIn, serving
 
 
 @pytest.fixture
 def stand_in(tmp_path):
-    with StandIn(tmp_path / "gateway") as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    with serving(StandIn(tmp_path / "gateway")) as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -16,11 +17,44 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import av
 import soundfile
 
-from tests.mosquitto import free_port
 from tests.support import STETHOS, environment, until
 
 PASSWORD = "hunter2"
 INSTALLED = Path(__file__).parents[2] / "build/gateway/bin/stethos-gateway"  # by .ci/gateway
+
+
+def reserved_port():
+    """A socket that refuses connections. No other test is given its port, yet a server can listen there."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
+
+
+class Signpost:
+    """A gateway's data folder, which names the server's address, and one that refuses while there is no server."""
+
+    def __init__(self, folder):
+        self.folder, self._nowhere = folder, reserved_port()
+        folder.mkdir()
+        self.point()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._nowhere.close()
+
+    @contextmanager
+    def to(self, server):
+        with server:
+            self.point(server.url)
+            yield server
+            self.point()
+
+    def point(self, url=None):
+        (draft := self.folder / "draft").write_text(url or f"http://127.0.0.1:{self._nowhere.getsockname()[1]}")
+        draft.replace(self.folder / "url")
 
 
 class Camera:
@@ -28,11 +62,13 @@ class Camera:
 
     def __init__(self, folder, samples, rate=16_000, codec="pcm_s16be"):
         self.samples, self.rate, self.codec = samples, rate, codec
-        self.config, address = folder / "mediamtx.yml", f"127.0.0.1:{free_port()}"
+        self._port = reserved_port()
+        self.config, address = folder / "mediamtx.yml", f"127.0.0.1:{self._port.getsockname()[1]}"
         self.url = f"rtsp://viewer:{PASSWORD}@{address}/pump?token={PASSWORD}"
         user = {"user": "viewer", "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
         config = {"rtspAddress": address, "rtspTransports": ["tcp"], "authInternalUsers": [user], "logLevel": "error"}
         off = dict.fromkeys(("hls", "rtmp", "srt", "webrtc"), False)
+        config["writeQueueSize"] = 8_192  # packets, so that none is dropped while its reader waits for a core
         self.config.write_text(json.dumps(config | off | {"paths": {"pump": {}}}))
         self._closed = threading.Event()
         self._publisher = threading.Thread(target=self._publish)
@@ -46,6 +82,7 @@ class Camera:
         self._closed.set()
         self.kill()
         self._publisher.join()
+        self._port.close()
 
     def start(self):
         self.process = subprocess.Popen(["mediamtx", self.config], cwd=self.config.parent)
@@ -58,7 +95,7 @@ class Camera:
         while not self._closed.wait(0.1):
             with suppress(av.FFmpegError), av.open(self.url, "w", "rtsp", {"rtsp_transport": "tcp"}) as output:
                 track, began = output.add_stream(self.codec, rate=self.rate, layout="mono"), time.monotonic()
-                position, step = 0, self.rate // 50
+                position, step = 0, self.rate // 25
                 while not self._closed.wait(began + position / self.rate - time.monotonic()):
                     first = position % len(self.samples)
                     frame = av.AudioFrame.from_ndarray(self.samples[None, first : first + step], "s16", "mono")
@@ -97,7 +134,7 @@ class _Handler(BaseHTTPRequestHandler):
         place = "/".join(map(unquote, url.path.split("/")[4:7:2]))
         upload = Upload(place, dict(parse_qsl(url.query)), self.headers["Idempotency-Key"], data)
         status = self.server.status(upload) if self.server.ready else 503
-        if status == 201:
+        if status == 201 and self.server.first.setdefault(upload.key, upload) is upload:  # a retry counts once
             self.server.taken.append(upload)
         answer = {"status": "learning", "score": None, "reason": None, "audio_kept": self.server.has_room}
         self._answer(status, answer if status == 201 else {"detail": f"Status {status}."})
@@ -115,11 +152,24 @@ class _Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     """For the failures that the real server cannot be asked for."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.first = {}
         self.taken, self.ready, self.has_room, self.ahead, self.status = [], True, True, 0, lambda upload: 201
-        self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
+        self.folder, self.url = folder, f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.env = environment(folder, url=self.url, key="key")
+
+
+@contextmanager
+def serving(server):
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 @dataclass

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from tests.gateway.rigs import INSTALLED, Camera, running
+from tests.gateway.rigs import INSTALLED, Camera, Signpost, running
 from tests.mosquitto import PROGRAM, Mosquitto
 from tests.support import BEARING, PUMP, Server, environment, until
 
@@ -17,8 +17,6 @@ def test_a_fault_that_a_camera_hears_during_an_outage_ends_as_a_retained_alarm(t
     if not (INSTALLED.exists() and PROGRAM):
         missing("needs mosquitto, and the gateway as .ci/gateway installs it")
     data, own = tmp_path / "data", tmp_path / "gateway"
-    own.mkdir()
-    (own / "url").symlink_to(data / "url")  # the server comes back at another port
 
     def spooled():
         return len(list(own.rglob("*.flac")))
@@ -26,7 +24,8 @@ def test_a_fault_that_a_camera_hears_during_an_outage_ends_as_a_retained_alarm(t
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(tmp_path))
         camera = stack.enter_context(Camera(tmp_path, sound()))
-        with Server(data, mqtt_url=broker.url) as server:
+        signpost = stack.enter_context(Signpost(own))  # the server comes back at another port
+        with signpost.to(Server(data, mqtt_url=broker.url)) as server:
             (section := server.section(20, seconds=1.0)).train()
             server.ok("PATCH", section.path, json={"min_alarm_minutes": 0})
             key = server.ok("POST", "/admin/keys", json={"name": "pi", "role": "device"})["key"]
@@ -37,11 +36,14 @@ def test_a_fault_that_a_camera_hears_during_an_outage_ends_as_a_retained_alarm(t
             until(lambda: broker.state(section.machine).get("state") == "healthy")
         camera.samples, before = sound(BEARING), spooled()
         until(lambda: spooled() >= before + 14)
+        failures = gateway.log.count("Trying again")
         camera.kill()  # so that the alarm can only come from the spool
-        with Server(data, "api", mqtt_url=broker.url) as server:
-            until(lambda: broker.state(section.machine).get("state") == "alarm")
+        gateway.says("Trying again", failures + 1)  # by now it has spooled all that it heard
+        with signpost.to(Server(data, "api", mqtt_url=broker.url)) as server:
             until(lambda: not spooled())
-            assert gateway.stop() == 0
+            until(lambda: broker.state(section.machine).get("state") == "alarm")
             times = [score["recorded_at"] for score in server.get("/scores")["items"]]
+            gateway.says(", score ", len(times))
+            assert gateway.stop() == 0
     assert len(set(times)) == len(times) == gateway.log.count(", score ") >= 16
     assert "dropped" not in gateway.log

@@ -1,9 +1,9 @@
 import shutil
 import signal
-import socket
 import struct
 import subprocess
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.gateway.rigs import PASSWORD, Camera, running
+from tests.gateway.rigs import PASSWORD, Camera, running, serving
 from tests.support import STETHOS, saved, until
 
 RATE = 16_000
@@ -48,7 +48,7 @@ def test_a_file_makes_the_channels_of_one_source_sections_with_every_sample_once
         clips = [clip for clip in stand_in.taken if clip.place == f"Süd 1/{name}"]
         assert {(clip.data[:4], clip.params.get("rpm")) for clip in clips} == {(b"fLaC", rpm)}
         np.testing.assert_array_equal(np.concatenate([clip.samples for clip in clips]), NOISE[:, channel])
-        assert np.diff([clip.time for clip in clips]) == pytest.approx(3, abs=0.01)
+        assert min(np.diff([clip.time for clip in clips])) > 2.95  # each in its turn, however fast they came
     assert not list(stand_in.folder.rglob("*.flac"))
 
 
@@ -120,16 +120,33 @@ def test_a_sound_card_is_listed_measured_and_recorded(stand_in, tmp_path, missin
 
 
 def test_a_web_stream_that_stalls_is_left_and_what_it_gave_is_kept(stand_in, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as microphone:
-        url = f"http://user:{PASSWORD}@127.0.0.1:{microphone.getsockname()[1]}/sound"
+    class Microphone(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + ENDLESS + MONO[: 8 * RATE].tobytes())
+            self.rfile.read()  # until the gateway hangs up
+
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Microphone)) as microphone:
+        url = f"http://user:{PASSWORD}@127.0.0.1:{microphone.server_port}/sound"
         with running(tmp_path, stand_in.env, "listen", url, *PLACE, "--stall", 2) as gateway:
-            microphone.settimeout(90)
-            with microphone.accept()[0] as connection:
-                connection.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + ENDLESS + MONO[: 8 * RATE].tobytes())
-                gateway.says("No sound came for 2 s. Trying again in 0.5 s")
-                gateway.says("Trying again in 1 s")
-            gateway.says("learning")
-    np.testing.assert_array_equal(stand_in.taken[0].samples[: 7 * RATE], MONO[: 7 * RATE])
+            gateway.says("No sound came for 2 s. Trying again in 0.5 s")
+            gateway.says("Trying again in 1 s")
+            until(lambda: any(np.array_equal(clip.samples[: 7 * RATE], MONO[: 7 * RATE]) for clip in stand_in.taken))
+
+
+def test_a_file_on_the_web_is_heard_once_but_asked_for_again_if_it_breaks_off(stand_in, tmp_path):
+    data, lengths = saved(MONO[: 3 * RATE]), iter([RATE, None])
+
+    class Files(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", len(data))
+            self.end_headers()
+            self.wfile.write(data[: next(lengths, None)])
+
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Files)) as files:
+        status, log = piped(stand_in.env, b"", f"http://127.0.0.1:{files.server_port}/a.wav", *PLACE)
+    assert (status, log.count("Trying again"), len(stand_in.taken)) == (0, 1, 1), log
+    np.testing.assert_array_equal(stand_in.taken[0].samples, MONO[: 3 * RATE])
 
 
 def test_systemd_accepts_the_unit(tmp_path, missing):

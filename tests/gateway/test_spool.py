@@ -113,6 +113,15 @@ def test_a_source_whose_clock_runs_fast_is_not_dated_in_the_future(computer, tmp
     assert spool.waiting()[-1].time == pytest.approx(computer.up - 60, abs=0.2)
 
 
+def test_sound_that_comes_in_a_rush_is_dated_as_it_would_play(computer, tmp_path):
+    computer.booted = TODAY
+    cutter = Cutter(plan.Section(*PLACE, seconds=3, every=3), spool := started(tmp_path))
+    for pause in (0, 0.2, 0, 0.1) * 3:  # between its readings of the two clocks
+        computer.booted = TODAY - pause
+        cutter.add(Block(Form(4_000, 1, 2), bytes(8_000)))
+    assert times(spool) == [99, 102, 105, 108]
+
+
 def test_a_disk_that_takes_no_clip_is_reported_and_recording_goes_on(tmp_path, capsys):
     cutter = Cutter(plan.Section(*PLACE, seconds=1, every=1), spool := started(tmp_path))
     full = tmp_path / "full"

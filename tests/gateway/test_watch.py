@@ -1,65 +1,59 @@
 import os
-import ssl
-import subprocess
 import wave
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from tests.gateway.rigs import running
-from tests.support import STETHOS, Server, saved, stethos, until, wav
+from tests.gateway.rigs import Signpost, StandIn, running, serving
+from tests.receiver import private_authority
+from tests.support import KEY, environment, saved, stethos, until, wav
 
 
-@contextmanager
-def watching(server, folder, *options):
-    process = subprocess.Popen(
-        [STETHOS, "watch", folder, "--settle", "0.2", *options], env=server.env | {"TZ": "UTC-2"}
-    )
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-
-
-def test_each_complete_file_is_scored_once_through_outages_of_either_side(tmp_path):
+def test_each_complete_file_is_scored_once_through_outages_of_either_side(server, tmp_path):
     (drop := tmp_path / "drop").mkdir()
-    with Server(tmp_path / "data") as server:
-        section = server.section()
-    options = "--machine", section.machine, "--section", "00"
     (drop / "2026-03-01_08-30-00.wav").write_bytes(wav(0))
     (drop / "junk.wav").write_bytes(b"not audio")
-    (drop / "growing.wav").write_bytes(wav(1)[:40_000])
+    (growing := drop / "growing.wav").write_bytes(wav(1)[:40_000])
+    section, own = server.section(), tmp_path / "gateway"
+
+    def watching():
+        options = "--settle", 0.2, "--machine", section.machine, "--section", "00"
+        return running(tmp_path, environment(own, key=KEY) | {"TZ": "UTC-2"}, "watch", drop, *options)
 
     def times():
-        return [score["recorded_at"] for score in server.get("/scores")["items"]]
+        return sorted(score["recorded_at"] for score in server.get("/scores", machine=section.machine)["items"])
 
-    with watching(server, drop, *options) as watcher:
-        (drop / "growing.wav").write_bytes(wav(1))
-        os.utime(drop / "growing.wav", (1_780_000_000, 1_780_000_000))
-        with Server(server.folder, "api") as server:
-            until(lambda: len(times()) == 2)
-            assert "numpy" not in Path(f"/proc/{watcher.pid}/maps").read_text()
-    (server.folder / "watched.db").unlink()  # as if it had been killed before it could take note
-    (drop / "old").mkdir()
-    (drop / "growing.wav").rename(drop / "old/grown.wav")
-    (drop / "20261201T000000Z.wav").write_bytes(wav(2))
-    with Server(server.folder, "api") as server, watching(server, drop, *options):
-        until(lambda: len(times()) >= 3)
+    with Signpost(own) as signpost:
+        with watching() as watcher:
+            watcher.says("The files are safe")
+            with growing.open("r+b", buffering=0) as recorder:
+                recorder.write(wav(1))
+                os.utime(growing, (1_780_000_000, 1_780_000_000))
+            signpost.point(server.url)
+            watcher.says(": learning", 2)
+            assert "numpy" not in Path(f"/proc/{watcher.process.pid}/maps").read_text()
+        (own / "watched.db").unlink()  # as if it had been killed before it could take note
+        (drop / "old").mkdir()
+        growing.rename(drop / "old/grown.wav")
+        (drop / "20261201T000000Z.wav").write_bytes(wav(2))
+        with watching() as watcher:
+            watcher.says(": learning", 3)
         assert times() == ["2026-03-01T06:30:00Z", "2026-05-28T20:26:40Z", "2026-12-01T00:00:00Z"]
-        assert {score["status"] for score in server.get("/scores")["items"]} == {"learning"}
 
 
-def test_folders_name_the_machine_and_the_section(server, tmp_path):
-    section = server.section()
-    (folder := tmp_path / section.machine / "00").mkdir(parents=True)
-    (latin := tmp_path / "Gebl\udce4se" / "00").mkdir(parents=True)
-    for place in (latin, folder):
-        (place / "a.wav").write_bytes(wav(0))
-    with watching(server, tmp_path):
-        (score,) = until(lambda: server.get("/scores", machine=section.machine)["items"])
-    assert server.get(f"/clips/{score['clip_id']}")["name"] == "a.wav"
+def test_folders_name_the_machine_and_the_section_and_unwanted_audio_is_deleted_too(server, tmp_path):
+    section, drop = server.section(), tmp_path / "drop"
+    server.ok("PATCH", section.path, json={"keep_routine_audio": False})
+    files = [drop / machine / "00" / "Pr\udcfcfung.wav" for machine in ("Gebl\udce4se", section.machine)]
+    for file in files:  # named in Latin-1
+        file.parent.mkdir(parents=True)
+        file.write_bytes(wav(0))
+    env = server.env | {"STETHOS_DATA_DIR": str(tmp_path), "STETHOS_URL": server.url, "PYTHONIOENCODING": "utf-8"}
+    with running(tmp_path, env, "watch", drop, "--settle", 0.2, "--delete") as watcher:
+        watcher.says("fung.wav: learning")
+        until(lambda: not files[1].exists())
+    (score,) = server.get("/scores", machine=section.machine)["items"]
+    assert (server.get(f"/clips/{score['clip_id']}")["name"], files[0].exists()) == ("Pr?fung.wav", True)
 
 
 def watched(stand_in, tmp_path, *options):
@@ -98,13 +92,10 @@ def test_a_recorder_that_updates_its_header_and_pauses_is_scored_once(stand_in, 
     assert [len(upload.samples) for upload in stand_in.taken] == [32_000, 64_000]
 
 
-def test_a_client_trusts_the_authorities_of_its_system_and_no_others(stand_in, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=plant -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
-    stand_in.socket = context.wrap_socket(stand_in.socket, server_side=True)
-    env = stand_in.env | {"STETHOS_URL": stand_in.url.replace("http://", "https://user:hunter2@")}
-    refusal = stethos("score", "P", "00", certificate, env=env).stderr
-    assert ("this computer's store" in refusal, "hunter2" in refusal) == (True, False)
-    assert "learning" in stethos("score", "P", "00", certificate, env=env | {"SSL_CERT_FILE": str(certificate)}).stdout
+def test_a_client_trusts_the_authorities_of_its_system_and_no_others(tmp_path):
+    with serving(StandIn(tmp_path, private_authority(tmp_path))) as stand_in:
+        env = stand_in.env | {"STETHOS_URL": stand_in.url.replace("://", "://user:hunter2@")}
+        command = "score", "P", "00", (authority := tmp_path / "ca.pem")
+        refusal = stethos(*command, env=env).stderr
+        assert ("this computer's store" in refusal, "hunter2" in refusal) == (True, False)
+        assert "learning" in stethos(*command, env=env | {"SSL_CERT_FILE": str(authority)}).stdout

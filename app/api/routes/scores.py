@@ -60,7 +60,8 @@ class ScoreOut(Out):
     recorded_at: datetime
     reason: str | None
     explanation: Explanation | None
-    audio_kept: bool = Field(description="False if the disk was too full for it. A retention may delete it later")
+    audio_kept: bool = Field(description="False if the disk was too full for it, or the section keeps no such audio")
+    keep_routine_audio: bool = via("section", "keep_routine_audio")
 
 
 class ScoreFilters(BySection):
