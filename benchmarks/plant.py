@@ -8,7 +8,7 @@ import numpy as np
 import typer
 from rich.progress import track
 
-from gateway.layouts import scan
+from gateway.files.layouts import scan
 from models.sound.audio import decode, encode
 from models.sound.features import RATE, Sound
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine

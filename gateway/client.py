@@ -13,7 +13,7 @@ import httpx
 import truststore
 
 from gateway.errors import Refusal, Unavailable
-from gateway.layouts import readable
+from gateway.files.layouts import readable
 from gateway.settings import Access, left_by_server
 
 _DEFAULT_URL = "http://127.0.0.1:8000"

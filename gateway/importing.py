@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gateway.errors import Refusal
-from gateway.layouts import Entry, digest, scan
+from gateway.files.layouts import Entry, digest, scan
+from gateway.files.times import recorded_at, zone_named
 from gateway.remote import connect
 from gateway.terminal import Rpm, Zone, complain, progress_bar, say
-from gateway.times import recorded_at, zone_named
 
 if TYPE_CHECKING:
     from gateway.client import Client

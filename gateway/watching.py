@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from gateway.errors import Refusal, Unavailable
-from gateway.layouts import digest, recordings_in
+from gateway.files.layouts import digest, recordings_in
+from gateway.files.riff import Header
+from gateway.files.times import recorded_at, zone_named
 from gateway.remote import described
-from gateway.riff import Header
 from gateway.terminal import Rpm, Zone, complain, say
-from gateway.times import recorded_at, zone_named
 
 if TYPE_CHECKING:
     from gateway.courier import Courier, Place

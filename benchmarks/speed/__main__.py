@@ -17,7 +17,7 @@ from benchmarks.speed import networks, peer, scale, watching
 from benchmarks.speed.load import loads
 from benchmarks.speed.timing import in_turns, row, seconds
 from gateway.client import section_path
-from gateway.layouts import scan
+from gateway.files.layouts import scan
 from models.sound.audio import decode, encode
 
 CLIPS, FRESH, ADDED = 1_000, 100, 10

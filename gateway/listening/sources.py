@@ -11,10 +11,10 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from gateway.files.riff import Header
 from gateway.listening import cards
 from gateway.listening.plan import Section, Source
 from gateway.listening.sound import Block, Form, Lost
-from gateway.riff import Header
 
 _PROTOCOLS = "crypto,http,httpproxy,https,rtp,rtsp,rtsps,tcp,tls,udp"  # a playlist gets no file of this computer
 _BLOCK_SECONDS = 0.1

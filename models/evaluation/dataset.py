@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.layouts import Entry, readable, scan
+from gateway.files.layouts import Entry, readable, scan
 from models.errors import Refusal, Unfittable
 from models.evaluation.dcase_files import Place, Truth
 from models.progress import Progress

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from gateway.layouts import Name, readable
+from gateway.files.layouts import Name, readable
 from models.errors import Refusal
 from models.nouns import SOURCE
 from models.scoring.metrics import Answer

@@ -9,8 +9,8 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from gateway import riff
-from gateway.layouts import digest as digest
+from gateway.files import riff
+from gateway.files.layouts import digest as digest
 from models.errors import Refusal, TooLarge
 from models.sound import streams
 from models.sound.streams import Stream

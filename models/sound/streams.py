@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 import soundfile
 
-from gateway import riff
-from gateway.containers import open_container
+from gateway.files import riff
+from gateway.files.containers import open_container
 from models.errors import NotAudio
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 import pytest
 
 from gateway.errors import Refusal
-from gateway.layouts import scan
+from gateway.files.layouts import scan
 
 PATHS = {
     "fan/train/normal_id_02_00000001.wav": ("fan", "02", "source", "normal", False),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gateway.errors import Refusal
-from gateway.times import recorded_at, zone_named
+from gateway.files.times import recorded_at, zone_named
 from tests.gateway.phones import encoded
 from tests.support import saved
 

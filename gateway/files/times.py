@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
-from gateway import riff
-from gateway.containers import CONTAINER_SUFFIXES, open_container
 from gateway.errors import Refusal
+from gateway.files import riff
+from gateway.files.containers import CONTAINER_SUFFIXES, open_container
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # a recorder that has lost its clock starts before this
 

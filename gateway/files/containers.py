@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, BinaryIO
 
-from gateway.riff import Patched
+from gateway.files.riff import Patched
 
 if TYPE_CHECKING:
     from av.container import InputContainer

@@ -10,9 +10,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway import times
-from gateway.containers import CONTAINER_SUFFIXES
 from gateway.errors import Refusal
+from gateway.files import times
+from gateway.files.containers import CONTAINER_SUFFIXES
 from gateway.nouns import SOURCE, Label
 
 SUFFIXES = {

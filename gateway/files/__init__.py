@@ -1,0 +1,1 @@
+"""Recordings on disk: their formats, folders and times."""
