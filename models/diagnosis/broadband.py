@@ -14,8 +14,9 @@ _IN_A_BAND = 4.0
 _HISS = 2_000  # Hz; a rise that ends below this is a rumble or a drone
 
 
-def broadband(comparison: Comparison, struck: bool) -> list[Finding]:
-    """If the machine is `struck`, a band's rise is the ringing of those impacts."""
+def broadband(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
+    """If the machine is struck, a band's rise is the ringing of those impacts."""
+    struck = any(finding.kind != "modulation" for finding in impacts)
     corners = comparison.spectra.corners
     over, under = comparison.past(lambda spectra: spectra.bands)
     steady, _ = comparison.past(lambda spectra: spectra.steady)

@@ -26,18 +26,14 @@ def findings(comparisons: Sequence[Comparison], bearing: Mapping[str, float] | N
 
 def _found(comparison: Comparison, bearing: Mapping[str, float] | None, alone: bool) -> list[Finding]:
     repeating = impacts(comparison, bearing)
-    found = _in_spectrum(comparison, repeating)
-    if found and alone:
-        strays = [stray for blank in comparison.blanks() for stray in _in_spectrum(blank, [])]
-        found = [finding for finding in found if all(_outdoes(finding, stray) for stray in strays)]
+    found = []
+    for search in (tones, broadband):
+        some = search(comparison, repeating)
+        strays = [stray for blank in comparison.blanks() for stray in search(blank, [])] if some and alone else []
+        found += [finding for finding in some if all(_outdoes(finding, stray) for stray in strays)]
     if abs(comparison.speed - 1) >= _FASTER:
         found.append(Finding(kind="speed", speed=comparison.speed))
     return [*repeating, *found]
-
-
-def _in_spectrum(comparison: Comparison, repeating: list[Finding]) -> list[Finding]:
-    struck = any(finding.kind != "modulation" for finding in repeating)
-    return [*tones(comparison, repeating), *broadband(comparison, struck)]
 
 
 def _outdoes(finding: Finding, stray: Finding) -> bool:

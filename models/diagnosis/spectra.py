@@ -1,7 +1,8 @@
 """The measurements of one recording that every finding reads. Their axes are in Hz, whatever the sample rate."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import scipy
@@ -22,6 +23,7 @@ _TONE_SEGMENT = 1.0  # seconds
 _ENVELOPE_RATE = 4_096  # Hz
 _CARRIER = 2_000  # Hz: the width of a band that is demodulated
 _TONE_LIMIT = 4.0  # times the local magnitude; tones would beat with each other, and pass for impacts
+_LANES = 4  # SciPy transforms this many rows in the time of one
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ class Spectra:
     @cached_property
     def levels(self) -> np.ndarray:
         """(frames, bands): power."""
-        power, step = _periodograms(self.samples, self.rate, _FRAME, 1)
+        power, step = _periodograms(self.samples, self.rate, _FRAME, 1, self.rate / 2)
         return np.add.reduceat(power, np.ceil(self.corners / step).astype(int), axis=1)[:, :-1] * step
 
     @cached_property
@@ -147,8 +149,8 @@ class Spectra:
 
     @cached_property
     def tones(self) -> Lines:
-        power, step = _periodograms(self.samples, self.rate, _TONE_SEGMENT, 2)
-        return Lines(power.mean(axis=0)[None, : int(self.resolution.top / step)], step, _independent(len(power)))
+        power, step = _periodograms(self.samples, self.rate, _TONE_SEGMENT, 2, self.resolution.top)
+        return Lines(power.mean(axis=0)[None], step, _independent(len(power)))
 
     @cached_property
     def carriers(self) -> list[tuple[float, float]]:
@@ -167,14 +169,17 @@ class Spectra:
         spectrum = scipy.fft.rfft(self.samples, size)[: int(self.resolution.top * seconds) + 1]
         magnitude = np.abs(spectrum)
         local = _running_median(magnitude[None], round(100 * seconds), 0)[0]
-        spectrum /= np.maximum(local, magnitude / _TONE_LIMIT) + 1e-30
+        spectrum *= 1 / (np.maximum(local, magnitude / _TONE_LIMIT) + 1e-30)
         points = scipy.fft.next_fast_len(round(_ENVELOPE_RATE * seconds))
-        bands = [spectrum[int(low * seconds) : int(high * seconds)] for low, high in self.carriers[:-1]]
-        envelopes = np.abs([scipy.fft.ifft(band, points, norm="ortho") for band in bands])
+        bands = np.zeros((len(self.carriers) - 1, points), spectrum.dtype)
+        for row, (low, high) in zip(bands, self.carriers, strict=False):
+            band = spectrum[int(low * seconds) : int(high * seconds)]
+            row[: len(band)] = band
+        envelopes = np.abs(scipy.fft.ifft(bands, norm="ortho", overwrite_x=True))
         envelopes = np.vstack([envelopes, envelopes.mean(axis=0)])[:, : points * len(self.samples) // size]
         envelopes -= envelopes.mean(axis=1, keepdims=True)
-        power, step = _periodograms(envelopes, points / seconds, self.resolution.segment, 2)
-        return Lines(power.mean(axis=1)[:, : int(0.9 * _CARRIER / step)], step, _independent(power.shape[1]))
+        power, step = _periodograms(envelopes, points / seconds, self.resolution.segment, 2, 0.9 * _CARRIER)
+        return Lines(power.mean(axis=1), step, _independent(power.shape[1]))
 
     @cached_property
     def pattern(self) -> np.ndarray:
@@ -191,14 +196,27 @@ def decibels(power: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + 1e-20)
 
 
-def _periodograms(signal: np.ndarray, rate: float, seconds: float, padding: int) -> tuple[np.ndarray, float]:
-    """(..., segments, bins): power density, in half-overlapping segments. Also the step between bins."""
+def _periodograms(
+    signal: np.ndarray, rate: float, seconds: float, padding: int, top: float
+) -> tuple[np.ndarray, float]:
+    """(..., segments, bins): power density up to `top` Hz, in half-overlapping segments. Also the step between bins."""
     length = min(round(seconds * rate), signal.shape[-1])
-    window = np.hanning(length).astype(np.float32)
+    window = _hann(length)
     segments = sliding_window_view(signal, length, axis=-1)[..., :: length // 2, :]
     size = scipy.fft.next_fast_len(padding * round(seconds * rate), real=True)
-    spectra = scipy.fft.rfft(segments * window, size)
-    return (spectra.real**2 + spectra.imag**2) * np.float32(2 / (rate * (window**2).sum())), rate / size
+    count, step = math.prod(segments.shape[:-1]), rate / size
+    padded = np.zeros((count + -count % _LANES, size), np.float32)
+    np.multiply(segments, window, out=padded[:count].reshape(*segments.shape[:-1], size)[..., :length])
+    parts = scipy.fft.rfft(padded)[:count, : int(top / step)].view(np.float32)
+    np.square(parts, out=parts)  # in place, since fresh memory costs as much as the transform
+    power = parts[:, ::2] + parts[:, 1::2]
+    power *= np.float32(2 / (rate * (window**2).sum()))
+    return power.reshape(*segments.shape[:-1], -1), step
+
+
+@lru_cache(8)
+def _hann(length: int) -> np.ndarray:
+    return np.hanning(length).astype(np.float32)
 
 
 def _independent(segments: int) -> float:
