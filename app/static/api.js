@@ -4,6 +4,10 @@
 export class Unreachable extends Error {}
 export class SignedOut extends Error {}
 
+function unreachable() {
+  throw new Unreachable("The server cannot be reached.");
+}
+
 const PATIENCE = 15_000; // ms; a poll that hangs must not pass for fresh data
 const ROLES = ["viewer", "operator", "admin"];
 
@@ -38,9 +42,7 @@ export async function request(method, path, { params, body, key = session.key, s
     headers,
     signal,
     body: isJson ? JSON.stringify(body) : body,
-  }).catch(() => {
-    throw new Unreachable("The server cannot be reached.");
-  });
+  }).catch(unreachable);
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({ detail: `The server answered ${response.status}.` }));
   const Kind = response.status === 401 ? SignedOut : response.status >= 500 || [408, 429].includes(response.status) ? Unreachable : Error;
@@ -48,12 +50,12 @@ export async function request(method, path, { params, body, key = session.key, s
 }
 
 export async function get(path, params) {
-  return (await request("GET", path, { params, signal: AbortSignal.timeout(PATIENCE) })).json();
+  return (await request("GET", path, { params, signal: AbortSignal.timeout(PATIENCE) })).json().catch(unreachable);
 }
 
 export async function send(method, path, body, params) {
   const response = await request(method, path, { body, params });
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : response.json().catch(unreachable);
 }
 
 export async function all(path, params) {

@@ -26,7 +26,7 @@ document.querySelector("#banner").append(banner);
 const nav = document.querySelector("header nav");
 
 let page = null; // null until the address has been shown
-let turn = 0; // a slow answer must not draw over a later one
+let turn = 0; // counts updates; one that has been overtaken shows nothing
 let timer;
 let freshAt = null;
 
@@ -44,6 +44,7 @@ function mount(shown, name) {
     link.ariaCurrent = link.dataset.pages.split(" ").includes(name) ? "page" : null;
     link.hidden = !session.may(link.dataset.role ?? "viewer");
   }
+  main.inert = false;
   fill(main, shown.node).focus({ preventScroll: true });
   scrollTo(0, 0);
 }
@@ -67,6 +68,9 @@ async function load(mine) {
   else shown.close?.();
 }
 
+/** One at a time, or a slow answer would draw over a later one. */
+const refresh = (mine) => (page.refreshed = Promise.allSettled([page.refreshed]).then(() => mine === turn && page.refresh?.()));
+
 /** Counts the open alarms, and gives the service's own troubles, which every page shows. */
 async function showStatus() {
   const { open_alarms: open, storage, failing_recipients: failing } = await get("/status");
@@ -84,7 +88,7 @@ async function update() {
   let notices = [];
   let stale = false;
   try {
-    await (page ? page.refresh?.() : load(mine));
+    await (page ? refresh(mine) : load(mine));
     if (session.role) notices = await showStatus();
     freshAt = new Date();
   } catch (error) {
@@ -111,6 +115,7 @@ function navigate() {
   else {
     page?.close?.();
     page = null;
+    main.inert = true; // it stays in view until the next has loaded, but what was typed into it would be lost
   }
   update();
 }
@@ -118,5 +123,5 @@ function navigate() {
 document.documentElement.dataset.theme = localStorage.getItem("stethos-theme") ?? "system";
 addEventListener("hashchange", navigate);
 addEventListener("stale", () => page && update());
-document.addEventListener("visibilitychange", () => !document.hidden && update());
+document.addEventListener("visibilitychange", () => page && !document.hidden && update());
 update();

@@ -1,6 +1,6 @@
 import { get, sectionPath } from "../api.js";
 import { card, fill, h, muted, note } from "../ui/dom.js";
-import { plain } from "../words.js";
+import { explain } from "../ui/problem.js";
 import { findingList, soundsLike } from "./findings.js";
 import { spectra } from "./spectra.js";
 
@@ -12,6 +12,6 @@ export function clipDiagnosis({ id, machine, section }) {
     const plots = await get(`/scores/${id}/spectra`);
     fill(node, card("Diagnosis", h("p.sentence", diagnosis.summary), soundsLike(diagnosis.sounds_like), diagnosis.findings.length > 0 && findingList(diagnosis, place)), spectra(plots));
   }
-  load().catch((error) => fill(node, card("Diagnosis", note(plain(error.message), "warn"))));
+  load().catch((error) => fill(node, card("Diagnosis", note(explain(error), "warn"))));
   return node;
 }

@@ -3,6 +3,7 @@
 import { query } from "../api.js";
 
 const SVG = new Set(["svg", "path", "circle"]);
+const LONGEST_PRESS = 10_000; // ms; a release that is never reported must not freeze the page
 
 /** h("a.big", { href }, "text"). A child that is false, null or empty is left out. */
 export function h(spec, ...parts) {
@@ -24,11 +25,18 @@ export function fill(node, ...children) {
   return node;
 }
 
+// A click is lost if its control is replaced or moved between the press and the release, so drawing waits for the release.
+let heldUntil = 0;
+addEventListener("pointerdown", ({ target }) => target.closest("a, button, summary, .check") && (heldUntil = performance.now() + LONGEST_PRESS), true);
+for (const type of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(type, () => (heldUntil = 0), true);
+
 /** A region that is drawn again only when its data changes, and keeps the keyboard's place when it is. */
 export function live(draw, spec = "div") {
   const node = h(spec);
-  let shown;
+  let shown, later;
   node.show = (...data) => {
+    clearTimeout(later);
+    if (node.isConnected && performance.now() < heldUntil) return void (later = setTimeout(node.show, 50, ...data));
     const next = JSON.stringify(data);
     if (next === shown) return;
     shown = next;

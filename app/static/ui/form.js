@@ -88,7 +88,8 @@ export function settingsForm(save, ...fields) {
     if (!edited.size) return "Nothing has changed.";
     const message = await save(Object.fromEntries([...edited].map((name) => [name, all[name]])));
     if (message === null) return null; // a question was answered with Cancel
-    edited.clear();
+    const now = values(node);
+    for (const name of edited) if (now[name] === all[name]) edited.delete(name); // the rest were typed while it saved
     return typeof message === "string" ? message : "Saved.";
   }
   const node = form("Save", saveEdits, fields);

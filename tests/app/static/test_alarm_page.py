@@ -37,8 +37,8 @@ def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_pag
     screen.shows("must be the larger")
     screen.fill(element="7.94", pitch="39.04")  # a 6205, whose frequencies are published
     screen.press("Work out and save")
-    screen.shows("The bearing is saved")
-    page.wait_for_function("() => document.querySelector('[name=outer]').value === '3.585'")
+    screen.said("The bearing is saved")
+    expect(page.locator("[name=outer]")).to_have_value("3.585")
     assert server.get(section.path)["bearing"] == {"outer": 3.585, "inner": 5.415, "ball": 4.713}
 
     screen.open(f"alarms/{alarm}")

@@ -28,13 +28,14 @@ def month(server):
 
 
 def spike(screen):
-    """Where it is in the Month view, at half the chart's height."""
+    """The chart, and where the spike is within it in the Month view, at half its height."""
     screen.shows("Which frequencies differ")
-    screen.page.wait_for_function("() => document.querySelector('.uplot').clientWidth !== 600")  # its first width
-    (area := screen.page.locator(".u-over").first).scroll_into_view_if_needed()
-    box = area.bounding_box()
+    screen.until(
+        "() => [...document.querySelectorAll('.uplot')].every((c) => c.clientWidth === c.parentNode.clientWidth)"
+    )
+    box = (area := screen.page.locator(".u-over").first).bounding_box()
     share = (1.01 - (datetime.now(UTC) - SPIKE) / timedelta(days=30)) / 1.02
-    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
+    return area, lambda off: {"x": share * box["width"] + off, "y": box["height"] / 2}
 
 
 def test_a_bucket_is_told_by_its_highest_clip(server, month):
@@ -46,38 +47,34 @@ def test_a_bucket_is_told_by_its_highest_clip(server, month):
 
 def test_a_spike_has_its_own_time_and_a_near_click_opens_it(screen, month):
     screen.open(f"section/{month.machine}/00?range=Month")
-    x, y = spike(screen)
+    area, beside = spike(screen)
     expect(screen.page.locator("tbody a").first).to_have_attribute("href", f"#/score/{month.newest['id']}")
-    screen.page.mouse.move(x + 4, y)
+    area.hover(position=beside(4))
     expect(screen.page.locator(".readout")).to_contain_text("20:00:00")
 
     screen.page.mouse.down()
-    screen.page.mouse.move(x + 100, y)
+    area.hover(position=beside(100))
     screen.page.mouse.up()
+    screen.rest()
     expect(screen.page).to_have_url(re.compile("since="))
-    screen.page.go_back()
+    screen.back()
     expect(screen.control("Month")).to_have_attribute("aria-pressed", "true")
-    screen.page.wait_for_function(
-        """([x, y]) => {
-          document.querySelector(".u-over").dispatchEvent(new PointerEvent("pointermove", { clientX: x, clientY: y }));
-          return document.querySelector(".readout").textContent.includes("20:00:00");
-        }""",
-        arg=[x, y],
-    )
-    screen.page.mouse.click(x - 3, y)
+    screen.click(area, position=beside(-3))
     expect(screen.page).to_have_url(re.compile(f"score/{month.spike['id']}$"))
 
 
 def test_a_tap_opens_the_spike_and_fingers_zoom(screen, month):
     screen.page.set_viewport_size(PHONE)
     screen.open(f"section/{month.machine}/00?range=Month")
-    x, y = spike(screen)
-    screen.page.touchscreen.tap(x + 9, y)
+    area, beside = spike(screen)
+    area.tap(position=beside(9))
     screen.is_headed("Clip of")
     expect(screen.page).to_have_url(re.compile(f"score/{month.spike['id']}$"))
 
-    screen.page.go_back()
-    x, y = spike(screen)
+    screen.back()
+    area, beside = spike(screen)
+    area.hover(position=beside(0))  # which scrolls it into view
+    x, y = (area.bounding_box()[axis] + beside(0)[axis] for axis in "xy")
     touch = screen.page.context.new_cdp_session(screen.page)
     for kind, apart in (("touchStart", 15), ("touchMove", 35), ("touchMove", 60), ("touchEnd", 0)):
         fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1) if apart]

@@ -1,6 +1,16 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import BEARING, until, wav
+
+
+@pytest.fixture(scope="module")
+def trained(server):
+    """Two sections from one training."""
+    first = server.section(10)
+    second = server.section(6, first.type)
+    first.train()
+    return first, second
 
 
 def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(screen, server):
@@ -21,7 +31,7 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
     assert (saved["machine_type"], saved["rpm"], len(saved["trend"])) == (other.type, 1480, 1)
 
     screen.follow("Fleet")
-    screen.page.locator("select").and_(screen.page.get_by_label("Area")).select_option(area)
+    screen.page.get_by_label("Area").select_option(area)
     expect(screen.page.locator("tbody tr")).to_contain_text([area, name])
     expect(screen.page.locator("tbody tr")).to_have_count(2)
 
@@ -33,22 +43,21 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
     screen.follow(name)
     screen.press("Delete machine")
     screen.answer("Delete machine")
-    screen.shows(f"{name} is deleted.")
+    screen.said(f"{name} is deleted.")
     assert server.http.get(f"/machines/{name}").status_code == 404
 
 
-def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(screen, server):
-    section, other = server.section(10), server.section()
+def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(screen, server, trained):
+    section, other = trained[0], server.section()
     astray = section.add(wav(31), name="astray.wav")
     section.add(wav(32), name="spare.wav")
-    section.train()
     odd = section.add(wav(30, fault=BEARING), name="odd.wav")
     section.add(wav(33), reviewed=True)
     screen.open(f"section/{section.machine}/00")
     screen.follow("Listen and decide")
     expect(first := screen.page.locator(".clips tbody tr").first).to_contain_text("odd.wav")
     screen.press("▶ Play", first)
-    screen.page.wait_for_function("() => document.querySelector('audio')?.duration === 2")
+    screen.until("() => document.querySelector('audio')?.duration === 2")
     screen.press("It is faulty", first)
     screen.shows("Faulty (1)")
     assert server.get(f"/clips/{odd['id']}")["label"] == "anomaly"
@@ -56,15 +65,15 @@ def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(sc
     screen.press("Edit or move", screen.row("astray.wav"))
     screen.page.get_by_label("It belongs to").select_option(f"{other.machine} / 00")
     screen.answer("Save")
-    screen.shows("Moved to")
+    screen.said("Moved to")
     assert server.get(f"/clips/{astray['id']}")["machine"] == other.machine
     screen.press("Remove", screen.row("spare.wav"))
     screen.answer("Remove")
     screen.shows("Healthy (11)")
 
 
-def test_a_mistaken_baseline_is_undone(screen, server):
-    (section := server.section(6)).train()
+def test_a_mistaken_baseline_is_undone(screen, server, trained):
+    section = trained[1]
     score = section.score(wav(100))
     screen.open(f"section/{section.machine}/00/settings")
     screen.press("Start a new baseline")
@@ -72,10 +81,10 @@ def test_a_mistaken_baseline_is_undone(screen, server):
     screen.is_headed("Learning")
     screen.open(f"score/{score['id']}")
     screen.shows("before the section's new baseline")
-    screen.page.go_back()
+    screen.back()
     screen.press("Undo the new baseline")
     screen.answer("Undo the new baseline")
-    until(lambda: screen.page.wait_for_timeout(10) or server.get(section.path)["model_id"])
+    until(lambda: server.get(section.path)["model_id"])
     assert server.get(section.path)["counts"]["normal"] == 6
 
 
@@ -83,13 +92,14 @@ def test_a_wrong_value_is_marked_at_its_field_and_saving_keeps_what_others_set(s
     section = server.section()
     screen.open(f"section/{section.machine}/00/settings")
     screen.fill(channel="99")
-    screen.page.keyboard.press("Enter")
+    screen.enter()
     expect(screen.page.locator("label", has_text="Channel")).to_contain_text("at most 64")
 
     screen.fill(min_alarm_minutes="7")
     server.ok("PATCH", section.path, json={"silent_after_minutes": 30})
+    screen.poll()
     expect(screen.page.get_by_label("Minutes without a clip")).to_have_value("30")
-    screen.page.keyboard.press("Enter")
-    screen.shows("Saved.")
+    screen.enter()
+    screen.said("Saved.")
     saved = server.get(section.path)
     assert (saved["min_alarm_minutes"], saved["silent_after_minutes"]) == (7, 30)

@@ -1,6 +1,15 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import BEARING, wav
+
+
+@pytest.fixture(scope="module")
+def trained(server):
+    section = server.section(8)
+    section.add(wav(30, fault=BEARING), label="anomaly")
+    section.train()
+    return section
 
 
 def version(screen, number):
@@ -14,14 +23,15 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     screen.page.get_by_label("Recipe").select_option("spectral")
     screen.page.locator("summary", has_text="Settings").click()
     expect(screen.page.get_by_label("Seed")).to_have_attribute("placeholder", "Default: 0")
-    screen.control("Train").dblclick(delay=100)
+    screen.press_twice("Train")
     expect(version(screen, 2)).to_contain_text("Serving")
     assert len(server.get("/admin/trainings", machine_type=section.type)["items"]) == 2
 
     section.add(wav(8))
     section.add(wav(30, fault=BEARING), label="anomaly")
     section.refit()
-    screen.page.get_by_role("button", name="1 refit").click()
+    screen.poll()
+    screen.click(screen.page.get_by_role("button", name="1 refit"))
     expect(screen.page.locator("tr.folded")).to_contain_text("Serving")
 
     screen.press("Compare")
@@ -37,20 +47,20 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     expect(version(screen, 3)).to_have_count(0)
 
 
-def test_a_later_refit_hides_no_failed_training(screen, server, tmp_path):
-    (section := server.section(8)).train()
-    assert server.ended(section.start("encoder", model=str(tmp_path / "missing.onnx")))["state"] == "failed"
-    section.refit()
-    screen.open(f"models/{section.type}")
-    screen.shows("Training (encoder) of")
+def test_a_later_refit_hides_no_failed_training(screen, server, trained):
+    audio = server.folder / "storage" / "audio" / str(server.get(trained.path)["id"])
+    away = audio.rename(server.folder / "away")
+    assert server.ended(trained.start())["state"] == "failed"
+    away.rename(audio)
+    trained.refit()
+    screen.open(f"models/{trained.type}")
+    screen.shows("Training (spectral) of")
     screen.follow("All trainings")
     expect(screen.page.locator("tbody tr")).to_contain_text(["Succeeded", "Failed", "Succeeded"])
 
 
-def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server):
-    section = server.section(8)
-    section.add(wav(30, fault=BEARING), label="anomaly")
-    serving = section.train()
+def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server, trained):
+    section, serving = trained, server.get(trained.path)["model_id"]
     screen.open(f"models/{section.type}/studies")
     for candidate in (1, 2):
         screen.page.get_by_label(f"Candidate {candidate}").select_option("spectral")
@@ -66,7 +76,6 @@ def test_a_division_takes_settings_and_known_sections_and_is_not_to_serve(screen
         server.ok("POST", f"/machines/{section.machine}/sections", json={"name": "01"})
     screen.open(f"models/{sections[0].type}/studies")
     form = screen.page.locator("form", has_text="Start the division")
-    form.wait_for()
     for box in form.locator("[name=machine_types]").all():
         box.set_checked(box.input_value() in {section.type for section in sections})
     form.get_by_label("Judge by").select_option("target")

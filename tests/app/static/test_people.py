@@ -4,7 +4,6 @@ import socket
 from playwright.sync_api import expect
 
 from tests.recorder import DEAD, faulty
-from tests.support import until
 
 
 def test_a_colleagues_resolve_wipes_no_note_and_the_log_names_both(screen, server, recorder):
@@ -21,6 +20,7 @@ def test_a_colleagues_resolve_wipes_no_note_and_the_log_names_both(screen, serve
     screen.page.get_by_label("What was it?").select_option("off")
     screen.fill(note="Stopped for greasing")
     assert server.client(colleague["key"]).post(f"/alarms/{alarm['id']}/resolve").is_success
+    screen.poll()
     screen.shows("has resolved this alarm meanwhile")
     expect(screen.page.locator("[name=note]")).to_have_value("Stopped for greasing")
     screen.press("Resolve")
@@ -45,7 +45,7 @@ def test_a_mute_shows_in_the_fleet_and_in_the_log_and_a_viewer_is_offered_no_cha
 def test_a_double_click_makes_one_key_and_one_recipient_whose_state_shows(screen, server, receiver):
     screen.open("settings/keys")
     screen.page.get_by_label("Key name").fill("pressed twice")
-    screen.control("Add key").dblclick(delay=200)
+    screen.press_twice("Add key")
     expect(screen.row("pressed twice")).to_have_count(1)
     expect(screen.page.locator(".problem:not(:empty)")).to_have_count(0)
 
@@ -53,23 +53,26 @@ def test_a_double_click_makes_one_key_and_one_recipient_whose_state_shows(screen
     screen.follow("Notifications")
     screen.page.get_by_label("Recipient", exact=True).fill("control room")
     screen.fill(url=receiver.url)
-    screen.control("Add recipient").dblclick(delay=200)
+    screen.press_twice("Add recipient")
     expect(row := screen.row("control room").first).to_contain_text("127.0.0.1")
     screen.press("Send a test", row)
     expect(row).to_contain_text("Failing")
-    receiver.status = 200
-    screen.press("Retry now", row)
+    with screen.holding("/admin/hooks?"):  # or the server's own next try might take the button away
+        receiver.status = 200
+        with screen.page.expect_response("**/retry") as retry:
+            screen.press("Retry now", row)
+    assert retry.value.ok
     expect(row).to_contain_text("Working")
 
     screen.press("Edit", row)
     screen.page.get_by_role("dialog").locator("[value=warning]").check()
     screen.answer("Save")
-    screen.shows("Saved.")
+    screen.said("Saved.")
     (hook,) = [hook for hook in server.get("/admin/hooks")["items"] if hook["name"] == "control room"]
     assert "warning" in hook["kinds"]
     screen.press("Remove", row)
     screen.answer("Remove")
-    until(lambda: screen.page.wait_for_timeout(10) or server.http.get(f"/admin/hooks/{hook['id']}").status_code == 404)
+    assert server.http.get(f"/admin/hooks/{hook['id']}").status_code == 404
     screen.follow("Log")
     screen.shows("pressed twice")
 

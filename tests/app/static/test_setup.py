@@ -1,8 +1,15 @@
+import pytest
 from playwright.sync_api import expect
 
-from tests.support import BEARING, until, wav
+from tests.support import BEARING, wav
 
 LEARN, JUDGE = "Recordings to learn from", "Recordings to judge"
+
+
+@pytest.fixture(scope="module")
+def trained(server):
+    (section := server.section(12)).train()
+    return section
 
 
 def set_up(screen, section):
@@ -34,7 +41,8 @@ def test_a_wrong_name_adds_no_machine_and_a_near_twin_is_asked_about(screen, ser
 def test_refusals_stay_in_view_and_files_lost_to_the_network_are_sent_again(screen, server):
     section = server.section()
     set_up(screen, section)
-    screen.page.route("**/clips?name=lost.wav*", lambda route: route.abort(), times=1)
+    fates = iter(["abort", "continue_"])  # the route stays, as taking it away may strand the next request
+    screen.page.route("**/clips?name=lost.wav*", lambda route: getattr(route, next(fates))())
     good = {f"{take}.wav": wav(take) for take in range(10)}
     screen.drop(LEARN, {"notes.wav": b"not sound", "lost.wav": wav(10), **good})
     screen.shows("12 files: 1 refused, 1 not sent, 10 added")
@@ -47,19 +55,16 @@ def test_dropped_clips_keep_the_label_that_was_chosen_at_the_drop(screen, server
     set_up(screen, section := server.section())
     screen.page.get_by_label("The machine was").select_option("anomaly")
     screen.fill(cause="worn bearing")
-    held = []
-    screen.page.route("**/clips?name=0.wav*", lambda route: held.append(route))
-    screen.drop(LEARN, {f"{take}.wav": wav(take) for take in range(3)})
-    screen.page.get_by_label("The machine was").select_option("normal")
-    until(lambda: screen.page.wait_for_timeout(10) or held)[0].continue_()
+    with screen.holding("name=0.wav"):
+        screen.drop(LEARN, {f"{take}.wav": wav(take) for take in range(3)})
+        screen.page.get_by_label("The machine was").select_option("normal")
     screen.shows("3 added")
     clips = server.get(f"{section.path}/clips")["items"]
     assert {(clip["label"], clip["cause"]) for clip in clips} == {("anomaly", "worn bearing")}
 
 
-def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server):
-    (section := server.section(12)).train()
-    set_up(screen, section)
+def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server, trained):
+    set_up(screen, section := trained)
     screen.drop(JUDGE, {"tried.wav": wav(20)})
     screen.shows("See and hear")
     screen.drop(LEARN, {"tried.wav": wav(20), "bad.wav": wav(30, fault=BEARING)})
@@ -73,10 +78,9 @@ def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server):
     assert server.get(section.path)["counts"]["anomaly"] == 1
 
 
-def test_a_section_that_training_skipped_says_so(screen, server):
-    (first := server.section(8)).train()
-    second = server.section(1, first.type)
-    set_up(screen, second)
+def test_a_section_that_training_skipped_says_so(screen, server, trained):
+    server.ended(server.get("/admin/trainings", machine_type=trained.type)["items"][-1])  # or it may skip it first
+    set_up(screen, server.section(1, trained.type))
     screen.press("Take up the new clips")
     screen.shows("Training skipped this section")
 

@@ -17,12 +17,13 @@ function unusedType(type) {
 }
 
 export async function models(view, chosen, tab) {
+  const opened = location.hash;
   const [types, machines, recipes] = await Promise.all([all("/machine-types"), all("/machines"), get("/recipes")]);
   if (!types.length) throw new Error("There is no machine yet, so there are no models.");
   if (tab && !Object.hasOwn(TABS, tab)) throw new Error("There is no such page.");
   const names = types.map((row) => row.name);
   const type = chosen ?? (types.find((row) => row.model_id) ?? types[0]).name;
-  if (!chosen) history.replaceState(null, "", route(["models", type]));
+  if (!chosen && location.hash === opened) history.replaceState(null, "", route(["models", type]));
   const menu = select({ "aria-label": "Machine type", onchange: ({ target }) => go(["models", target.value, ...(tab ? [tab] : [])]) }, names, type);
   const links = [["Versions", route(["models", type])], ...Object.entries(TABS).map(([name, [text]]) => [text, route(["models", type, name])])];
   const unused = session.may("admin") && !machines.some((machine) => machine.type === type) && unusedType(type);
