@@ -4,6 +4,7 @@ import pytest
 
 from models.sound.audio import encode
 from models.sound.simulator import BEARING, Fault
+from tests.app.diagnosis.alarms import raised
 from tests.recorder import DEAD, Recorder, faulty
 from tests.support import PUMP, Section, refused, until, wav
 
@@ -16,11 +17,6 @@ def worn(severity):
 
 def leaking(take):
     return wav(take, fault=Fault("leak"))
-
-
-def raised(recorder, make=faulty):
-    recorder.send(12, make)
-    return f"/alarms/{recorder.alarms[-1]['id']}"
 
 
 def test_a_score_is_diagnosed_against_its_own_section(server):
@@ -85,7 +81,7 @@ def test_an_alarm_is_told_with_its_sentence_and_again_when_its_grade_rises(serve
     diagnosis = server.get(f"{path}/diagnosis")
     assert diagnosis["severity"] != started["severity"]
     assert diagnosis["trend"] == "rising"
-    assert server.get(path)["summary"] == diagnosis["summary"]
+    until(lambda: server.get(path)["summary"] == server.get(f"{path}/diagnosis")["summary"])
     assert not told("worsened")
 
     server.ok("PATCH", recorder.section.path, json={"muted_until": None})

@@ -2,6 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.app.diagnosis.alarms import raised
 from tests.app.static.screen import PHONE
 from tests.recorder import faulty
 from tests.support import PUMP
@@ -12,22 +13,16 @@ RAMBLING = "<b>It rattled</b>, and " * 80
 def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_page(screen, server, recorder):
     section, page = recorder.section, screen.page
     server.ok("PATCH", section.path, json={"rpm": PUMP.rpm})
-    recorder.send(12, faulty)
-    server.ok(
-        "POST",
-        f"/alarms/{recorder.alarms[0]['id']}/resolve",
-        json={"verdict": "fault", "cause": "pitting", "note": RAMBLING},
-    )
+    server.ok("POST", f"{raised(recorder)}/resolve", json={"verdict": "fault", "cause": "pitting", "note": RAMBLING})
     while recorder.state != "healthy":
         recorder.send(5)
-    *_, score = recorder.send(12, faulty)
-    alarm = recorder.alarms[-1]["id"]
-    server.ok("POST", f"/alarms/{alarm}/acknowledge", json={"note": RAMBLING})
+    alarm = server.ok("POST", f"{raised(recorder)}/acknowledge", json={"note": RAMBLING})["id"]
 
     screen.open(f"alarms/{alarm}")
     screen.shows(re.compile(r"^Impacts \d+ times a second \(3\.\d+ times a turn\); "))
     screen.shows("Sounds like pitting")
     screen.follow("the bearing's frequencies")
+    *_, score = recorder.send(8, faulty)  # enough for a trend, which takes room on the paper
     screen.fill(outer="160", inner="245.4", ball="209")
     screen.press("Save the bearing")
     screen.shows("If yours are in Hz")
