@@ -65,7 +65,7 @@ class JudgedUpload:
             rpm=told.rpm,
             idempotency_key=told.idempotency_key,
             audio_kept=clip.audio is not None,
-            **vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()},
+            **verdict.plain(),
         )
         db.add(score)
         watch.observe(db, score, told.running)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
+from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits
 
 from models.nets.plan import Batch
 from models.nets.synthetic import knocks
@@ -38,7 +38,8 @@ class Knocks(nn.Module):
 
     def forward(self, spectrogram: Tensor) -> Tensor:
         levels, edge = spectrogram.transpose(1, 2), BACKGROUND // 2  # (segments, bins, frames)
-        rises = levels[..., edge:-edge] - avg_pool1d(levels, BACKGROUND, 1)
+        # ONNX Runtime pools in two dimensions twenty times faster than in one.
+        rises = levels[..., edge:-edge] - avg_pool2d(levels[:, :, None], (1, BACKGROUND), 1)[:, :, 0]
         odds: Tensor = self.odds(self.filters(rises[:, None]).mean(dim=3))
         return odds.float().logsumexp(dim=2)
 

@@ -44,8 +44,7 @@ class BundledSection:
     def score(self, file: BinaryIO, rpm: float | None = None) -> dict[str, Any]:
         """The verdict, with the names that the API gives it."""
         audio = decode(file, self.model.manifest.sections[self.name].channel)
-        verdict = self.model.judge(self.name, audio, rpm, file)
-        return vars(verdict) | {"explanation": verdict.explanation and verdict.explanation.model_dump()}
+        return self.model.judge(self.name, audio, rpm, file).plain()
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Verdict:
     explanation: Explanation | None = None
     channel: int | None = None  # that scored highest; None for a mono clip
     pieces: list[float] | None = None  # of a clip of a minute or more: each half minute's score, as a clip of its own
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON can hold it."""
+        return vars(self) | {"explanation": self.explanation and self.explanation.model_dump()}
 
 
 class Model:

@@ -32,8 +32,9 @@ def _regularity(rises: np.ndarray) -> np.ndarray:
     envelopes = power(np.minimum(rises, _BANG))
     envelopes -= envelopes.mean(axis=1, keepdims=True)
     size = min(_STRETCH, frames)
-    starts = np.linspace(0, frames - size, round(frames / size)).astype(int)
-    spectra = np.sum([magnitudes(envelopes[:, start : start + size]) ** 2 for start in starts], axis=0) + 1e-6
+    count = round(frames / size)
+    starts = (index * (frames - size) // max(1, count - 1) for index in range(count))
+    spectra = (magnitudes(np.array([envelopes[:, start : start + size] for start in starts])) ** 2).sum(axis=0) + 1e-6
     spectra = spectra[:, int(_SLOWEST * size / SHORT.frames_per_second) :]
     spectra /= np.maximum(scipy.ndimage.uniform_filter1d(spectra, _AROUND), 1e-6)
     lines = spectra.reshape(bands // 2, 2, -1).mean(axis=1)
