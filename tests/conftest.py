@@ -2,6 +2,7 @@ import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
+from xdist.scheduler import LoadFileScheduling
 
 import app  # noqa: F401  (it limits BLAS threads, which must come before NumPy loads)
 
@@ -28,6 +29,17 @@ def pytest_addoption(parser):
     parser.addoption("--fleet", action="store_true", help="Run every server on PostgreSQL, Redis and S3.")
 
 
+class _ByFile(LoadFileScheduling):
+    """The browser tests go to one worker together, which then starts their browser and their server once."""
+
+    def _split_scope(self, nodeid):
+        return "browser" if nodeid.startswith("tests/app/static/") else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return _ByFile(config, log)
+
+
 @pytest.fixture(scope="session")
 def missing(request):
     return pytest.fail if request.config.getoption("--no-skips") else pytest.skip
@@ -48,16 +60,23 @@ def _stack(request):
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory, _stack):
+def _server(tmp_path_factory, _stack):
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
     assert "Traceback" not in running.log.read_text()
 
 
+@pytest.fixture(scope="module")
+def server(_server):
+    """One for all files, and cleared after each, since they run in any order."""
+    yield _server
+    _server.clear()
+
+
 @pytest.fixture
 def receiver():
     with Receiver() as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
+        threading.Thread(target=running.serve_forever, args=[0.02], daemon=True).start()
         yield running
         running.shutdown()
 

@@ -3,22 +3,28 @@
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
 from itertools import count
 from pathlib import Path
 from unittest import mock
+from urllib.parse import quote
 
 import httpx
 import psutil
 import soundfile
 
+from app.db.migrate import migrate
+from app.infra.broker import Broker
 from app.infra.storage import Shelf, storage
+from app.learning import trainings
+from app.service import Service
 from app.settings import Settings
 from models.recipes import Choice
 from models.scoring.model import Model
@@ -28,6 +34,7 @@ from models.sound.recordings import Recording
 from models.sound.simulator import Fault, Machine
 from models.training.pipeline import train
 from models.training.refit import Job
+from tests.jobs import carry_out
 
 KEY = "test-admin-key"
 STETHOS = str(Path(sys.executable).with_name("stethos"))
@@ -37,6 +44,7 @@ TINY = {"min_steps": 4, "max_steps": 4, "batch_size": 8}
 
 _names = count()
 _reserved = []
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # each client would load the authorities' certificates
 
 
 @cache
@@ -111,12 +119,12 @@ def free_port():
 
 
 class Server:
-    """`stethos up`, or another serving command, in a process of its own."""
+    """`stethos up` in a process of its own; or `api`, which costs a quarter of that to start."""
 
     default_fleet = None
 
-    def __init__(self, folder, *command, fleet=None, **settings):
-        self.folder, self.command = folder, command or ("up",)
+    def __init__(self, folder, *command, fleet=None, port=0, **settings):
+        self.folder, self.command = folder, (*(command or ["up"]), "--port", str(port))
         self.fleet = self.default_fleet if fleet is None else fleet
         self.env = environment(folder, **{"admin_key": KEY, **settings})
         self.env |= self.fleet.environment(folder) if self.fleet else {}
@@ -125,15 +133,16 @@ class Server:
     def __enter__(self):
         address = self.folder / "url"
         address.unlink(missing_ok=True)
+        if self.command[0] == "api":
+            with self.service() as service:
+                migrate(service.db)
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                [STETHOS, *self.command, "--port", "0"], env=self.env, stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen([STETHOS, *self.command], env=self.env, stdout=log, stderr=log)
         until(lambda: self.process.poll() is not None or (address.exists() and address.read_text()))
         assert self.process.poll() is None, self.log.read_text()
         self.url = address.read_text()
         self.http = self.client(self.env["STETHOS_ADMIN_KEY"] or (self.folder / "admin.key").read_text().strip())
-        assert self.http.get(f"{self.url}/readyz").is_success
+        until(lambda: self.http.get(f"{self.url}/readyz").is_success)
         return self
 
     def __exit__(self, *error):
@@ -143,12 +152,44 @@ class Server:
 
     def client(self, key):
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=120, trust_env=False)
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=120, trust_env=False, verify=_NO_TLS
+        )
 
     @property
     def settings(self):
         urls = {name: self.env.get(f"STETHOS_{name.upper()}") for name in ("database_url", "broker_url", "storage_url")}
         return Settings(data_dir=self.folder, **urls)
+
+    @contextmanager
+    def service(self):
+        """Its stores, in this process. What is queued here is not announced to its workers."""
+        with mock.patch.dict(os.environ, self.env), mock.patch.object(Broker, "send"):
+            service = Service.open(self.settings)
+        try:
+            yield service
+        finally:
+            service.db.engine.dispose()
+
+    def carried_out(self, training):
+        """By this process, in a worker's place."""
+        with self.service() as service:
+
+            def ended():
+                carry_out(service, training["id"])
+                return self.get(f"/admin/trainings/{training['id']}")["finished_at"]
+
+            until(ended)
+        return self.succeeded(training)
+
+    def clear(self):
+        """Stop its trainings, and delete what could send events, get them, or hold a name."""
+        for training in self.get("/admin/trainings", limit=10_000)["items"]:
+            if not training["finished_at"]:
+                self.http.post(f"/admin/trainings/{training['id']}/cancel")
+        for path, key in (("/admin/hooks", "id"), ("/admin/keys", "id"), ("/machines", "name")):
+            for item in self.get(path, limit=10_000)["items"]:
+                self.ok("DELETE", f"{path}/{quote(str(item[key]), safe='')}")
 
     def shelf(self, prefix):
         with mock.patch.dict(os.environ, self.env):
@@ -226,11 +267,25 @@ class Section:
         return self.server.ok("POST", "/admin/trainings", 202, json=body)
 
     def train(self, recipe="spectral", **settings):
-        return self.server.succeeded(self.start(recipe, **settings))["model_id"]
+        """In this process, to spare the start of one. `start` goes through the worker."""
+        return self._model(lambda service: trainings.start(service, self.type, Choice(recipe, settings), serve=True))
 
     def refit(self):
-        training = self.server.ok("POST", "/admin/refits", 202, json={"machine_type": self.type})
-        return self.server.succeeded(training)["model_id"]
+        return self._model(lambda service: trainings.refit(service, self.type))
+
+    def _model(self, queue):
+        with self.server.service() as service:
+            training = {"id": queue(service).id}
+        return self.server.carried_out(training)["model_id"]
+
+    @property
+    def trainings(self):
+        return self.server.get("/admin/trainings", machine_type=self.type)["items"]
+
+    def settle(self):
+        """Wait for the worker to do what the service has queued for its type."""
+        until(lambda: all(training["finished_at"] for training in self.trainings))
+        return self.server.succeeded(self.trainings[-1])
 
 
 def refused(response, status, *words):

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 
@@ -16,9 +18,12 @@ from tests.support import Server
 
 
 @pytest.fixture
-def release(tmp_path):
+def release(tmp_path, receiver):
     with tarfile.open(Path(__file__).with_name("3f821a8.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
+    for folder in ("data", "backup"):  # its events must go to a receiver of the test's own
+        with closing(sqlite3.connect(tmp_path / folder / "stethos.db")) as database, database:
+            database.execute("UPDATE hooks SET url = ?", [receiver.url])
     return tmp_path
 
 
@@ -98,6 +103,5 @@ def test_the_release_opens_whole_and_judges_at_once(release, stores, request):
 def test_the_releases_backup_restores(release):
     server = Server(release / "restored", "api", fleet=False)
     assert server.cli("restore", release / "backup").returncode == 0
-    assert server.cli("migrate").returncode == 0
     with server:
         judges_rightly(server, release)

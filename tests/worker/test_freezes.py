@@ -2,9 +2,7 @@
 
 import socket
 
-from app.db import Database
-from app.db.migrate import migrate
-from tests.support import Server, alive, descendants, until
+from tests.support import Server, alive, descendants, free_port, until
 
 
 def test_a_frozen_training_is_killed_and_tried_again_and_the_next_gets_its_turn(tmp_path):
@@ -25,11 +23,9 @@ def test_a_frozen_training_is_killed_and_tried_again_and_the_next_gets_its_turn(
 
 
 def test_the_api_processes_end_with_a_killed_parent_and_free_the_port(tmp_path):
-    server = Server(tmp_path / "data", "api", "--workers", "2", fleet=False)
-    migrate(Database(server.settings))
-    with server:
+    with Server(tmp_path / "data", "api", "--workers", "2", fleet=False, port=(port := free_port())) as server:
         family = descendants(server.process.pid)
         server.process.kill()
         until(lambda: not any(map(alive, family)))
     assert len(family) >= 2
-    socket.create_server(("127.0.0.1", int(server.url.rpartition(":")[2]))).close()
+    socket.create_server(("127.0.0.1", port)).close()

@@ -1,8 +1,6 @@
 import re
 from itertools import count
 
-import pytest
-
 from tests.support import Server, refused, wav
 
 ROLES = ("device", "viewer", "operator", "admin")
@@ -59,17 +57,17 @@ def test_a_link_opens_one_session_which_ends_with_its_key(server):
     refused(session.get("/machines"), 401)
 
 
-@pytest.mark.parametrize("admin_key", ["", "another-key"])
-def test_the_first_start_makes_a_private_key_and_sessions_last_while_it_does(tmp_path, admin_key):
-    with Server(tmp_path / "data", admin_key="") as server:
+def test_the_first_start_makes_a_private_key_and_sessions_last_while_it_does(tmp_path):
+    with Server(tmp_path / "data", "api", admin_key="") as server:
         secret = (file := server.folder / "admin.key").read_text().strip()
         assert file.stat().st_mode & 0o077 == 0
         assert str(file) in server.log.read_text()
         assert secret not in server.log.read_text()
         assert server.cli("link").stdout.startswith(f"{server.url}/#link=")
         session = server.ok("POST", "/session")["key"]
-    with Server(tmp_path / "data", admin_key=admin_key) as server:
-        assert server.client(session).get("/machines").status_code == (401 if admin_key else 200)
+    for admin_key, status in (("", 200), ("another-key", 401)):
+        with Server(server.folder, "api", admin_key=admin_key) as server:
+            assert server.client(session).get("/machines").status_code == status
 
 
 def test_a_keys_name_is_its_own_until_it_is_revoked(server):

@@ -10,14 +10,16 @@ from threading import Event
 
 import httpx
 import numpy as np
-import pytest
 
+from app.admin.backup import back_up
+from models.progress import Progress
 from models.sound.audio import encode
+from models.sound.simulator import Machine
 from tests.support import BEARING, KEY, Server, heard, refused, until, wav, write_dcase
 
 
 @contextmanager
-def load(section, patient=False):
+def load(section, patient=False, clients=4):
     """Clients that keep scoring. Yields the acknowledged scores with their audio."""
     acknowledged, stop, takes = [], Event(), itertools.count()
 
@@ -27,13 +29,13 @@ def load(section, patient=False):
                 clip = wav(100)[:-4] + next(takes).to_bytes(4)
                 acknowledged.append((section.score(clip), clip))
 
-    with ThreadPoolExecutor(4) as pool:
-        clients = [pool.submit(client) for _ in range(4)]
+    with ThreadPoolExecutor(clients) as pool:
+        started = [pool.submit(client) for _ in range(clients)]
         try:
             yield acknowledged
         finally:
             stop.set()
-    for finished in clients:
+    for finished in started:
         finished.result()
 
 
@@ -44,7 +46,7 @@ def assert_kept(server, acknowledged):
 
 
 def test_killing_the_api_under_load_loses_no_acknowledged_score(tmp_path):
-    with Server(tmp_path / "data") as server, load(server.section(), patient=True) as acknowledged:
+    with Server(tmp_path / "data", "api") as server, load(server.section(), patient=True) as acknowledged:
         until(lambda: len(acknowledged) > 40)
         server.process.kill()
     with Server(server.folder, "api") as server:
@@ -52,19 +54,20 @@ def test_killing_the_api_under_load_loses_no_acknowledged_score(tmp_path):
 
 
 def test_every_api_process_follows_a_promotion_and_no_request_fails(tmp_path, fleet):
-    with Server(tmp_path / "data", fleet=fleet) as first:
+    with Server(tmp_path / "data", "api", fleet=fleet) as first:
         section = first.section(8)
         old, new = section.train(), section.train(detector="lof")
         # The second API shares the stores, and no disk.
         second = Server(tmp_path / "elsewhere", "api", "--workers", "2")
         second.env |= fleet.environment(first.folder)
-        with second as section.server, load(section) as acknowledged:
-            until(lambda: len(acknowledged) > 10)
-            first.succeeded(first.ok("POST", f"/admin/models/{old}/promote"))
-            promoted = len(acknowledged) + 4
-            until(lambda: len(acknowledged) > promoted + 20)
-        assert acknowledged[0][0]["model_id"] == new
-        assert {score["model_id"] for score, _ in acknowledged[promoted:]} == {old}
+        with second as section.server:
+            with load(section) as during:
+                until(lambda: len(during) > 10)
+                first.carried_out(first.ok("POST", f"/admin/models/{old}/promote"))
+            with load(section) as after:
+                until(lambda: len(after) > 20)
+        assert during[0][0]["model_id"] == new
+        assert {score["model_id"] for score, _ in after} == {old}
 
 
 def test_outages_of_each_store_are_refused_clearly_and_heal_without_a_restart(tmp_path, fleet):
@@ -87,7 +90,7 @@ def test_outages_of_each_store_are_refused_clearly_and_heal_without_a_restart(tm
         fleet.postgres.start()
         until(lambda: server.http.get(f"{server.url}/readyz").is_success)
         kept.append((section.score(wav(102)), wav(102)))
-        section.refit()
+        server.succeeded(server.ok("POST", "/admin/refits", json={"machine_type": section.type}))
         assert_kept(server, kept)
 
     with socket.socket() as deaf:
@@ -99,19 +102,18 @@ def test_outages_of_each_store_are_refused_clearly_and_heal_without_a_restart(tm
             assert len(cut_off.get("/scores")["items"]) == len(kept)
 
 
-def test_a_corrupt_model_is_reported_and_never_used(tmp_path):
-    with Server(tmp_path / "data") as server:
-        section = server.section(8)
-        part = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]["fits"]["2.0"]
-        server.shelf("models")[part] = b"garbage"
-        answer = section.score(wav(100))
-        assert (answer["status"], answer["score"], "damaged" in answer["reason"]) == ("unusable", None, True)
-        section.train()
-        assert section.score(wav(100))["status"] == "normal"
+def test_a_corrupt_model_is_reported_and_never_used(server):
+    section = server.section(8, machine=(own := Machine("rotating", 71)))  # equal fits would share a file
+    part = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]["fits"]["2.0"]
+    server.shelf("models")[part] = b"garbage"
+    answer = section.score(wav(100, own))
+    assert (answer["status"], answer["score"], "damaged" in answer["reason"]) == ("unusable", None, True)
+    section.train()
+    assert section.score(wav(100, own))["status"] == "normal"
 
 
 def test_a_write_that_fails_half_way_is_refused_and_leaves_nothing(tmp_path):
-    with Server(tmp_path / "data", fleet=False) as server:
+    with Server(tmp_path / "data", "api", fleet=False) as server:
         section = server.section()
         resource.prlimit(
             server.process.pid, resource.RLIMIT_FSIZE, (2 << 20, resource.RLIM_INFINITY)
@@ -129,7 +131,7 @@ def test_a_write_that_fails_half_way_is_refused_and_leaves_nothing(tmp_path):
 
 
 def test_below_the_reserve_monitoring_goes_on_and_says_that_audio_was_not_kept(tmp_path):
-    with Server(tmp_path / "data", fleet=False) as server:
+    with Server(tmp_path / "data", "api", fleet=False) as server:
         section = server.section(20)
         section.train()
     with Server(server.folder, "api", fleet=False, reserve_mb=10**9) as section.server:
@@ -142,7 +144,7 @@ def test_below_the_reserve_monitoring_goes_on_and_says_that_audio_was_not_kept(t
 
 
 def test_retention_spares_labelled_and_alarm_clips_and_every_score(tmp_path):
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", "api") as server:
         section = server.section(20)
         section.train()
         routine = section.score(wav(100), recorded_at="2026-01-01T09:00:00Z")
@@ -158,7 +160,7 @@ def test_retention_spares_labelled_and_alarm_clips_and_every_score(tmp_path):
 
 
 def test_overload_gets_a_quick_refusal(tmp_path):
-    with Server(tmp_path / "data", max_uploads=1) as server:
+    with Server(tmp_path / "data", "api", max_uploads=1) as server:
         path = f"{server.section().path}/scores"
         slow = HTTPConnection(server.url.removeprefix("http://"))
         headers = {"Authorization": f"Bearer {KEY}", "Content-Length": len(wav(0)), "Expect": "100-continue"}
@@ -171,25 +173,25 @@ def test_overload_gets_a_quick_refusal(tmp_path):
         assert "14 clips added" in server.cli("import", write_dcase(tmp_path / "dcase", {"fan": "rotating"})).stdout
 
 
-@pytest.mark.parametrize("destination", ["embedded", "fleet"])
-def test_a_running_installation_is_backed_up_and_restored(tmp_path, request, destination):
-    fleet = destination == "fleet" and request.getfixturevalue("fleet")
-    with Server(tmp_path / "data", fleet=False) as server:
+def test_a_running_installation_is_backed_up_and_restored_on_either_kind_of_store(tmp_path, fleet):
+    with Server(tmp_path / "data", "api", fleet=False) as server:
         section = server.section(8)
         section.train()
         before = section.score(wav(200))
-        with load(section) as acknowledged:
+        with load(section, clients=1) as acknowledged:
             earlier = until(lambda: len(acknowledged) > 5 and acknowledged[:5])
-            assert server.cli("backup", tmp_path / "backup").returncode == 0
-        assert "never overwritten" in server.cli("restore", tmp_path / "backup").stderr
-    restored = Server(tmp_path / "new", fleet=fleet)
-    assert restored.cli("restore", tmp_path / "backup").returncode == 0
-    with restored as section.server:
-        assert_kept(restored, earlier)
-        again = section.score(wav(200))
-        assert (again["score"], again["model_id"]) == (before["score"], before["model_id"])
-        assert restored.cli("backup", tmp_path / "second").returncode == 0
-        assert section.refit() == before["model_id"]
+            assert server.cli("backup", tmp_path / "embedded.backup").returncode == 0
+    assert "never overwritten" in server.cli("restore", tmp_path / "embedded.backup").stderr
+    for source, name, stores in (("embedded", "fleet", fleet), ("fleet", "again", False)):
+        restored = Server(tmp_path / name, "api", fleet=stores)
+        assert restored.cli("restore", tmp_path / f"{source}.backup").returncode == 0
+        with restored as section.server:
+            assert_kept(restored, earlier)
+            again = section.score(wav(200))
+            assert (again["score"], again["model_id"]) == (before["score"], before["model_id"])
+            assert section.refit() == before["model_id"]
+            with restored.service() as service:
+                assert back_up(service, tmp_path / f"{name}.backup", Progress()) == []
 
 
 def test_request_metrics_name_routes_and_never_users_names(server):

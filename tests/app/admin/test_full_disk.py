@@ -27,13 +27,13 @@ def fill(disk):
 def test_a_user_can_free_space_on_a_full_disk(disk, tmp_path):
     server = Server(disk / "data", "api", fleet=False, reserve_mb=0)
     server.log = tmp_path / "log"
-    server.cli("migrate")
     with server:
         section = server.section()
         labelled = section.add(wav(0))
         for take in range(1, 4):
             section.score(wav(take, seconds=20))
-        until(lambda: (disk / "data" / "stethos.ballast").stat().st_size == 4 << 20 if server.stored("owners") else 0)
+        ballast = disk / "data" / "stethos.ballast"
+        until(lambda: server.stored("owners") and ballast.exists() and ballast.stat().st_size == 4 << 20)
         fill(disk)
         scores = f"{section.path}/scores"
         refused(until(lambda: (answer := server.http.post(scores, content=wav(9))).is_error and answer), 503, "full")

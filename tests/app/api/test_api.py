@@ -3,7 +3,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
-import pytest
 
 from models.sound.audio import encode
 from tests.support import BEARING, TINY, Server, refused, until, wav
@@ -13,7 +12,7 @@ def test_a_section_learns_trains_and_scores_without_the_api_loading_torch(server
     section = server.section(8)
     first = section.score(wav(100))
     assert (first["status"], first["score"], first["model_id"]) == ("learning", None, None)
-    model_id = section.train("fusion", **TINY)
+    model_id = server.succeeded(section.start("fusion", **TINY))["model_id"]
     healthy, faulty = section.score(wav(100)), section.score(wav(100, fault=BEARING))
     assert (healthy["status"], healthy["model_id"], healthy["domain"]) == ("normal", model_id, "source")
     assert faulty["status"] == "anomalous"
@@ -79,12 +78,11 @@ def test_bad_requests_name_the_cause_and_store_nothing(server):
     assert len(server.get(f"{section.path}/clips")["items"]) == 2
 
 
-@pytest.mark.parametrize("chunked", [False, True])
-def test_an_upload_past_the_limit_is_refused(tmp_path, chunked):
-    with Server(tmp_path / "data", max_upload_mb=1) as server:
-        body = wav(0, seconds=40.0)
-        response = server.http.post(f"{server.section().path}/scores", content=iter([body]) if chunked else body)
-        refused(response, 413, "STETHOS_MAX_UPLOAD_MB")
+def test_an_upload_past_the_limit_is_refused(tmp_path):
+    with Server(tmp_path / "data", "api", max_upload_mb=1) as server:
+        path, body = f"{server.section().path}/scores", wav(0, seconds=40.0)
+        for whole_or_chunked in (body, iter([body])):
+            refused(server.http.post(path, content=whole_or_chunked), 413, "STETHOS_MAX_UPLOAD_MB")
 
 
 def test_times_come_back_in_utc_and_filter_the_history(server):
@@ -127,7 +125,7 @@ def test_names_stay_text(server):
 
 
 def test_every_noun_can_be_deleted_and_takes_its_files_along(tmp_path):
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", "api") as server:
         section = server.section(8)
         old = section.train()
         score = section.score(wav(100))

@@ -9,7 +9,7 @@ from tests.support import KEY, Server, wav
 
 def test_no_request_gives_a_500(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # so that no made-up model is asked for
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", "api") as server:
         section = server.section(8)
         section.train()
         section.score(wav(100))

@@ -1,30 +1,35 @@
 import csv
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.gateway.phones import encoded
-from tests.support import TINY, Server, environment, heard, stethos, wav, write_dcase
+from tests.jobs import command
+from tests.support import TINY, Server, environment, heard, stethos, until, wav, write_dcase
 
 
 def test_import_train_and_score_give_the_scores_of_evaluate(tmp_path):
     data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, normal=70)
     write_dcase(data, {"valve": "impulsive"}, test=0)
     settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", "api") as server:
         assert "84 clips added, 0 already there" in server.cli("import", data).stdout
         assert "0 clips added, 84 already there" in server.cli("import", data).stdout
-        assert "now serves fan" in server.cli("train", "fan", *settings).stdout
+        with ThreadPoolExecutor() as pool:
+            following = pool.submit(server.cli, "train", "fan", *settings)
+            server.carried_out(*until(lambda: server.get("/admin/trainings")["items"]))
+        assert "now serves fan" in following.result().stdout
         lines = server.cli("score", "fan", "00", *(data / "fan/test").iterdir(), "--json").stdout.splitlines()
         assert server.get("/machines/fan/sections/00")["fit"]["weights"]["network"] > 0
     served = {answer["file"].rpartition("/")[2]: answer["score"] for answer in map(json.loads, lines)}
 
-    evaluated = stethos("evaluate", data, "--out", tmp_path / "out", *settings)
+    evaluated = command("evaluate", data, "--out", tmp_path / "out", *settings)
     assert evaluated.stdout.endswith("Official score (%): 100.00\n")
     with (tmp_path / "out/anomaly_score_fan_section_00_test.csv").open() as file:
         assert {name: float(score) for name, score in csv.reader(file)} == pytest.approx(served, abs=1e-4)
-    assert stethos("metrics", tmp_path / "out").stdout in evaluated.stdout
+    assert command("metrics", tmp_path / "out").stdout in evaluated.stdout
 
 
 def test_a_downloaded_model_scores_without_a_server_as_it_does_with_one(server, tmp_path):
@@ -37,7 +42,7 @@ def test_a_downloaded_model_scores_without_a_server_as_it_does_with_one(server, 
     served = json.loads(server.cli("score", section.machine, "00", files[1], "--json", "--rpm", 1480).stdout)
     assert (alone.returncode, "junk.wav: This is not audio" in alone.stderr, served["rpm"]) == (1, True, 1480)
     assert json.loads(alone.stdout)["score"] == pytest.approx(served["score"], abs=1e-4)
-    assert "no section" in stethos("score", "--bundle", bundle, section.machine, "01", *files, env=env).stderr
+    assert "no section" in command("score", "--bundle", bundle, section.machine, "01", *files, env=env).stderr
 
 
 def test_import_gives_every_clip_its_speed_and_faulty_ones_their_cause(server, tmp_path):
@@ -93,7 +98,7 @@ def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
     data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, test=0)
     (data / "fan/test").mkdir()
     (data / "fan/test/section_00_0001.wav").write_bytes(wav(0)[:44] + bytes(64_000))
-    done = stethos("evaluate", data, "--out", tmp_path / "out", "--recipe", "spectral")
+    done = command("evaluate", data, "--out", tmp_path / "out", "--recipe", "spectral")
     assert (done.returncode, "silent" in done.stderr, "no metrics" in done.stdout) == (0, True, True)
     assert abs(float((tmp_path / "out/anomaly_score_fan_section_00_test.csv").read_text().split(",")[1])) < 1e3
 
@@ -112,8 +117,9 @@ def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
         ("migrate", {"device": "abacus"}, "STETHOS_DEVICE"),
     ],
 )
-def test_a_mistake_gets_a_message(tmp_path, arguments, settings, words):
-    done = stethos(*arguments.split(), env=environment(tmp_path / "data", **settings), cwd=tmp_path)
+def test_a_mistake_gets_a_message(tmp_path, monkeypatch, arguments, settings, words):
+    monkeypatch.chdir(tmp_path)
+    done = command(*arguments.split(), env=environment(tmp_path / "data", **settings))
     assert done.returncode == 1
     assert words in done.stderr
 

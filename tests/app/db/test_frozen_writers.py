@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from app.db import OUTAGES, Database, postgresql
 from app.db.migrate import migrate
 from app.db.tables.admin import Site
 from tests.support import Server, refused, until, wav
 
+IN_A_BATCH = text("SELECT 1 FROM pg_stat_activity WHERE query = 'SELECT 1' AND datname = current_database()")
 WRITER = """
 import os, signal, sys
 from app.db import OUTAGES, Database, postgresql
@@ -47,10 +48,9 @@ def migrated(server):
 
 
 def test_postgresql_cuts_a_frozen_writer_off_and_uploads_go_on(tmp_path, fleet):
-    database = migrated(server := Server(tmp_path / "data", "api", fleet=fleet))
-    with server:
-        section = server.section()
-        with frozen(server.env, silence=2) as writer:
+    with Server(tmp_path / "data", "api", fleet=fleet) as server:
+        section, database = server.section(), Database(server.settings)
+        with frozen(server.env, silence=4) as writer:
             section.score(wav(0))
             psutil.Process(writer.pid).resume()
             assert writer.wait(60) == 75
@@ -68,6 +68,7 @@ def test_a_writer_that_freezes_in_a_batch_is_cut_off_by_the_next(tmp_path, fleet
     database = migrated(server := Server(tmp_path / "data", fleet=fleet))
     monkeypatch.setattr(postgresql, "_SILENCE", 0)
     with frozen(server.env, "batch"):
+        until(lambda: database.row(IN_A_BATCH))
         with pytest.raises(OUTAGES), database.write(patience=0.2):
             pass
         with database.write() as db:

@@ -14,10 +14,9 @@ def test_retries_that_arrive_together_count_once(server, recorder):
         headers = {"Idempotency-Key": f"key {number % 3}"}
         return server.ok("POST", f"{recorder.section.path}/scores", content=wav(200 + number % 3), headers=headers)
 
-    files = server.stored("audio")
     with ThreadPoolExecutor(12) as pool:
         assert len({score["id"] for score in pool.map(send, range(24))}) == 3
-    assert len(server.stored("audio") - files) == 3
+    assert len(server.stored(f"audio/{recorder.id}")) == 20 + 3
 
 
 def test_a_retry_counts_once(server, recorder):
@@ -90,7 +89,7 @@ def test_a_section_can_choose_its_channel(server):
     assert section.score(stereo(100, BEARING)).items() >= {"status": "anomalous", "channel": 2}.items()
     for channel, status in ((1, "normal"), (2, "anomalous")):
         server.ok("PATCH", section.path, json={"channel": channel})
-        server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+        section.settle()
         assert section.score(stereo(100, BEARING))["status"] == status
     refused(server.http.patch(section.path, json={"channel": 3}), 409, "only 2 channels")
     assert "is mono" in section.score(wav(100))["reason"]

@@ -3,8 +3,8 @@ import json
 from app.db.tables.learning import Study
 from app.learning import studies
 from app.learning.trainings import finish
-from app.service import Service
-from tests.support import BEARING, TINY, Server, refused, stethos, wav, write_dcase
+from tests.jobs import command
+from tests.support import BEARING, TINY, Server, refused, wav, write_dcase
 
 SMALL = TINY | {"backbone": "transformer", "mels": 32}
 
@@ -13,8 +13,18 @@ def two_types(folder):
     return write_dcase(folder, {"fan": "rotating", "valve": "impulsive"}, sections=("00", "01"), normal=6, test=2)
 
 
-def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tmp_path):
-    with Server(tmp_path / "data") as server:
+def worked_off(server, study):
+    """With the test in the worker's place."""
+    with server.service() as service:
+        while not (now := server.get(f"/admin/studies/{study['id']}"))["finished_at"]:
+            for training in now["trainings"]:
+                server.carried_out(training)
+            studies.advance(service)
+    return server.concluded(study)
+
+
+def test_a_division_gives_each_type_the_others_that_help_it(tmp_path):
+    with Server(tmp_path / "data", "api") as server:
         server.cli("import", two_types(tmp_path / "dcase"))
         refused(server.http.post("/admin/divisions", json={}), 422, "validation_sections")
         refused(
@@ -22,12 +32,8 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
         )
         refused(server.http.post("/admin/divisions", json={"validation_sections": ["00", "fan/02"]}), 422, "'fan/02'")
         study = server.ok("POST", "/admin/divisions", 202, json={"validation_sections": ["00"], "settings": SMALL})
-        first = server.succeeded(study["trainings"][0])
-        assert not server.get(f"/models/{first['model_id']}")["serving"]
-    with Server(server.folder) as server:
-        study = server.concluded(study)
+        study = worked_off(server, study)
         matrix, positives = study["result"].values()
-        assert study["trainings"][0]["finished_at"] == first["finished_at"]
         assert {name: list(row) for name, row in matrix.items()} == {"fan": ["fan", "valve"], "valve": ["fan", "valve"]}
         for name, other in (("fan", "valve"), ("valve", "fan")):
             assert positives[name] == [other] * (matrix[other][name] > matrix[other][other])
@@ -37,11 +43,9 @@ def test_a_division_runs_through_the_worker_and_a_restart_repeats_no_training(tm
 
 
 def test_a_division_that_is_cancelled_half_way_serves_nothing(tmp_path):
-    stethos("migrate", env=Server(tmp_path / "data").env)
-    with Server(tmp_path / "data", "api") as server:  # no worker: the test plays its part
+    with Server(tmp_path / "data", "api") as server, server.service() as service:
         server.cli("import", two_types(tmp_path / "dcase"))
         study = server.ok("POST", "/admin/divisions", 202, json={"optimistic": True, "serve": True})
-        service = Service.open(server.settings)
         with service.db.write() as db:
             for training in db.get(Study, study["id"]).trainings:
                 training.figures = {"fan": {"figure": 0.6}, "valve": {"figure": 0.9}}
@@ -71,20 +75,26 @@ def test_a_comparison_needs_only_a_fault_and_names_the_models_that_were_chosen(s
     assert server.get(f"/machine-types/{section.type}")["model_id"] == serving
 
 
-def test_a_selection_serves_the_best_candidate(server, tmp_path):
-    server.cli("import", write_dcase(tmp_path, {"lathe": "rotating"}))
-    unsuitable = {"machine_type": "lathe", "recipe": "convnext"}
-    refused(server.http.post("/admin/trainings", json=unsuitable), 422, "only one", "`fusion`")
-    candidates = [{"recipe": "spectral", "settings": {"detector": "gmm"}}, {"recipe": "spectral"}]
-    body = {"machine_type": "lathe", "candidates": candidates, "optimistic": True}
-    study = server.concluded(server.ok("POST", "/admin/selections", 202, json=body))
+def test_a_selection_serves_the_best_candidate_and_a_restart_repeats_no_training(tmp_path):
+    with Server(tmp_path / "data", "api") as server:
+        server.cli("import", write_dcase(tmp_path / "dcase", {"lathe": "rotating"}))
+        unsuitable = {"machine_type": "lathe", "recipe": "convnext"}
+        refused(server.http.post("/admin/trainings", json=unsuitable), 422, "only one", "`fusion`")
+        candidates = [{"recipe": "spectral", "settings": {"detector": "gmm"}}, {"recipe": "spectral"}]
+        body = {"machine_type": "lathe", "candidates": candidates, "optimistic": True}
+        study = server.ok("POST", "/admin/selections", 202, json=body)
+        first = server.carried_out(study["trainings"][0])
+        assert not server.get(f"/models/{first['model_id']}")["serving"]
+    with Server(server.folder) as server:
+        study, serving = server.concluded(study), server.get("/machine-types/lathe")["model_id"]
+    assert study["trainings"][0]["finished_at"] == first["finished_at"]
     figures, chosen = study["result"].values()
     assert (figures[chosen], study["optimistic"]) == (max(figures), True)
-    assert server.get("/machine-types/lathe")["model_id"] == study["trainings"][chosen]["model_id"]
+    assert serving == study["trainings"][chosen]["model_id"]
 
 
 def test_evaluate_selects_on_some_sections_and_reports_on_the_others(tmp_path):
-    command = [
+    words = [
         "evaluate",
         two_types(tmp_path / "dcase"),
         "--out",
@@ -94,19 +104,19 @@ def test_evaluate_selects_on_some_sections_and_reports_on_the_others(tmp_path):
         "--recipe",
         "spectral detector=lof",
     ]
-    assert "--optimistic" in stethos(*command).stderr
-    assert stethos(*command, "--validation", tmp_path / "dcase").stderr.endswith("pass --optimistic instead.\n")
-    assert stethos(*command, "--validation-sections", "00").returncode == 0
+    assert "--optimistic" in command(*words).stderr
+    assert command(*words, "--validation", tmp_path / "dcase").stderr.endswith("pass --optimistic instead.\n")
+    assert command(*words, "--validation-sections", "00").returncode == 0
     assert [path.name for path in tmp_path.glob("anomaly_score_fan*")] == ["anomaly_score_fan_section_01_test.csv"]
     choices = json.loads((tmp_path / "choices.json").read_text())
     assert (choices["optimistic"], len(choices["selection"]["fan"]["candidates"])) == (False, 2)
-    assert "Optimistic" in stethos(*command, "--optimistic").stdout
+    assert "Optimistic" in command(*words, "--optimistic").stdout
     assert "Optimistic" in (page := (tmp_path / "report.html").read_text())
     assert page.count("<svg") == 8
 
 
 def test_evaluate_names_the_fallback_that_it_took(tmp_path):
-    command = [
+    words = [
         "evaluate",
         write_dcase(tmp_path / "dcase", {"fan": "rotating"}),
         "--out",
@@ -114,6 +124,6 @@ def test_evaluate_names_the_fallback_that_it_took(tmp_path):
         "--recipe",
         "mobilenet",
     ]
-    assert "--fallback" in stethos(*command).stderr
-    done = stethos(*command, "--fallback", "spectral")
+    assert "--fallback" in command(*words).stderr
+    done = command(*words, "--fallback", "spectral")
     assert ("fan falls back to `spectral`" in done.stderr, "fan: spectral" in done.stdout) == (True, True)

@@ -47,7 +47,8 @@ def test_a_refit_passes_a_long_training_which_can_be_cancelled(server):
     until(lambda: server.get(f"/admin/trainings/{endless['id']}")["losses"])
     second = server.section(8, first.type, Machine("rotating", 7))
     assert second.score(wav(100))["status"] == "learning"
-    assert first.refit() == second.score(wav(100))["model_id"]
+    refit = server.succeeded(server.ok("POST", "/admin/refits", 202, json={"machine_type": first.type}))
+    assert refit["model_id"] == second.score(wav(100))["model_id"]
     assert server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")["state"] == "cancelled"
     until(lambda: not server.running(JOB))
     refused(server.http.post(f"/admin/trainings/{endless['id']}/cancel"), 409, "already ended")

@@ -25,8 +25,8 @@ from models.progress import Progress
 from models.recipes import RECIPES, Choice
 from models.scoring import bundle
 from models.training.pipeline import train
+from tests.jobs import carry_out
 from tests.support import BEARING, TINY, refused, wav
-from worker.leases import Lease
 from worker.training_process import Attempt
 
 
@@ -160,10 +160,6 @@ def test_a_machine_with_no_fit_brings_no_model_to_its_new_type(service):
     assert machines.change(service, "F", {"type": "fan"}).type.model_id is None
 
 
-def carry_out(service, training):
-    Attempt(service, Lease.claim(service, training.id)).run()
-
-
 def queued(service):
     with service.db.read() as db:
         return db.scalars(select(Training).filter_by(state="queued")).all()
@@ -176,12 +172,12 @@ def test_a_training_does_not_undo_a_refit_that_overtook_it(service, monkeypatch)
         normal = partial(clips.checked, description=clips.Description("normal"), caller=ADMIN)
         for take in range(6):
             uploads.submit(service, "P", "01", uploads.Upload(BytesIO(wav(take))), normal).result(60)
-        carry_out(service, trainings.refit(service, "pump"))
+        carry_out(service, trainings.refit(service, "pump").id)
 
     monkeypatch.setattr(Attempt, "_figures", meanwhile)
-    carry_out(service, trainings.start(service, "pump", Choice("spectral"), serve=True))
+    carry_out(service, trainings.start(service, "pump", Choice("spectral"), serve=True).id)
     for training in queued(service):
-        carry_out(service, training)
+        carry_out(service, training.id)
     assert uploads.destination(service, "P", "01").served
 
 
@@ -201,6 +197,7 @@ def test_a_type_stays_while_its_model_watches_a_machine_that_left_it(service):
     machines.change(service, "P", {"type": "fan"})
     with pytest.raises(Refusal, match="still watches P/00"):
         machines.remove_type(service, "pump")
-    carry_out(service, *queued(service))
+    [refit] = queued(service)
+    carry_out(service, refit.id)
     machines.remove_type(service, "pump")
     assert score(Service.open(service.settings), wav(100, fault=BEARING)).status == "anomalous"

@@ -30,8 +30,8 @@ def test_a_machines_life(server, receiver, hook):
     recorder.send(2, lambda take: DEAD)
     assert recorder.state == "alarm"
 
-    until(lambda: len(receiver.events(section)) == 5)
-    assert receiver.events(section) == [
+    until(lambda: len(receiver.changes(section)) == 5)
+    assert receiver.changes(section) == [
         "unexpected_stop.started",
         "sensor_fault.started",
         "unexpected_stop.ended",
@@ -50,7 +50,7 @@ def test_a_machines_life(server, receiver, hook):
         "Worn bearing"
     ] * 10
     assert recorder.state == "known fault"
-    until(lambda: receiver.events(section)[-1] == "alarm.ended")
+    until(lambda: receiver.changes(section)[-1] == "alarm.ended")
 
     def repaired(take):
         return wav(take, Machine("rotating", 9))
@@ -70,7 +70,7 @@ def test_concurrent_and_late_clips_open_one_alarm_and_send_one_notification(reco
         list(pool.map(lambda minute: recorder.at(minute, faulty), range(120, 100, -1)))
     assert len(recorder.alarms) == 1
     until(lambda: not recorder.section.server.get("/status")["undelivered"])
-    assert receiver.events(recorder.section) == ["alarm.started"]
+    assert receiver.changes(recorder.section) == ["alarm.started"]
 
 
 def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
@@ -80,7 +80,7 @@ def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
     assert recorder.state == "healthy"
     assert recorder.section.server.get(recorder.section.path)["latest"]["recorded_at"] == "2026-01-01T02:09:00Z"
     until(lambda: not recorder.section.server.get("/status")["undelivered"])
-    assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]
+    assert receiver.changes(recorder.section) == ["alarm.started", "alarm.ended"]
 
 
 def test_one_long_faulty_recording_raises_an_alarm(recorder):
@@ -102,7 +102,7 @@ def test_an_operator_teaches_a_stop_or_a_normal_sound_and_can_take_it_back(serve
     def settled(verb, **body):
         answer = operator.post(f"/alarms/{recorder.alarms[0]['id']}/{verb}", json=body)
         assert answer.is_success, answer.text
-        server.succeeded(server.get("/admin/trainings", newest=True, limit=1)["items"][0])
+        recorder.section.settle()
 
     key = server.ok("POST", "/admin/keys", json={"name": recorder.section.machine, "role": "operator"})["key"]
     recorder.send(12, hall)
@@ -118,4 +118,4 @@ def test_an_operator_teaches_a_stop_or_a_normal_sound_and_can_take_it_back(serve
 def test_deleting_a_section_ends_its_alarm(server, recorder, receiver, hook):
     recorder.send(10, faulty)
     server.ok("DELETE", recorder.section.path)
-    until(lambda: receiver.events(recorder.section)[-1:] == ["alarm.ended"])
+    until(lambda: receiver.changes(recorder.section)[-1:] == ["alarm.ended"])

@@ -77,12 +77,12 @@ def test_webhooks_and_mail_trust_the_systems_authorities_and_no_others(tmp_path)
     smtp = Controller(
         inbox, "127.0.0.1", port := free_port(), ready_timeout=120, tls_context=tls, require_starttls=True
     )
-    server = Server(tmp_path / "data", "up", public_url="https://stethos.example")
+    server = Server(tmp_path / "data", "api", public_url="https://stethos.example")
     server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")  # OpenSSL's name for the system's store
     with ExitStack() as stack:
         own, stranger = (stack.enter_context(Receiver(c)) for c in (tls, private_authority(tmp_path / "stranger")))
         for receiver in (own, stranger):
-            threading.Thread(target=receiver.serve_forever, daemon=True).start()
+            threading.Thread(target=receiver.serve_forever, args=[0.02], daemon=True).start()
             stack.callback(receiver.shutdown)
         smtp.start()
         stack.callback(smtp.stop)

@@ -15,7 +15,7 @@ from models.errors import Refusal
 from tests.mosquitto import PROGRAM, Mosquitto
 from tests.receiver import private_authority
 from tests.recorder import DEAD
-from tests.support import BEARING, Server, refused, stethos, until, wav
+from tests.support import BEARING, Server, refused, until, wav
 
 PASSWORD = "p@ss/w#rd ü"
 
@@ -90,7 +90,6 @@ def test_several_processes_publish_once_take_over_from_each_other_and_count_all_
     url = f"mqtts://plant:{quote(PASSWORD, safe='')}@127.0.0.1:{mosquitto.tls_port}"
     server = Server(tmp_path / "data", "api", "--workers", "2", mqtt_url=url)
     server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
-    stethos("migrate", env=server.env)
     with server, mosquitto.heard() as heard:
         section = server.section()
         until(lambda: mosquitto.state(section.machine))

@@ -21,17 +21,14 @@ def test_this_was_normal_is_learned_and_can_be_undone(server, recorder):
     def faster(take):
         return wav(take, Machine("rotating", 1, speed=1.4, noise_db=3))
 
-    def refitted():
-        server.succeeded(server.get("/admin/trainings", machine_type=recorder.section.type)["items"][-1])
-
     recorder.send(14, faster)
     (alarm,) = recorder.alarms
     server.ok("POST", f"/alarms/{alarm['id']}/resolve", json={"verdict": "normal"})
-    refitted()
+    recorder.section.settle()
     assert [recorder.send(1, make)[0]["status"] for make in (faster, faulty)] == ["normal", "anomalous"]
     assert recorder.state == "healthy"
     assert server.ok("POST", f"/alarms/{alarm['id']}/reopen")["verdict"] is None
-    refitted()
+    recorder.section.settle()
     assert (recorder.send(1, faster)[0]["status"], recorder.state) == ("anomalous", "alarm")
 
 
@@ -44,12 +41,12 @@ def test_a_section_learns_by_itself_and_then_stops_learning(server):
     for hour in range(48):
         answer = recorder.at(60 * hour, stopped if hour % 24 >= 20 else wav)
         if hour == 17:
-            server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][0])
+            server.succeeded(section.trainings[0])
         if hour == 18:
             assert (answer["status"], answer["score"] is not None) == ("learning", True)
     recorder.minute = 49 * 60
     recorder.send(1)
-    *_, refit, final = server.get("/admin/trainings", machine_type=section.type)["items"]
+    *_, refit, final = section.trainings
     assert final["recipe"] == "fusion"
     server.ok("POST", f"/admin/trainings/{final['id']}/cancel")
     server.succeeded(refit)
@@ -98,7 +95,7 @@ def test_a_clip_to_judge_is_never_learned_and_an_operator_ends_learning_early(se
         recorder.send(12)
         recorder.send(1, faulty, learn=False)
         assert operator.post(f"{section.path}/baseline/finish").json()["learning"] is None
-    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
+    section.settle()
     assert (len(normals(section)), recorder.send(1, faulty)[0]["status"]) == (12, "anomalous")
 
 
@@ -136,7 +133,7 @@ def test_a_long_period_keeps_a_bounded_baseline_and_every_clip_that_a_person_lab
         times = [(START + timedelta(minutes=minute)).isoformat() for minute in minutes]
         server.ok("POST", f"{section.path}/scores/batch", files=files, params={"recorded_at": times})
     server.ok("POST", f"{section.path}/baseline/finish")
-    for training in server.get("/admin/trainings", machine_type=section.type)["items"]:
+    for training in section.trainings:
         server.http.post(f"/admin/trainings/{training['id']}/cancel")
     kept = [clip["id"] for clip in normals(section)]
     assert (len(kept), kept[0]) == (901, own["id"])

@@ -2,10 +2,6 @@ from app.plant import names
 from tests.support import BEARING, refused, wav
 
 
-def refitted(server, section):
-    server.succeeded(server.get("/admin/trainings", machine_type=section.type)["items"][-1])
-
-
 def test_a_faulty_clip_sent_as_healthy_is_pointed_out_and_relabelling_mends_the_model(server):
     section, faulty = server.section(16), wav(50, fault=BEARING)
     section.train()
@@ -19,9 +15,9 @@ def test_a_faulty_clip_sent_as_healthy_is_pointed_out_and_relabelling_mends_the_
 
     server.ok("PATCH", f"/clips/{clip['id']}", json={"reviewed": True})
     assert server.get(f"{section.path}/labelled-clips")["items"][0]["outlier"] is None
-    refitted(server, section)
+    section.settle()
     changed = server.ok("PATCH", f"/clips/{clip['id']}", json={"label": "anomaly", "cause": "Bearing"})
-    refitted(server, section)
+    section.settle()
     assert changed["cause"] == "Bearing"
     assert section.score(faulty)["status"] == "anomalous"
     assert server.get(section.path)["counts"] == {"normal": 17, "anomaly": 1, "off": 0}

@@ -1,0 +1,33 @@
+"""The worker's and the command's own code in the test's process, which has its libraries loaded already."""
+
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
+from subprocess import CompletedProcess
+from unittest import mock
+
+import pytest
+
+from app import cli
+from worker.leases import Lease
+from worker.training_process import Attempt
+
+
+def carry_out(service, training_id):
+    """Unless a worker has taken it, or no training may start just now."""
+    if lease := Lease.claim(service, training_id):
+        Attempt(service, lease).run()
+
+
+def command(*arguments, env=None):
+    """For commands that need no process of their own."""
+    with (
+        mock.patch.object(sys, "argv", ["stethos", *map(str, arguments)]),
+        mock.patch.dict(os.environ, env or {}, clear=bool(env)),
+        redirect_stdout(StringIO()) as out,
+        redirect_stderr(StringIO()) as err,
+        pytest.raises(SystemExit) as end,
+    ):
+        cli.main()
+    return CompletedProcess(arguments, end.value.code, out.getvalue(), err.getvalue())
