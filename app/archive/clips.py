@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import partial
 from typing import Any, BinaryIO
@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import now
 from app.db.tables.plant import Clip, Machine, MachineType, Section
-from app.errors import NotFound
+from app.errors import NotFound, Unavailable
 from app.service import Service
 from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio, decode, digest
@@ -49,6 +49,12 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
         return service.storage.open(key)
     except FileNotFoundError:
         raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
+
+
+def delete_audio(service: Service, *keys: str | None) -> None:
+    """By name: another database with the same storage may have a section of the same id, and so the same folder."""
+    with suppress(Unavailable):  # what is left, no row names, so it is swept up later
+        service.storage.delete(*filter(None, keys))
 
 
 def _open_verified(service: Service, clip_id: int, key: str | None, content: str) -> BinaryIO:

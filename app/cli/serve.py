@@ -145,6 +145,7 @@ def _serve(service: "Service", listener: socket.socket, workers: int) -> None:
     if workers == 1:
         uvicorn.Server(uvicorn.Config(create_app(service), **options)).run([listener])  # type: ignore[arg-type]
     else:
+        options["timeout_worker_healthcheck"] = round(_frozen_after(service))  # uvicorn's 5 s would kill a busy one
         with metering.shared(service.settings.folder() / f"metrics-{listener.getsockname()[1]}"):
             uvicorn.run(f"{__name__}:_api_process", factory=True, fd=listener.fileno(), workers=workers, **options)  # type: ignore[arg-type]
 

@@ -57,11 +57,15 @@ def catch_up(db: Session, machine_type: MachineType, final: bool) -> None:
     chosen = (Training.kind == "train") | Training.from_model_id.is_not(None)
     made = select(Training).filter_by(type=machine_type, trial=False).where(chosen)
     last = db.scalar(made.where(Training.state.not_in(["failed", "cancelled"])).order_by(Training.id.desc()).limit(1))
+    refit_if_trained(db, machine_type)
     with suppress(Refusal):  # too few clips: the section goes on saying that it has no model
-        if machine_type.model_id:
-            queue_refit(db, machine_type)
         if (last and last.stand_in and final) or not (last or machine_type.model_id):
             queue_training(db, machine_type, Choice() if final else Choice("spectral"), stand_in=not final)
+
+
+def refit_if_trained(db: Session, machine_type: MachineType) -> None:
+    if machine_type.model_id:
+        queue_refit(db, machine_type)
 
 
 def queue_refit(db: Session, machine_type: MachineType) -> Training:

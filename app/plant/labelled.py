@@ -1,6 +1,5 @@
 """A person going through a section's labelled clips: finding the doubtful ones, and mending them."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -9,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from app.archive import clips
 from app.db import lookup
-from app.db.tables.plant import Clip, MachineType, Section
-from app.errors import Conflict, Unavailable
+from app.db.tables.plant import Clip, Section
+from app.errors import Conflict
 from app.infra import strays
 from app.learning import trainings, versions
 from app.service import Service
@@ -82,15 +81,16 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
             clip = lookup.by_id(db, Clip, clip_id)
             if (clip.section_id, clip.audio) != (origin.id, seen.audio):
                 raise Conflict("The clip was changed meanwhile. Try again.")
-            before, types = _as_learned(clip), {clip.section.machine.type}
+            before, old_type = _as_learned(clip), clip.section.machine.type
             if moves:
                 _move(db, clip, lookup.by_id(db, Section, target.id), copy)
             clips.describe(clip, changes)
             if _as_learned(clip) != before:
-                _refit(db, types | {clip.section.machine.type})
+                for machine_type in {old_type, clip.section.machine.type}:
+                    trainings.refit_if_trained(db, machine_type)
         stale = copy and seen.audio
     finally:
-        _delete_audio(service, stale)
+        clips.delete_audio(service, stale)
     return clip
 
 
@@ -108,21 +108,9 @@ def _as_learned(clip: Clip) -> object:
     return clip.label and (clip.section.id, *(getattr(clip, fact) for fact in facts))
 
 
-def _refit(db: Session, types: set[MachineType]) -> None:
-    for machine_type in types:
-        if machine_type.model_id:
-            trainings.queue_refit(db, machine_type)
-
-
 def remove(service: Service, clip_id: int) -> None:
     with service.db.write() as db:
         db.delete(clip := lookup.by_id(db, Clip, clip_id))
         if clip.label and counted(clip):
-            _refit(db, {clip.section.machine.type})
-    _delete_audio(service, clip.audio)
-
-
-def _delete_audio(service: Service, key: str | None) -> None:
-    with suppress(Unavailable):  # no row names it, so it is swept up later
-        if key:
-            service.storage.delete(key)
+            trainings.refit_if_trained(db, clip.section.machine.type)
+    clips.delete_audio(service, clip.audio)

@@ -1,21 +1,21 @@
 """Machine types, machines and sections."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import delete, exists, func, null, select
 from sqlalchemy.orm import Session
 
+from app.archive import clips
 from app.db import lookup
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
-from app.errors import Conflict, Unavailable
+from app.errors import Conflict
 from app.infra import strays
 from app.learning import rates, trainings, versions
 from app.monitoring import watch
+from app.notify import events
 from app.service import Service
 
 _AT_ONCE = 5_000  # rows; on a full disk, a transaction has little room
@@ -45,8 +45,7 @@ def change(service: Service, name: str, changes: dict[str, Any]) -> Machine:
             machine.type = _type(db, type_name)
             db.flush()
             versions.retyped(db, machine, old_type)
-            if machine.type.model_id:
-                trainings.queue_refit(db, machine.type)
+            trainings.refit_if_trained(db, machine.type)
     return machine
 
 
@@ -120,10 +119,10 @@ def remove_section(service: Service, machine_name: str, name: str) -> None:
         id = lookup.section(db, machine_name, name).id
     _empty(service, id)
     with service.db.write() as db:
-        watch.section_deleted(db, section := lookup.by_id(db, Section, id))
+        _tell_of_end(db, section := lookup.by_id(db, Section, id))
         audio = db.scalars(select(Clip.audio).filter_by(section_id=id)).all()
         db.delete(section)
-    _delete_audio(service, audio)
+    clips.delete_audio(service, *audio)
 
 
 def remove(service: Service, name: str) -> None:
@@ -135,16 +134,15 @@ def remove(service: Service, name: str) -> None:
     with service.db.write() as db:
         section_ids = db.scalars(own).all()
         for section_id in section_ids:
-            watch.section_deleted(db, db.get_one(Section, section_id))
+            _tell_of_end(db, db.get_one(Section, section_id))
         audio = db.scalars(select(Clip.audio).where(Clip.section_id.in_(own))).all()
         db.delete(lookup.by_id(db, Machine, id))
-    _delete_audio(service, audio)
+    clips.delete_audio(service, *audio)
 
 
-def _delete_audio(service: Service, keys: Sequence[str | None]) -> None:
-    """By name: another database with the same storage may have a section of the same id, and so the same folder."""
-    with suppress(Unavailable):  # what is left, no row names, so it is swept up later
-        service.storage.delete(*filter(None, keys))
+def _tell_of_end(db: Session, section: Section) -> None:
+    watch.section_deleted(db, section)
+    events.never_diagnosed(db, section)
 
 
 def _empty(service: Service, section_id: int) -> None:
@@ -157,7 +155,7 @@ def _empty(service: Service, section_id: int) -> None:
                     break
                 some = delete(table).where(table.id.in_(its.limit(_AT_ONCE)))
                 keys = db.connection().scalars(some.returning(audio)).all()
-            _delete_audio(service, keys)
+            clips.delete_audio(service, *keys)
             time.sleep(_PAUSE)
 
 

@@ -1,6 +1,16 @@
 from datetime import UTC, datetime, timedelta
 
-from tests.recorder import DEAD, stopped
+from sqlalchemy import select
+
+from app.db import lookup
+from app.db.base import now
+from app.db.migrate import migrate
+from app.db.tables.monitoring import Score
+from app.db.tables.notify import Delivery
+from app.monitoring import watch
+from app.notify import recipients
+from app.plant import machines
+from tests.recorder import DEAD, START, stopped
 from tests.support import BEARING, Server, refused, until, wav
 
 
@@ -25,14 +35,14 @@ def test_a_section_falls_silent_and_comes_back(server, recorder, receiver, hook)
 
 def test_a_notification_is_retried_across_a_restart_and_its_address_stays_secret(tmp_path, receiver):
     receiver.status = 503
-    with Server(tmp_path / "data") as server:
+    with Server(tmp_path / "data", "api") as server:
         hook = server.ok("POST", "/admin/hooks", json={"name": "plant", "url": receiver.url})
         server.ok("POST", f"/admin/hooks/{hook['id']}/test", 202)
         assert "503" in until(lambda: server.get("/admin/deliveries")["items"][0]["error"])
         assert "secret-path" not in server.http.get("/admin/hooks").text
         refused(server.http.post("/admin/hooks", json={"name": "x", "url": "nonsense"}), 422, "Apprise")
     receiver.status = 200
-    with Server(server.folder) as server:
+    with Server(server.folder, "api") as server:
         until(lambda: server.get("/admin/deliveries")["items"][0]["state"] == "delivered")
         chat = server.ok("POST", "/admin/hooks", json={"name": "chat", "url": receiver.url.replace("http", "json")})
         server.ok("POST", f"/admin/hooks/{chat['id']}/test")
@@ -59,3 +69,22 @@ def test_an_alarm_in_a_backlog_is_told_with_its_own_times(server, recorder, rece
     assert started["score"] > 1
     assert started["text"].endswith(f"({started['severity']}). {started['summary']}")
     assert started["link"] == f"{server.url}/#/alarms/{alarm['id']}"
+
+
+def test_a_deleted_sections_alarm_does_not_wait_for_its_diagnosis(tmp_path, receiver):
+    with Server(tmp_path / "data", fleet=False).service() as service:  # with no process, so nothing diagnoses
+        migrate(service.db)
+        recipients.add(service, {"name": "plant", "url": receiver.url}, "")
+        machines.add(service, "P", "pump")
+        machines.add_section(service, "P", "00", {})
+        with service.db.write() as db:
+            section, facts = lookup.section(db, "P", "00"), {"status": "anomalous", "score": 3.0, "threshold": 1.0}
+            for minute in range(12):
+                db.add(
+                    score := Score(section=section, clip=None, recorded_at=START + timedelta(minutes=minute), **facts)
+                )
+                watch.observe(db, score, None)
+        machines.remove(service, "P")
+        with service.db.read() as db:
+            due = [delivery.event["type"] for delivery in db.scalars(select(Delivery)) if delivery.due_at <= now()]
+    assert due == ["alarm.started", "alarm.ended"]
