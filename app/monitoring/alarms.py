@@ -67,8 +67,8 @@ def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:
 
 
 def _refit_if_taught(db: Session, alarm: Alarm) -> None:
-    if alarm.verdict in ("normal", "off") and alarm.section.machine.type.model_id:
-        trainings.queue_refit(db, alarm.section.machine.type)
+    if alarm.verdict in ("normal", "off"):
+        trainings.refit_if_trained(db, alarm.section.machine.type)
 
 
 def reopen(service: Service, alarm_id: int) -> Alarm:

@@ -67,6 +67,7 @@ def _end(db: Session, section: Section, names: list[str], at: datetime | None = 
     for name in names:
         events.about_section(db, section, name, "ended", at=at, reason=why)
     section.announced = [name for name in section.announced if name not in names]
+    events.never_diagnosed(db, section)
 
 
 def _is_alarm(name: str) -> bool:

@@ -15,13 +15,13 @@ def _between(rng: Generator, low: float, high: float) -> float:
 
 
 def _band(rng: Generator, crop: np.ndarray, octaves: tuple[float, float]) -> np.ndarray:
-    """What the crop holds in a random band."""
+    """The crop's spectrum in a random band."""
     centre = rng.uniform(np.sqrt(60), np.sqrt(7_000)) ** 2
     width = 2 ** (rng.uniform(*octaves) / 2)
-    spectrum = fft.rfft(crop)
+    spectrum: np.ndarray = fft.rfft(crop)
     spectrum[: int(centre / width * len(crop) / RATE)] = 0
     spectrum[int(centre * width * len(crop) / RATE) + 1 :] = 0
-    return np.asarray(fft.irfft(spectrum, len(crop)))
+    return spectrum
 
 
 def _phase(rng: Generator, length: int, hertz: float) -> np.ndarray:
@@ -30,7 +30,7 @@ def _phase(rng: Generator, length: int, hertz: float) -> np.ndarray:
 
 def _hiss(rng: Generator, crop: np.ndarray) -> np.ndarray:
     """Noise with the crop's own spectrum in a band, so that every band is spoiled as audibly."""
-    spectrum = np.abs(fft.rfft(_band(rng, crop, (0.3, 1.5))))
+    spectrum = np.abs(_band(rng, crop, (0.3, 1.5)))
     angles = rng.random(len(spectrum), np.float32) * np.float32(2 * np.pi)
     return np.asarray(fft.irfft(spectrum * (np.cos(angles) + 1j * np.sin(angles)), len(crop)))
 
@@ -40,7 +40,7 @@ def boost(rng: Generator, crop: np.ndarray) -> np.ndarray:
 
 
 def cut(rng: Generator, crop: np.ndarray) -> np.ndarray:
-    return crop - rng.uniform(0.3, 0.8) * _band(rng, crop, (0.3, 1.5))
+    return crop - rng.uniform(0.3, 0.8) * fft.irfft(_band(rng, crop, (0.3, 1.5)), len(crop))
 
 
 def tone(rng: Generator, crop: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A model's description of itself. It names its parts by digest, and they never change."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
@@ -12,6 +11,7 @@ from models.baseline.condition import Usual
 from models.errors import Refusal, Unfittable
 from models.recipes import RECIPES, Recipe
 from models.scoring import window_fit
+from models.sound.features import RATE
 from models.views.extractor import Extractor, ExtractorEntry
 from models.views.spectral import FINGERPRINT, Spectral
 from models.views.view import View
@@ -91,15 +91,23 @@ class Manifest(BaseModel):
         if document["format"] > FORMAT or document["recipe"] not in RECIPES:
             raise Refusal("This model was made by a newer release of Stethos. Upgrade to use it.")
         manifest = cls.model_validate(document | {"sections": {}})
-        recipe = manifest.stored_recipe()
-        extractor = Extractor(manifest.extractor, _never_run) if manifest.extractor else None
         for section, entry in document["sections"].items():
-            with suppress(Unfittable):
-                if entry.get("listening") == listening(recipe.views(Spectral(entry["rate"]), extractor, section)):
-                    manifest.sections[section] = SectionEntry.model_validate(entry)
-                    continue
-            manifest.outdated[section] = entry
+            if (views := manifest._views(section, entry["rate"])) and entry.get("listening") == listening(views):
+                manifest.sections[section] = SectionEntry.model_validate(entry)
+            else:
+                manifest.outdated[section] = entry
         return manifest
+
+    def admits(self, section: str) -> bool:
+        """Some networks have an output only for each section that they trained on."""
+        return bool(self._views(section, RATE))
+
+    def _views(self, section: str, rate: int) -> list[View]:
+        extractor = Extractor(self.extractor, _never_run) if self.extractor else None
+        try:
+            return self.stored_recipe().views(Spectral(rate), extractor, section)
+        except Unfittable:
+            return []
 
     def document(self) -> dict[str, Any]:
         """What `load` opens."""
