@@ -1,6 +1,5 @@
 import re
 from datetime import UTC, datetime, timedelta
-from urllib.parse import quote
 
 from playwright.sync_api import expect
 
@@ -12,8 +11,7 @@ NAME = "<img src=x onerror=alert(1)> & Süd"
 
 def test_from_an_empty_install_to_a_resolved_alarm(screen, server):
     page = screen.page
-    for machine in server.get("/machines")["items"]:
-        server.ok("DELETE", f"/machines/{quote(machine['name'])}")
+    server.clear()
     screen.open("settings")
     screen.press("Sign out")
     screen.shows("Sign in")

@@ -1,16 +1,6 @@
-import pytest
 from playwright.sync_api import expect
 
-from tests.support import BEARING, until, wav
-
-
-@pytest.fixture(scope="module")
-def trained(server):
-    """Two sections from one training."""
-    first = server.section(10)
-    second = server.section(6, first.type)
-    first.train()
-    return first, second
+from tests.support import BEARING, wav
 
 
 def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(screen, server):
@@ -47,10 +37,11 @@ def test_a_machine_and_its_section_are_renamed_retyped_grouped_and_deleted(scree
     assert server.http.get(f"/machines/{name}").status_code == 404
 
 
-def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(screen, server, trained):
-    section, other = trained[0], server.section()
+def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(screen, server):
+    section, other = server.section(10), server.section()
     astray = section.add(wav(31), name="astray.wav")
     section.add(wav(32), name="spare.wav")
+    section.train()
     odd = section.add(wav(30, fault=BEARING), name="odd.wav")
     section.add(wav(33), reviewed=True)
     screen.open(f"section/{section.machine}/00")
@@ -72,8 +63,8 @@ def test_clips_are_heard_relabelled_moved_and_removed_with_the_outliers_first(sc
     screen.shows("Healthy (11)")
 
 
-def test_a_mistaken_baseline_is_undone(screen, server, trained):
-    section = trained[1]
+def test_a_mistaken_baseline_is_undone(screen, server):
+    (section := server.section(6)).train()
     score = section.score(wav(100))
     screen.open(f"section/{section.machine}/00/settings")
     screen.press("Start a new baseline")
@@ -84,8 +75,9 @@ def test_a_mistaken_baseline_is_undone(screen, server, trained):
     screen.back()
     screen.press("Undo the new baseline")
     screen.answer("Undo the new baseline")
-    until(lambda: server.get(section.path)["model_id"])
-    assert server.get(section.path)["counts"]["normal"] == 6
+    section.settle()
+    assert (undone := server.get(section.path))["model_id"]
+    assert undone["counts"]["normal"] == 6
 
 
 def test_a_wrong_value_is_marked_at_its_field_and_saving_keeps_what_others_set(screen, server):

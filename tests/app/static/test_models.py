@@ -1,15 +1,6 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import BEARING, wav
-
-
-@pytest.fixture(scope="module")
-def trained(server):
-    section = server.section(8)
-    section.add(wav(30, fault=BEARING), label="anomaly")
-    section.train()
-    return section
 
 
 def version(screen, number):
@@ -47,20 +38,23 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     expect(version(screen, 3)).to_have_count(0)
 
 
-def test_a_later_refit_hides_no_failed_training(screen, server, trained):
-    audio = server.folder / "storage" / "audio" / str(server.get(trained.path)["id"])
+def test_a_later_refit_hides_no_failed_training(screen, server):
+    (section := server.section(8)).train()
+    audio = server.folder / "storage" / "audio" / str(server.get(section.path)["id"])
     away = audio.rename(server.folder / "away")
-    assert server.ended(trained.start())["state"] == "failed"
+    assert server.ended(section.start())["state"] == "failed"
     away.rename(audio)
-    trained.refit()
-    screen.open(f"models/{trained.type}")
+    section.refit()
+    screen.open(f"models/{section.type}")
     screen.shows("Training (spectral) of")
     screen.follow("All trainings")
     expect(screen.page.locator("tbody tr")).to_contain_text(["Succeeded", "Failed", "Succeeded"])
 
 
-def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server, trained):
-    section, serving = trained, server.get(trained.path)["model_id"]
+def test_a_selection_serves_nothing_until_its_result_is_promoted(screen, server):
+    section = server.section(8)
+    section.add(wav(30, fault=BEARING), label="anomaly")
+    serving = section.train()
     screen.open(f"models/{section.type}/studies")
     for candidate in (1, 2):
         screen.page.get_by_label(f"Candidate {candidate}").select_option("spectral")

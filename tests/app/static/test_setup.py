@@ -1,15 +1,8 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support import BEARING, wav
 
 LEARN, JUDGE = "Recordings to learn from", "Recordings to judge"
-
-
-@pytest.fixture(scope="module")
-def trained(server):
-    (section := server.section(12)).train()
-    return section
 
 
 def set_up(screen, section):
@@ -63,8 +56,9 @@ def test_dropped_clips_keep_the_label_that_was_chosen_at_the_drop(screen, server
     assert {(clip["label"], clip["cause"]) for clip in clips} == {("anomaly", "worn bearing")}
 
 
-def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server, trained):
-    set_up(screen, section := trained)
+def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server):
+    (section := server.section(12)).train()
+    set_up(screen, section)
     screen.drop(JUDGE, {"tried.wav": wav(20)})
     screen.shows("See and hear")
     screen.drop(LEARN, {"tried.wav": wav(20), "bad.wav": wav(30, fault=BEARING)})
@@ -78,9 +72,9 @@ def test_a_fault_dropped_in_as_healthy_is_noticed_and_mended(screen, server, tra
     assert server.get(section.path)["counts"]["anomaly"] == 1
 
 
-def test_a_section_that_training_skipped_says_so(screen, server, trained):
-    server.ended(server.get("/admin/trainings", machine_type=trained.type)["items"][-1])  # or it may skip it first
-    set_up(screen, server.section(1, trained.type))
+def test_a_section_that_training_skipped_says_so(screen, server):
+    (first := server.section(8)).train()
+    set_up(screen, server.section(1, first.type))
     screen.press("Take up the new clips")
     screen.shows("Training skipped this section")
 
