@@ -1,4 +1,15 @@
+from functools import partial
+
 import pytest
+
+
+@pytest.fixture
+def _shallow(monkeypatch):
+    """Every kind of block, but fewer repeats of it: an export's time grows with their number."""
+    import timm
+
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth_multiplier=0.25))
+    monkeypatch.setattr("models.nets.papers.backbones._BLOCKS", 1)
 
 
 @pytest.fixture(scope="session")

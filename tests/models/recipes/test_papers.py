@@ -13,6 +13,7 @@ from models.evaluation.validation import measure
 from models.nets import loop
 from models.nets.losses import SubClusters
 from models.nets.papers import losses
+from models.nets.papers.backbones import Conformer, Transformer
 from models.nets.papers.outlier_exposure import Embedder
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
@@ -39,9 +40,9 @@ TABLE_1 = [
 SECTIONS = {"P/00": "pump", "P/01": "pump", "V/00": "valve", "V/01": "valve", "F/00": "fan"}
 
 
-def plant(domain="source", speed=1.0):
+def plant():
     return [
-        recording(wav(take, Machine("rotating", seed, speed)), section, kind, domain=domain)
+        recording(wav(take, Machine("rotating", seed)), section, kind)
         for seed, (section, kind) in enumerate(SECTIONS.items())
         for take in range(6)
     ]
@@ -132,10 +133,12 @@ def test_the_preset_follows_the_device_unless_it_is_pinned():
     }
 
 
+@pytest.mark.usefixtures("_shallow")
 def test_a_conformer_with_extended_positives_trains_and_is_measured_without_faults():
     settings = TINY | {
         "backbone": "conformer",
         "mels": 32,
+        "threads": 1,
         "positives": ["valve"],
         "machine_loss": "norm",
         "section_loss": "sigmoid",
@@ -145,6 +148,15 @@ def test_a_conformer_with_extended_positives_trains_and_is_measured_without_faul
     assert (set(manifest.extractor.classes[:4]), manifest.extractor.classes[4:]) == (set(SECTIONS) - {"F/00"}, ["F/00"])
     row = measure(job, manifest, ["pump", "valve"], [], "accuracy")
     assert all(0.5 < row[name]["figure"] <= 1 for name in ("pump", "valve"))
+
+
+@pytest.mark.parametrize("kind", [Transformer, Conformer])
+def test_the_exported_blocks_compute_what_the_libraries_blocks_do(kind):
+    torch.manual_seed(0)
+    backbone, frames = kind(20, 8).eval(), torch.randn(2, 20, kind.dims)
+    with torch.no_grad():
+        lean = backbone.encode_lean(frames.flatten(0, 1), 20).view_as(frames)
+        torch.testing.assert_close(lean, backbone.encode(frames), atol=1e-4, rtol=0)
 
 
 def test_the_reduced_convnext_learns_to_tell_sections_apart():
@@ -168,23 +180,13 @@ def test_a_domains_figure_takes_only_that_domains_faults():
     assert (official["figure"] < 1, official["faulty_clips"]) == (True, 5)
 
 
-def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
-    parts, checkpoints, choice = Parts({}), {}, Choice("convnext-one-model", TINY)
-    both = plant() + plant("target", 1.2)
-    pump, valve = (train(Job(name, both, parts, checkpoints=checkpoints), choice) for name in ("pump", "valve"))
-    assert pump.extractor == valve.extractor
-    source, target = np.split(parts.extractor(pump.extractor)(Sound(heard(wav(0))).windows(2)[0]), 2, axis=1)
-    assert 0 < np.abs(source - target).max() < 0.5
-    fit = parts.fit(pump.sections["P/00"].fits[2.0])
-    assert fit.calibrations["full"].weights.tolist() == [[1, 0], [0, 1]]
-
-
 def test_missing_pretrained_weights_fail_and_say_where_to_put_them(tmp_path):
     with pytest.raises(Refusal, match=r"model\.safetensors"):
         train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", {"weights": str(tmp_path)}))
 
 
+@pytest.mark.usefixtures("_shallow")
 def test_a_loss_that_is_not_finite_stops_the_training():
-    settings = TINY | {"backbone": "transformer", "gamma": 1e300}
+    settings = TINY | {"backbone": "transformer", "gamma": 1e300, "threads": 1}
     with pytest.raises(Refusal, match="stopped being finite"):
         train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", settings))

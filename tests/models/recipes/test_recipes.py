@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,10 +9,11 @@ import torch
 from models.errors import Refusal
 from models.nets import export, loop
 from models.progress import Progress
-from models.recipes import RECIPES, Choice, NetworkRecipe, settings_schema
+from models.recipes import RECIPES, Choice, settings_schema
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
 from models.scoring.parts import Parts
+from models.sound.features import Sound
 from models.sound.simulator import Machine
 from models.training.pipeline import train
 from models.training.refit import Job, refit
@@ -22,18 +24,28 @@ PLANT = {
     "P/01": ("pump", Machine("rotating", 2)),
     "V/00": ("valve", Machine("impulsive")),
 }
+SMALL = {"min_steps": 2, "max_steps": 2, "batch_size": 4, "threads": 1, "weights": "random", "depths": (1, 1, 1, 1)}
+PARTS, CHECKPOINTS = Parts({}), {}  # so that a network that two tests need is trained once
 
 
 @cache
 def plant():
     return [
-        recording(wav(take, machine), section, kind) for section, (kind, machine) in PLANT.items() for take in range(10)
+        recording(wav(take, replace(machine, speed=speed)), section, kind, domain=domain)
+        for section, (kind, machine) in PLANT.items()
+        for domain, speed, takes in (("source", 1.0, range(10)), ("target", 1.3, range(10, 16)))
+        for take in takes
     ]
 
 
-def trained(recordings, name="fusion", settings=TINY, **job):
+def of_plant(name, machine_type="pump", **settings):
+    settings |= {key: value for key, value in SMALL.items() if key in RECIPES[name].model_fields}
+    return Model(train(Job(machine_type, plant(), PARTS, checkpoints=CHECKPOINTS), Choice(name, settings)), PARTS)
+
+
+def trained(recordings, settings=TINY, **job):
     parts = Parts({})
-    return Model(train(Job("pump", recordings, parts, **job), Choice(name, settings)), parts)
+    return Model(train(Job("pump", recordings, parts, **job), Choice("fusion", settings)), parts)
 
 
 @cache
@@ -41,12 +53,10 @@ def fusion():
     return trained([recording(wav(take)) for take in range(80)])
 
 
+@pytest.mark.usefixtures("_shallow")
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_trains_exports_and_serves(name, request):
-    has_network = issubclass(RECIPES[name], NetworkRecipe)
-    offline = {"weights": "random"} if "weights" in RECIPES[name].model_fields else {}
-    settings = {"model": str(request.getfixturevalue("ast"))} if name == "encoder" else {}
-    model = trained(plant(), name, TINY | offline if has_network else settings)
+    model = of_plant(name, **({"model": str(request.getfixturevalue("ast"))} if name == "encoder" else {}))
     assert set(model.manifest.sections) == {"P/00", "P/01"}
     assert bool(model.manifest.extractor) == (name != "spectral")
     reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.parts)
@@ -58,14 +68,24 @@ def test_every_recipe_trains_exports_and_serves(name, request):
         assert verdict == model.judge("P/00", clip)
 
 
-def test_one_section_with_eight_clips_finds_a_fault_and_says_that_the_network_has_no_weight():
-    model = trained([recording(wav(take)) for take in range(8)])
-    entry = model.manifest.sections["P/00"]
-    assert entry.weights["network"] == 0
-    assert entry.provisional
-    assert any("No neural network" in note for note in entry.notes)
-    assert model.judge("P/00", heard(wav(100))).status == "normal"
-    assert model.judge("P/00", heard(wav(100, fault=BEARING))).status == "anomalous"
+def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
+    pump, valve = (of_plant("convnext-one-model", machine_type).manifest for machine_type in ("pump", "valve"))
+    assert pump.extractor == valve.extractor
+    source, target = np.split(PARTS.extractor(pump.extractor)(Sound(heard(wav(0))).windows(2)[0]), 2, axis=1)
+    assert 0 < np.abs(source - target).max() < 0.5
+    fit = PARTS.fit(pump.sections["P/00"].fits[2.0])
+    assert fit.calibrations["full"].weights.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_section_with_few_clips_finds_a_fault_and_says_that_the_network_has_no_weight():
+    alone, with_network = trained([recording(wav(take)) for take in range(8)], {}), of_plant("fusion")
+    assert with_network.manifest.sections["P/00"].weights["network"] == 0
+    for model in (alone, with_network):
+        entry = model.manifest.sections["P/00"]
+        assert entry.provisional
+        assert any("No neural network" in note for note in entry.notes)
+        assert model.judge("P/00", heard(wav(100))).status == "normal"
+        assert model.judge("P/00", heard(wav(100, fault=BEARING))).status == "anomalous"
 
 
 def test_only_clips_that_the_network_never_saw_calibrate_it():
@@ -73,12 +93,6 @@ def test_only_clips_that_the_network_never_saw_calibrate_it():
     entry = manifest.sections["P/00"]
     assert entry.weights["network"] > 0
     assert entry.domains["source"].calibrated_on <= 80 - len(manifest.extractor.trained_on)
-
-
-def test_the_order_of_the_clips_changes_no_score():
-    shuffled = random.Random(0).sample([recording(wav(take)) for take in range(80)], 80)
-    clip = heard(wav(100))
-    assert trained(shuffled).judge("P/00", clip).score == pytest.approx(fusion().judge("P/00", clip).score, abs=1e-6)
 
 
 def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
@@ -97,9 +111,9 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
     assert (model.judge("P/00", clip).status, model.judge("P/00", clip).domain) == ("normal", "winter")
 
 
-def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch):
+def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one_whatever_the_order_of_its_clips(monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    clips, checkpoints, losses = [recording(wav(take)) for take in range(80)], {}, []
+    clips, checkpoints, losses = [recording(wav(take)) for take in random.Random(0).sample(range(80), 80)], {}, []
 
     def interrupt(done, stage, loss):
         if loss is not None:
