@@ -2,7 +2,6 @@
 
 import json
 import signal
-import socket
 import subprocess
 import threading
 import time
@@ -17,44 +16,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import av
 import soundfile
 
-from tests.support import STETHOS, environment, until
+from tests.support import STETHOS, environment, free_port, until
 
 PASSWORD = "hunter2"
 INSTALLED = Path(__file__).parents[2] / "build/gateway/bin/stethos-gateway"  # by .ci/gateway
-
-
-def reserved_port():
-    """A socket that refuses connections. No other test is given its port, yet a server can listen there."""
-    holder = socket.socket()
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    return holder
-
-
-class Signpost:
-    """A gateway's data folder, which names the server's address, and one that refuses while there is no server."""
-
-    def __init__(self, folder):
-        self.folder, self._nowhere = folder, reserved_port()
-        folder.mkdir()
-        self.point()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self._nowhere.close()
-
-    @contextmanager
-    def to(self, server):
-        with server:
-            self.point(server.url)
-            yield server
-            self.point()
-
-    def point(self, url=None):
-        (draft := self.folder / "draft").write_text(url or f"http://127.0.0.1:{self._nowhere.getsockname()[1]}")
-        draft.replace(self.folder / "url")
 
 
 class Camera:
@@ -62,8 +27,7 @@ class Camera:
 
     def __init__(self, folder, samples, rate=16_000, codec="pcm_s16be"):
         self.samples, self.rate, self.codec = samples, rate, codec
-        self._port = reserved_port()
-        self.config, address = folder / "mediamtx.yml", f"127.0.0.1:{self._port.getsockname()[1]}"
+        self.config, address = folder / "mediamtx.yml", f"127.0.0.1:{free_port()}"
         self.url = f"rtsp://viewer:{PASSWORD}@{address}/pump?token={PASSWORD}"
         user = {"user": "viewer", "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
         config = {"rtspAddress": address, "rtspTransports": ["tcp"], "authInternalUsers": [user], "logLevel": "error"}
@@ -82,7 +46,6 @@ class Camera:
         self._closed.set()
         self.kill()
         self._publisher.join()
-        self._port.close()
 
     def start(self):
         self.process = subprocess.Popen(["mediamtx", self.config], cwd=self.config.parent)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.gateway.rigs import Signpost, StandIn, running, serving
+from tests.gateway.rigs import StandIn, running, serving
 from tests.receiver import private_authority
-from tests.support import KEY, environment, saved, stethos, until, wav
+from tests.support import KEY, environment, free_port, saved, stethos, until, wav
 
 
 def test_each_complete_file_is_scored_once_through_outages_of_either_side(server, tmp_path):
@@ -23,22 +23,27 @@ def test_each_complete_file_is_scored_once_through_outages_of_either_side(server
     def times():
         return sorted(score["recorded_at"] for score in server.get("/scores", machine=section.machine)["items"])
 
-    with Signpost(own) as signpost:
-        with watching() as watcher:
-            watcher.says("The files are safe")
-            with growing.open("r+b", buffering=0) as recorder:
-                recorder.write(wav(1))
-                os.utime(growing, (1_780_000_000, 1_780_000_000))
-            signpost.point(server.url)
-            watcher.says(": learning", 2)
-            assert "numpy" not in Path(f"/proc/{watcher.process.pid}/maps").read_text()
-        (own / "watched.db").unlink()  # as if it had been killed before it could take note
-        (drop / "old").mkdir()
-        growing.rename(drop / "old/grown.wav")
-        (drop / "20261201T000000Z.wav").write_bytes(wav(2))
-        with watching() as watcher:
-            watcher.says(": learning", 3)
-        assert times() == ["2026-03-01T06:30:00Z", "2026-05-28T20:26:40Z", "2026-12-01T00:00:00Z"]
+    def serve_at(url):
+        (own / "draft").write_text(url)
+        (own / "draft").replace(own / "url")
+
+    own.mkdir()
+    serve_at(f"http://127.0.0.1:{free_port()}")
+    with watching() as watcher:
+        watcher.says("The files are safe")
+        with growing.open("r+b", buffering=0) as recorder:
+            recorder.write(wav(1))
+            os.utime(growing, (1_780_000_000, 1_780_000_000))
+        serve_at(server.url)  # it comes back at another port
+        watcher.says(": learning", 2)
+        assert "numpy" not in Path(f"/proc/{watcher.process.pid}/maps").read_text()
+    (own / "watched.db").unlink()  # as if it had been killed before it could take note
+    (drop / "old").mkdir()
+    growing.rename(drop / "old/grown.wav")
+    (drop / "20261201T000000Z.wav").write_bytes(wav(2))
+    with watching() as watcher:
+        watcher.says(": learning", 3)
+    assert times() == ["2026-03-01T06:30:00Z", "2026-05-28T20:26:40Z", "2026-12-01T00:00:00Z"]
 
 
 def test_folders_name_the_machine_and_the_section_and_unwanted_audio_is_deleted_too(server, tmp_path):
