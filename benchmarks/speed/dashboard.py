@@ -25,17 +25,16 @@ def poll(client: Client, machine: str) -> Callable[[], None]:
     return ask
 
 
-def draw(client: Client, pages: dict[str, tuple[str, str]]) -> None:
-    """Each row's address, and what shows that its page is drawn."""
+def drawn(client: Client, pages: dict[str, str]) -> dict[str, float]:
+    """From each page's address and what shows that it is drawn, its seconds. Without Chromium there are none."""
     if not (chromium := shutil.which("chromium")):
         row("The dashboard's pages", "Not measured: it needs Chromium")
-        return
+        return {}
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(client.link())
         page.locator("tbody tr").first.wait_for()
-        for name, (address, selector) in pages.items():
-            row(name, f"{seconds(partial(_load, page, client.url + address, selector), 5):.2f} s")
+        return {at: seconds(partial(_load, page, f"{client.url}/#/{at}", shown), 5) for at, shown in pages.items()}
 
 
 def _load(page: Page, address: str, selector: str) -> None:

@@ -52,9 +52,8 @@ def alarm_and_backlog(folder: Path, normals: list[bytes], fresh: list[bytes]) ->
         first = seconds(lambda: client.get(f"/scores/{next(ids)}/diagnosis"))
         usual = seconds(lambda: client.get(f"/scores/{next(ids)}/diagnosis"), 15)
         row("A clip's diagnosis", f"{usual:.2f} s; a section's first {first:.2f} s")
-        dashboard.draw(
-            client, {"An alarm's page, drawn": (f"/#/alarms/{client.get('/alarms')['items'][0]['id']}", "canvas")}
-        )
+        for took in dashboard.drawn(client, {f"alarms/{client.get(paths[0])['alarm_id']}": "canvas"}).values():
+            row("An alarm's page, drawn", f"{took:.2f} s")
 
         clips, times = distinct(fresh), _minutes(BACKLOG)
         in_order = seconds(lambda: _send(client, paths[1], clips, times))
