@@ -31,7 +31,7 @@ def blocks(source: Source, sections: list[Section]) -> Generator[Block, None, No
         return
     try:
         with _stream(source) if source.is_stream else _standard_input(source) as container:
-            is_live = source.is_stream and not (container.duration and 0 < container.size < _ENDLESS)
+            is_live = source.is_stream and not (container.duration and 0 < (container.size or 0) < _ENDLESS)
             yield from _decoded(container, source.stall if source.is_stream else None)
     except av.ExitError:
         raise Lost(f"No sound came for {source.stall:.0f} s.") from None
