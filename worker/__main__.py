@@ -31,8 +31,7 @@ def main(queue: str) -> None:
     def consume() -> None:
         try:
             supervisor.stand_by()
-            if not service.settings.broker_url:
-                service.broker.create_tables()
+            service.broker.prepare(queue)
             # The task only waits for a child process, so it needs no pool.
             service.broker.celery.WorkController(
                 hostname=name,

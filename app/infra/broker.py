@@ -48,17 +48,21 @@ class Broker:
         )
         return celery
 
-    def create_tables(self) -> None:
-        """Of the embedded broker. kombu makes them on first use, and fails if another process does so too."""
+    def prepare(self, queue: str) -> None:
+        """kombu makes the embedded broker's tables and queues on first use, and fails if two processes do so."""
+        if self._settings.broker_url:
+            return
         with (
             (self._settings.folder() / "broker.lock").open("w") as lock,
             self.celery.connection_for_write() as connection,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
+            connection.default_channel.queue_declare(queue)
             connection.default_channel.session.close()
 
     def send(self, queue: str, training_id: int) -> None:
         try:
+            self.prepare(queue)
             with self.celery.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
                 self.celery.send_task(TASK, [training_id], queue=queue, connection=connection)
