@@ -48,7 +48,7 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
     try:
         return service.storage.open(key)
     except FileNotFoundError:
-        raise NotFound(f"The audio of clip {clip_id} is not in storage. Restore it, or delete the clip.") from None
+        raise NotFound(f"The audio of clip {clip_id} is not in storage. Upload it again, or restore it.") from None
 
 
 def delete_audio(service: Service, *keys: str | None) -> None:
@@ -66,11 +66,21 @@ def _open_verified(service: Service, clip_id: int, key: str | None, content: str
     if digest(file) != content:
         file.close()
         raise NotAudio(
-            f"The stored audio of clip {clip_id} is damaged. Restore it, or delete the clip. "
+            f"The stored audio of clip {clip_id} is damaged. Upload it again, restore it, or delete the clip. "
             "`stethos verify` checks all files."
         )
     file.seek(0)
     return file
+
+
+def mend(service: Service, section_id: int, content: str, file: BinaryIO) -> None:
+    """Audio that is uploaded again replaces its stored copy, if that is missing or damaged."""
+    known = service.db.row(select(Clip.id, Clip.audio).filter_by(section_id=section_id, digest=content))
+    if known and known.audio:
+        try:
+            _open_verified(service, known.id, known.audio, content).close()
+        except NotAudio:
+            service.storage.put(known.audio, file)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from app.access import audit
 from app.access.keys import Identity
 from app.access.wording import LABELS, Deed, clip_title
 from app.archive import retention
-from app.archive.clips import describe
+from app.archive.clips import describe, mend
 from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
@@ -97,7 +97,9 @@ def checked(
     )
     if not retention.has_room(service):
         raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
-    return LabelledUpload(Arrival.of(section.id, upload, audio), description, warning, caller)
+    arrival = Arrival.of(section.id, upload, audio)
+    mend(service, section.id, arrival.digest, upload.file)
+    return LabelledUpload(arrival, description, warning, caller)
 
 
 def _doubt(section: Destination, description: Description, audio: Audio, file: BinaryIO) -> str | None:

@@ -13,12 +13,8 @@ from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict
 from app.infra import strays
 from app.service import Served, Service
-from models.errors import Unfittable
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model as Scorer
-from models.sound.features import RATE
-from models.views.extractor import Extractor
-from models.views.spectral import Spectral
 
 
 @dataclass(frozen=True)
@@ -143,19 +139,8 @@ def left_unwatched(db: Session, model: Model) -> list[str]:
     names, before = section_names(db, model.type), serving(db, model.type)
     manifest = Fitted.of(model).under(names).manifest
     return sorted(
-        names[key]
-        for key in names.keys() & (before.section_keys if before else ())
-        if not _admits(manifest, names[key])
+        names[key] for key in names.keys() & (before.section_keys if before else ()) if not manifest.admits(names[key])
     )
-
-
-def _admits(manifest: Manifest, section: str) -> bool:
-    """Some networks have an output for each section that they trained on."""
-    extractor = Extractor(manifest.extractor, lambda inputs: inputs[0]) if manifest.extractor else None  # never run
-    try:
-        return bool(manifest.stored_recipe().views(Spectral(RATE), extractor, section))
-    except Unfittable:
-        return False
 
 
 def remove(service: Service, model_id: int) -> None:

@@ -15,7 +15,6 @@ from app.errors import Conflict
 from app.infra import strays
 from app.learning import rates, trainings, versions
 from app.monitoring import watch
-from app.notify import events
 from app.service import Service
 
 _AT_ONCE = 5_000  # rows; on a full disk, a transaction has little room
@@ -119,7 +118,7 @@ def remove_section(service: Service, machine_name: str, name: str) -> None:
         id = lookup.section(db, machine_name, name).id
     _empty(service, id)
     with service.db.write() as db:
-        _tell_of_end(db, section := lookup.by_id(db, Section, id))
+        watch.section_deleted(db, section := lookup.by_id(db, Section, id))
         audio = db.scalars(select(Clip.audio).filter_by(section_id=id)).all()
         db.delete(section)
     clips.delete_audio(service, *audio)
@@ -134,15 +133,10 @@ def remove(service: Service, name: str) -> None:
     with service.db.write() as db:
         section_ids = db.scalars(own).all()
         for section_id in section_ids:
-            _tell_of_end(db, db.get_one(Section, section_id))
+            watch.section_deleted(db, db.get_one(Section, section_id))
         audio = db.scalars(select(Clip.audio).where(Clip.section_id.in_(own))).all()
         db.delete(lookup.by_id(db, Machine, id))
     clips.delete_audio(service, *audio)
-
-
-def _tell_of_end(db: Session, section: Section) -> None:
-    watch.section_deleted(db, section)
-    events.never_diagnosed(db, section)
 
 
 def _empty(service: Service, section_id: int) -> None:

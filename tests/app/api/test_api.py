@@ -12,7 +12,7 @@ def test_a_section_learns_trains_and_scores_without_the_api_loading_torch(server
     section = server.section(8)
     first = section.score(wav(100))
     assert (first["status"], first["score"], first["model_id"]) == ("learning", None, None)
-    model_id = server.succeeded(section.start("fusion", **TINY))["model_id"]
+    model_id = section.train("fusion", **TINY)
     healthy, faulty = section.score(wav(100)), section.score(wav(100, fault=BEARING))
     assert (healthy["status"], healthy["model_id"], healthy["domain"]) == ("normal", model_id, "source")
     assert faulty["status"] == "anomalous"

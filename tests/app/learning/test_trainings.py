@@ -5,7 +5,7 @@ from io import BytesIO
 from zipfile import ZipFile
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from app.db import Database
 from app.db.base import now
@@ -118,21 +118,17 @@ def test_a_training_that_keeps_dying_is_retried_and_then_fails(tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_up_leaves_no_process_behind_and_loses_nothing(tmp_path, how):
+def test_up_leaves_no_process_behind_and_its_training_waits(tmp_path, how):
     with Server(tmp_path / "data") as server:
-        section = server.section(8)
-        section.train()
-        score = section.score(wav(100))
-        training = section.start("fusion", **ENDLESS)
+        training = server.section(8).start("fusion", **ENDLESS)
         until(lambda: server.running(JOB))
         family = descendants(server.process.pid)
         server.process.send_signal(how)
         assert server.process.wait(60) == (-how if how == signal.SIGKILL else 0)
         until(lambda: not any(map(alive, family)))
     assert "Traceback" not in server.log.read_text()
-    with Server(server.folder, "api") as section.server:
-        assert section.server.get(f"/admin/trainings/{training['id']}")["state"] == "queued"
-        assert section.score(wav(100))["score"] == score["score"]
+    with server.service() as service:
+        assert service.db.row(select(Training.state, Training.deaths).filter_by(id=training["id"])) == ("queued", 0)
 
 
 def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server, recorder):

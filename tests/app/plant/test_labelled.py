@@ -53,7 +53,7 @@ def test_near_identical_names_get_a_warning(server):
     assert names.warning("section", "+", ["-"]) is None
 
 
-def test_damaged_audio_that_still_decodes_is_not_learned(server):
+def test_damaged_audio_that_still_decodes_is_not_learned_until_it_is_uploaded_again(server):
     section = server.section(12)
     shelf = server.shelf("audio")
     name = min(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")
@@ -61,3 +61,9 @@ def test_damaged_audio_that_still_decodes_is_not_learned(server):
     section.train()
     first = server.get(f"{section.path}/labelled-clips")["items"][0]
     assert f"clip {first['id']} is damaged" in first["outlier"]
+
+    del shelf[max(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")]
+    assert all(section.add(wav(take))["duplicate"] for take in range(12))
+    section.train()
+    assert not any(item["outlier"] for item in server.get(f"{section.path}/labelled-clips")["items"])
+    assert server.get(section.path)["fit"]["domains"]["source"]["clips"] == 12
