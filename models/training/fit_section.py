@@ -86,12 +86,13 @@ class SectionFitter:
         lengths = _window_lengths(labelled("normal", wide))
         embeddings = Embeddings(spectral, views, lengths, self._stored(earlier))
         slipped = {r.digest for members in by_domain(normals).values() for r in members[:_SLIPPED]}
-        heard, conditions = [], {}
+        heard, conditions, lost = [], {}, set()
         for recording in [r for r in wide if r.label != "anomaly"] + labelled("anomaly", wide)[:_MOST_FAULTS]:
             try:
                 conditions[recording.digest] = embeddings.add(recording, recording.digest in slipped)
                 heard.append(recording)
             except NotAudio as cause:
+                lost.add(recording.digest)
                 left_out |= {recording.digest: str(cause)} if recording.label == "normal" else {}
             tick()
 
@@ -125,7 +126,7 @@ class SectionFitter:
         speeds = [recording.rpm for recording in baseline.recordings if recording.rpm]
         entry = SectionEntry(
             listening=listening(views),
-            clips=identity(recordings),
+            clips=identity([r for r in recordings if r.digest not in lost]),  # so that a refit tries those again
             rate=rate,
             band=spectral.band if any(view.min_rate for view in views) else (spectral.mel.low, spectral.mel.high),
             channel=normals[0].channel,

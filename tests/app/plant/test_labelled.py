@@ -64,6 +64,6 @@ def test_damaged_audio_that_still_decodes_is_not_learned_until_it_is_uploaded_ag
 
     del shelf[max(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")]
     assert all(section.add(wav(take))["duplicate"] for take in range(12))
-    section.train()
+    section.refit()
     assert not any(item["outlier"] for item in server.get(f"{section.path}/labelled-clips")["items"])
     assert server.get(section.path)["fit"]["domains"]["source"]["clips"] == 12
