@@ -13,7 +13,7 @@ from models.sound.audio import MIN_SECONDS, Audio
 
 RATE = 16_000
 _DECIBELS = 10 / math.log(10)  # for each unit of the natural logarithm
-_CHUNK = 1 << 19  # samples transformed at a time, which bounds memory
+_CHUNK = 1 << 17  # samples transformed at a time: fits the cache, and bounds memory
 _BLOCK = 16  # mel filters applied at a time
 
 
