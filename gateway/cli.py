@@ -1,8 +1,12 @@
 """The `stethos-gateway` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import io
+import os
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -16,7 +20,8 @@ Command = Callable[..., None]
 COMMANDS: list[Command] = [listen, watching.watch, importing.import_, remote.train, remote.score, remote.link]
 
 
-def run(program: str, purpose: str, panels: Mapping[str, Sequence[Command]]) -> None:
+def run(program: str, purpose: str, panels: Mapping[str, Sequence[Command]]) -> int:
+    """Returns the exit status."""
     cli = typer.Typer(help=purpose, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for panel, commands in panels.items():
         for command in commands:
@@ -25,13 +30,24 @@ def run(program: str, purpose: str, panels: Mapping[str, Sequence[Command]]) -> 
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name=program)
+    except SystemExit as end:
+        return int(end.code or 0)
     except Refusal as refusal:
         complain(str(refusal))
-        sys.exit(1)
     except OSError as error:
         complain(f"{error}. Check the path, its permissions and the free space.")
-        sys.exit(1)
+    return 1
+
+
+def leave(status: int) -> NoReturn:
+    """Python's own teardown crashes if a background thread is then inside FFmpeg or SciPy."""
+    if threading.active_count() == 1:
+        sys.exit(status)
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def main() -> None:
-    run("stethos-gateway", "Records machines and sends their sound to a Stethos server.", {"Commands": COMMANDS})
+    purpose = "Records machines and sends their sound to a Stethos server."
+    leave(run("stethos-gateway", purpose, {"Commands": COMMANDS}))

@@ -7,8 +7,6 @@ from io import StringIO
 from subprocess import CompletedProcess
 from unittest import mock
 
-import pytest
-
 from app import cli
 from worker.leases import Lease
 from worker.training_process import Attempt
@@ -27,7 +25,6 @@ def command(*arguments, env=None):
         mock.patch.dict(os.environ, env or {}, clear=bool(env)),
         redirect_stdout(StringIO()) as out,
         redirect_stderr(StringIO()) as err,
-        pytest.raises(SystemExit) as end,
     ):
-        cli.main()
-    return CompletedProcess(arguments, end.value.code, out.getvalue(), err.getvalue())
+        status = cli.execute()
+    return CompletedProcess(arguments, status, out.getvalue(), err.getvalue())

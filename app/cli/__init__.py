@@ -2,7 +2,7 @@
 
 from app.cli import backups, demo, research, scoring, serve
 from gateway import remote
-from gateway.cli import COMMANDS, Command, run
+from gateway.cli import COMMANDS, Command, leave, run
 
 _PANELS: dict[str, list[Command]] = {
     "Run the service": [
@@ -20,5 +20,9 @@ _PANELS: dict[str, list[Command]] = {
 }
 
 
+def execute() -> int:
+    return run("stethos", "Listens to machines and says when one sounds wrong.", _PANELS)
+
+
 def main() -> None:
-    run("stethos", "Listens to machines and says when one sounds wrong.", _PANELS)
+    leave(execute())
