@@ -22,8 +22,6 @@ from app.service import Service
 
 PREFIX = "/api/v1"
 
-_bearer = HTTPBearer(auto_error=False)  # tells the API docs; `Authentication` does the checking
-
 
 class Authentication:
     """Checks the key ahead of routing, so that no stranger's body is ever read."""
@@ -59,22 +57,28 @@ class Authentication:
         return await run_in_threadpool(keys.find, self.service, self.admin_key, secret)
 
 
-def allow(*roles: Role, links: bool = False) -> Any:
-    """A dependency that lets these roles in, and has their changes logged."""
+class _Allow(HTTPBearer):
+    """Lets some roles in, and has their changes logged. Its base tells the API docs; `Authentication` reads the key."""
 
-    async def check(request: Request, _: Annotated[object, Depends(_bearer)]) -> None:
+    def __init__(self, roles: tuple[Role, ...], links: bool) -> None:
+        super().__init__(scheme_name="HTTPBearer")
+        self._roles, self._links = roles, links
+
+    async def __call__(self, request: Request) -> None:
         key: Identity = request.scope["key"]
-        if key.purpose == "link" and not links:
+        if key.purpose == "link" and not self._links:
             raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
-        if key.role not in roles:
-            raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(roles)}.")
+        if key.role not in self._roles:
+            raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(self._roles)}.")
         elsewhere = key.machine and key.machine != request.path_params.get("machine")
         if elsewhere and key.machine != await run_in_threadpool(_addressed_machine, request):
             raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")
-        if request.method != "GET" and "device" not in roles:  # a clip that is sent for scoring is no change
+        if request.method != "GET" and "device" not in self._roles:  # a clip that is sent for scoring is no change
             audit.acting.set(audit.Act(key, request.scope["endpoint"].__name__))
 
-    return Depends(check)
+
+def allow(*roles: Role, links: bool = False) -> Any:
+    return Depends(_Allow(roles, links))
 
 
 def _addressed_machine(request: Request) -> str | None:

@@ -12,13 +12,14 @@ from sqlalchemy.orm import Session
 
 from app.archive.clips import audio_key
 from app.db import lookup
+from app.db.compiled import Compiled
 from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key, section_path
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
 from app.service import Served, Service
 from models.sound.audio import Audio, digest
 
-_DESTINATION = (
+_DESTINATION = Compiled(
     select(Section.id, Section.baseline, Section.channel, Section.rpm, Section.keep_routine_audio, Section.learn_days)
     .add_columns(Machine.type_id, MachineType.name, MachineType.model_id)
     .join(Section.machine)
