@@ -65,7 +65,8 @@ class Condition:
         gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
         levels = sound.spectrogram(spectral.mel)
         means = np.einsum("fb->b", levels) / len(levels)
-        hum = max(_hum(audio.samples, round(period * audio.rate)) for period in _MAINS)
+        energy = float(np.dot(audio.samples, audio.samples))
+        hum = max(_hum(audio.samples, energy, round(period * audio.rate)) for period in _MAINS)
         has_treble = 0 < spectral.treble_rate <= audio.rate
         return cls(
             bool(audio.defect),
@@ -74,9 +75,9 @@ class Condition:
             bool(audio.coarse),
             audio.channel * (audio.channels > 1),
             float(swing),
-            _correlation(audio.samples, 1),
+            _correlation(audio.samples, energy, 1),
             hum,
-            float(decibels(np.dot(audio.samples, audio.samples) / len(audio.samples) * (1 - hum))),
+            float(decibels(np.float32(energy / len(audio.samples) * (1 - hum)))),
             float(decibels(power(levels).sum() / len(levels))),
             float(means[-1]),
             float(sound.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
@@ -92,17 +93,17 @@ class Condition:
         return cls(*values[:-BANDS], tuple(values[-BANDS:]))  # type: ignore[call-arg]
 
 
-def _correlation(samples: np.ndarray, lag: int) -> float:
-    early, late = samples[:-lag], samples[lag:]
-    return float(np.dot(early, late)) / (math.sqrt(float(np.dot(early, early)) * float(np.dot(late, late))) or 1.0)
+def _correlation(samples: np.ndarray, energy: float, lag: int) -> float:
+    early, late = (max(0.0, energy - float(np.dot(end, end))) for end in (samples[-lag:], samples[:lag]))
+    return float(np.dot(samples[:-lag], samples[lag:])) / (math.sqrt(early * late) or 1.0)
 
 
-def _hum(samples: np.ndarray, period: int) -> float:
+def _hum(samples: np.ndarray, energy: float, period: int) -> float:
     """A slow rumble changes little in one period either, but unlike hum it has a mean there."""
-    if (repeats := _correlation(samples, period)) < _ONLY_HUM:
+    if (repeats := _correlation(samples, energy, period)) < _ONLY_HUM:
         return max(0.0, repeats)
     means = samples[: len(samples) // period * period].reshape(-1, period).mean(axis=1)
-    return min(1.0, max(0.0, repeats - float(np.dot(means, means) * period / np.dot(samples, samples))))
+    return min(1.0, max(0.0, repeats - float(np.dot(means, means)) * period / energy))
 
 
 class Usual(BaseModel):

@@ -186,5 +186,5 @@ def _inspected(samples: np.ndarray, rate: int) -> tuple[np.ndarray, str | None]:
     first, last = int(np.argmax(samples[:edge] != 0)), len(samples) - int(np.argmax(samples[: -edge - 1 : -1] != 0))
     if last - first >= MIN_SECONDS * rate:
         samples = samples[first:last]
-    samples -= samples.mean(dtype=np.float64)
+    samples -= samples.mean()
     return samples, None
