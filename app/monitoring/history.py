@@ -1,7 +1,7 @@
 """A section's scores over time, cut down to what a plot can show."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -120,16 +120,17 @@ def rows(service: Service, span: Span) -> Iterator[Any]:
         Score.model_id,
         Score.reason,
     )
-    query = select(*columns).where(span.scores).order_by(Score.recorded_at, Score.id).limit(_PAGE)
-    page: Any = query
+    query = select(*columns).order_by(Score.recorded_at, Score.id).limit(_PAGE)
+    id = 0
     while True:
         with service.db.read() as db:
-            found = db.execute(page).all()
+            page = query.where(span.scores, (Score.recorded_at > span.since) | (Score.id > id))
+            found = db.connection().execute(page).all()
         if not found:
             return
         yield found
-        time, id = found[-1][:2]
-        page = query.where(Score.recorded_at >= time, (Score.recorded_at > time) | (Score.id > id))
+        # With two lower bounds, SQLite would start each page from the first.
+        span, id = replace(span, since=found[-1].recorded_at), found[-1].id
 
 
 @dataclass(frozen=True)

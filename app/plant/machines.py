@@ -141,6 +141,7 @@ def remove(service: Service, name: str) -> None:
 
 def _empty(service: Service, section_id: int) -> None:
     """A long history goes bit by bit, so that other uploads get their turns. The last bit goes with the section."""
+    rested = time.monotonic()
     for table, audio in ((Score, null()), (Clip, Clip.audio)):
         its = select(table.id).filter_by(section_id=section_id)
         while True:
@@ -150,7 +151,9 @@ def _empty(service: Service, section_id: int) -> None:
                 some = delete(table).where(table.id.in_(its.limit(_AT_ONCE)))
                 keys = db.connection().scalars(some.returning(audio)).all()
             clips.delete_audio(service, *keys)
-            time.sleep(_PAUSE)
+            if time.monotonic() - rested > _PAUSE:
+                time.sleep(_PAUSE)
+                rested = time.monotonic()
 
 
 def remove_type(service: Service, name: str) -> None:

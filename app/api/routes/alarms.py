@@ -78,7 +78,8 @@ def get_alarm(db: Reader, id: Id) -> AlarmOut:
 @router.get("/alarms/{id}/scores", dependencies=READ)
 def list_evidence(db: Reader, id: Id, paging: Annotated[Paging, Query()]) -> Page[ScoreOut]:
     """The flagged scores that it rests on."""
-    return paging.page(db, select(Score).where(its_scores(lookup.by_id(db, Alarm, id))), ScoreOut.model_validate)
+    own = select(Score.id).where(its_scores(lookup.by_id(db, Alarm, id)))  # apart, so that it is sought by time
+    return paging.page(db, select(Score).where(Score.id.in_(own.correlate(None))), ScoreOut.model_validate)
 
 
 @router.post("/alarms/{id}/acknowledge", dependencies=OPERATE)
