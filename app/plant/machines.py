@@ -151,7 +151,7 @@ def _empty(service: Service, section_id: int) -> None:
                 some = delete(table).where(table.id.in_(its.limit(_AT_ONCE)))
                 keys = db.connection().scalars(some.returning(audio)).all()
             clips.delete_audio(service, *keys)
-            if time.monotonic() - rested > _PAUSE:
+            if service.db.is_sqlite and time.monotonic() - rested > _PAUSE:
                 time.sleep(_PAUSE)
                 rested = time.monotonic()
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -48,8 +49,10 @@ def alarm_and_backlog(folder: Path, normals: list[bytes], fresh: list[bytes]) ->
         faulty = (
             encode(a.samples + fault[: len(a.samples)] / 2, a.rate) for a, fault in zip(audio, noise, strict=True)
         )
-        ids = iter([answer["id"] for answer in _send(client, paths[0], faulty, _minutes(len(audio)))])
-        first = seconds(lambda: client.get(f"/scores/{next(ids)}/diagnosis"))
+        times = _minutes(len(audio))
+        # Before the alarm, whose own diagnosis would analyse the normal clips.
+        first = seconds(partial(client.get, f"/scores/{_send(client, paths[0], faulty, times[:1])[0]['id']}/diagnosis"))
+        ids = iter([answer["id"] for answer in _send(client, paths[0], faulty, times[1:])])
         usual = seconds(lambda: client.get(f"/scores/{next(ids)}/diagnosis"), 15)
         row("A clip's diagnosis", f"{usual:.2f} s; a section's first {first:.2f} s")
         for took in dashboard.drawn(client, {f"alarms/{client.get(paths[0])['alarm_id']}": "canvas"}).values():
