@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from sqlalchemy.orm import Session
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.access import audit, keys
@@ -64,7 +65,7 @@ class _Allow(HTTPBearer):
         super().__init__(scheme_name="HTTPBearer")
         self._roles, self._links = roles, links
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: HTTPConnection) -> None:
         key: Identity = request.scope["key"]
         if key.purpose == "link" and not self._links:
             raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
@@ -73,7 +74,9 @@ class _Allow(HTTPBearer):
         elsewhere = key.machine and key.machine != request.path_params.get("machine")
         if elsewhere and key.machine != await run_in_threadpool(_addressed_machine, request):
             raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")
-        if request.method != "GET" and "device" not in self._roles:  # a clip that is sent for scoring is no change
+        if (
+            request.scope["method"] != "GET" and "device" not in self._roles
+        ):  # a clip that is sent for scoring is no change
             audit.acting.set(audit.Act(key, request.scope["endpoint"].__name__))
 
 
@@ -81,7 +84,7 @@ def allow(*roles: Role, links: bool = False) -> Any:
     return Depends(_Allow(roles, links))
 
 
-def _addressed_machine(request: Request) -> str | None:
+def _addressed_machine(request: HTTPConnection) -> str | None:
     """The path may hold a name that the machine had before."""
     machine, section = (request.path_params.get(part, "") for part in ("machine", "section"))
     with request.app.state.service.db.read() as db, suppress(NotFound):

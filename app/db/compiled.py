@@ -18,7 +18,7 @@ class Compiled:
         self.query = query
         columns = query.selected_columns
         self._readers = [column.type.dialect_impl(_SQLITE).result_processor(_SQLITE, None) for column in columns]
-        self._row = namedtuple("_row", columns.keys())  # type: ignore[misc]
+        self._row: Any = namedtuple("_row", columns.keys())  # type: ignore[misc]
 
     @cached_property
     def _sql(self) -> str:

@@ -77,7 +77,7 @@ class Condition:
             float(swing),
             _correlation(audio.samples, energy, 1),
             hum,
-            float(decibels(np.float32(energy / len(audio.samples) * (1 - hum)))),
+            float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))),
             float(decibels(power(levels).sum() / len(levels))),
             float(means[-1]),
             float(sound.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
