@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 from hypothesis import HealthCheck, settings
 from xdist.scheduler import LoadFileScheduling
@@ -9,7 +7,7 @@ import app  # noqa: F401  (it limits BLAS threads, which must come before NumPy 
 pytest.register_assert_rewrite("tests.support")
 
 from tests.fleet import AVAILABLE, Fleet  # noqa: E402
-from tests.receiver import Receiver  # noqa: E402
+from tests.receiver import Receiver, serving  # noqa: E402
 from tests.recorder import Recorder  # noqa: E402
 from tests.support import Server  # noqa: E402
 
@@ -75,10 +73,8 @@ def server(_server):
 
 @pytest.fixture
 def receiver():
-    with Receiver() as running:
-        threading.Thread(target=running.serve_forever, args=[0.02], daemon=True).start()
+    with serving(Receiver()) as running:
         yield running
-        running.shutdown()
 
 
 @pytest.fixture

@@ -74,9 +74,8 @@ class _Allow(HTTPBearer):
         elsewhere = key.machine and key.machine != request.path_params.get("machine")
         if elsewhere and key.machine != await run_in_threadpool(_addressed_machine, request):
             raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")
-        if (
-            request.scope["method"] != "GET" and "device" not in self._roles
-        ):  # a clip that is sent for scoring is no change
+        # A clip that is sent for scoring is no change.
+        if request.scope["method"] != "GET" and "device" not in self._roles:
             audit.acting.set(audit.Act(key, request.scope["endpoint"].__name__))
 
 

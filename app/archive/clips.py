@@ -7,16 +7,21 @@ from dataclasses import fields
 from functools import partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
+from app.db.compiled import Compiled
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound, Unavailable
 from app.service import Service
 from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio, decode, digest
 from models.sound.recordings import Recording
+
+BY_DIGEST = Compiled(
+    select(Clip.id, Clip.audio).where(Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest"))
+)
 
 
 def describe(clip: Clip, changes: dict[str, Any]) -> None:
@@ -75,7 +80,7 @@ def _open_verified(service: Service, clip_id: int, key: str | None, content: str
 
 def mend(service: Service, section_id: int, content: str, file: BinaryIO) -> None:
     """Audio that is uploaded again replaces its stored copy, if that is missing or damaged."""
-    known = service.db.row(select(Clip.id, Clip.audio).filter_by(section_id=section_id, digest=content))
+    known = service.db.row(BY_DIGEST, section=section_id, digest=content)
     if known and known.audio:
         try:
             _open_verified(service, known.id, known.audio, content).close()

@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from app.archive.clips import audio_key
+from app.archive.clips import BY_DIGEST, audio_key
 from app.db import lookup
 from app.db.compiled import Compiled
 from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key, section_path
@@ -26,7 +26,6 @@ _DESTINATION = Compiled(
     .join(Machine.type)
     .where(Machine.name == bindparam("machine"), Section.name == bindparam("section"))
 )
-_KNOWN = select(Clip.id).where(Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest"))
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ class Arrival:
         """
         with db.no_autoflush:
             section = lookup.by_id(db, Section, self.section_id)
-            known = db.connection().scalar(_KNOWN, {"section": self.section_id, "digest": self.digest})
+            known = db.connection().scalar(BY_DIGEST.query, {"section": self.section_id, "digest": self.digest})
             facts = {
                 fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes", "rate", "channels")
             }

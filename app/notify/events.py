@@ -56,21 +56,21 @@ def about_section(
 
 def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
     """Add an alarm's diagnosis to the events that waited for it."""
-    for delivery in _untried(db, alarm.id):
+    for delivery in _untried(db, {alarm.id}):
         facts = _facts(alarm.section, delivery.event["type"], alarm, diagnosis)
         delivery.event, delivery.due_at = delivery.event | facts, now()
 
 
 def never_diagnosed(db: Session, section: Section) -> None:
     """Before its alarms are deleted. Their events would wait in vain, and hold up all that follow."""
-    for alarm_id in db.scalars(select(Alarm.id).where(Alarm.section_id == section.id, ~Alarm.diagnosis.has())).all():
-        for delivery in _untried(db, alarm_id):
-            delivery.due_at = now()
+    undiagnosed = select(Alarm.id).where(Alarm.section_id == section.id, ~Alarm.diagnosis.has())
+    for delivery in _untried(db, set(db.scalars(undiagnosed))):
+        delivery.due_at = now()
 
 
-def _untried(db: Session, alarm_id: int) -> list[Delivery]:
+def _untried(db: Session, alarm_ids: set[int]) -> list[Delivery]:
     untried = db.scalars(select(Delivery).filter_by(state="pending", attempts=0))
-    return [delivery for delivery in untried if delivery.event.get("alarm_id") == alarm_id]
+    return [delivery for delivery in untried if delivery.event.get("alarm_id") in alarm_ids]
 
 
 def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:

@@ -73,6 +73,13 @@ class SectionEntry(ChannelEntry):
     notes: list[str]
 
 
+def parts_of(entry: ChannelEntry | dict[str, Any]) -> set[str]:
+    """Of a section with its channels. An outdated entry is a plain document, which may lack the newer fields."""
+    facts = dict(entry)
+    own = {*facts["fits"].values(), facts["embeddings"], facts.get("unscreened")}
+    return {part for part in own if part}.union(*map(parts_of, facts.get("channels", {}).values()))
+
+
 class Manifest(BaseModel):
     format: int = FORMAT
     machine_type: str
@@ -91,8 +98,10 @@ class Manifest(BaseModel):
         if document["format"] > FORMAT or document["recipe"] not in RECIPES:
             raise Refusal("This model was made by a newer release of Stethos. Upgrade to use it.")
         manifest = cls.model_validate(document | {"sections": {}})
+        recipe = manifest.stored_recipe()
         for section, entry in document["sections"].items():
-            if (views := manifest._views(section, entry["rate"])) and entry.get("listening") == listening(views):
+            views = manifest._views(recipe, section, entry["rate"])
+            if views and entry.get("listening") == listening(views):
                 manifest.sections[section] = SectionEntry.model_validate(entry)
             else:
                 manifest.outdated[section] = entry
@@ -100,12 +109,12 @@ class Manifest(BaseModel):
 
     def admits(self, section: str) -> bool:
         """Some networks have an output only for each section that they trained on."""
-        return bool(self._views(section, RATE))
+        return bool(self._views(self.stored_recipe(), section, RATE))
 
-    def _views(self, section: str, rate: int) -> list[View]:
+    def _views(self, recipe: Recipe, section: str, rate: int) -> list[View]:
         extractor = Extractor(self.extractor, _never_run) if self.extractor else None
         try:
-            return self.stored_recipe().views(Spectral(rate), extractor, section)
+            return recipe.views(Spectral(rate), extractor, section)
         except Unfittable:
             return []
 
@@ -121,10 +130,7 @@ class Manifest(BaseModel):
         return RECIPES[self.recipe].stored(settings)
 
     def parts(self) -> set[str]:
-        entries = [*self.outdated.values(), *map(vars, self.sections.values())]
-        entries += [dict(channel) for entry in entries for channel in entry.get("channels", {}).values()]
-        parts = {part for entry in entries for part in (*entry["fits"].values(), entry["embeddings"])}
-        parts |= {part for entry in entries if (part := entry.get("unscreened"))}
+        parts = set[str]().union(*map(parts_of, self.outdated.values()), *map(parts_of, self.sections.values()))
         return parts | ({self.extractor.part} if self.extractor else set())
 
     def renamed(self, names: Mapping[str, str]) -> "Manifest":

@@ -7,7 +7,7 @@ from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal, Unfittable
 from models.progress import Progress
 from models.recipes import Recipe
-from models.scoring.manifest import Manifest, SectionEntry
+from models.scoring.manifest import Manifest, SectionEntry, parts_of
 from models.scoring.parts import Parts, Shelf
 from models.scoring.thresholds import at_rate
 from models.sound.recordings import Recording, by_section, identity
@@ -37,16 +37,6 @@ def refit(job: Job, previous: Manifest) -> Manifest:
     )
 
 
-def _is_whole(entry: SectionEntry, parts: Parts) -> bool:
-    channels = entry, *entry.channels.values()
-    return parts.are_whole(
-        part
-        for channel in channels
-        for part in (*channel.fits.values(), channel.unscreened, channel.embeddings)
-        if part
-    )
-
-
 def fit_sections(
     job: Job,
     name: str,
@@ -67,7 +57,7 @@ def fit_sections(
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings) and _is_whole(entry, job.parts):
+        if entry and entry.clips == identity(recordings) and job.parts.are_whole(parts_of(entry)):
             manifest.sections[section] = entry
             continue
         try:

@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from tests.gateway.rigs import StandIn, serving
+from tests.gateway.rigs import StandIn
+from tests.receiver import serving
 
 
 @pytest.fixture

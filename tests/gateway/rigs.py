@@ -125,16 +125,6 @@ class StandIn(ThreadingHTTPServer):
         self.env = environment(folder, url=self.url, key="key")
 
 
-@contextmanager
-def serving(server):
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
 @dataclass
 class Running:
     process: subprocess.Popen

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from tests.gateway.rigs import PASSWORD, Camera, running, serving
+from tests.gateway.rigs import PASSWORD, Camera, running
+from tests.receiver import serving
 from tests.support import STETHOS, saved, until
 
 RATE = 16_000

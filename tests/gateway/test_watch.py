@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.gateway.rigs import StandIn, running, serving
-from tests.receiver import private_authority
+from tests.gateway.rigs import StandIn, running
+from tests.receiver import private_authority, serving
 from tests.support import KEY, environment, free_port, saved, stethos, until, wav
 
 

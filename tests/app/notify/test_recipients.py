@@ -1,6 +1,5 @@
 import email
 import email.policy
-import threading
 from contextlib import ExitStack
 from datetime import timedelta
 
@@ -11,7 +10,7 @@ from app.db import Database
 from app.db.base import now
 from app.db.tables.notify import Hook
 from app.notify import events, recipients
-from tests.receiver import Receiver, private_authority
+from tests.receiver import Receiver, private_authority, serving
 from tests.recorder import DEAD
 from tests.support import Server, free_port, refused, until
 
@@ -80,10 +79,8 @@ def test_webhooks_and_mail_trust_the_systems_authorities_and_no_others(tmp_path)
     server = Server(tmp_path / "data", "api", public_url="https://stethos.example")
     server.env["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")  # OpenSSL's name for the system's store
     with ExitStack() as stack:
-        own, stranger = (stack.enter_context(Receiver(c)) for c in (tls, private_authority(tmp_path / "stranger")))
-        for receiver in (own, stranger):
-            threading.Thread(target=receiver.serve_forever, args=[0.02], daemon=True).start()
-            stack.callback(receiver.shutdown)
+        authorities = tls, private_authority(tmp_path / "stranger")
+        own, stranger = (stack.enter_context(serving(Receiver(authority))) for authority in authorities)
         smtp.start()
         stack.callback(smtp.stop)
         stack.enter_context(server)
