@@ -5,10 +5,10 @@ from app.infra.broker import Broker
 from app.infra.group_commit import GroupCommit
 from app.infra.memory import Budget
 from app.infra.pool import Pool
-from app.infra.storage import Shelf, Storage, storage
+from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
+from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.scoring.parts import Parts
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Service:
     db: Database
     storage: Storage
     broker: Broker
-    shelf: Shelf
-    parts: Parts
+    blobs: BlobStore
+    artifacts: Artifacts
     pool: Pool
     commits: GroupCommit
     memory: Budget
@@ -36,6 +36,8 @@ class Service:
     @classmethod
     def open(cls, settings: Settings) -> "Service":
         files, broker = storage(settings), Broker(settings)
-        db, shelf = Database(settings, broker.send), Shelf(files, "models")
-        parts, commits = Parts(shelf, settings.device), GroupCommit(db, files)
-        return cls(settings, db, files, broker, shelf, parts, Pool(commits.flush), commits, Budget(settings.memory_mb))
+        db, blobs = Database(settings, broker.send), BlobStore(files, "models")
+        artifacts, commits = Artifacts(blobs, settings.device), GroupCommit(db, files)
+        return cls(
+            settings, db, files, broker, blobs, artifacts, Pool(commits.flush), commits, Budget(settings.memory_mb)
+        )

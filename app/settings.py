@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from gateway.settings import private_folder
 from models.errors import Refusal
-from models.nouns import Device
+from models.types import Device
 
 Key = Annotated[str, Field(pattern=r"^[!-~]+$")]  # what an HTTP header can carry
 

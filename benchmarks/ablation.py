@@ -12,11 +12,11 @@ import typer
 
 from app.cli.research import parsed_choice
 from benchmarks import real_sets
-from models.baseline.condition import Condition
+from models.baseline.quality import SignalQuality
 from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.scoring.parts import Parts
-from models.sound.features import Sound, Window
+from models.sound.features import Features, Window
 from models.sound.recordings import Recording
 from models.training.pipeline import train
 from models.training.refit import Job
@@ -31,7 +31,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"no {view}": (f'spectral without=["{view}"]', {}) for view in VIEWS},
     "mean of views": ("spectral", {"models.baseline.calibration._SHARPEST": 0.001}),
     "level left in": ("spectral", {"models.views.spectral.level": lambda peaks: np.zeros((1, 1), np.float32)}),
-    "no slips": ("spectral", {"models.training.fit_section._SLIPPED": 0}),
+    "no perturbations": ("spectral", {"models.training.fit_section._PERTURBED": 0}),
     "no speed curves": ("spectral", {"models.training.embeddings.log_speed": lambda rpm: np.nan}),
     "no speed allowance": ("spectral", {"models.scoring.window_fit.allowance": lambda growth, gaps: 0}),
     "no blocks of time": ("spectral", {"models.baseline.near_copies._stretches": lambda recordings, keys: {}}),
@@ -45,23 +45,23 @@ SETS = ("corpus", "noisy-bearing", "compressor", "bearing-run", "speeds")
 
 
 def fitted(choice: Choice, recordings: list[Recording]) -> Model:
-    parts = Parts({})
-    return Model(train(Job("machine", recordings, parts), choice), parts)
+    artifacts = Artifacts({})
+    return Model(train(Job("machine", recordings, artifacts), choice), artifacts)
 
 
 @contextmanager
 def remembering(memory: dict[object, Any]) -> Iterator[None]:
     """Most of the time would go into the same spectrograms, fold after fold."""
-    embedders, halves, condition = Spectral.embedders, Spectral.halves, Condition.of
+    embedders, halves, quality = Spectral.embedders, Spectral.halves, SignalQuality.of
 
-    def recalled(key: object, sound: Sound, compute: Callable[[], Any]) -> Any:
+    def recalled(key: object, sound: Features, compute: Callable[[], Any]) -> Any:
         key = key, sound.audio.samples[1_000:1_032].tobytes(), len(sound.audio.samples), sound.audio.rate
         if key not in memory:
             memory[key] = compute()
         return memory[key]
 
     def embedded(key: str, embed: Callable[[Window], np.ndarray], window: Window) -> Any:
-        return recalled((key, window.start, window.seconds), window.sound, lambda: embed(window))
+        return recalled((key, window.start, window.seconds), window.features, lambda: embed(window))
 
     def remembered(spectral: Spectral, views: list[Any]) -> dict[str, Any]:
         learned = {view.key for view in views if view.learned}
@@ -70,9 +70,9 @@ def remembering(memory: dict[object, Any]) -> Iterator[None]:
     with (
         patch.object(Spectral, "embedders", remembered),
         patch.object(Spectral, "halves", lambda own, sound: recalled("halves", sound, lambda: halves(own, sound))),
-        patch.object(Condition, "of", lambda sound, own: recalled("condition", sound, lambda: condition(sound, own))),
+        patch.object(SignalQuality, "of", lambda sound, own: recalled("quality", sound, lambda: quality(sound, own))),
         patch("models.training.fit_section._LENGTHS", (10.0,)),  # every set's clips are of one length
-        patch("models.scoring.hearing.differing_moments", lambda *windows: []),
+        patch("models.scoring.channel_score.differing_moments", lambda *windows: []),
     ):
         yield
 

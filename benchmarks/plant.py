@@ -10,7 +10,7 @@ from rich.progress import track
 
 from gateway.files.layouts import scan
 from models.sound.audio import decode, encode
-from models.sound.features import RATE, Sound
+from models.sound.features import RATE, Features
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
 
 SEVERITY = (0.15, 0.45)
@@ -22,7 +22,7 @@ def backgrounds(folder: Path) -> list[np.ndarray]:
     sounds = []
     for entry in scan(folder):
         with entry.path.open("rb") as file:
-            samples = Sound(decode(file)).samples(RATE)
+            samples = Features(decode(file)).samples(RATE)
         sounds.append(np.resize(samples / samples.std(), 10 * RATE))
     return sounds
 

@@ -14,8 +14,8 @@ import typer
 from benchmarks.plant import SHIFTS, backgrounds, hall
 from benchmarks.service import recording
 from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.scoring.parts import Parts
 from models.sound.audio import decode, encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
@@ -27,12 +27,12 @@ SEVERITIES = {"faint": 0.35, "plain": 0.8}
 
 
 def fitted(recordings: list[Recording]) -> Model:
-    parts = Parts({})
-    return Model(train(Job("type", recordings, parts), Choice("spectral")), parts)
+    artifacts = Artifacts({})
+    return Model(train(Job("type", recordings, artifacts), Choice("spectral")), artifacts)
 
 
 def refitted(model: Model, recordings: list[Recording]) -> Model:
-    return Model(refit(Job("type", recordings, model.parts), model.manifest), model.parts)
+    return Model(refit(Job("type", recordings, model.artifacts), model.manifest), model.artifacts)
 
 
 def flagged(model: Model, clips: list[bytes]) -> list[bool]:

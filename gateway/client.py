@@ -138,7 +138,7 @@ class Client:
 
     def upload(self, path: str, file: Path, headers: dict[str, str] | None = None, **params: Any) -> Any:
         params = {name: value for name, value in {"name": readable(file.name), **params}.items() if value is not None}
-        patience = time.monotonic() + _BUSY_SECONDS
+        timeout = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
                 with opened(file) as content:
@@ -146,7 +146,7 @@ class Client:
             except Failed as failure:
                 raise Rejected(500, str(failure)) from None
             except Busy:
-                if time.monotonic() > patience:
+                if time.monotonic() > timeout:
                     raise
                 time.sleep(0.5)
 

@@ -23,7 +23,7 @@ from gateway.remote import described
 from gateway.terminal import Rpm, Zone, complain, say
 
 if TYPE_CHECKING:
-    from gateway.courier import Courier, Place
+    from gateway.uploader import Place, Uploader
 
 _UNFINISHED = 20  # times as long is waited for a file whose header says that it is not done
 _HELD_OPEN = 600.0  # seconds are waited for a file that its recorder has not closed
@@ -46,29 +46,29 @@ def watch(
     timezone: Zone = None,
 ) -> None:
     """Score a recorder's files as they are completed. Each is sent once, whatever stops in between."""
-    from gateway.courier import Courier
     from gateway.settings import ClientSettings, private_folder
+    from gateway.uploader import Uploader
 
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the one that the recorder writes to.")
     if bool(machine) != bool(section):
         raise Refusal("Give both --machine and --section, or neither.")
     place, zone = (machine, section) if machine and section else None, zone_named(timezone) if timezone else None
-    courier = Courier(settings := ClientSettings.load())
+    uploader = Uploader(settings := ClientSettings.load())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        closing(sqlite3.connect(private_folder(settings.data_dir) / "watched.db", isolation_level=None)) as ledger,
+        closing(sqlite3.connect(private_folder(settings.data_dir) / "watched.db", isolation_level=None)) as replay,
         suppress(KeyboardInterrupt),
     ):
-        ledger.executescript(_LEDGER)
-        watcher = Watcher(folder.resolve(), place, settle, ledger, courier, delete, zone, rpm)
+        replay.executescript(_LEDGER)
+        watcher = Watcher(folder.resolve(), place, settle, replay, uploader, delete, zone, rpm)
         say(f"Watching {watcher.folder}")
         while True:
             try:
                 watcher.send_complete_files()
                 time.sleep(min(1.0, settle / 2))
             except Unavailable as outage:
-                time.sleep(courier.sit_out(outage))
+                time.sleep(uploader.sit_out(outage))
 
 
 class Sighting(NamedTuple):
@@ -87,8 +87,8 @@ class Watcher:
     folder: Path
     place: tuple[str, str] | None
     settle: float
-    ledger: sqlite3.Connection
-    courier: "Courier"
+    replay: sqlite3.Connection
+    uploader: "Uploader"
     delete: bool = False
     zone: tzinfo | None = None
     rpm: float | None = None
@@ -100,14 +100,14 @@ class Watcher:
         self._look(being_written)
         for file in sorted(self.waiting.values()):
             unchanged = time.monotonic() - file.since
-            if unchanged < self.settle or not self.courier.is_due(file.place, file.key):
+            if unchanged < self.settle or not self.uploader.is_due(file.place, file.key):
                 continue
             with suppress(FileNotFoundError):  # the recorder may rename or delete it at any time
                 header, opening = _beginning(file)
-                patience = self.settle * _UNFINISHED * (header.unfinished or header.cut_off)
+                timeout = self.settle * _UNFINISHED * (header.unfinished or header.cut_off)
                 if os.path.realpath(file.path) in being_written():
-                    patience = max(patience, _HELD_OPEN)
-                if unchanged >= patience and self._key(file.path, file.path.stat()) == file.key:
+                    timeout = max(timeout, _HELD_OPEN)
+                if unchanged >= timeout and self._key(file.path, file.path.stat()) == file.key:
                     self._send(file, opening)
 
     def _look(self, being_written: Callable[[], set[str]]) -> None:
@@ -130,7 +130,7 @@ class Watcher:
                     except OSError as error:
                         skipped[path] = f"it was sent but cannot be deleted ({error.strerror})"
         for key in self.waiting.keys() - waiting.keys():
-            self.courier.forget(key)
+            self.uploader.forget(key)
         self.waiting = waiting
         self._name(skipped)
 
@@ -150,11 +150,11 @@ class Watcher:
         return hashlib.sha256(os.fsencode(f"{self._place(path)}{path}:{stat.st_size}:{stat.st_mtime_ns}")).hexdigest()
 
     def _asked(self, query: str, value: str) -> tuple[float, ...] | None:
-        return self.ledger.execute(query, [value]).fetchone()
+        return self.replay.execute(query, [value]).fetchone()
 
     def _send(self, file: Sighting, opening: str) -> None:
         """The same sound at the same time counts once, wherever it is moved."""
-        from gateway.courier import Hopeless
+        from gateway.uploader import Hopeless
 
         earlier = self._asked("SELECT size, modified FROM scored WHERE opening = ?", opening)
         if earlier and earlier[0] < file.stat.st_size:
@@ -169,23 +169,23 @@ class Watcher:
                 content = digest(opened)
             identity, when = f"{content}@{file.recorded_at.timestamp()}", min(file.recorded_at, datetime.now(UTC))
             try:
-                if not (answer := self.courier.send(file.path, file.place, file.key, identity, when, self.rpm)):
+                if not (answer := self.uploader.send(file.path, file.place, file.key, identity, when, self.rpm)):
                     return
                 unwanted = answer.get("keep_routine_audio") is False and answer["status"] != "anomalous"
                 deletable = answer["audio_kept"] or unwanted
                 row = opening, file.key, file.stat.st_size, file.stat.st_mtime, deletable
-                self.ledger.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
+                self.replay.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
                 say(f"{file.path}: {described(answer)}")
                 if self.delete and not deletable:
                     complain(f"{file.path}: not deleted, since the server has no room for it.")
             except Hopeless as refusal:
                 complain(f"{file.path}: {refusal}")
-        self.ledger.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
+        self.replay.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
 
     def _delete(self, path: Path, key: str) -> None:
         path.unlink()
         for table in ("sent", "scored"):
-            self.ledger.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+            self.replay.execute(f"DELETE FROM {table} WHERE key = ?", [key])
 
 
 def _beginning(file: Sighting) -> tuple[Header, str]:

@@ -22,13 +22,13 @@ import soundfile
 
 from app.db.migrate import migrate
 from app.infra.broker import Broker
-from app.infra.storage import Shelf, storage
+from app.infra.storage import BlobStore, storage
 from app.learning import trainings
 from app.service import Service
 from app.settings import Settings
 from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.scoring.parts import Parts
 from models.sound.audio import Audio, decode, encode
 from models.sound.recordings import Recording
 from models.sound.simulator import Fault, Machine
@@ -68,9 +68,9 @@ def saved(samples, rate=16_000, **options):
     return file.getvalue()
 
 
-def fitted(recordings, shelf=None, **settings):
-    parts = Parts({} if shelf is None else shelf)
-    return Model(train(Job("pump", recordings, parts), Choice("spectral", settings)), parts)
+def fitted(recordings, blobs=None, **settings):
+    artifacts = Artifacts({} if blobs is None else blobs)
+    return Model(train(Job("pump", recordings, artifacts), Choice("spectral", settings)), artifacts)
 
 
 def until(condition, seconds=180):
@@ -191,14 +191,14 @@ class Server:
             for item in self.get(path, limit=10_000)["items"]:
                 self.ok("DELETE", f"{path}/{quote(str(item[key]), safe='')}")
 
-    def shelf(self, prefix):
+    def blobs(self, prefix):
         with mock.patch.dict(os.environ, self.env):
-            return Shelf(storage(self.settings), prefix)
+            return BlobStore(storage(self.settings), prefix)
 
     def stored(self, prefix=""):
         """The keys of the files in storage."""
         if self.fleet:
-            return {item["path"] for item in self.shelf(prefix).storage._store.list(prefix).collect()}
+            return {item["path"] for item in self.blobs(prefix).storage._store.list(prefix).collect()}
         root = self.folder / "storage"
         walk = os.walk(root / prefix)  # unlike rglob, it passes over a folder that is deleted meanwhile
         return {os.path.relpath(f"{folder}/{name}", root) for folder, _, names in walk for name in names}

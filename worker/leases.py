@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.db.base import now
 from app.db.tables.learning import Training
-from app.infra import strays
+from app.infra import orphans
 from app.learning.trainings import finish
 from app.service import Service
 
@@ -33,7 +33,7 @@ class Lease:
     def claim(cls, service: Service, training_id: int) -> "Lease | None":
         with service.db.write() as db:
             training = db.get(Training, training_id)
-            if training is None or training.state != "queued" or strays.parts_are_being_swept(db):
+            if training is None or training.state != "queued" or orphans.artifacts_are_being_swept(db):
                 return None
             training.state, training.stage = "running", "starting"
             training.attempt += 1

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from app.db import OUTAGES
 from app.db.tables.learning import Training
 from app.errors import Unavailable
-from app.infra import strays
+from app.infra import orphans
 from app.infra.processes import child, killed_if_frozen, tell
 from app.learning.trainings import QUEUES
 from app.service import Service
@@ -53,7 +53,7 @@ class Supervisor:
             training = db.get(Training, training_id)
         if training is None or training.state in ("failed", "cancelled"):
             with self.service.db.write() as db:
-                strays.sweep_soon(db)
+                orphans.sweep_soon(db)
         if training is None or training.finished_at:
             with suppress(Unavailable):
                 self.service.storage.delete_all(f"checkpoints/{training_id}")

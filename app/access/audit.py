@@ -14,7 +14,7 @@ from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Session
 
 from app.access import keys
-from app.access.wording import FIELDS, LABELS, TELLERS, Change, Deed
+from app.access.messages import FIELDS, LABELS, TELLERS, AuditEvent, Change
 from app.db.base import Row
 from app.db.tables.access import AuditEntry, Key
 from app.db.tables.monitoring import Alarm
@@ -42,22 +42,22 @@ class _Draft:
 acting: ContextVar[Act | None] = ContextVar("acting", default=None)
 
 
-def note(db: Session, caller: keys.Identity, action: str, deed: Deed) -> None:
-    section, machine = deed.section, deed.section.machine if deed.section else deed.machine
+def note(db: Session, caller: keys.Identity, action: str, event: AuditEvent) -> None:
+    section, machine = event.section, event.section.machine if event.section else event.machine
     entry = AuditEntry(
         who=_who(db, caller),
         role=caller.role,
         key_id=caller.key_id,
         action=action,
-        text=deed.text,
-        changes=deed.changes or None,
-        routine=deed.routine,
+        text=event.text,
+        changes=event.changes or None,
+        routine=event.routine,
         machine=machine and machine.name,
         machine_id=machine and machine.id,
         section=section and section.name,
         section_id=section and section.id,
-        alarm_id=deed.alarm_id,
-        clip_id=deed.clip_id,
+        alarm_id=event.alarm_id,
+        clip_id=event.clip_id,
     )
     db.add(entry)
 
@@ -107,15 +107,15 @@ def _write(db: Session) -> None:
         return
     db.flush()
     draft = _draft(db)
-    deeds = _deeds(db, list(draft.changes.values()))
-    if not deeds and (draft.wrote or any(c.kind == "added" for c in draft.changes.values())) and not act.logged:
-        deeds = [Deed(f"{act.action.replace('_', ' ').capitalize()}.")]
-    for deed in deeds:
-        note(db, act.caller, act.action, deed)
+    events = _events(db, list(draft.changes.values()))
+    if not events and (draft.wrote or any(c.kind == "added" for c in draft.changes.values())) and not act.logged:
+        events = [AuditEvent(f"{act.action.replace('_', ' ').capitalize()}.")]
+    for audit_event in events:
+        note(db, act.caller, act.action, audit_event)
         act.logged = True
 
 
-def _deeds(db: Session, changes: list[Change]) -> list[Deed]:
+def _events(db: Session, changes: list[Change]) -> list[AuditEvent]:
     """What was done comes first, and what followed from it after. A move is told in both sections."""
     clips = [change for change in changes if isinstance(change.row, Clip)]
     told = [
@@ -132,16 +132,16 @@ def _deeds(db: Session, changes: list[Change]) -> list[Deed]:
         labels = Counter(change.row.label for change in clips if change.has("label"))
         texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
     first = told[0][0]
-    deed = _about(first, " ".join(texts))
+    event = _about(first, " ".join(texts))
     if first.has("section_id"):
-        return [replace(deed, section=db.get(Section, first.before["section_id"])), deed]
-    return [deed]
+        return [replace(event, section=db.get(Section, first.before["section_id"])), event]
+    return [event]
 
 
-def _about(change: Change, text: str) -> Deed:
+def _about(change: Change, text: str) -> AuditEvent:
     row = change.row
     shown = filter(change.has, sorted(_ALSO | set(FIELDS.get(type(row), ()))))
-    return Deed(
+    return AuditEvent(
         text,
         machine=row if isinstance(row, Machine) else None,
         section=row if isinstance(row, Section) else getattr(row, "section", None),

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from app.admin.sweep import sweep_audio, sweep_models
 from app.archive import retention
 from app.diagnosis import alarms as diagnoses
-from app.monitoring import watch
+from app.monitoring import monitor
 from app.notify import deliveries
 from app.service import Service
 
@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 
 
 def keep_ballast(service: Service) -> None:
-    service.db.ballast.fill()
+    service.db.disk_reserve.fill()
 
 
 # A chore that may wait for something outside holds up only those beside it.
 _THREADS: tuple[list[Callable[[Service], object]], ...] = (
     [deliveries.send_due],
-    [watch.notice_time],
+    [monitor.notice_time],
     [diagnoses.keep_current],
     [keep_ballast, retention.retain, retention.check],
     [sweep_models, sweep_audio],

@@ -4,7 +4,7 @@ from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, 
 
 from app.db.base import Instant, Row
 from app.db.tables.access import Key
-from app.db.tables.admin import Site, Stray, Worker
+from app.db.tables.admin import Orphan, Site, Worker
 from app.db.tables.notify import MqttLink
 from models.errors import Refusal
 from models.progress import Progress
@@ -14,7 +14,7 @@ _AT_ONCE = 2_000  # rows
 
 def _tables() -> list[Table]:
     """Those that hold a plant's records, and not the passing state of its processes."""
-    return [table for table in Row.metadata.sorted_tables if table not in (Worker.__table__, Stray.__table__)]
+    return [table for table in Row.metadata.sorted_tables if table not in (Worker.__table__, Orphan.__table__)]
 
 
 def require_empty(writer: Connection) -> None:

@@ -14,11 +14,11 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.admin.rows import last_id
 from app.db.base import EPOCH, MICROSECOND, now
-from app.db.tables.admin import Site, Stray
+from app.db.tables.admin import Orphan, Site
 from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
-from app.infra.strays import PARTS_HELD
+from app.infra.orphans import ARTIFACTS_HELD
 from app.learning import refits, versions
 from app.service import Service
 
@@ -117,27 +117,27 @@ class _Sweep:
         with self.service.db.read() as db:
             if not (before := _lull(db)) or refits.outdated(self.service):
                 return
-            named = {f"models/{part}" for part in versions.named_parts(db)}
+            named = {f"models/{part}" for part in versions.named_artifacts(db)}
         for keys in self._files("models"):
-            if not (strays := set(keys) - named):
+            if not (orphans := set(keys) - named):
                 continue
             with self.service.db.write() as db:
                 if _lull(db) != before:
                     return
-                deadline = now() + PARTS_HELD / 2
-                _record(db, strays)
+                deadline = now() + ARTIFACTS_HELD / 2
+                _record(db, orphans)
             if now() < deadline:
-                self._delete(list(strays))
-            self.service.db.change(delete(Stray).where(Stray.key.in_(strays)))
+                self._delete(list(orphans))
+            self.service.db.change(delete(Orphan).where(Orphan.key.in_(orphans)))
 
     def audio(self) -> None:
         for keys in self._files("audio", self.lease):  # an upload's row follows its file
             with self.service.db.read() as db:
-                strays = _unnamed(db, set(keys))
-            if strays:
-                with self.service.db.ballast.lent(), self.service.db.write() as db:
-                    _record(db, strays := _unnamed(db, strays))
-                self._delete(list(strays))
+                orphans = _unnamed(db, set(keys))
+            if orphans:
+                with self.service.db.disk_reserve.lent(), self.service.db.write() as db:
+                    _record(db, orphans := _unnamed(db, orphans))
+                self._delete(list(orphans))
 
     def _files(self, prefix: str, age: timedelta | None = None) -> Iterator[list[str]]:
         """In batches. Files from before this database are not its to judge."""
@@ -172,6 +172,6 @@ def _unnamed(db: Session, keys: set[str]) -> set[str]:
 
 
 def _record(db: Session, keys: set[str]) -> None:
-    db.execute(delete(Stray).where(Stray.key.in_(keys) | (Stray.created_at < now() - _REMEMBERED)))
+    db.execute(delete(Orphan).where(Orphan.key.in_(keys) | (Orphan.created_at < now() - _REMEMBERED)))
     if keys:
-        db.execute(insert(Stray), [{"key": key} for key in keys])
+        db.execute(insert(Orphan), [{"key": key} for key in keys])

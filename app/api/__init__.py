@@ -67,7 +67,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     )
     app.state.service, app.state.admin_key = service, service.settings.server_key()
     app.state.uploads = 0
-    app.add_middleware(RoomToDelete, ballast=service.db.ballast)
+    app.add_middleware(RoomToDelete, disk_reserve=service.db.disk_reserve)
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
     problems.install(app)

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from app.db import OUTAGES
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
 from models.errors import NotAudio, Refusal, TooLarge
-from models.scoring.parts import CorruptPart
+from models.scoring.artifacts import CorruptArtifact
 
 MEDIA_TYPE = "application/problem+json"
 DISK_FULL = "The database's disk is full. To get free space, delete clips or set a retention."
@@ -29,7 +29,7 @@ _STATUSES: dict[type[Exception], int] = {
     TooLarge: 413,
     NotAudio: 415,
     Refusal: 422,
-    CorruptPart: 503,
+    CorruptArtifact: 503,
     Unavailable: 503,
 }
 _REMEDIES = {

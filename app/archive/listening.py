@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from app.access import audit
 from app.access.keys import Identity
-from app.access.wording import Deed, clip_title
+from app.access.messages import AuditEvent, clip_title
 from app.archive import clips, speech
 from app.db.tables.plant import Clip
 from app.errors import NotFound
@@ -92,4 +92,4 @@ def _log(service: Service, caller: Identity, action: str, verb: str, clip: Clip,
     silenced = f", with {listening.silenced:.1f} s of speech silenced" * bool(listening.silenced)
     text = f"{verb} {clip_title(clip)} of {clip.section.title}{silenced}."
     with service.db.write() as db:
-        audit.note(db, caller, action, Deed(text, section=clip.section, clip_id=clip.id, routine=True))
+        audit.note(db, caller, action, AuditEvent(text, section=clip.section, clip_id=clip.id, routine=True))

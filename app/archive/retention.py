@@ -81,7 +81,7 @@ def retain(service: Service) -> None:
     recent = (Decision.kind == "baseline") & (Decision.created_at > now() - timedelta(days=row.retention_days or 0))
     undoable = Clip.provisional & exists().where(Decision.section_id == Clip.section_id, recent)
     routine = select(Clip).where(Clip.id.in_(old), _UNLABELLED, ~Clip.test, ~in_alarm, ~undoable)
-    with service.db.ballast.lent(), service.db.write() as db:
+    with service.db.disk_reserve.lent(), service.db.write() as db:
         if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
             return
         clips = db.scalars(routine).all()

@@ -82,7 +82,7 @@ def open_stores(migrate: bool = False) -> "Service":
     service = Service.open(Settings.load())
     logs.configure(service.settings)
     try:
-        with service.db.ballast.lent():
+        with service.db.disk_reserve.lent():
             (migration.migrate if migrate else migration.require_current)(service.db)
     except DatabaseError as error:
         raise Refusal(
@@ -124,7 +124,7 @@ def _announce(service: "Service", listener: socket.socket) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     admin_key = settings.server_key()
-    with service.db.ballast.lent():
+    with service.db.disk_reserve.lent():
         (settings.folder() / settings.url_file).write_text(url)
         link = sys.stdout.isatty() and keys.sign_in(service, admin_key, keys.ADMIN, "link")[1]  # never for a log
     say(f"Stethos is at {url}, and its API docs at {url}/docs")

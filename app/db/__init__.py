@@ -12,14 +12,14 @@ from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, Time
 from sqlalchemy.orm import Session
 
 from app.db import postgresql
-from app.db.ballast import Ballast
 from app.db.compiled import Compiled
+from app.db.disk_reserve import DiskReserve
 from app.settings import Settings
 from models.errors import Refusal
 
 OUTAGES = (OperationalError, InterfaceError, TimeoutError)
 
-_PATIENCE = 20.0  # seconds that a writer waits for its turn
+_TIMEOUT = 20.0  # seconds that a writer waits for its turn
 _LOG_BYTES = 64 << 20  # what SQLite keeps of a log that grew during a backup or a long deletion
 
 
@@ -29,13 +29,13 @@ class Database:
         url = _url(settings)
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            options = {"timeout": _PATIENCE, "isolation_level": None}
+            options = {"timeout": _TIMEOUT, "isolation_level": None}
             self.engine = create_engine(url, connect_args=options, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
             self.engine = postgresql.engine(url)
-        self.ballast = Ballast(Path(str(url.database)).absolute().parent if self.is_sqlite else None)
+        self.disk_reserve = DiskReserve(Path(str(url.database)).absolute().parent if self.is_sqlite else None)
         self._single = self.engine.execution_options(
             **({"single": True} if self.is_sqlite else {"isolation_level": "AUTOCOMMIT"})
         )
@@ -65,27 +65,27 @@ class Database:
             return connection.execute(statement).rowcount
 
     @contextmanager
-    def write(self, patience: float = _PATIENCE, lasting: bool = False) -> Iterator[Session]:
+    def write(self, timeout: float = _TIMEOUT, lasting: bool = False) -> Iterator[Session]:
         """A transaction. Writers take turns, so ids are committed in order and checks cannot race.
 
         PostgreSQL ends one that pauses for 10 s, unless it is `lasting`. So read no storage inside it.
         """
         with (
-            self._turn(patience) if self.is_sqlite else nullcontext(),
+            self._turn(timeout) if self.is_sqlite else nullcontext(),
             Session(self.engine, expire_on_commit=False) as session,
             session.begin(),
         ):
-            connection = session.connection(execution_options={"writes": patience})
+            connection = session.connection(execution_options={"writes": timeout})
             if not self.is_sqlite:
-                postgresql.take_turn(connection, patience, lasting)
+                postgresql.take_turn(connection, timeout, lasting)
             yield session
         for message in session.info.get("messages", []):
             self._send(*message)
 
     @contextmanager
-    def _turn(self, patience: float) -> Iterator[None]:
+    def _turn(self, timeout: float) -> Iterator[None]:
         """SQLite's own wait for the write lock sleeps in long steps; this one wakes at once."""
-        if not self._lock.acquire(timeout=patience):
+        if not self._lock.acquire(timeout=timeout):
             raise TimeoutError("another writer keeps the database locked")
         try:
             yield

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, inspect
 from app.db import Database, postgresql
 from models.errors import Refusal
 
-_PATIENCE = 600  # seconds; another host may be migrating
+_TIMEOUT = 600  # seconds; another host may be migrating
 
 
 def config(connection: Connection) -> Config:
@@ -44,12 +44,12 @@ def migrate(database: Database) -> None:
     with database.engine.connect() as connection:
         if is_current(connection):
             return
-    with database.engine.connect().execution_options(writes=_PATIENCE) as connection:
+    with database.engine.connect().execution_options(writes=_TIMEOUT) as connection:
         if database.is_sqlite:
             # With foreign keys on, rebuilding a table would delete the rows that hang from it.
             connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
             connection.detach()
         with connection.begin():
             if not database.is_sqlite:
-                postgresql.take_turn(connection, _PATIENCE, lasting=True)
+                postgresql.take_turn(connection, _TIMEOUT, lasting=True)
             command.upgrade(config(connection), "head")

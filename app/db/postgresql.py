@@ -13,7 +13,7 @@ _LOCK_NOT_AVAILABLE = "55P03"
 _CONNECTION = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 25_000}
 
 _TAKE = text(
-    f"""SELECT set_config('lock_timeout', :patience, true),
+    f"""SELECT set_config('lock_timeout', :timeout, true),
         set_config('idle_in_transaction_session_timeout', :silence, true), pg_advisory_xact_lock({_LOCK})"""
 )
 # A client that freezes in the middle of a statement or a batch does not count as idle.
@@ -31,10 +31,10 @@ def engine(url: URL) -> Engine:
     return engine
 
 
-def take_turn(connection: Connection, patience: float, lasting: bool) -> None:
+def take_turn(connection: Connection, timeout: float, lasting: bool) -> None:
     """Until the transaction ends."""
     try:
-        connection.execute(_TAKE, {"patience": f"{patience}s", "silence": f"{0 if lasting else _SILENCE}s"})
+        connection.execute(_TAKE, {"timeout": f"{timeout}s", "silence": f"{0 if lasting else _SILENCE}s"})
     except OperationalError as error:
         if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
             with connection.engine.connect() as other:

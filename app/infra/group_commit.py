@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from app.db import OUTAGES, Database
 from app.errors import Unavailable
-from app.infra import strays
+from app.infra import orphans
 from app.infra.storage import IN_MEMORY, Storage
 
 _MOST = 64  # uploads in a group; each has a file open
@@ -117,7 +117,7 @@ class GroupCommit:
         keys = [entry.arrival.key for entry in group.values() if entry.arrival.key]
         try:
             with self._db.write() as db:
-                strays.refuse_swept(db, keys)
+                orphans.refuse_swept(db, keys)
                 written = {outcome: entry.write(db) for outcome, entry in group.items()}
         except OUTAGES as error:  # the commit may have happened, so the files stay
             return dict.fromkeys(group, error)

@@ -8,7 +8,7 @@ from typing import BinaryIO
 from app.errors import Unavailable
 from models.sound.audio import decoding_bytes, is_short
 
-_PATIENCE = 60.0  # seconds
+_TIMEOUT = 60.0  # seconds
 _ANALYSIS = 2  # resampled copies and spectrograms take about as much again as the samples
 
 
@@ -25,7 +25,7 @@ class Budget:
             return
         need = min(self._limit, _ANALYSIS * decoding_bytes(file))
         with self._freed:
-            if not self._freed.wait_for(lambda: self._used + need <= self._limit, _PATIENCE):
+            if not self._freed.wait_for(lambda: self._used + need <= self._limit, _TIMEOUT):
                 raise Unavailable("The server is busy with other long recordings. Try again in a moment.")
             self._used += need
         try:

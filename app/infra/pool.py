@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable
 
-_PATIENCE = 0.03  # seconds for which one task may hold up other lanes
+_TIMEOUT = 0.03  # seconds for which one task may hold up other lanes
 
 Task = Callable[[], None]
 
@@ -72,6 +72,6 @@ class Pool:
         with self._lock:
             while True:
                 self._watching = bool(self._ready)
-                self._for_watchdog.wait(_PATIENCE if self._watching else None)
-                if self._ready and self._busy_since and time.monotonic() - self._busy_since >= _PATIENCE:
+                self._for_watchdog.wait(_TIMEOUT if self._watching else None)
+                if self._ready and self._busy_since and time.monotonic() - self._busy_since >= _TIMEOUT:
                     self._replace_worker()

@@ -157,7 +157,7 @@ def sync_folder(folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class BlobStore:
     """The files under one prefix, as bytes by name."""
 
     storage: Storage

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from app.access import audit
 from app.access.keys import Identity
-from app.access.wording import LABELS, Deed, clip_title
+from app.access.messages import LABELS, AuditEvent, clip_title
 from app.archive import retention
 from app.archive.clips import describe, mend
 from app.db.tables.plant import Clip
@@ -16,8 +16,8 @@ from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
 from app.plant import names
 from app.service import Service
-from models.nouns import SOURCE, Label
 from models.sound.audio import Audio, decode
+from models.types import SOURCE, Label
 
 _VOUCH = "confirm it. Add `reviewed=true`, or `--reviewed` for `stethos import`."
 
@@ -82,8 +82,8 @@ class LabelledUpload:
         db.flush()
         if changed:  # uploads of many callers share a transaction, so each brings its own entry for the log
             text = f"Added {LABELS[clip.label]} {clip_title(clip)} to {clip.section.title}."
-            deed = Deed(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
-            audit.note(db, self.caller, "add_clip", deed)
+            event = AuditEvent(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
+            audit.note(db, self.caller, "add_clip", event)
         warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
         return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.arrival.key
 

@@ -23,7 +23,7 @@ def apply(service: Service, fitted: Fitted) -> None:
     with service.db.read() as db:
         changed = _changed(db, fitted)
     for name, rate in changed.items():
-        fitted.manifest.sections[name] = at_rate(fitted.manifest.sections[name], rate, service.parts)
+        fitted.manifest.sections[name] = at_rate(fitted.manifest.sections[name], rate, service.artifacts)
 
 
 def are_current(db: Session, fitted: Fitted) -> bool:
@@ -37,7 +37,7 @@ def prepare(service: Service, machine: str, name: str, rate: float | None) -> Se
     with service.db.read() as db:
         section = lookup.section(db, machine, name)
         served = versions.for_section(service, section)
-    return at_rate(served.model.manifest.sections[section.path], rate, service.parts) if served else None
+    return at_rate(served.model.manifest.sections[section.path], rate, service.artifacts) if served else None
 
 
 def publish(db: Session, section: Section, prepared: SectionEntry | None) -> None:

@@ -8,7 +8,7 @@ from app.archive import clips
 from app.db.tables.learning import Model
 from app.db.tables.plant import MachineType
 from app.errors import Unavailable
-from app.infra.storage import Shelf
+from app.infra.storage import BlobStore
 from app.learning import rates, versions
 from app.learning.versions import Fitted
 from app.service import Service
@@ -28,8 +28,8 @@ def job(
     with service.db.read() as db:
         names = versions.section_names(db, machine_type)
         recordings = clips.recordings(service, db, clips.for_learning() & types)
-    checkpoints = Shelf(service.storage, f"checkpoints/{training_id}")
-    return Job(machine_type.name, recordings, service.parts, progress, checkpoints), names
+    checkpoints = BlobStore(service.storage, f"checkpoints/{training_id}")
+    return Job(machine_type.name, recordings, service.artifacts, progress, checkpoints), names
 
 
 def refitted(service: Service, work: Job, names: dict[str, str], earlier: Fitted) -> Fitted:

@@ -15,9 +15,9 @@ from app.learning import trainings
 from app.service import Service
 from models.errors import Refusal
 from models.evaluation.selection import Experiment, checked_division
-from models.nouns import Basis
 from models.recipes import Choice
 from models.sound.recordings import Recording
+from models.types import Basis
 
 _DELETED = "One of its trainings was deleted. Start it again."
 

@@ -11,7 +11,7 @@ from app.db.base import now
 from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict
-from app.infra import strays
+from app.infra import orphans
 from app.service import Served, Service
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model as Scorer
@@ -58,7 +58,7 @@ def _judges(service: Service, db: Session, model: Model) -> dict[str, Served]:
             sources.append((lender, Fitted.of(lender).under({key: name})))
     judges: dict[str, Served] = {}
     for row, fitted in sources:
-        judge = Served(row.id, row.number, Scorer(fitted.manifest, service.parts))
+        judge = Served(row.id, row.number, Scorer(fitted.manifest, service.artifacts))
         judges |= {key: judge for key, name in fitted.names.items() if name in fitted.manifest.sections}
     return judges
 
@@ -108,12 +108,12 @@ def publish(
 
 
 def _prune(db: Session, machine_type: MachineType, spared: list[int]) -> None:
-    """Superseded automatic versions give up their sections' parts. Rolling back to one refits it from the clips."""
+    """Superseded automatic versions give up their sections' artifacts. Rolling back to one refits it from the clips."""
     loans = db.scalars(select(Model.borrowed).where(Model.id.in_(select(MachineType.model_id))))
     spared = spared + [id for borrowed in loans for id, _ in borrowed.values()]
     superseded = (Model.type_id == machine_type.id) & Model.automatic & ~Model.pruned & Model.id.not_in(spared)
     if db.scalars(update(Model).where(superseded).values(pruned=True).returning(Model.id)).all():
-        strays.sweep_soon(db)
+        orphans.sweep_soon(db)
 
 
 def renamed(db: Session, machine_type: MachineType) -> None:
@@ -150,11 +150,11 @@ def remove(service: Service, model_id: int) -> None:
             raise Conflict("This version is serving. Promote or train another one first.")
         if db.scalar(select(exists().where(Training.type_id == model.type_id, Training.finished_at.is_(None)))):
             raise Conflict(
-                f"A training of {model.type.name!r} may need this version's parts. Wait for it, or cancel it."
+                f"A training of {model.type.name!r} may need this version's artifacts. Wait for it, or cancel it."
             )
         check_not_lent(db, Model.id == model.id)
         db.delete(model)
-        strays.sweep_soon(db)
+        orphans.sweep_soon(db)
 
 
 def check_not_lent(db: Session, going: ColumnElement[bool]) -> None:
@@ -166,9 +166,9 @@ def check_not_lent(db: Session, going: ColumnElement[bool]) -> None:
                 raise Conflict(f"It still watches {name}, whose type was changed. Train {model.type.name!r} first.")
 
 
-def named_parts(db: Session) -> set[str]:
+def named_artifacts(db: Session) -> set[str]:
     """Every part that some model needs."""
-    parts: set[str] = set()
+    artifacts: set[str] = set()
     for document, pruned in db.execute(select(Model.manifest, Model.pruned).execution_options(yield_per=20)):
-        parts |= Manifest.load(document | ({"sections": {}} if pruned else {})).parts()
-    return parts
+        artifacts |= Manifest.load(document | ({"sections": {}} if pruned else {})).artifacts()
+    return artifacts

@@ -1,4 +1,4 @@
-"""What people do with an alarm. `watch` raises and ends them."""
+"""What people do with an alarm. `monitor` raises and ends them."""
 
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
@@ -10,9 +10,9 @@ from app.db.tables.monitoring import Alarm, AlarmVerdict, Decision, DecisionKind
 from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import announcements, watch
+from app.monitoring import announcements, monitor
 from app.service import Service
-from models.nouns import SOURCE
+from models.types import SOURCE
 
 
 def _found(db: Session, alarm_id: int) -> Alarm:
@@ -47,8 +47,8 @@ def resolve(
 
 def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
     """An alarm that has ended gets a decision too, so that no late clip makes it sound again."""
-    at = alarm.ended_at or watch.latest(alarm.section) or alarm.raised_at
-    watch.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, peak=alarm.peak)
+    at = alarm.ended_at or monitor.latest(alarm.section) or alarm.raised_at
+    monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, peak=alarm.peak)
 
 
 def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:
@@ -87,7 +87,7 @@ def reopen(service: Service, alarm_id: int) -> Alarm:
             for decision in db.scalars(
                 select(Decision).filter_by(section_id=alarm.section_id, alarm_id=alarm.id)
             ).all():
-                watch.revoke(db, alarm.section, decision)
+                monitor.revoke(db, alarm.section, decision)
     return alarm
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from app.db.tables.monitoring import DecisionKind
-from models.nouns import Status
+from models.types import Status
 
 ALARM = 14.0
 WARNING = ALARM / 2

@@ -13,8 +13,8 @@ from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
 from app.service import Served, Service
-from models.nouns import Status
 from models.scoring.thresholds import usual_calibration
+from models.types import Status
 
 PREVIEWED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
@@ -143,7 +143,7 @@ class Preview:
 
 def previews(db: Session, section: Section, served: Served) -> list[Preview]:
     """What other false-alarm rates would have made of the latest scores."""
-    calibration = usual_calibration(served.model.manifest.sections[section.path], served.model.parts)
+    calibration = usual_calibration(served.model.manifest.sections[section.path], served.model.artifacts)
     latest = select(Score.score).where(Score.section_id == section.id, Score.status.in_(["normal", "anomalous"]))
     scores = [score or 0.0 for score in db.scalars(latest.order_by(Score.recorded_at.desc()).limit(_PREVIEWED_SCORES))]
     thresholds = {rate: calibration.threshold(rate) for rate in sorted({*PREVIEWED_RATES, section.false_alarm_rate})}

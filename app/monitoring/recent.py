@@ -9,7 +9,7 @@ from sqlalchemy import Row
 
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
-from models.nouns import Status
+from models.types import Status
 
 KEPT = 30
 IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
@@ -65,7 +65,7 @@ def unusable_since(clips: list[Entry]) -> float | None:
     return bad[-1] if len(bad) >= IN_A_ROW or alone else None
 
 
-def patience(clips: list[Entry]) -> timedelta:
+def timeout(clips: list[Entry]) -> timedelta:
     """How long a section may go without a clip. The longest gap may have been an outage, so it is left out."""
     gaps = sorted(later.time - earlier.time for earlier, later in pairwise(clips))
     if not gaps or gaps[len(gaps) // 2] < _LEAST_GAP:

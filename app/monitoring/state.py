@@ -1,4 +1,4 @@
-"""A section's state, read from what `watch` keeps on its row, so that showing a fleet reads no history."""
+"""A section's state, read from what `monitor` keeps on its row, so that showing a fleet reads no history."""
 
 from datetime import UTC, datetime
 from typing import Literal, get_args
@@ -9,7 +9,7 @@ from app.db.tables.plant import Section
 from app.monitoring import recent
 from app.monitoring.clock import Lag
 from app.monitoring.evidence import ALARM, WARNING, Evidence
-from models.nouns import Status
+from models.types import Status
 
 # Worst first.
 State = Literal["alarm", "sensor fault", "silent", "known fault", "warning", "off", "learning", "waiting", "healthy"]

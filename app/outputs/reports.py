@@ -12,7 +12,7 @@ from app.db.tables.plant import Section
 from app.learning import versions
 from app.monitoring import state
 from app.service import Service
-from models.nouns import Status
+from models.types import Status
 
 
 class Report(BaseModel):

@@ -12,7 +12,7 @@ from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import watch
+from app.monitoring import monitor
 from app.plant import self_learning
 from app.service import Service
 from models.errors import Unfittable
@@ -35,7 +35,7 @@ def start(service: Service, machine: str, name: str, learn_days: float | None, s
         used = db.scalar(select(func.max(Clip.baseline)).filter_by(section_id=section.id)) or 0
         section.baseline, section.baseline_since = max(section.baseline, used) + 1, since or _recorders_now(db, section)
         section.learn_days, section.learn_until, section.learned = learn_days, None, 0
-        watch.baseline_began(db, section, section.baseline_since)
+        monitor.baseline_began(db, section, section.baseline_since)
     return section
 
 
@@ -44,7 +44,7 @@ def _recorders_now(db: Session, section: Section) -> datetime:
     lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LOOKED_AT)
     least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
     present = now() - (least if least > _WRONG_CLOCK else timedelta())
-    return max(present, watch.latest(section) or present)  # its clock may be ahead, too
+    return max(present, monitor.latest(section) or present)  # its clock may be ahead, too
 
 
 def _let_go(db: Session, section: Section) -> None:
@@ -69,7 +69,7 @@ def undo(service: Service, machine: str, name: str) -> Section:
         )
         if _normals(db, section) < FEWEST_CLIPS and db.scalar(select(lost)):
             raise Conflict("The retention has deleted the earlier baseline's clips, so it cannot be brought back.")
-        watch.baseline_undone(db, section)
+        monitor.baseline_undone(db, section)
         trainings.catch_up(db, section.machine.type, final=not section.learn_days)
     return section
 

@@ -10,11 +10,11 @@ from app.archive import clips
 from app.db import lookup
 from app.db.tables.plant import Clip, Section
 from app.errors import Conflict
-from app.infra import strays
+from app.infra import orphans
 from app.learning import trainings, versions
 from app.service import Service
-from models.nouns import Label
 from models.sound.audio import decode
+from models.types import Label
 
 _SUSPECT = "It sounds unlike the other healthy clips, so it was left out. Confirm it if it is healthy."
 
@@ -97,7 +97,7 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
 def _move(db: Session, clip: Clip, section: Section, audio: str | None) -> None:
     if twin := db.scalar(select(Clip.id).filter_by(section_id=section.id, digest=clip.digest)):
         raise Conflict(f"{section.title} has the same audio already. Remove this clip instead.", clip_id=twin)
-    strays.refuse_swept(db, [audio] if audio else [])
+    orphans.refuse_swept(db, [audio] if audio else [])
     clip.section, clip.baseline, clip.audio = section, section.baseline, audio
     clip.warning, clip.labelled_by_alarm, clip.presumed, clip.provisional = None, None, False, False
 

@@ -12,9 +12,9 @@ from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
 from app.errors import Conflict
-from app.infra import strays
+from app.infra import orphans
 from app.learning import rates, trainings, versions
-from app.monitoring import watch
+from app.monitoring import monitor
 from app.service import Service
 
 _AT_ONCE = 5_000  # rows; on a full disk, a transaction has little room
@@ -98,7 +98,7 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
             section.name = changes["name"]
             db.flush()
             versions.renamed(db, machine_type)
-        watch.settings_changed(db, section)
+        monitor.settings_changed(db, section)
     return section
 
 
@@ -118,7 +118,7 @@ def remove_section(service: Service, machine_name: str, name: str) -> None:
         id = lookup.section(db, machine_name, name).id
     _empty(service, id)
     with service.db.write() as db:
-        watch.section_deleted(db, section := lookup.by_id(db, Section, id))
+        monitor.section_deleted(db, section := lookup.by_id(db, Section, id))
         audio = db.scalars(select(Clip.audio).filter_by(section_id=id)).all()
         db.delete(section)
     clips.delete_audio(service, *audio)
@@ -133,7 +133,7 @@ def remove(service: Service, name: str) -> None:
     with service.db.write() as db:
         section_ids = db.scalars(own).all()
         for section_id in section_ids:
-            watch.section_deleted(db, db.get_one(Section, section_id))
+            monitor.section_deleted(db, db.get_one(Section, section_id))
         audio = db.scalars(select(Clip.audio).where(Clip.section_id.in_(own))).all()
         db.delete(lookup.by_id(db, Machine, id))
     clips.delete_audio(service, *audio)
@@ -163,4 +163,4 @@ def remove_type(service: Service, name: str) -> None:
             raise Conflict(f"There are machines of type {name!r}. Delete them first.")
         versions.check_not_lent(db, Model.type_id == machine_type.id)
         db.delete(machine_type)
-        strays.sweep_soon(db)
+        orphans.sweep_soon(db)

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db.tables.plant import Clip, Machine, MachineType, Section
-from models.nouns import SOURCE
+from models.types import SOURCE
 
 
 def _skeleton(name: str) -> str:

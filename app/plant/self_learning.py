@@ -13,9 +13,9 @@ from app.db.base import EPOCH
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.learning import trainings
-from app.monitoring import watch
+from app.monitoring import monitor
 from app.service import Service
-from models.nouns import Label, Status
+from models.types import Label, Status
 
 _FIRST_FIT = 16  # clips; and again each time that they double
 _KEPT: dict[Label, int] = {"normal": 900, "off": 100}  # more would add storage and time, and no knowledge
@@ -117,7 +117,7 @@ class Progress:
 def progress(service: Service, section: Section) -> Progress | None:
     if not (days := section.learn_days):
         return None
-    latest, heard = watch.latest(section), 0.0
+    latest, heard = monitor.latest(section), 0.0
     if latest and section.learn_until:
         heard = float(np.clip(days - (section.learn_until - latest) / _DAY, 0, days))
     held_up = None

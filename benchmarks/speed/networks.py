@@ -16,7 +16,7 @@ from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import Choice, NetworkRecipe, TrainingSet
 from models.sound.audio import encode
-from models.sound.features import Sound
+from models.sound.features import Features
 from models.sound.simulator import Machine
 from models.views.runtime import Session
 
@@ -35,7 +35,7 @@ def compare(name: str, clip: bytes) -> None:
     training_set = TrainingSet({"one": [sample], "two": [sample]}, {"other": [recording(clip, machine_type="other")]})
     with Waveforms.of(training_set, Progress()) as waveforms:
         network = nets.planned(recipe, waveforms).network
-    inputs = recipe.intake(Sound(sample.audio()).windows(10)[0])
+    inputs = recipe.intake(Features(sample.audio()).windows(10)[0])
     update_bn([torch.from_numpy(inputs[0])], network)  # or untrained layers would fade to nothing
     network.eval()
     session = Session(exported(network, recipe.intake, [sample], "cpu")[0], "cpu", threads=1)

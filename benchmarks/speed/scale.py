@@ -39,8 +39,8 @@ def many_normals(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None
 
     small, like = serving_model(embedded(folder)), recording(normals[0], section="M/00", machine_type="pump")
     more = [replace(like, digest=f"{number:064x}", open=partial(shifted, number)) for number in range(NORMALS)]
-    parts, clips = small.parts.scratch(), distinct(fresh)
-    large = Model(refit(Job("pump", more, parts), small.manifest), parts)
+    artifacts, clips = small.artifacts.scratch(), distinct(fresh)
+    large = Model(refit(Job("pump", more, artifacts), small.manifest), artifacts)
 
     def judge(model: Model) -> None:
         model.judge("M/00", decode(BytesIO(next(clips))))
@@ -80,11 +80,11 @@ def _multiply(service: Service) -> None:
     """More sections like the first. Each has a fit of the same size in a file of its own, so none is shared."""
     manifest = serving_model(service).manifest
     entry, keys = manifest.sections["M/00"], {"1.1": "M/00"}
-    fit = service.parts.fit(entry.fits[length := max(entry.fits)])
+    fit = service.artifacts.fit(entry.fits[length := max(entry.fits)])
     for number in range(1, SECTIONS):
         machines.add(service, name := f"M-{number}", "pump")
         section = machines.add_section(service, name, "00", {})
-        own = service.parts.put(
+        own = service.artifacts.put(
             replace(fit, references=replace(fit.references, centre=fit.references.centre + number * 1e-5)).to_bytes()
         )
         manifest.sections[section.path] = entry.model_copy(update={"fits": {length: own}})

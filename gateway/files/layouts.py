@@ -13,7 +13,7 @@ from typing import BinaryIO
 from gateway.errors import Refusal
 from gateway.files import times
 from gateway.files.containers import CONTAINER_SUFFIXES
-from gateway.nouns import SOURCE, Label
+from gateway.types import SOURCE, Label
 
 SUFFIXES = {
     ".wav",

@@ -101,12 +101,12 @@ def _serve() -> None:
     *card, stall = pickle.load(sys.stdin.buffer)
     out: queue.Queue[Block | str] = queue.Queue(_BACKLOG)
     threading.Thread(target=_record, args=(out, *card), daemon=True).start()
-    patience = stall + _OPENING
+    timeout = stall + _OPENING
     while True:
         try:
-            message, patience = out.get(timeout=patience), stall
+            message, timeout = out.get(timeout=timeout), stall
         except queue.Empty:
-            message = f"No sound came for {patience:.0f} s."
+            message = f"No sound came for {timeout:.0f} s."
         pickle.dump(message, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         if isinstance(message, str):

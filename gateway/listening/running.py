@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
 
-from gateway.courier import Backoff, Courier, Hopeless, Place
 from gateway.errors import Unavailable
 from gateway.listening import sources
 from gateway.listening.clock import Clock
@@ -18,6 +17,7 @@ from gateway.listening.spool import Clip, Spool
 from gateway.remote import described
 from gateway.settings import ClientSettings, private_folder
 from gateway.terminal import complain, say
+from gateway.uploader import Backoff, Hopeless, Place, Uploader
 
 _FAREWELL = 2.0  # seconds in which the last clips may be sent, once it is told to stop
 _STEADY = 30.0  # seconds for which a source must last before its earlier failures are forgotten
@@ -25,14 +25,14 @@ _STEADY = 30.0  # seconds for which a source must last before its earlier failur
 
 def run(plan: Plan) -> bool:
     """Until it is stopped, or its input has come to an end and all is sent. Whether all went well."""
-    courier = Courier(settings := ClientSettings.load())
+    uploader = Uploader(settings := ClientSettings.load())
     places: list[Place] = [section.place for section in plan.sections]
     spool = Spool(private_folder(settings.data_dir, "spool"), places, plan.spool_mb * 1e6, Clock())
     if earlier := len(spool):
         say(f"Clips that wait from before: {earlier:,}.")
     dropped_before = spool.dropped
     recorders = [Recorder(source, sections, spool) for source, sections in plan.sources.items()]
-    sender = Sender(spool, courier, plan.sections, lambda: all(recorder.ended for recorder in recorders))
+    sender = Sender(spool, uploader, plan.sections, lambda: all(recorder.ended for recorder in recorders))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         recording, sending = [_started(recorder.run) for recorder in recorders], _started(sender.run)
@@ -130,8 +130,8 @@ class Recorder:
 
 
 class Sender:
-    def __init__(self, spool: Spool, courier: Courier, sections: list[Section], ended: Callable[[], bool]) -> None:
-        self.spool, self.courier, self.ended = spool, courier, ended
+    def __init__(self, spool: Spool, uploader: Uploader, sections: list[Section], ended: Callable[[], bool]) -> None:
+        self.spool, self.uploader, self.ended = spool, uploader, ended
         self._rpm: dict[Place, float | None] = {section.place: section.rpm for section in sections}
         self._refused: set[str] = set()
         self.done = threading.Event()
@@ -144,7 +144,7 @@ class Sender:
             try:
                 self._send_waiting()
             except Unavailable as outage:
-                time.sleep(self.courier.sit_out(outage))
+                time.sleep(self.uploader.sit_out(outage))
                 continue
             if last_round:
                 self.done.set()
@@ -158,9 +158,9 @@ class Sender:
         waiting = self.spool.waiting()
         for key in self._refused - {clip.id for clip in waiting}:
             self._refused.remove(key)
-            self.courier.forget(key)
+            self.uploader.forget(key)
         for listed in waiting:
-            if self.courier.is_due(listed.place, listed.id):
+            if self.uploader.is_due(listed.place, listed.id):
                 self._set_clock()
                 try:
                     if clip := self.spool.take(listed):
@@ -172,7 +172,7 @@ class Sender:
         clock = self.spool.clock
         if clock.is_due():
             before = clock.skew
-            clock.compare(self.courier.client.time)
+            clock.compare(self.uploader.client.time)
             if clock.skew and clock.skew != before:
                 way = "behind" if clock.skew > 0 else "ahead of"
                 complain(
@@ -186,7 +186,7 @@ class Sender:
             self.spool.drop(clip, "Something else took it from the spool.")
             return
         try:
-            answer = self.courier.send(path, clip.place, clip.id, clip.id, clip.recorded_at, self._rpm[clip.place])
+            answer = self.uploader.send(path, clip.place, clip.id, clip.id, clip.recorded_at, self._rpm[clip.place])
         except Hopeless as refusal:
             self.spool.drop(clip, str(refusal))
             return

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from gateway.courier import Place
 from gateway.files.times import EARLIEST
 from gateway.listening.clock import Clock, uptime
 from gateway.terminal import complain
+from gateway.uploader import Place
 
 _NAME = re.compile(r"(-?\d+\.\d{3})_([0-9a-f]{16})(?:_([0-9a-f]{8})_(-?\d+\.\d{3}))?\.flac")
 _RESERVE = 500_000_000  # bytes that are left to the system, or a twentieth of a small disk

@@ -24,7 +24,7 @@ _SHARPEST, _CLIPS_PER_SHARPNESS = 3.0, 30
 _PLAUSIBLE = 0.1  # odds
 _HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
 _HALL_SLOPE = 0.8  # a hall's rare noises make a tail about twice as long as a Gaussian one
-_CROWDED = 1.6  # usual spreads by which other days are expected to differ from the one that was heard
+_FEW_GROUPS_MARGIN = 1.6  # usual spreads by which other days are expected to differ from the one that was heard
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class HeldOut:
     groups: np.ndarray  # (windows,)
     names: list[str]
     clips: int
-    crowded: frozenset[str] = frozenset()
+    too_few_groups: frozenset[str] = frozenset()
 
     def members(self, rows: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Which of these rows calibrate each domain, and how many groups they are."""
@@ -170,7 +170,11 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
     scarce = groups < ENOUGH_GROUPS
     centres = np.where(scarce, np.maximum(means, overall), means)
     spreads = np.where(scarce, np.maximum(spreads, np.sqrt(pooled)), spreads)
-    return means, centres + _CROWDED * usual * np.array([name in held.crowded for name in held.names]), spreads
+    return (
+        means,
+        centres + _FEW_GROUPS_MARGIN * usual * np.array([name in held.too_few_groups for name in held.names]),
+        spreads,
+    )
 
 
 def _soft_maximum(significance: np.ndarray, weights: np.ndarray, sharpness: np.ndarray) -> np.ndarray:

@@ -25,18 +25,18 @@ class Domains:
     reach: np.ndarray  # (domains,) the squared distance beyond which a window is not its
 
     @classmethod
-    def of(cls, points: np.ndarray, domains: np.ndarray, crowded: np.ndarray) -> Self:
+    def of(cls, points: np.ndarray, domains: np.ndarray, too_few_groups: np.ndarray) -> Self:
         """From the normal windows, (windows, dims). Some domains may have none.
 
-        A crowded domain has an extra margin, so it must not catch the faults that are unlike every domain.
+        A domain with too few groups has an extra margin, so it must not catch the faults that are unlike every domain.
         """
-        counts, centre = np.bincount(domains, minlength=len(crowded)), points.mean(axis=0)
+        counts, centre = np.bincount(domains, minlength=len(too_few_groups)), points.mean(axis=0)
         means = np.eye(len(counts))[domains].T @ (points - centre) / np.maximum(counts, 1)[:, None]
         errors = points - centre - means[domains]
         shrinkage = (0.02 + 0.3 * points.shape[1] / sum(points.shape)) * errors.var() + 1e-3
         whitener = whitening(errors, shrinkage).astype(np.float32)
         usual = ((errors @ whitener) ** 2).sum() / len(points)
-        reach = np.where(crowded & ~crowded[counts > 0].all(), _REACH * usual, np.inf)
+        reach = np.where(too_few_groups & ~too_few_groups[counts > 0].all(), _REACH * usual, np.inf)
         reach[counts == 0] = -np.inf
         return cls(centre, whitener, means @ whitener, usual / np.maximum(counts, 1), reach)
 

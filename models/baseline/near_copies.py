@@ -27,12 +27,12 @@ _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one rec
 class Grouping:
     groups: np.ndarray  # one number per recording; each group is one independent piece of evidence
     blocks: np.ndarray  # likewise; a block is whole groups from one stretch of time, and is held out together
-    crowded: frozenset[str]  # domains with too few groups, whose groups had to be cut up
+    too_few_groups: frozenset[str]  # domains with too few groups, whose groups had to be cut up
 
     def of_windows(self, clips: np.ndarray, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each window's group and block, given each clip's in the order of time. Few long recordings are cut up."""
         groups, blocks = self.groups[clips], self.blocks[clips]
-        for domain in set(self.crowded):
+        for domain in set(self.too_few_groups):
             rows = np.flatnonzero(domains == domain)
             if len(np.unique(groups[rows])) < _FEWEST:
                 rows = rows[np.argsort(groups[rows], kind="stable")]
@@ -47,19 +47,19 @@ def grouped(recordings: list[Recording], halves: Mapping[str, np.ndarray] | None
     """
     groups: dict[str, Key] = {}
     blocks: dict[str, Key] = {}
-    crowded = set()
+    too_few_groups = set()
     for domain, members in by_domain(recordings).items():
         keys = _keys(members)
         alone = [digest for digest, key in keys.items() if key[0] == "alone"]
         if halves and 0 < len(alone) <= _MOST_COMPARED:
             keys |= _keys_by_sound(alone, np.array([halves[digest] for digest in alone]))
         if len(set(keys.values())) < min(_FEWEST, sum(member.pieces for member in members)):
-            crowded.add(domain)
+            too_few_groups.add(domain)
             keys = {digest: ("cut", run) for digest, run in zip(keys, _runs(len(keys), _FEWEST), strict=True)}
         stretches = _stretches(members, keys)
         groups |= {digest: (domain, *key) for digest, key in keys.items()}
         blocks |= {digest: (domain, *stretches.get(key, key)) for digest, key in keys.items()}
-    return Grouping(_numbered(recordings, groups), _numbered(recordings, blocks), frozenset(crowded))
+    return Grouping(_numbered(recordings, groups), _numbered(recordings, blocks), frozenset(too_few_groups))
 
 
 def _runs(count: int, runs: int) -> np.ndarray:

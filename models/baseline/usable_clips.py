@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from models.baseline.condition import QUIETER, Condition, Usual
+from models.baseline.quality import QUIETER, QualityLimits, SignalQuality
 from models.errors import Unfittable
 from models.sound.recordings import Recording, by_domain, labelled
 
@@ -17,35 +17,35 @@ _EXAMPLES = 32
 class UsableClips:
     running: list[Recording]
     faulty: dict[str, str]  # by digest, why it is left out
-    usual: Usual
+    usual: QualityLimits
 
 
-def usable_clips(recordings: list[Recording], conditions: dict[str, Condition]) -> UsableClips:
+def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality]) -> UsableClips:
     normals = labelled("normal", recordings)
     # A learning section labels every clip normal, through nights and weekends too.
-    presumed = [conditions[r.digest].level for r in normals if r.presumed]
+    presumed = [qualities[r.digest].level for r in normals if r.presumed]
     stopped_below = np.quantile(presumed, 0.95) - 1.5 * QUIETER if presumed else -np.inf
-    quiet = {r.digest for r in normals if r.presumed and conditions[r.digest].level < stopped_below}
-    off = [conditions[r.digest] for r in recordings if r.label == "off" or r.digest in quiet]
+    quiet = {r.digest for r in normals if r.presumed and qualities[r.digest].level < stopped_below}
+    off = [qualities[r.digest] for r in recordings if r.label == "off" or r.digest in quiet]
 
     normals = [r for r in normals if r.digest not in quiet]
     faulty: dict[str, str] = {}
     for members in by_domain(normals).values():
-        most = _usual([conditions[r.digest] for r in members], _ODD_SHARE)
-        faults = {r: _objection(most, conditions[r.digest]) for r in members}
+        most = _usual([qualities[r.digest] for r in members], _ODD_SHARE)
+        faults = {r: _objection(most, qualities[r.digest]) for r in members}
         faulty |= {
-            r.digest: fault for r, fault in faults.items() if fault and (conditions[r.digest].broken or not r.reviewed)
+            r.digest: fault for r, fault in faults.items() if fault and (qualities[r.digest].broken or not r.reviewed)
         }
     running = [r for r in normals if r.digest not in faulty]
     if not running:
         raise Unfittable(f"no usable normal clip. {next(iter(faulty.values())).rstrip('.')}")
 
-    clean = [conditions[r.digest] for r in running]
+    clean = [qualities[r.digest] for r in running]
     usual = _usual(clean, 0)
-    if off := [condition for condition in off if not condition.broken]:
-        bands = np.array([condition.bands for condition in clean])
+    if off := [quality for quality in off if not quality.broken]:
+        bands = np.array([quality.bands for quality in clean])
         usual.off_levels = min(c.level for c in off), max(c.level for c in off)
-        usual.off_bands = _most_varied(np.array([condition.bands for condition in off])).tolist()
+        usual.off_bands = _most_varied(np.array([quality.bands for quality in off])).tolist()
         likest = np.argsort(np.square(bands - np.mean(usual.off_bands, axis=0)).sum(axis=1), kind="stable")
         usual.running_bands = bands[likest[:_EXAMPLES]].tolist()
     return UsableClips(running, faulty, usual)
@@ -61,24 +61,24 @@ def _most_varied(bands: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
-def _objection(most: Usual, clip: Condition) -> str | None:
+def _objection(most: QualityLimits, clip: SignalQuality) -> str | None:
     """One stop among the normal clips would set the quietest level, and then no other stop would be known."""
     stop = "It is far quieter than most normal clips, so the machine seems stopped. If it was, label it switched off."
     return most.recorder_fault(clip) or (most.stopped(clip) and stop)
 
 
-def _usual(conditions: list[Condition], odd_share: float) -> Usual:
-    """The range of the conditions, without the most extreme share."""
+def _usual(qualities: list[SignalQuality], odd_share: float) -> QualityLimits:
+    """The range of the qualities, without the most extreme share."""
 
     def lowest(name: str) -> Any:
-        return np.quantile([getattr(c, name) for c in conditions], odd_share, axis=0, method="higher").tolist()
+        return np.quantile([getattr(c, name) for c in qualities], odd_share, axis=0, method="higher").tolist()
 
     def highest(name: str) -> Any:
-        return np.quantile([getattr(c, name) for c in conditions], 1 - odd_share, axis=0, method="lower").tolist()
+        return np.quantile([getattr(c, name) for c in qualities], 1 - odd_share, axis=0, method="lower").tolist()
 
-    trebles = [c.treble for c in conditions if not np.isnan(c.treble)]  # a clip at a low rate has none
-    channels, counts = np.unique([int(condition.channel) for condition in conditions], return_counts=True)
-    return Usual(
+    trebles = [c.treble for c in qualities if not np.isnan(c.treble)]  # a clip at a low rate has none
+    channels, counts = np.unique([int(quality.channel) for quality in qualities], return_counts=True)
+    return QualityLimits(
         clipped=highest("clipped"),
         gaps=highest("gaps"),
         coarse=bool(highest("coarse")),

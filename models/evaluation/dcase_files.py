@@ -11,8 +11,8 @@ from typing import Literal
 
 from gateway.files.layouts import Name, readable
 from models.errors import Refusal
-from models.nouns import SOURCE
 from models.scoring.metrics import Answer
+from models.types import SOURCE
 
 Place = tuple[str, str]  # machine, section
 Truth = dict[Place, dict[str, tuple[str, bool]]]  # file name -> domain, faulty

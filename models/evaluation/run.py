@@ -12,20 +12,20 @@ from models.evaluation import dcase_files
 from models.evaluation.dataset import Dataset, audio_of
 from models.evaluation.selection import Experiment, Outcome, Trial
 from models.evaluation.validation import measure
-from models.nouns import Basis, Device
 from models.progress import Progress
 from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
-from models.scoring.parts import Parts
 from models.training.pipeline import train
 from models.training.preflight import census, check_trainable
 from models.training.refit import Job
+from models.types import Basis, Device
 
 
 @dataclass(frozen=True)
 class _Folder:
-    """A shelf on disk: a large data set's parts would not fit in memory, and a stopped run can go on from them."""
+    """A blobs on disk: a large data set's artifacts would not fit in memory, and a stopped run can go on from them."""
 
     path: Path
 
@@ -56,8 +56,8 @@ class Evaluation:
     choices: dict[str, Any] = field(default_factory=dict)  # what the validation clips decided, and why
 
     def __post_init__(self) -> None:
-        self._shelf = _Folder(self.out / ".unfinished")
-        self._parts = Parts(self._shelf, self.device)
+        self._blobs = _Folder(self.out / ".unfinished")
+        self._parts = Artifacts(self._blobs, self.device)
         self._manifests: dict[str, Manifest] = {}  # by trial
 
     def run(self, plan: Plan, progress: Progress) -> dict[str, Manifest]:
@@ -81,7 +81,7 @@ class Evaluation:
         if self.choices:
             record = {"optimistic": self.data.optimistic, **self.choices}
             (self.out / "choices.json").write_text(json.dumps(record, indent=1), "utf-8")
-        shutil.rmtree(self._shelf.path)
+        shutil.rmtree(self._blobs.path)
         return manifests
 
     def _suitable(self, plan: Plan, machine: str) -> list[Choice]:
@@ -98,7 +98,7 @@ class Evaluation:
         return plan.candidates
 
     def _job(self, machine: str, progress: Progress) -> Job:
-        return Job(machine, self.data.training, self._parts, progress.about(machine), self._shelf)
+        return Job(machine, self.data.training, self._parts, progress.about(machine), self._blobs)
 
     def _conduct(self, experiment: Experiment, progress: Progress) -> Outcome:
         experiment.check(self.data.validation)

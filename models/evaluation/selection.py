@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from models.errors import Refusal
-from models.nouns import Basis, Label
 from models.recipes import Choice
 from models.sound.recordings import Recording, labelled
+from models.types import Basis, Label
 
 DIVIDED_RECIPE = "outlier-exposure"
 

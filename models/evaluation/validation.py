@@ -8,15 +8,15 @@ import numpy as np
 from models.detectors.base import squared_distances
 from models.errors import Refusal
 from models.evaluation.selection import judged
-from models.nouns import Basis
 from models.scoring.manifest import Manifest
 from models.scoring.metrics import Answer, figures, official_score
 from models.scoring.model import Model
 from models.scoring.thresholds import held_out_scores
-from models.sound.features import Sound
+from models.sound.features import Features
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.preflight import FEWEST_CLIPS, counted
 from models.training.refit import Job, refit
+from models.types import Basis
 from models.views.extractor import Extractor
 
 _ACCURACY_CLIPS = 200  # a section
@@ -43,17 +43,17 @@ def measure(
         if basis == "accuracy":
             assert manifest.extractor
             progress(0, "telling sections apart")
-            row[machine_type] = {"figure": _section_accuracy(job.parts.extractor(manifest.extractor), normals)}
+            row[machine_type] = {"figure": _section_accuracy(job.artifacts.extractor(manifest.extractor), normals)}
             continue
         fittable = {section for section, clips in by_section(normals).items() if counted(clips) >= FEWEST_CLIPS}
         sections = by_section(clip for clip in validation if clip.section in fittable)
         sections = {section: clips for section, clips in sections.items() if judged("anomaly", clips, basis)}
-        model = Model(manifest, job.parts)
+        model = Model(manifest, job.artifacts)
         if sections and machine_type != manifest.machine_type:
             trial = Job(
-                machine_type, [clip for clip in normals if clip.section in sections], job.parts.scratch(), progress
+                machine_type, [clip for clip in normals if clip.section in sections], job.artifacts.scratch(), progress
             )
-            model = Model(refit(trial, manifest), trial.parts)
+            model = Model(refit(trial, manifest), trial.artifacts)
         answers = [_answers(model, section, clips, basis) for section, clips in sections.items()]
         row[machine_type] = _measurement(answers, machine_type)
     return row
@@ -69,7 +69,7 @@ def _answers(model: Model, section: str, clips: list[Recording], basis: Basis) -
         with clip.open() as file:
             verdict = model.score(section, clip.audio(), clip.rpm, file)
         answers.append(Answer(clip.domain, clip.label == "anomaly", verdict.score or 0.0, verdict.status != "normal"))
-    for domain, scores in {} if normals else held_out_scores(entry, model.parts).items():
+    for domain, scores in {} if normals else held_out_scores(entry, model.artifacts).items():
         if basis in ("official", domain):
             answers += [Answer(domain, False, score, score > entry.threshold) for score in scores.tolist()]
     return answers
@@ -107,4 +107,4 @@ def _section_accuracy(extractor: Extractor, normals: list[Recording]) -> float:
 
 
 def _mean_embedding(extractor: Extractor, clip: Recording) -> np.ndarray:
-    return extractor(Sound(clip.audio()).windows(min(clip.seconds, 10))[0]).mean(axis=0)
+    return extractor(Features(clip.audio()).windows(min(clip.seconds, 10))[0]).mean(axis=0)

@@ -13,10 +13,10 @@ from models.nets.export import exported
 from models.nets.loop import run
 from models.nets.plan import TrainingPlan
 from models.nets.waveforms import Waveforms
-from models.nouns import Device
 from models.progress import Progress
 from models.recipes import NetworkRecipe, TrainingSet
-from models.scoring.parts import Parts, Shelf
+from models.scoring.artifacts import Artifacts, BlobStore
+from models.types import Device
 from models.views import gpu
 from models.views.extractor import ExtractorEntry
 
@@ -47,8 +47,8 @@ def trained(
     recipe: NetworkRecipe,
     training_set: TrainingSet,
     device: torch.device,
-    parts: Parts,
-    checkpoints: Shelf,
+    artifacts: Artifacts,
+    checkpoints: BlobStore,
     progress: Progress,
 ) -> ExtractorEntry:
     """Train the recipe's network, export it, and check the export."""
@@ -57,9 +57,9 @@ def trained(
     torch.cuda.empty_cache()  # ONNX Runtime needs the room, and cannot take it from PyTorch
     progress(0.9, "exporting to ONNX")
     samples = [recordings[0] for recordings in training_set.own.values()][:3]
-    onnx, error = exported(network, recipe.intake, samples, parts.device)
+    onnx, error = exported(network, recipe.intake, samples, artifacts.device)
     return ExtractorEntry(
-        part=parts.put(onnx),
+        part=artifacts.put(onnx),
         identity=training_set.identity(recipe),
         intake=recipe.intake,
         classes=classes,
@@ -70,7 +70,7 @@ def trained(
 
 
 def _learned(
-    recipe: NetworkRecipe, training_set: TrainingSet, device: torch.device, checkpoints: Shelf, progress: Progress
+    recipe: NetworkRecipe, training_set: TrainingSet, device: torch.device, checkpoints: BlobStore, progress: Progress
 ) -> tuple[nn.Module, list[str]]:
     """The network on the CPU, and its classes. Nothing else of the training outlives this."""
     with Waveforms.of(training_set, progress.share(0, 0.05), device) as waveforms:

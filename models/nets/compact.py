@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from models.nets.knocks import KnockBatches, KnockObjective, Knocks
+from models.nets.impact_classifier import ImpactBatches, ImpactClassifier, ImpactObjective
 from models.nets.losses import SubClusters
 from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.synthetic import FAULTS
@@ -65,12 +65,12 @@ class Compact(nn.Module):
 class Joined(nn.Module):
     """What is exported. The last spectrogram is of short frames, and the odds of impacts follow the embedding."""
 
-    def __init__(self, compact: Compact, knocks: Knocks) -> None:
+    def __init__(self, compact: Compact, impact_classifier: ImpactClassifier) -> None:
         super().__init__()
-        self.compact, self.knocks = compact, knocks
+        self.compact, self.impact_classifier = compact, impact_classifier
 
     def forward(self, *spectrograms: Tensor) -> Tensor:
-        return torch.cat([self.compact(*spectrograms[:-1]), self.knocks(spectrograms[-1])], dim=1)
+        return torch.cat([self.compact(*spectrograms[:-1]), self.impact_classifier(spectrograms[-1])], dim=1)
 
 
 class Objective(nn.Module):
@@ -125,7 +125,7 @@ def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     classes = len(waveforms.section_names) + waveforms.own_sections * batches.faults
     objective = Objective(network, classes, recipe.centres)
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
-    knocks, knock_batches = Knocks(), KnockBatches(waveforms, recipe.batch_size // 2)
-    knock_steps = min(_KNOCK_STEPS, recipe.max_steps or _KNOCK_STEPS)
-    stages = [Stage(objective, batches, steps), Stage(KnockObjective(knocks), knock_batches, knock_steps)]
-    return TrainingPlan(Joined(network, knocks), stages, waveforms.section_names)
+    impact_classifier, impact_batches = ImpactClassifier(), ImpactBatches(waveforms, recipe.batch_size // 2)
+    impact_steps = min(_KNOCK_STEPS, recipe.max_steps or _KNOCK_STEPS)
+    stages = [Stage(objective, batches, steps), Stage(ImpactObjective(impact_classifier), impact_batches, impact_steps)]
+    return TrainingPlan(Joined(network, impact_classifier), stages, waveforms.section_names)

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from models.errors import Refusal
-from models.nouns import Device
-from models.sound.features import Sound
+from models.sound.features import Features
 from models.sound.recordings import Recording
+from models.types import Device
 from models.views.network_input import NetworkInput, SampleInput
 from models.views.runtime import Session
 
@@ -26,7 +26,7 @@ def exported(
     reference: Callable[..., torch.Tensor] | None = None,
 ) -> tuple[bytes, float]:
     """The ONNX file, and its largest error on real clips at two lengths, against the network or a reference."""
-    sounds = [Sound(recording.audio()) for recording in samples]
+    sounds = [Features(recording.audio()) for recording in samples]
     inputs = [intake(sound.windows(min(seconds, sound.audio.seconds))[0]) for sound in sounds for seconds in (5, 1)]
     onnx = _to_onnx(network, inputs[0], any_length=isinstance(intake, NetworkInput) and not intake.frames)
     session = Session(onnx, device)

@@ -24,9 +24,9 @@ from models.nets.plan import tensors
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import RECIPES, Choice, NetworkRecipe, TrainingSet
-from models.scoring.parts import Parts
+from models.scoring.artifacts import Artifacts
 from models.sound.audio import encode
-from models.sound.features import RATE, Sound
+from models.sound.features import RATE, Features
 from models.sound.recordings import Recording
 from models.sound.simulator import KINDS, Machine
 
@@ -88,8 +88,8 @@ def plain_pace(recipe: NetworkRecipe, training_set: TrainingSet, device: torch.d
     return (size.plain_steps - size.warm_up) / (times[-1] - times[size.warm_up - 1])
 
 
-def check(choice: Choice, clips: list[Recording], parts: Parts, size: Size) -> list[str]:
-    device = nets.device(parts.device)
+def check(choice: Choice, clips: list[Recording], artifacts: Artifacts, size: Size) -> list[str]:
+    device = nets.device(artifacts.device)
     steps = {"min_steps": size.steps, "max_steps": size.steps}
     recipe = replace(choice, settings=choice.settings | steps | size.settings).recipe(device.type)
     assert isinstance(recipe, NetworkRecipe)
@@ -100,7 +100,7 @@ def check(choice: Choice, clips: list[Recording], parts: Parts, size: Size) -> l
         if loss is not None:
             reports.append((time.perf_counter(), loss))
 
-    entry = nets.trained(recipe, training_set, device, parts, {}, Progress(listen))
+    entry = nets.trained(recipe, training_set, device, artifacts, {}, Progress(listen))
     reported = reported_steps(size.steps)  # of the first stage
     times, losses = zip(*reports[: len(reported)], strict=True)
     first = int(np.searchsorted(reported, size.warm_up))
@@ -109,9 +109,9 @@ def check(choice: Choice, clips: list[Recording], parts: Parts, size: Size) -> l
         raise Refusal(f"The loss did not fall: it went from {losses[0]:.3g} to {losses[-1]:.3g}.")
     plain = plain_pace(recipe, training_set, device, size)
 
-    extractor, seconds = parts.extractor(entry), []
+    extractor, seconds = artifacts.extractor(entry), []
     for clip in clips[:5]:
-        window, start = Sound(clip.audio()).windows(size.seconds)[0], time.perf_counter()
+        window, start = Features(clip.audio()).windows(size.seconds)[0], time.perf_counter()
         extractor(window)
         seconds.append(time.perf_counter() - start)
     return [
@@ -120,7 +120,7 @@ def check(choice: Choice, clips: list[Recording], parts: Parts, size: Size) -> l
         f"{ours / plain:.1f}x",
         f"{losses[0]:.3g} to {losses[-1]:.3g}",
         f"{entry.export_error:.0e}",
-        f"{1_000 * np.median(seconds):.1f} ms, {parts.providers()[0].removesuffix('ExecutionProvider')}",
+        f"{1_000 * np.median(seconds):.1f} ms, {artifacts.providers()[0].removesuffix('ExecutionProvider')}",
     ]
 
 
@@ -142,7 +142,7 @@ def main(arguments: list[str] | None = None) -> int:
     print("|---" * 7 + "|")
     for name in options.names or choices():
         try:
-            cells = check(choices()[name], clips, Parts({}, "cpu" if options.tiny else "auto"), size)
+            cells = check(choices()[name], clips, Artifacts({}, "cpu" if options.tiny else "auto"), size)
         except (Refusal, RuntimeError) as error:
             cells, failures = [f"FAILED: {error}"], failures + 1
         print(f"| `{name}` | {' | '.join(cells)} |", flush=True)

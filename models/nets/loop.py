@@ -12,7 +12,7 @@ from models.nets.loading import Draws, loaded
 from models.nets.plan import Stage, TrainingPlan, tensors
 from models.progress import Progress
 from models.recipes import NetworkRecipe
-from models.scoring.parts import Shelf
+from models.scoring.artifacts import BlobStore
 
 CHECKPOINT_SECONDS = 30.0
 _WARM_UP = 0.1
@@ -24,7 +24,7 @@ def run(
     recipe: NetworkRecipe,
     identity: str,
     device: torch.device,
-    checkpoints: Shelf,
+    checkpoints: BlobStore,
     progress: Progress,
 ) -> None:
     """Train in place. Each step draws from its own seed, so a resumed run ends as an unbroken one does."""
@@ -62,7 +62,7 @@ class _Trainer:
         self.half = torch.bfloat16 if bfloat else torch.float16
         self.scaler = torch.amp.GradScaler(device.type, enabled=not bfloat)
 
-    def train(self, number: int, name: str, checkpoints: Shelf, progress: Progress) -> None:
+    def train(self, number: int, name: str, checkpoints: BlobStore, progress: Progress) -> None:
         steps = range(self._restore(checkpoints, name), self.stage.steps)
         loader = loaded(Draws(self.stage.batches, (self.recipe.seed, number), self.stage.steps), steps, self.gpu)
         update = Graphed(self._update) if self.gpu else self._update
@@ -102,7 +102,7 @@ class _Trainer:
         saved["step"] = torch.tensor(step)
         return safetensors.torch.save({name: value.contiguous().clone() for name, value in saved.items()})
 
-    def _restore(self, checkpoints: Shelf, name: str) -> int:
+    def _restore(self, checkpoints: BlobStore, name: str) -> int:
         """The step to go on from."""
         try:
             saved = safetensors.torch.load(checkpoints[name])

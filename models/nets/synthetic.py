@@ -69,7 +69,7 @@ def pitch(rng: Generator, crop: np.ndarray) -> np.ndarray:
     return np.resize(fft.irfft(fft.rfft(crop), length) * (length / len(crop)), len(crop))
 
 
-def knocks(rng: Generator, crop: np.ndarray) -> np.ndarray:
+def add_impacts(rng: Generator, crop: np.ndarray) -> np.ndarray:
     """Impacts of a few milliseconds at most, regular or not, and no louder than the band that they ring in."""
     pace = RATE / _between(rng, 10, 300)
     count = int(len(crop) / pace) + 2

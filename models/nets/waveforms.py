@@ -14,7 +14,7 @@ from torch import Tensor
 
 from models.progress import Progress
 from models.recipes import TrainingSet
-from models.sound.features import RATE, Sound
+from models.sound.features import RATE, Features
 
 _FULL_SCALE = np.iinfo(np.int16).max
 _LONGEST_CROP = 3 * RATE  # shorter clips are stored repeated
@@ -46,7 +46,7 @@ class Waveforms:
             with path.open("wb") as file:
                 for done, (_, recording) in enumerate(clips):
                     progress(done / len(clips), "reading clips")
-                    samples = Sound(recording.audio()).samples(RATE)
+                    samples = Features(recording.audio()).samples(RATE)
                     lengths.append(len(samples))
                     scales.append(max(float(np.abs(samples).max()), 1e-9) / _FULL_SCALE)
                     samples = np.resize(samples, max(len(samples), _LONGEST_CROP))

@@ -90,7 +90,11 @@ class Fusion(NetworkRecipe):
             return window.summaries["network"]
 
         weight, detector = Weight(self.network_weight, ENOUGH_GROUPS), DETECTORS[self.detector]()
-        views.append(View("network", lambda window: heard(window)[:, :DIMS], detector, weight, Learned(), slips=True))
+        views.append(
+            View(
+                "network", lambda window: heard(window)[:, :DIMS], detector, weight, Learned(), speed_perturbation=True
+            )
+        )
         if isinstance(intake := extractor.entry.intake, NetworkInput) and SHORT in intake.frontends:
-            views.append(View("knocks", lambda window: heard(window)[:, DIMS:], Excess(), weight, Learned()))
+            views.append(View("impact_classifier", lambda window: heard(window)[:, DIMS:], Excess(), weight, Learned()))
         return views

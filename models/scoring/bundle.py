@@ -9,24 +9,24 @@ from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
 from models.errors import Refusal
+from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
-from models.scoring.parts import Parts
 from models.sound.audio import decode
 
 _MANIFEST = "manifest.json"
 
 
-def write(file: BinaryIO, manifest: Manifest, parts: Parts) -> None:
+def write(file: BinaryIO, manifest: Manifest, artifacts: Artifacts) -> None:
     with ZipFile(file, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest.document(), indent=1))
-        for part in sorted(manifest.parts()):
+        for part in sorted(manifest.artifacts()):
             is_network = manifest.extractor and part == manifest.extractor.part
-            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", parts.get(part))
+            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", artifacts.get(part))
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class _BlobStore:
     archive: ZipFile
 
     def __getitem__(self, digest: str) -> bytes:
@@ -57,7 +57,7 @@ def opened(path: Path, machine: str, section: str) -> Iterator[BundledSection]:
                 raise Refusal("This bundle was made by a release that listens otherwise. Download the model again.")
             if name not in manifest.sections:
                 raise Refusal(f"The bundle has no section {name}. It has {', '.join(manifest.sections)}.")
-            yield BundledSection(Model(manifest, Parts(_Shelf(archive))), name)
+            yield BundledSection(Model(manifest, Artifacts(_BlobStore(archive))), name)
     except BadZipFile as error:
         raise Refusal(f"{path} is not a whole model bundle ({error}). Download it again.") from None
 

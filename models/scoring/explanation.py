@@ -59,10 +59,10 @@ def differing_moments(spectral: Spectral, windows: list[Window], normal_peaks: n
     for window, peaks in zip(windows, normal_peaks, strict=True):
         excess = banded(np.maximum(window.spectrogram(spectral.mel) - peaks, 0)).max(axis=1)
         frame = 1 / spectral.mel.frames_per_second
-        first = max(window.start, window.sound.skipped)
+        first = max(window.start, window.features.skipped)
         starts = first + frame * np.flatnonzero(excess > max(_AUDIBLE / 2, excess.max() / 4))
         spans = [(start, start + spectral.mel.fft / spectral.mel.rate) for start in starts.tolist()]
-        for start, end in spans or [(first, min(window.start + window.seconds, window.sound.seconds))]:
+        for start, end in spans or [(first, min(window.start + window.seconds, window.features.seconds))]:
             if moments and start - moments[-1].end < _GAP:
                 moments[-1].end = max(moments[-1].end, round(end, 2))
             else:

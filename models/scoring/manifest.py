@@ -1,13 +1,13 @@
-"""A model's description of itself. It names its parts by digest, and they never change."""
+"""A model's description of itself. It names its artifacts by digest, and they never change."""
 
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
 
-from models.baseline import condition
+from models.baseline import quality
 from models.baseline.calibration import DEFAULT_RATE
-from models.baseline.condition import Usual
+from models.baseline.quality import QualityLimits
 from models.errors import Refusal, Unfittable
 from models.recipes import RECIPES, Recipe
 from models.scoring import window_fit
@@ -21,7 +21,7 @@ FORMAT = 2
 
 def listening(views: list[View]) -> list[str]:
     """The versions of the code that a fit depends on. Its weights are in the order of these views."""
-    return [*(view.key for view in views), FINGERPRINT, condition.VERSION, window_fit.VERSION]
+    return [*(view.key for view in views), FINGERPRINT, quality.VERSION, window_fit.VERSION]
 
 
 class DomainEntry(BaseModel):
@@ -43,7 +43,7 @@ class FaultsEntry(BaseModel):
 
 
 class ChannelEntry(BaseModel):
-    usual: Usual
+    usual: QualityLimits
     fits: dict[float, str] = Field(description="One part for each window length, in seconds")
     unscreened: str | None = Field(None, description="The longest length's fit with the suspects kept, for long clips")
     embeddings: str
@@ -73,11 +73,11 @@ class SectionEntry(ChannelEntry):
     notes: list[str]
 
 
-def parts_of(entry: ChannelEntry | dict[str, Any]) -> set[str]:
+def artifacts_of(entry: ChannelEntry | dict[str, Any]) -> set[str]:
     """Of a section with its channels. An outdated entry is a plain document, which may lack the newer fields."""
     facts = dict(entry)
     own = {*facts["fits"].values(), facts["embeddings"], facts.get("unscreened")}
-    return {part for part in own if part}.union(*map(parts_of, facts.get("channels", {}).values()))
+    return {part for part in own if part}.union(*map(artifacts_of, facts.get("channels", {}).values()))
 
 
 class Manifest(BaseModel):
@@ -129,9 +129,11 @@ class Manifest(BaseModel):
             settings["network_weight"] /= 30
         return RECIPES[self.recipe].stored(settings)
 
-    def parts(self) -> set[str]:
-        parts = set[str]().union(*map(parts_of, self.outdated.values()), *map(parts_of, self.sections.values()))
-        return parts | ({self.extractor.part} if self.extractor else set())
+    def artifacts(self) -> set[str]:
+        artifacts = set[str]().union(
+            *map(artifacts_of, self.outdated.values()), *map(artifacts_of, self.sections.values())
+        )
+        return artifacts | ({self.extractor.part} if self.extractor else set())
 
     def renamed(self, names: Mapping[str, str]) -> "Manifest":
         """With only these sections, under their new names."""

@@ -7,15 +7,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from models.baseline.condition import Condition, Usual
+from models.baseline.quality import QualityLimits, SignalQuality
 from models.baseline.speeds import SAME_SPEED, log_speed
-from models.nouns import Status
+from models.scoring.artifacts import Artifacts
+from models.scoring.channel_score import ChannelScore
 from models.scoring.explanation import Explanation
-from models.scoring.hearing import Hearing
 from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
-from models.scoring.parts import Parts
 from models.sound.audio import Audio, decode_channels
-from models.sound.features import RATE, Sound, fills
+from models.sound.features import RATE, Features, fills
+from models.types import Status
 from models.views.spectral import Spectral
 
 _PIECE = 30  # seconds
@@ -40,8 +40,8 @@ class Verdict:
 
 
 class Model:
-    def __init__(self, manifest: Manifest, parts: Parts) -> None:
-        self.manifest, self.parts = manifest, parts
+    def __init__(self, manifest: Manifest, artifacts: Artifacts) -> None:
+        self.manifest, self.artifacts = manifest, artifacts
         self.recipe = manifest.stored_recipe()
 
     def judge(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
@@ -53,14 +53,14 @@ class Model:
         if reason := _unlike(entry, audio):
             return Verdict("unusable", reason=reason)
         sound = _spectral(entry.rate).listen(audio)
-        condition = Condition.of(sound, _spectral(entry.rate))
-        objection = _objection(entry.usual, condition)
-        if objection and not entry.usual.overloaded(condition):
+        quality = SignalQuality.of(sound, _spectral(entry.rate))
+        objection = _objection(entry.usual, quality)
+        if objection and not entry.usual.overloaded(quality):
             return objection
         verdict = self._score(section, sound, rpm, file)
         if objection:  # the overload may be the machine's doing, so the score is kept
             return replace(verdict, status=objection.status, reason=objection.reason)
-        if verdict.status == "anomalous" and (why := entry.usual.faded(condition)):
+        if verdict.status == "anomalous" and (why := entry.usual.faded(quality)):
             return Verdict("off", reason=why)
         return verdict
 
@@ -70,13 +70,13 @@ class Model:
         if reason := _unlike(entry, audio):
             return Verdict("unusable", reason=reason)
         spectral = _spectral(entry.rate)
-        return _objection(entry.usual, Condition.of(spectral.listen(audio), spectral))
+        return _objection(entry.usual, SignalQuality.of(spectral.listen(audio), spectral))
 
     def score(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
         """The score of the clip's worst window, in its worst channel. It is finite for any audio."""
         return self._score(section, _spectral(self.manifest.sections[section].rate).listen(audio), rpm, file)
 
-    def _score(self, section: str, sound: Sound, rpm: float | None, file: BinaryIO | None) -> Verdict:
+    def _score(self, section: str, sound: Features, rpm: float | None, file: BinaryIO | None) -> Verdict:
         entry, audio = self.manifest.sections[section], sound.audio
         file = file if entry.channels and audio.channels > 1 else None
         channels, rate = 1 + len(entry.channels) * bool(file), entry.false_alarm_rate
@@ -104,30 +104,32 @@ class Model:
             None if pieces is None else pieces.tolist(),
         )
 
-    def _hear(self, section: str, channel: ChannelEntry, sound: Sound, rpm: float | None, channels: int) -> Hearing:
+    def _hear(
+        self, section: str, channel: ChannelEntry, sound: Features, rpm: float | None, channels: int
+    ) -> ChannelScore:
         """At the longest length that the clip fills."""
         entry = self.manifest.sections[section]
         spectral = _spectral(entry.rate)
-        extractor = self.parts.extractor(self.manifest.extractor) if self.manifest.extractor else None
+        extractor = self.artifacts.extractor(self.manifest.extractor) if self.manifest.extractor else None
         views = self.recipe.views(spectral, extractor, section)
         lengths = [length for length in channel.fits if fills(sound.seconds, length)]
         longest, *shorter = sorted(lengths or [min(channel.fits)], reverse=True)
-        fit = self.parts.fit(channel.fits[longest])
-        heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)
+        fit = self.artifacts.fit(channel.fits[longest])
+        heard = ChannelScore(spectral, views, fit, longest, sound, log_speed(rpm), channels)
         # The suspects may be rare but healthy sounds, and nearly every long clip then holds one for a moment.
         if (
             channel.unscreened
             and longest == max(channel.fits)
             and heard.is_brief(heard.threshold(entry.false_alarm_rate))
         ):
-            fit = self.parts.fit(channel.unscreened)
-            heard = Hearing(spectral, views, fit, longest, sound, log_speed(rpm), channels)
+            fit = self.artifacts.fit(channel.unscreened)
+            heard = ChannelScore(spectral, views, fit, longest, sound, log_speed(rpm), channels)
         # A domain whose normal clips are all short is known only to the shorter fits.
         unknown = ~fit.domains.known
         for length in shorter if unknown.any() and heard.score > heard.threshold(entry.false_alarm_rate) else ():
-            fit = self.parts.fit(channel.fits[length])
+            fit = self.artifacts.fit(channel.fits[length])
             if (new := unknown & fit.domains.known).any():
-                again = Hearing(spectral, views, fit, length, sound, log_speed(rpm), channels)
+                again = ChannelScore(spectral, views, fit, length, sound, log_speed(rpm), channels)
                 if again.sounds_like(new):
                     return again
                 unknown &= ~new
@@ -146,21 +148,21 @@ def _unlike(entry: SectionEntry, audio: Audio) -> str | None:
     return None
 
 
-def _objection(usual: Usual, condition: Condition) -> Verdict | None:
-    if fault := usual.recorder_fault(condition):
+def _objection(usual: QualityLimits, quality: SignalQuality) -> Verdict | None:
+    if fault := usual.recorder_fault(quality):
         return Verdict("unusable", reason=fault)
-    if why := usual.stopped(condition):
+    if why := usual.stopped(quality):
         return Verdict("off", reason=why)
     return None
 
 
-def _other_channels(entry: SectionEntry, file: BinaryIO, remarks: list[str]) -> Iterator[tuple[ChannelEntry, Sound]]:
+def _other_channels(entry: SectionEntry, file: BinaryIO, remarks: list[str]) -> Iterator[tuple[ChannelEntry, Features]]:
     """Those that can be judged. One dead microphone must not deafen the rest, so it only gets a remark."""
     spectral = _spectral(entry.rate)
     for channel, audio in zip(entry.channels.values(), decode_channels(file, list(entry.channels)), strict=True):
         sound = spectral.listen(audio)
-        condition = Condition.of(sound, spectral)
-        if _objection(channel.usual, condition) and not channel.usual.overloaded(condition):
+        quality = SignalQuality.of(sound, spectral)
+        if _objection(channel.usual, quality) and not channel.usual.overloaded(quality):
             remarks.append(f"Channel {audio.channel} is silent or badly recorded, and was not judged. Check it.")
         else:
             yield channel, sound

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from models.sound.audio import Audio, encode
-from models.sound.features import Frontend, Sound
+from models.sound.features import Features, Frontend
 
 _ROWS, _COLUMNS = 128, 900
 _FLOOR, _STEP = -70.0, 0.5  # dB
@@ -27,7 +27,7 @@ def spectrogram(audio: Audio) -> Spectrogram:
     rate = max(8_000, min(audio.rate, 96_000))
     fft = 1 << (rate // 32).bit_length()
     frontend = Frontend(fft, fft // 4, _ROWS, high=0.47 * rate, rate=rate)
-    levels = Sound(audio).spectrogram(frontend)
+    levels = Features(audio).spectrogram(frontend)
     starts = np.unique(np.linspace(0, len(levels), _COLUMNS, endpoint=False).astype(int))
     loudest = np.maximum.reduceat(levels, starts)  # so that no click is lost
     cells = np.clip((loudest.T - _FLOOR) / _STEP, 0, 255).astype(np.uint8)
@@ -58,4 +58,4 @@ def common_gain(usual: Loudness | None, together: list[Loudness]) -> float:
 
 def playable(audio: Audio, gain: float) -> bytes:
     rate = int(np.clip(audio.rate, *_PLAYED_RATES))
-    return encode(Sound(audio).samples(rate) * gain, rate)
+    return encode(Features(audio).samples(rate) * gain, rate)

@@ -98,7 +98,7 @@ def _tables(frontend: Frontend) -> tuple[np.ndarray, list[tuple[slice, slice, np
 
 
 @dataclass
-class Sound:
+class Features:
     """A clip with the spectrograms made of it so far, which its windows and views share."""
 
     audio: Audio
@@ -140,11 +140,11 @@ def fills(seconds: float, length: float) -> bool:
 class Window:
     """A stretch of a clip. Only windows of one length are compared with each other."""
 
-    sound: Sound
+    features: Features
     start: float
     seconds: float
     summaries: dict[str, np.ndarray] = field(default_factory=dict)  # what views have made of it so far
 
     def spectrogram(self, frontend: Frontend) -> np.ndarray:
-        first = round((self.start - self.sound.skipped) * frontend.frames_per_second)
-        return self.sound.spectrogram(frontend)[max(0, first) : first + frontend.frames(self.seconds)]
+        first = round((self.start - self.features.skipped) * frontend.frames_per_second)
+        return self.features.spectrogram(frontend)[max(0, first) : first + frontend.frames(self.seconds)]

@@ -10,8 +10,8 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from models.nouns import SOURCE, Label
 from models.sound.audio import Audio, decode, decode_channels
+from models.types import SOURCE, Label
 
 Key = TypeVar("Key", bound=Hashable)
 

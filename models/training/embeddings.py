@@ -11,17 +11,17 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import ArrayLike
 
-from models.baseline.condition import VERSION as CONDITION
-from models.baseline.condition import Condition
+from models.baseline.quality import VERSION as QUALITY
+from models.baseline.quality import SignalQuality
 from models.baseline.speeds import log_speed
-from models.sound.features import Sound, Window, fills
+from models.sound.features import Features, Window, fills
 from models.sound.recordings import Recording, digest_rows
 from models.views.spectral import FINGERPRINT, HALVES, Spectral
 from models.views.view import View
 
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
-_SLIPS = 1.02, 1 / 1.02  # a machine's speed wanders so far with its load and its mains
+_SPEED_FACTORS = 1.02, 1 / 1.02  # a machine's speed wanders so far with its load and its mains
 _CHANNELS = "channels@1"
 _NOTHING = np.empty(0)
 
@@ -40,11 +40,11 @@ class Table:
         clips, places = self.by_clip(key), zip(self.clips.tolist(), self.ranks.tolist(), strict=True)
         return np.array([clips[clip][rank] for clip, rank in places])
 
-    def slips(self, key: str, most: int) -> tuple[np.ndarray, np.ndarray]:
+    def perturbations(self, key: str, most: int) -> tuple[np.ndarray, np.ndarray]:
         """Some rows that were also heard at other speeds, clips' first windows first, and (speeds, rows, 1, dims)."""
-        rows = np.flatnonzero(np.array([len(windows) for windows in self.by_clip(_slipped(key))])[self.clips])
+        rows = np.flatnonzero(np.array([len(windows) for windows in self.by_clip(_perturbed(key))])[self.clips])
         rows = rows[np.argsort(self.ranks[rows], kind="stable")[:most]]
-        return rows, self[rows].points(_slipped(key)).swapaxes(0, 1)[:, :, None] if len(rows) else _NOTHING
+        return rows, self[rows].points(_perturbed(key)).swapaxes(0, 1)[:, :, None] if len(rows) else _NOTHING
 
     @property
     def rates(self) -> np.ndarray:
@@ -78,32 +78,34 @@ class Embeddings:
         channels: list[int] = self._kept[_CHANNELS].get(recording.digest, _NOTHING).tolist()
         return channels
 
-    def add(self, recording: Recording, slipped: bool) -> Condition:
-        """`slipped` also keeps how the clip sounds at slightly other speeds."""
+    def add(self, recording: Recording, perturbed: bool) -> SignalQuality:
+        """`perturbed` also keeps how the clip sounds at slightly other speeds."""
         sound = cache(lambda: self._spectral.listen(recording.audio()))
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
         windows = cache(lambda length: sound().windows(length, count))
         views = [view for view in self._views if recording.label == "anomaly" or view.covers(recording.domain)]
-        sounds = cache(lambda: [(slip, _played(sound(), slip)) for slip in _SLIPS])
-        slips = cache(lambda length: [[Window(s, w.start / by, length) for by, s in sounds()] for w in windows(length)])
+        sounds = cache(lambda: [(factor, _played(sound(), factor)) for factor in _SPEED_FACTORS])
+        perturbations = cache(
+            lambda length: [[Window(s, w.start / by, length) for by, s in sounds()] for w in windows(length)]
+        )
         embedders = self._spectral.embedders(views)
 
         def embedded(key: str, length: float) -> ArrayLike:
             return [embedders[key](window) for window in windows(length)]
 
-        def embedded_slips(key: str, length: float) -> ArrayLike:
-            return [np.concatenate([embedders[key](window) for window in both]) for both in slips(length)]
+        def embedded_perturbations(key: str, length: float) -> ArrayLike:
+            return [np.concatenate([embedders[key](window) for window in both]) for both in perturbations(length)]
 
         for length in (n for n in self._lengths if recording.label != "off" and fills(recording.seconds, n)):
             for key in embedders:
                 self._keep(_kind(length, key), recording, partial(embedded, key, length))
-            for key in (view.key for view in views if view.slips and slipped):
-                self._keep(_kind(length, _slipped(key)), recording, partial(embedded_slips, key, length))
+            for key in (view.key for view in views if view.speed_perturbation and perturbed):
+                self._keep(_kind(length, _perturbed(key)), recording, partial(embedded_perturbations, key, length))
         if not recording.channel:
             self._keep(_CHANNELS, recording, lambda: recording.live_channels() if sound().audio.channels > 1 else [1])
         self._keep(HALVES, recording, lambda: self._spectral.halves(sound()))
-        condition = self._keep(CONDITION, recording, lambda: Condition.of(sound(), self._spectral).to_array())
-        return Condition.from_array(condition)
+        quality = self._keep(QUALITY, recording, lambda: SignalQuality.of(sound(), self._spectral).to_array())
+        return SignalQuality.from_array(quality)
 
     def _keep(self, kind: str, recording: Recording, compute: Callable[[], ArrayLike]) -> np.ndarray:
         stored = self._stored[kind].get(recording.digest)
@@ -131,12 +133,12 @@ class Embeddings:
         return safetensors.numpy.save(arrays)
 
 
-def _played(sound: Sound, speed: float) -> Sound:
-    return Sound(replace(sound.audio, rate=round(sound.audio.rate * speed)), sound.skipped)
+def _played(sound: Features, speed: float) -> Features:
+    return Features(replace(sound.audio, rate=round(sound.audio.rate * speed)), sound.skipped)
 
 
-def _slipped(key: str) -> str:
-    return f"{key} slipped"
+def _perturbed(key: str) -> str:
+    return f"{key} perturbed"
 
 
 @cache

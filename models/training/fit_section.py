@@ -12,9 +12,9 @@ from models.baseline.near_copies import grouped
 from models.baseline.usable_clips import usable_clips
 from models.errors import NotAudio, Unfittable
 from models.recipes import Recipe
+from models.scoring.artifacts import Artifacts, CorruptArtifact
 from models.scoring.manifest import ChannelEntry, DomainEntry, FaultsEntry, SectionEntry, listening
 from models.scoring.metrics import areas
-from models.scoring.parts import CorruptPart, Parts
 from models.scoring.thresholds import usual_calibration
 from models.scoring.window_fit import Fit
 from models.sound.features import RATE, fills
@@ -31,7 +31,7 @@ from models.views.spectral import Spectral
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
 _MOST_FAULTS = 200
-_SLIPPED = 100  # clips of a domain that are also heard at other speeds
+_PERTURBED = 100  # clips of a domain that are also heard at other speeds
 _ODDEST = 20
 
 
@@ -46,7 +46,7 @@ class _Channel:
 class SectionFitter:
     recipe: Recipe
     extractor: Extractor | None
-    parts: Parts
+    artifacts: Artifacts
 
     def __call__(
         self, recordings: list[Recording], earlier: SectionEntry | None, tick: Callable[[], None]
@@ -85,11 +85,11 @@ class SectionFitter:
         }
         lengths = _window_lengths(labelled("normal", wide))
         embeddings = Embeddings(spectral, views, lengths, self._stored(earlier))
-        slipped = {r.digest for members in by_domain(normals).values() for r in members[:_SLIPPED]}
-        heard, conditions, lost = [], {}, set()
+        perturbed = {r.digest for members in by_domain(normals).values() for r in members[:_PERTURBED]}
+        heard, qualities, lost = [], {}, set()
         for recording in [r for r in wide if r.label != "anomaly"] + labelled("anomaly", wide)[:_MOST_FAULTS]:
             try:
-                conditions[recording.digest] = embeddings.add(recording, recording.digest in slipped)
+                qualities[recording.digest] = embeddings.add(recording, recording.digest in perturbed)
                 heard.append(recording)
             except NotAudio as cause:
                 lost.add(recording.digest)
@@ -97,7 +97,7 @@ class SectionFitter:
             tick()
 
         check_enough(counted(labelled("normal", heard)))
-        usable = usable_clips(heard, conditions)
+        usable = usable_clips(heard, qualities)
         check_enough(counted(usable.running))
         lengths = [
             length
@@ -115,10 +115,12 @@ class SectionFitter:
 
         fits, faults, unscreened = {}, Faults({}, False), None
         if outliers.suspects:
-            unscreened = self.parts.put(fitted(self._baseline(usable.running, embeddings), lengths[-1])[0].to_bytes())
+            unscreened = self.artifacts.put(
+                fitted(self._baseline(usable.running, embeddings), lengths[-1])[0].to_bytes()
+            )
         for length in lengths:  # a fault is reported as the longest length that it fills hears it
             fit, found = fitted(baseline, length)
-            fits[length] = self.parts.put(fit.to_bytes())
+            fits[length] = self.artifacts.put(fit.to_bytes())
             faults = Faults(faults.scores | found.scores, found.weighed) if found else faults
         calibration = fit.calibrations["full"]
         weights = calibration.weights[calibration.groups.argmax()] + calibration.guards
@@ -135,7 +137,7 @@ class SectionFitter:
             left_out=left_out | usable.faulty,
             fits=fits,
             unscreened=unscreened,
-            embeddings=self.parts.put(embeddings.to_bytes()),
+            embeddings=self.artifacts.put(embeddings.to_bytes()),
             domains={
                 name: DomainEntry(clips=(baseline.domains == index).sum(), outliers=odd[name], calibrated_on=groups)
                 for index, (name, groups) in enumerate(zip(baseline.names, calibration.groups, strict=True))
@@ -147,7 +149,7 @@ class SectionFitter:
             notes=[],
         )
         short = [name for name, known in zip(baseline.names, fit.domains.known, strict=True) if not known]
-        entry.notes += notes.on_threshold(entry, baseline.grouping.crowded)
+        entry.notes += notes.on_threshold(entry, baseline.grouping.too_few_groups)
         entry.notes += notes.on_clips(entry, len(outliers.recurring), short)
         if Spectral(max(recording.rate for recording in normals)).band != spectral.band:
             entry.notes.append(notes.on_narrow_clips(rate))
@@ -157,8 +159,8 @@ class SectionFitter:
         return _Channel(entry, faults, embeddings)
 
     def _stored(self, earlier: ChannelEntry | None) -> bytes | None:
-        with suppress(CorruptPart):  # they can be made again from the audio
-            return self.parts.get(earlier.embeddings) if earlier else None
+        with suppress(CorruptArtifact):  # they can be made again from the audio
+            return self.artifacts.get(earlier.embeddings) if earlier else None
         return None
 
     def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
@@ -172,7 +174,7 @@ class SectionFitter:
         scores = [max(faults.scores.get(digest, -np.inf) for faults in channels) for digest in channels[0].scores]
         if not scores:
             return None
-        calibration = usual_calibration(entry, self.parts)
+        calibration = usual_calibration(entry, self.artifacts)
         auc, pauc = areas(calibration.scaled(calibration.residuals, 1), np.array(scores))
         return FaultsEntry(scores=scores, auc=auc, pauc=pauc, weighed=any(faults.weighed for faults in channels))
 

@@ -21,7 +21,7 @@ from models.views.spectral import FINGERPRINT, TREBLE
 from models.views.view import View
 
 _SAMPLE = 1_000  # windows a domain, so that scoring takes no longer with more clips
-_MOST_SLIPS = 300  # windows whose slips are references too
+_MOST_PERTURBED = 300  # windows whose perturbations are references too
 _RARITIES = 100
 _FEWEST_REFERENCES = 3  # one to hold out, and two to have a spread
 
@@ -72,7 +72,7 @@ class WindowFitter:
                 raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")
 
         clips = counted([self._baseline.recordings[clip] for clip in np.unique(self._table.clips)])
-        held = HeldOut(scores, self._domains, self._groups, names, clips, self._baseline.grouping.crowded)
+        held = HeldOut(scores, self._domains, self._groups, names, clips, self._baseline.grouping.too_few_groups)
         treble = np.array([view.min_rate > 0 for view in views])
 
         def calibrated(shares: np.ndarray) -> Calibration:
@@ -80,7 +80,9 @@ class WindowFitter:
 
         fit = Fit(
             self._references(bool(treble.any())),
-            Domains.of(shapes(self._table.points(FINGERPRINT)), self._domains, np.isin(names, list(held.crowded))),
+            Domains.of(
+                shapes(self._table.points(FINGERPRINT)), self._domains, np.isin(names, list(held.too_few_groups))
+            ),
             self._speeds.curves,
             growth,
             detectors,
@@ -106,10 +108,10 @@ class WindowFitter:
         points = table.points(view.key)
         expected = self._speeds.expected(view.key, rows, points)
         references = points - expected
-        if view.slips:
-            slipped, slips = table.slips(view.key, _MOST_SLIPS)
-            references = np.concatenate([references, *(slip - expected[slipped] for slip in slips)])
-            blocks = np.concatenate([blocks, *[blocks[slipped]] * len(slips)])
+        if view.speed_perturbation:
+            perturbed, perturbations = table.perturbations(view.key, _MOST_PERTURBED)
+            references = np.concatenate([references, *(factor - expected[perturbed] for factor in perturbations)])
+            blocks = np.concatenate([blocks, *[blocks[perturbed]] * len(perturbations)])
             wanted = np.pad(wanted, (0, len(blocks) - len(wanted)))
         segments = points.shape[1]
         fit, held_out = view.detector.fit_and_hold_out(

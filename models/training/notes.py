@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from models.baseline.calibration import ENOUGH_GROUPS
-from models.nouns import SOURCE
 from models.scoring.manifest import SectionEntry
+from models.types import SOURCE
 
 
-def on_threshold(entry: SectionEntry, crowded: frozenset[str]) -> Iterator[str]:
+def on_threshold(entry: SectionEntry, too_few_groups: frozenset[str]) -> Iterator[str]:
     def where(names: list[str]) -> str:
         return "" if len(names) == len(entry.domains) else f" for {' and '.join(map(_condition, names))}"
 
@@ -16,10 +16,10 @@ def on_threshold(entry: SectionEntry, crowded: frozenset[str]) -> Iterator[str]:
             f"The threshold is provisional{where(scarce)}: it rests on fewer than {ENOUGH_GROUPS} separate recordings. "
             "Add normal clips from other times."
         )
-    if crowded:
+    if too_few_groups:
         yield (
-            f"The normal sound{where(sorted(crowded))} comes from one recording or a few, so the threshold has an "
-            "extra margin and faint faults may pass. Record short clips at other hours, on other days and other loads."
+            f"The normal sound{where(sorted(too_few_groups))} comes from one recording or a few, so the threshold has "
+            "an extra margin and faint faults may pass. Record short clips at other hours, days and loads."
         )
 
 

@@ -19,14 +19,14 @@ def train(job: Job, choice: Choice) -> Manifest:
     if isinstance(recipe, Encoder):
         from models.nets.pretrained import imported  # torch takes seconds to load
 
-        extractor = imported(recipe, labelled("normal", job.own), job.parts, job.progress.share(0, 0.2))
+        extractor = imported(recipe, labelled("normal", job.own), job.artifacts, job.progress.share(0, 0.2))
         return fit_sections(job, choice.name, recipe, extractor, {}, job.progress.share(0.2, 1))
     if not isinstance(recipe, NetworkRecipe) or not recipe.is_of_use(labelled("normal", job.own)):
         return fit_sections(job, choice.name, recipe, None, {}, job.progress)
 
     from models import nets  # torch takes seconds to load, and only this needs it
 
-    device = nets.device(job.parts.device)
+    device = nets.device(job.artifacts.device)
     recipe = choice.recipe(device.type)
     assert isinstance(recipe, NetworkRecipe)
     progress = job.progress.about(f"{recipe.preset} preset") if isinstance(recipe, PublishedRecipe) else job.progress
@@ -35,7 +35,7 @@ def train(job: Job, choice: Choice) -> Manifest:
     try:
         extractor = ExtractorEntry.model_validate_json(job.checkpoints[name])
     except KeyError:
-        extractor = nets.trained(recipe, training_set, device, job.parts, job.checkpoints, progress.share(0, 0.8))
+        extractor = nets.trained(recipe, training_set, device, job.artifacts, job.checkpoints, progress.share(0, 0.8))
         job.checkpoints[name] = extractor.model_dump_json().encode()
     return fit_sections(job, choice.name, recipe, extractor, {}, progress.share(0.8, 1))
 

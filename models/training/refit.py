@@ -7,8 +7,8 @@ from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal, Unfittable
 from models.progress import Progress
 from models.recipes import Recipe
-from models.scoring.manifest import Manifest, SectionEntry, parts_of
-from models.scoring.parts import Parts, Shelf
+from models.scoring.artifacts import Artifacts, BlobStore
+from models.scoring.manifest import Manifest, SectionEntry, artifacts_of
 from models.scoring.thresholds import at_rate
 from models.sound.recordings import Recording, by_section, identity
 from models.training.fit_section import SectionFitter
@@ -19,9 +19,9 @@ from models.views.extractor import ExtractorEntry
 class Job:
     machine_type: str
     recordings: list[Recording]  # of every type: the others may help the network
-    parts: Parts
+    artifacts: Artifacts
     progress: Progress = field(default_factory=Progress)
-    checkpoints: Shelf = field(
+    checkpoints: BlobStore = field(
         default_factory=dict[str, bytes]
     )  # half-trained and finished networks, so that none is made twice
 
@@ -45,7 +45,7 @@ def fit_sections(
     earlier: dict[str, SectionEntry],
     progress: Progress,
 ) -> Manifest:
-    fit_section = SectionFitter(recipe, job.parts.extractor(extractor) if extractor else None, job.parts)
+    fit_section = SectionFitter(recipe, job.artifacts.extractor(extractor) if extractor else None, job.artifacts)
     manifest = Manifest(
         machine_type=job.machine_type,
         recipe=name,
@@ -57,7 +57,7 @@ def fit_sections(
     own, done = job.own, count(1)
     for section, recordings in sorted(by_section(own).items()):
         entry = earlier.get(section)
-        if entry and entry.clips == identity(recordings) and job.parts.are_whole(parts_of(entry)):
+        if entry and entry.clips == identity(recordings) and job.artifacts.are_whole(artifacts_of(entry)):
             manifest.sections[section] = entry
             continue
         try:
@@ -65,7 +65,7 @@ def fit_sections(
         except Unfittable as cause:  # one section never blocks its type
             manifest.skipped[section] = str(cause)
             continue
-        manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.parts)
+        manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.artifacts)
     if not manifest.sections:
         causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
         raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")

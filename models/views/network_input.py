@@ -35,8 +35,8 @@ class SampleInput:
 
     def __call__(self, window: Window) -> list[np.ndarray]:
         """Evenly spaced segments that cover the window: one array (segments, samples). A short window repeats."""
-        first, nominal = round((window.start - window.sound.skipped) * self.rate), round(window.seconds * self.rate)
-        samples = window.sound.samples(self.rate)[max(0, first) : first + nominal]
+        first, nominal = round((window.start - window.features.skipped) * self.rate), round(window.seconds * self.rate)
+        samples = window.features.samples(self.rate)[max(0, first) : first + nominal]
         count = max(1, math.ceil(nominal / self.length - 0.05))
         starts = np.linspace(0, max(0, len(samples) - self.length), count).astype(int)
         return [samples[(starts[:, None] + np.arange(self.length)) % len(samples)].astype(np.float32, copy=False)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from models.errors import Refusal
-from models.nouns import Device
+from models.types import Device
 from models.views import gpu
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"

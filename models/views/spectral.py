@@ -9,7 +9,7 @@ import numpy as np
 from models.detectors import Detector, Gmm
 from models.detectors.level_range import LevelRange
 from models.sound.audio import Audio
-from models.sound.features import RATE, Frontend, Sound, Window, decibels, magnitudes, power
+from models.sound.features import RATE, Features, Frontend, Window, decibels, magnitudes, power
 from models.views.impacts import SHORT, impacts
 from models.views.view import View, Weight
 
@@ -73,24 +73,24 @@ class Spectral:
     def band(self) -> tuple[float, float]:
         return self.mel.low, (self.treble if self.treble_rate else self.mel).high
 
-    def listen(self, audio: Audio) -> Sound:
+    def listen(self, audio: Audio) -> Features:
         """A clip as this section hears it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
-            audio = replace(audio, samples=Sound(audio).samples(self.rate), rate=self.rate)
-        return Sound(replace(audio, samples=audio.samples[round(_SETTLING * audio.rate) :]), _SETTLING)
+            audio = replace(audio, samples=Features(audio).samples(self.rate), rate=self.rate)
+        return Features(replace(audio, samples=audio.samples[round(_SETTLING * audio.rate) :]), _SETTLING)
 
     def views(self, detector: Detector) -> list[View]:
         views = [
-            View("peaks", self.peaks, detector, slips=True, version=2),
-            View("events", self.events, detector, slips=True, version=2),
-            View("falls", self.falls, detector, slips=True, version=2),
+            View("peaks", self.peaks, detector, speed_perturbation=True, version=2),
+            View("events", self.events, detector, speed_perturbation=True, version=2),
+            View("falls", self.falls, detector, speed_perturbation=True, version=2),
             View("impacts", self.impacts, Gmm(1, shrinkage=0.15)),
             View(
                 "joint",
                 self.joint,
                 Gmm(1, shrinkage=0.01),
                 Weight(fewest=60),
-                slips=True,
+                speed_perturbation=True,
                 screens=True,
                 version=2,
             ),
@@ -150,7 +150,7 @@ class Spectral:
         """The first three and the rhythm at once. Many clips show how the background moves them, and it drops out."""
         return np.hstack([self.peaks(window), self.events(window), self.falls(window), self._rhythm(window)])
 
-    def halves(self, sound: Sound) -> np.ndarray:
+    def halves(self, sound: Features) -> np.ndarray:
         """The steady spectrum of each half of a clip: (2, bins)."""
         return np.array([np.median(half, axis=0) for half in np.array_split(sound.spectrogram(self.mel), 2)])
 

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from models.detectors import Detector
-from models.nouns import SOURCE
 from models.sound.features import Window
+from models.types import SOURCE
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class View:
     detector: Detector
     weight: Weight = Weight()
     learned: Learned | None = None
-    slips: bool = False  # its references are also heard a little faster and a little slower
+    speed_perturbation: bool = False  # its references are also heard a little faster and a little slower
     screens: bool = False  # outliers among the normal clips are sought in it
     min_rate: int = 0  # clips sampled more slowly are judged without it
     version: int = 1  # raise it when `embed` gives other values: stored models are then refitted

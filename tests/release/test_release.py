@@ -39,9 +39,9 @@ def move_to_fleet(server):
                 writer.execute(text(f"SELECT setval('{table.name}_id_seq', {rows[-1]['id']})"))
     target.dispose()
     for prefix in ("audio", "models"):
-        shelf, folder = server.shelf(prefix), server.folder / "storage" / prefix
+        blobs, folder = server.blobs(prefix), server.folder / "storage" / prefix
         for path in filter(Path.is_file, folder.rglob("*")):
-            shelf[str(path.relative_to(folder))] = path.read_bytes()
+            blobs[str(path.relative_to(folder))] = path.read_bytes()
     shutil.rmtree(server.folder)
     server.folder.mkdir()
 

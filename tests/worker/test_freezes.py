@@ -18,7 +18,7 @@ def test_a_frozen_training_is_killed_and_tried_again_and_the_next_gets_its_turn(
 
         # The sweep runs by itself, and knows the models' parts.
         parts = server.stored("models")
-        server.shelf("models")["a" * 64] = b"of a training that failed"
+        server.blobs("models")["a" * 64] = b"of a training that failed"
         until(lambda: server.stored("models") == parts)
 
 

@@ -17,7 +17,7 @@ from app.db import lookup
 from app.db.tables.plant import Clip
 from app.intake.clips import Description, checked
 from app.plant import labelled
-from models.nouns import SOURCE, Label
+from models.types import SOURCE, Label
 
 router = new_router("Clips")
 

@@ -17,7 +17,7 @@ from app.db import lookup
 from app.errors import NotFound
 from app.learning import versions
 from app.monitoring import history
-from models.nouns import Status
+from models.types import Status
 
 router = new_router("History")
 

@@ -31,7 +31,7 @@ class ModelOut(Out):
     recipe: str
     serving: bool
     has_served: Annotated[bool, BeforeValidator(bool)] = Field(validation_alias="served_at")
-    pruned: bool = Field(description="It has given up its sections' parts. Promoting it fits them again")
+    pruned: bool = Field(description="It has given up its sections' artifacts. Promoting it fits them again")
 
 
 class ModelDetail(ModelOut):
@@ -129,8 +129,8 @@ def get_bundle(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
     """A ZIP file of the manifest, the ONNX extractor and each section's arrays, for `stethos score --bundle`."""
     model = lookup.by_id(db, Model, id)
     if model.pruned:
-        raise Conflict("A later refit has replaced this one, and its parts are gone. Download the newest.")
-    bundle.write(file := spool(), Manifest.load(model.manifest), service.parts)
+        raise Conflict("A later refit has replaced this one, and its artifacts are gone. Download the newest.")
+    bundle.write(file := spool(), Manifest.load(model.manifest), service.artifacts)
     file.seek(0)
     return download(file, f"model-{id}.zip")
 

@@ -17,8 +17,8 @@ from app.db.tables.monitoring import Score
 from app.intake import scores
 from app.intake.uploads import Upload
 from models.errors import Refusal
-from models.nouns import Status
 from models.scoring.explanation import Explanation
+from models.types import Status
 
 router = new_router("Scores")
 
@@ -80,10 +80,10 @@ async def score_clip(
     idempotency_key: IdempotencyKey = None,
 ) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
-    told = scores.Circumstances(
+    metadata = scores.Metadata(
         options.recorded_at, options.running, options.rpm, options.learn, idempotency_key or None
     )
-    return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), told)
+    return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), metadata)
 
 
 @router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
@@ -103,16 +103,16 @@ async def score_clips(
 
     async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
-        told = scores.Circumstances(
+        metadata = scores.Metadata(
             when, options.running, options.rpm, options.learn, f"{idempotency_key}/{index}" if idempotency_key else None
         )
-        return await _scored(service, machine, section, upload, told)
+        return await _scored(service, machine, section, upload, metadata)
 
     return await uploads.each(files, score)
 
 
-async def _scored(service: Stethos, machine: str, section: str, upload: Upload, told: scores.Circumstances) -> ScoreOut:
-    score = await uploads.stored(service, machine, section, upload, partial(scores.judged, told=told))
+async def _scored(service: Stethos, machine: str, section: str, upload: Upload, metadata: scores.Metadata) -> ScoreOut:
+    score = await uploads.stored(service, machine, section, upload, partial(scores.judged, metadata=metadata))
     return ScoreOut.model_validate(score)
 
 

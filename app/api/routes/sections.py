@@ -16,9 +16,9 @@ from app.plant import labelled, machines, names, self_learning
 from app.service import Service
 from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal
-from models.nouns import Label
 from models.scoring.explanation import band_corners
 from models.scoring.manifest import Manifest, SectionEntry
+from models.types import Label
 from models.views.spectral import Spectral
 
 router = new_router("Sections")

@@ -77,7 +77,7 @@ def _storage(service: Service, db: Session) -> StorageOut:
         free_bytes=service.storage.free_bytes(),
         days_left=retention.days_left(service, site),
         keeps_routine_audio=retention.has_room(service, routine=True),
-        fault=problems.DISK_FULL if service.db.ballast.disk_is_full() else site.storage_fault,
+        fault=problems.DISK_FULL if service.db.disk_reserve.disk_is_full() else site.storage_fault,
     )
 
 
@@ -91,7 +91,7 @@ async def healthz() -> dict[str, str]:
 def readyz(service: Stethos) -> dict[str, str]:
     """The database answers too, and can be written to."""
     service.db.row(select(Training.id).limit(1))
-    if service.db.ballast.disk_is_full():
+    if service.db.disk_reserve.disk_is_full():
         raise Unavailable(problems.DISK_FULL)
     if not _gets_a_turn(service.db):
         raise Unavailable("The database is held up by a process that does not go on. Try again shortly.")
@@ -100,7 +100,7 @@ def readyz(service: Stethos) -> dict[str, str]:
 
 @cached(TTLCache(1, ttl=1), condition=threading.Condition())  # anybody may ask, and must not crowd the writers out
 def _gets_a_turn(database: Database) -> bool:
-    with suppress(*OUTAGES), database.write(patience=_READY_WITHIN):
+    with suppress(*OUTAGES), database.write(timeout=_READY_WITHIN):
         return True
     return False
 
@@ -115,7 +115,7 @@ def get_status(request: Request, service: Stethos, db: Reader) -> StatusOut:
         open_alarms=_count(db, Alarm, resolved_at=None),
         undelivered=_count(db, Delivery, state="pending"),
         failing_recipients=recipients.failing(db),
-        providers=service.parts.providers(),
+        providers=service.artifacts.providers(),
         storage=_storage(service, db),
     )
 

@@ -14,8 +14,8 @@ from app.db.tables.learning import Study, StudyKind, TrainingState
 from app.learning import studies
 from models.errors import Refusal
 from models.evaluation.selection import DIVIDED_RECIPE
-from models.nouns import Basis
 from models.recipes import Choice
+from models.types import Basis
 
 router = new_router("Studies")
 

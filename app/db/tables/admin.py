@@ -27,7 +27,7 @@ class Site(Row):
     storage_fault: Mapped[str | None]  # what the last sweep met
 
 
-class Stray(Row):
+class Orphan(Row):
     """A file that the sweep is deleting, or has deleted. No row may come to name it."""
 
     __tablename__ = "strays"

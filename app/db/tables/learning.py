@@ -8,7 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, owner, table
 from app.db.tables.plant import MachineType
-from models.nouns import Basis
+from models.types import Basis
 
 TrainingState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StudyKind = Literal["division", "selection", "comparison"]

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.db.base import Instant, Row, owner, sparse, table
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.plant import Clip, Section
-from models.nouns import Status
+from models.types import Status
 
 AlarmVerdict = Literal["fault", "normal", "off"]
 DecisionKind = Literal["fault", "normal", "off", "dismissed", "deleted", "baseline"]

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.db.base import Row, owner, sparse, table
 from app.db.tables.watched import Watched
 from models.baseline.calibration import DEFAULT_RATE
-from models.nouns import SOURCE, Label
+from models.types import SOURCE, Label
 
 
 class MachineType(Row):

@@ -10,8 +10,8 @@ from models.nets.papers.segments import Segments, Standardise
 from models.nets.papers.spectrogram import Spectrogram
 from models.nets.plan import Stage, TrainingPlan
 from models.nets.waveforms import Waveforms
-from models.nouns import SOURCE
 from models.recipes.papers.convnext import FRAMES, SPECTROGRAM, Convnext
+from models.types import SOURCE
 
 _STRIDE = 32  # of the whole trunk
 

@@ -10,20 +10,20 @@ from models.errors import Refusal
 from models.nets.export import exported
 from models.progress import Progress
 from models.recipes.encoder import Encoder
-from models.scoring.parts import Parts
-from models.sound.features import Sound
+from models.scoring.artifacts import Artifacts
+from models.sound.features import Features
 from models.sound.recordings import Recording, by_section
 from models.views.extractor import ExtractorEntry
 from models.views.network_input import SampleInput
 from models.views.runtime import Session
 
 
-def imported(recipe: Encoder, normals: list[Recording], parts: Parts, progress: Progress) -> ExtractorEntry:
+def imported(recipe: Encoder, normals: list[Recording], artifacts: Artifacts, progress: Progress) -> ExtractorEntry:
     """Export the encoder unless it is an ONNX file already, and try it on real clips."""
     samples = next(iter(by_section(normals).values()))[:2]
     progress(0, "loading the encoder")
     if recipe.model.lower().endswith(".onnx"):
-        (network, intake), error = _from_file(recipe, samples[0], parts), 0.0
+        (network, intake), error = _from_file(recipe, samples[0], artifacts), 0.0
     else:
         try:
             from models.nets.pretrained.hub import Pretrained
@@ -34,20 +34,20 @@ def imported(recipe: Encoder, normals: list[Recording], parts: Parts, progress: 
         encoder = Pretrained(recipe).eval()
         progress(0.3, "exporting to ONNX")
         intake = encoder.intake
-        network, error = exported(encoder, intake, samples, parts.device, encoder.as_published)
-    part = parts.put(network)
+        network, error = exported(encoder, intake, samples, artifacts.device, encoder.as_published)
+    part = artifacts.put(network)
     identity = sha256(repr((part, intake)).encode()).hexdigest()
     return ExtractorEntry(
         part=part, identity=identity, intake=intake, classes=[], trained_on=[], device="cpu", export_error=error
     )
 
 
-def _from_file(recipe: Encoder, sample: Recording, parts: Parts) -> tuple[bytes, SampleInput]:
+def _from_file(recipe: Encoder, sample: Recording, artifacts: Artifacts) -> tuple[bytes, SampleInput]:
     if not (path := Path(recipe.model).expanduser()).is_file():
         raise Refusal(f"The worker has no file {recipe.model!r}. Give the ONNX file's whole path.")
     try:
         network: bytes = onnx.load(path).SerializeToString()  # with any weights that lie beside it
-        session = Session(network, parts.device)
+        session = Session(network, artifacts.device)
         match session.shapes:
             case [[_, length]]:
                 intake = SampleInput(recipe.rate, length or round(recipe.seconds * recipe.rate))
@@ -55,7 +55,7 @@ def _from_file(recipe: Encoder, sample: Recording, parts: Parts) -> tuple[bytes,
                 raise Refusal(
                     f"{path.name} must have one input, of samples: (batch, samples). It takes {session.shapes}."
                 )
-        inputs = intake(Sound(sample.audio()).windows(2 * intake.length / intake.rate)[0])
+        inputs = intake(Features(sample.audio()).windows(2 * intake.length / intake.rate)[0])
         tokens = session(inputs)
     except Refusal:
         raise

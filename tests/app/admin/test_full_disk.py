@@ -32,8 +32,8 @@ def test_a_user_can_free_space_on_a_full_disk(disk, tmp_path):
         labelled = section.add(wav(0))
         for take in range(1, 4):
             section.score(wav(take, seconds=20))
-        ballast = disk / "data" / "stethos.ballast"
-        until(lambda: server.stored("owners") and ballast.exists() and ballast.stat().st_size == 4 << 20)
+        disk_reserve = disk / "data" / "stethos.ballast"
+        until(lambda: server.stored("owners") and disk_reserve.exists() and disk_reserve.stat().st_size == 4 << 20)
         fill(disk)
         scores = f"{section.path}/scores"
         refused(until(lambda: (answer := server.http.post(scores, content=wav(9))).is_error and answer), 503, "full")

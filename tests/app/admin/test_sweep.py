@@ -12,7 +12,7 @@ from app.db.tables.admin import Site
 from app.db.tables.learning import Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
-from app.infra.strays import refuse_swept
+from app.infra.orphans import refuse_swept
 from app.plant import machines
 from worker.leases import Lease
 

@@ -11,7 +11,7 @@ from kombu.exceptions import OperationalError
 from app.errors import Unavailable
 from app.infra.broker import Broker
 from app.infra.bucket import Bucket
-from app.infra.storage import Shelf
+from app.infra.storage import BlobStore
 from app.settings import Settings
 from tests.fleet import Daemon
 
@@ -26,7 +26,7 @@ def bucket(monkeypatch, port):
 def assert_all_say(bucket, words):
     for action in (
         lambda: bucket.put("audio/1", BytesIO(b"sound")),
-        lambda: Shelf(bucket, "models")["part"],
+        lambda: BlobStore(bucket, "models")["part"],
         lambda: list(bucket.list("audio")),
         lambda: bucket.delete("audio/1"),
     ):

@@ -23,7 +23,7 @@ def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
     section = server.section(8)
     model_id = section.train()
     for key in server.stored(f"audio/{server.get(section.path)['id']}"):
-        del server.shelf("audio")[key.removeprefix("audio/")]
+        del server.blobs("audio")[key.removeprefix("audio/")]
     training = server.ended(section.start())
     assert (training["state"], training["model_id"]) == ("failed", None)
     assert f"{section.machine}/00" in training["error"]

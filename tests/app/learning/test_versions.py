@@ -91,7 +91,7 @@ def test_refits_fold_under_their_training_and_superseded_ones_give_up_their_part
     assert [model["pruned"] for model in server.get("/models", version=version["id"])["items"]] == [0, 1, 0, 0]
     entries = [server.get(f"/models/{id}")["manifest"]["sections"][f"{section.machine}/00"] for id in models]
     with Database(server.settings).read() as db:
-        named = versions.named_parts(db)
+        named = versions.named_artifacts(db)
     assert [entry["embeddings"] in named for entry in entries] == [1, 0, 1, 1]
     refused(server.http.get(f"/models/{models[1]}/bundle"), 409)
     assert server.succeeded(server.ok("POST", f"/admin/models/{models[1]}/promote"))["version"] == 1
@@ -113,7 +113,7 @@ def test_a_refit_mends_a_damaged_fit(server):
     section = server.section(9, seconds=1.5)
     section.train()
     for part in server.get(section.path)["fit"]["fits"].values():
-        server.shelf("models")[part] = b"damaged"
+        server.blobs("models")[part] = b"damaged"
     section.refit()
     assert section.score(wav(100, seconds=1.5, fault=BEARING))["status"] == "anomalous"
 

@@ -11,7 +11,7 @@ from app.db import Database
 from app.db.migrate import migrate
 from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
 from app.db.tables.plant import Machine, MachineType, Section
-from app.monitoring import alarms, evidence, ledger, state, watch
+from app.monitoring import alarms, evidence, monitor, replay, state
 from app.notify import events
 from app.settings import Settings
 from tests.recorder import START
@@ -40,7 +40,7 @@ class Bench:
             facts = {"status": "anomalous" if value > 1 else "normal", "score": value, "threshold": 1.0} | facts
         score = Score(section=self.section, clip=None, recorded_at=START + timedelta(minutes=minute), **facts)
         self.db.add(score)
-        watch.observe(self.db, score, running)
+        monitor.observe(self.db, score, running)
         return score
 
     def send(self, values, every=1, **facts):
@@ -83,7 +83,7 @@ class Bench:
         scores = self.db.scalars(select(Score).filter_by(misdated=False).order_by(Score.id))
         decisions = self.db.scalars(select(Decision).order_by(Decision.id))
         return evidence.replay(
-            [ledger.observation(score, 5) for score in scores],
+            [replay.observation(score, 5) for score in scores],
             [evidence.Decision(d.at.timestamp(), d.kind, d.peak) for d in decisions],
         )
 

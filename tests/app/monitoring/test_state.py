@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from app.db.base import now
-from app.monitoring import alarms, evidence, watch
+from app.monitoring import alarms, evidence, monitor
 from app.monitoring.evidence import Observation
 from tests.recorder import START
 
@@ -83,7 +83,7 @@ def test_a_stray_flag_before_a_long_stop_is_no_first_sign(bench, heard):
 def test_the_peak_is_the_worst_clip_even_from_before_the_raising(bench):
     bench.send([OK, BAD, BAD, BAD, 9.0] + [BAD] * 26)
     assert bench.peak_of(bench.rows[0]) == (9.0, 4)
-    watch.remove_score(bench.db, worse := bench.at(31, 12.0))
+    monitor.remove_score(bench.db, worse := bench.at(31, 12.0))
     assert (worse.score, bench.peak_of(bench.rows[0])) == (12.0, (9.0, 4))
 
 
@@ -105,18 +105,18 @@ def test_a_confirmed_fault_that_grows_much_worse_raises_a_new_alarm(bench):
 def test_a_new_baseline_ends_a_fault_and_undoing_it_brings_the_alarm_back(bench):
     bench.send([BAD] * 10)
     id = bench.section.alarm_id
-    watch.baseline_began(bench.db, bench.section)
+    monitor.baseline_began(bench.db, bench.section)
     assert (bench.state, bench.alarms[0][2]) == ("waiting", 9)
-    watch.baseline_undone(bench.db, bench.section)
+    monitor.baseline_undone(bench.db, bench.section)
     assert (bench.state, bench.section.alarm_id) == ("alarm", id)
     bench.resolve("fault")
-    watch.baseline_began(bench.db, bench.section)
+    monitor.baseline_began(bench.db, bench.section)
     assert bench.send([OK]) == ["healthy"]
 
 
 def test_a_baseline_that_is_dated_back_ends_what_the_old_model_heard_since(bench):
     bench.send([BAD] * 10 + ["off"] * 5 + [BAD] * 20)  # repaired, it sounds different
-    watch.baseline_began(bench.db, bench.section, START + timedelta(minutes=12))
+    monitor.baseline_began(bench.db, bench.section, START + timedelta(minutes=12))
     assert (bench.state, bench.alarms) == ("waiting", [(0, 5, 34)])
 
 
@@ -182,8 +182,8 @@ def test_every_watched_section_falls_silent_in_time(bench, monkeypatch, clips, e
     bench.send([OK] * clips, every)
     start = now()
     for share, silent in ((0, False), (0.95, False), (1.05, True)):
-        monkeypatch.setattr(watch, "now", lambda share=share: start + timedelta(hours=share * hours))
-        watch.notice_time(bench.service)
+        monkeypatch.setattr(monitor, "now", lambda share=share: start + timedelta(hours=share * hours))
+        monitor.notice_time(bench.service)
         assert (bench.state == "silent") == silent
     assert (bench.send([OK]), bench.told) == (["healthy"], ["silent.started", "silent.ended"])
 
@@ -202,14 +202,14 @@ def test_a_stop_that_the_upload_expects_is_not_told(bench):
 def test_a_deleted_section_ends_its_alarm_even_when_muted(bench):
     bench.send([BAD] * 10)
     bench.section.muted_until = now() + timedelta(days=1)
-    watch.section_deleted(bench.db, bench.section)
+    monitor.section_deleted(bench.db, bench.section)
     assert bench.told[-1] == "alarm.ended"
 
 
 def test_nothing_but_late_clips_for_a_long_time_names_the_clock(bench, monkeypatch):
     bench.at(DAY, OK)
     start = now()
-    monkeypatch.setattr(watch, "now", lambda: start + timedelta(minutes=bench.minute))
+    monkeypatch.setattr(monitor, "now", lambda: start + timedelta(minutes=bench.minute))
     assert bench.send([OK] * 18)[10::7] == ["healthy", "sensor fault"]
     assert bench.told == ["sensor_fault.started"]
 

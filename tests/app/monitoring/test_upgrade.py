@@ -10,7 +10,7 @@ from app.db.base import EPOCH, MICROSECOND
 from app.db.migrate import config, migrate
 from app.db.tables.monitoring import Alarm, Score
 from app.db.tables.plant import Section
-from app.monitoring import state, watch
+from app.monitoring import monitor, state
 from app.settings import Settings
 from tests.recorder import START
 
@@ -62,7 +62,7 @@ def test_stored_alarms_and_warnings_go_on_and_late_clips_leave_them_be(tmp_path)
             for minute in minutes:
                 facts = {"status": "anomalous" if score > 1 else "normal", "score": score, "threshold": 1.0}
                 db.add(row := Score(section=section, clip=None, recorded_at=at(minute), **facts))
-                watch.observe(db, row, None)
+                monitor.observe(db, row, None)
             return state.of(section, has_model=True)
 
         def alarms():

@@ -7,7 +7,7 @@ from app.db.base import now
 from app.db.migrate import migrate
 from app.db.tables.monitoring import Score
 from app.db.tables.notify import Delivery
-from app.monitoring import watch
+from app.monitoring import monitor
 from app.notify import recipients
 from app.plant import machines
 from tests.recorder import DEAD, START, stopped
@@ -83,7 +83,7 @@ def test_a_deleted_sections_alarm_does_not_wait_for_its_diagnosis(tmp_path, rece
                 db.add(
                     score := Score(section=section, clip=None, recorded_at=START + timedelta(minutes=minute), **facts)
                 )
-                watch.observe(db, score, None)
+                monitor.observe(db, score, None)
         machines.remove(service, "P")
         with service.db.read() as db:
             due = [delivery.event["type"] for delivery in db.scalars(select(Delivery)) if delivery.due_at <= now()]

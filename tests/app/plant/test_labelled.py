@@ -55,14 +55,14 @@ def test_near_identical_names_get_a_warning(server):
 
 def test_damaged_audio_that_still_decodes_is_not_learned_until_it_is_uploaded_again(server):
     section = server.section(12)
-    shelf = server.shelf("audio")
+    blobs = server.blobs("audio")
     name = min(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")
-    shelf[name] = shelf[name][:-2] + b"\x01\x7f"
+    blobs[name] = blobs[name][:-2] + b"\x01\x7f"
     section.train()
     first = server.get(f"{section.path}/labelled-clips")["items"][0]
     assert f"clip {first['id']} is damaged" in first["outlier"]
 
-    del shelf[max(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")]
+    del blobs[max(server.stored(f"audio/{server.get(section.path)['id']}")).removeprefix("audio/")]
     assert all(section.add(wav(take))["duplicate"] for take in range(12))
     section.refit()
     assert not any(item["outlier"] for item in server.get(f"{section.path}/labelled-clips")["items"])

@@ -11,9 +11,9 @@ def windows(rng, count, shift=0.0):
     return 10 * rng.normal(size=(count, 1)) + rng.normal(size=(count, 32)) + shift * SHIFT
 
 
-def fitted(rng, shift, crowded=False):
+def fitted(rng, shift, too_few_groups=False):
     points = np.vstack([windows(rng, 990), windows(rng, 10, shift)])
-    return Domains.of(points, np.repeat([0, 1], [990, 10]), np.array([False, crowded]))
+    return Domains.of(points, np.repeat([0, 1], [990, 10]), np.array([False, too_few_groups]))
 
 
 def test_a_domain_of_ten_is_told_from_one_of_990():
@@ -30,6 +30,6 @@ def test_domains_that_sound_the_same_have_even_odds():
 
 def test_a_crowded_domain_takes_nothing_that_is_far_from_it():
     rng = np.random.default_rng(0)
-    domains = fitted(rng, 2, crowded=True)
+    domains = fitted(rng, 2, too_few_groups=True)
     assert (domains(windows(rng, 50, 2))[:, 1] > 0.5).all()
     assert (domains(windows(rng, 50, 20))[:, 1] == 0).all()

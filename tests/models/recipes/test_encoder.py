@@ -10,14 +10,14 @@ from models.errors import Refusal
 from models.nets.pretrained import imported
 from models.progress import Progress
 from models.recipes import Choice
-from models.scoring.parts import Parts
-from models.sound.features import Sound
+from models.scoring.artifacts import Artifacts
+from models.sound.features import Features
 from tests.support import BEARING, heard, recording, wav
 
 
 def extractor(model, **settings):
-    parts, recipe = Parts({}), Choice("encoder", {"model": str(model), **settings}).recipe()
-    return parts.extractor(imported(recipe, [recording(wav(0))], parts, Progress()))
+    artifacts, recipe = Artifacts({}), Choice("encoder", {"model": str(model), **settings}).recipe()
+    return artifacts.extractor(imported(recipe, [recording(wav(0))], artifacts, Progress()))
 
 
 def onnx_file(path, signature, body):
@@ -39,12 +39,12 @@ def envelope(path, batch="N"):
 def test_an_encoder_from_the_hub_is_exported_with_its_own_features(model, shape):
     encoder = extractor(model, layers=1)
     assert encoder.entry.export_error < 1e-3
-    assert encoder(Sound(heard(wav(0, seconds=5.0))).windows(5)[0]).shape == shape
+    assert encoder(Features(heard(wav(0, seconds=5.0))).windows(5)[0]).shape == shape
 
 
 @pytest.mark.parametrize("batch", ["N", 1, 3])
 def test_an_onnx_file_sets_its_own_length_and_batch(tmp_path, batch):
-    sound = Sound(heard(wav(0)))
+    sound = Features(heard(wav(0)))
     peaks = extractor(envelope(tmp_path / "peaks.onnx", batch), rate=8_000)(sound.windows(2)[0])
     assert np.array_equal(peaks, sound.samples(8_000).reshape(2, 8, -1).max(axis=2))
 

@@ -19,8 +19,8 @@ from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import Choice
 from models.recipes.papers.mobilenet import log_odds_against
-from models.scoring.parts import Parts
-from models.sound.features import Sound
+from models.scoring.artifacts import Artifacts
+from models.sound.features import Features
 from models.sound.simulator import Machine
 from models.training.pipeline import train
 from models.training.refit import Job
@@ -115,7 +115,7 @@ def test_the_mobilenet_score_is_the_log_odds_against_the_section():
 
 
 def test_the_papers_inputs_have_their_shapes():
-    window = Sound(heard(wav(0, seconds=10.0))).windows(10)[0]
+    window = Features(heard(wav(0, seconds=10.0))).windows(10)[0]
     shapes = {
         name: Choice(name, {"preset": "paper"}).recipe().intake(window)[0].shape
         for name in ("outlier-exposure", "convnext")
@@ -143,7 +143,7 @@ def test_a_conformer_with_extended_positives_trains_and_is_measured_without_faul
         "machine_loss": "norm",
         "section_loss": "sigmoid",
     }
-    job = Job("pump", plant(), Parts({}))
+    job = Job("pump", plant(), Artifacts({}))
     manifest = train(job, Choice("outlier-exposure", settings))
     assert (set(manifest.extractor.classes[:4]), manifest.extractor.classes[4:]) == (set(SECTIONS) - {"F/00"}, ["F/00"])
     row = measure(job, manifest, ["pump", "valve"], [], "accuracy")
@@ -172,7 +172,7 @@ def test_a_domains_figure_takes_only_that_domains_faults():
         machine = Machine("rotating", 1, 1.0 if domain == "source" else 1.2)
         return [recording(wav(take, machine, fault=fault), domain=domain, label=label) for take in takes]
 
-    job = Job("pump", clips(range(8), "source", "normal") + clips(range(8, 16), "target", "normal"), Parts({}))
+    job = Job("pump", clips(range(8), "source", "normal") + clips(range(8, 16), "target", "normal"), Artifacts({}))
     manifest = train(job, Choice("spectral"))
     faults = clips([20, 21], "source", "anomaly", BEARING) + clips([22, 23, 24], "target", "anomaly")
     source, official = (measure(job, manifest, ["pump"], faults, basis)["pump"] for basis in ("source", "official"))
@@ -182,11 +182,11 @@ def test_a_domains_figure_takes_only_that_domains_faults():
 
 def test_missing_pretrained_weights_fail_and_say_where_to_put_them(tmp_path):
     with pytest.raises(Refusal, match=r"model\.safetensors"):
-        train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", {"weights": str(tmp_path)}))
+        train(Job("pump", plant(), Artifacts({})), Choice("outlier-exposure", {"weights": str(tmp_path)}))
 
 
 @pytest.mark.usefixtures("_shallow")
 def test_a_loss_that_is_not_finite_stops_the_training():
     settings = TINY | {"backbone": "transformer", "gamma": 1e300, "threads": 1}
     with pytest.raises(Refusal, match="stopped being finite"):
-        train(Job("pump", plant(), Parts({})), Choice("outlier-exposure", settings))
+        train(Job("pump", plant(), Artifacts({})), Choice("outlier-exposure", settings))

@@ -10,10 +10,10 @@ from models.errors import Refusal
 from models.nets import export, loop
 from models.progress import Progress
 from models.recipes import RECIPES, Choice, settings_schema
+from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
-from models.scoring.parts import Parts
-from models.sound.features import Sound
+from models.sound.features import Features
 from models.sound.simulator import Machine
 from models.training.pipeline import train
 from models.training.refit import Job, refit
@@ -25,7 +25,7 @@ PLANT = {
     "V/00": ("valve", Machine("impulsive")),
 }
 SMALL = {"min_steps": 2, "max_steps": 2, "batch_size": 4, "threads": 1, "weights": "random", "depths": (1, 1, 1, 1)}
-PARTS, CHECKPOINTS = Parts({}), {}  # so that a network that two tests need is trained once
+PARTS, CHECKPOINTS = Artifacts({}), {}  # so that a network that two tests need is trained once
 
 
 @cache
@@ -44,8 +44,8 @@ def of_plant(name, machine_type="pump", **settings):
 
 
 def trained(recordings, settings=TINY, **job):
-    parts = Parts({})
-    return Model(train(Job("pump", recordings, parts, **job), Choice("fusion", settings)), parts)
+    artifacts = Artifacts({})
+    return Model(train(Job("pump", recordings, artifacts, **job), Choice("fusion", settings)), artifacts)
 
 
 @cache
@@ -59,7 +59,7 @@ def test_every_recipe_trains_exports_and_serves(name, request):
     model = of_plant(name, **({"model": str(request.getfixturevalue("ast"))} if name == "encoder" else {}))
     assert set(model.manifest.sections) == {"P/00", "P/01"}
     assert bool(model.manifest.extractor) == (name != "spectral")
-    reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.parts)
+    reloaded = Model(Manifest.load(model.manifest.model_dump(mode="json")), model.artifacts)
     for seconds in (1.0, 2.0, 7.0):
         clip = heard(wav(100, seconds=seconds))
         verdict = reloaded.judge("P/00", clip)
@@ -71,7 +71,7 @@ def test_every_recipe_trains_exports_and_serves(name, request):
 def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
     pump, valve = (of_plant("convnext-one-model", machine_type).manifest for machine_type in ("pump", "valve"))
     assert pump.extractor == valve.extractor
-    source, target = np.split(PARTS.extractor(pump.extractor)(Sound(heard(wav(0))).windows(2)[0]), 2, axis=1)
+    source, target = np.split(PARTS.extractor(pump.extractor)(Features(heard(wav(0))).windows(2)[0]), 2, axis=1)
     assert 0 < np.abs(source - target).max() < 0.5
     fit = PARTS.fit(pump.sections["P/00"].fits[2.0])
     assert fit.calibrations["full"].weights.tolist() == [[1, 0], [0, 1]]
@@ -104,7 +104,7 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
         object.__setattr__(clip, "open", unreadable)
     winter = Machine("rotating", 1, speed=1.3, noise_db=4)
     new = [recording(wav(take, winter), domain="winter") for take in range(80, 90)]
-    model = Model(refit(Job("pump", old + new, fusion().parts), fusion().manifest), fusion().parts)
+    model = Model(refit(Job("pump", old + new, fusion().artifacts), fusion().manifest), fusion().artifacts)
     assert model.manifest.extractor == fusion().manifest.extractor
     clip = heard(wav(102, winter))
     assert fusion().judge("P/00", clip).status == "anomalous"

@@ -8,8 +8,8 @@ import soxr
 
 from models.baseline.near_copies import grouped
 from models.errors import Refusal
+from models.scoring.artifacts import Artifacts, CorruptArtifact
 from models.scoring.model import Model
-from models.scoring.parts import CorruptPart, Parts
 from models.sound.audio import encode
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
 from tests.support import BEARING, PUMP, fitted, heard, recording, wav
@@ -141,12 +141,12 @@ def test_a_section_with_too_few_clips_does_not_block_its_type():
 
 
 def test_a_damaged_part_is_never_used():
-    shelf = {}
-    manifest = fitted([recording(wav(take)) for take in range(8)], shelf).manifest
+    blobs = {}
+    manifest = fitted([recording(wav(take)) for take in range(8)], blobs).manifest
     part = manifest.sections["P/00"].fits[2.0]
-    shelf[part] = shelf[part][:-1] + b"!"
-    with pytest.raises(CorruptPart):
-        Model(manifest, Parts(shelf)).judge("P/00", heard(wav(100)))
+    blobs[part] = blobs[part][:-1] + b"!"
+    with pytest.raises(CorruptArtifact):
+        Model(manifest, Artifacts(blobs)).judge("P/00", heard(wav(100)))
 
 
 def test_clips_recorded_minutes_apart_are_one_group():

@@ -11,8 +11,8 @@ import soxr
 
 from models.errors import NotAudio
 from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
-from models.scoring.parts import Parts
 from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine
 from models.training.pipeline import train
@@ -160,7 +160,7 @@ def test_every_live_channel_is_judged_at_one_rate_in_all_and_the_faulty_one_is_n
     verdict = judged(array(100, faulty=3, dead=2))
     assert (verdict.status, verdict.channel) == ("anomalous", 3)
     assert "Channel 2" in verdict.reason
-    assert len(Manifest.load(model.manifest.document()).parts()) == 6
+    assert len(Manifest.load(model.manifest.document()).artifacts()) == 6
 
 
 def test_labelled_faults_help_to_find_their_like_and_blind_to_no_other():
@@ -188,7 +188,7 @@ def test_a_clip_whose_audio_is_lost_is_left_out_and_named():
 
 
 def test_the_default_trains_no_network_that_would_get_no_weight():
-    manifest = train(Job("pump", [recording(clip) for clip in takes(0, 50)], Parts({})), Choice())
+    manifest = train(Job("pump", [recording(clip) for clip in takes(0, 50)], Artifacts({})), Choice())
     assert manifest.extractor is None
     assert any("No neural network" in note for note in manifest.sections["P/00"].notes)
     assert Choice().recipe().is_of_use([recording(clip) for clip in takes(0, 60)])

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits
 
 from models.nets.plan import Batch
-from models.nets.synthetic import knocks
+from models.nets.synthetic import add_impacts
 from models.nets.waveforms import Waveforms
 from models.sound.features import RATE
 from models.views.impacts import BACKGROUND, SHORT
@@ -16,7 +16,7 @@ from models.views.impacts import BACKGROUND, SHORT
 _CHANNELS = 16
 
 
-class Knocks(nn.Module):
+class ImpactClassifier(nn.Module):
     """Short frames -> the log odds of impacts, (segments, 1). All bands share the filters."""
 
     def __init__(self) -> None:
@@ -44,8 +44,8 @@ class Knocks(nn.Module):
         return odds.float().logsumexp(dim=2)
 
 
-class KnockObjective(nn.Module):
-    def __init__(self, network: Knocks) -> None:
+class ImpactObjective(nn.Module):
+    def __init__(self, network: ImpactClassifier) -> None:
         super().__init__()
         self.network = network
 
@@ -54,7 +54,7 @@ class KnockObjective(nn.Module):
 
 
 @dataclass(frozen=True)
-class KnockBatches:
+class ImpactBatches:
     waveforms: Waveforms
     size: int
 
@@ -62,5 +62,5 @@ class KnockBatches:
         crops = self.waveforms.crops(rng, self.waveforms.draw(rng, self.waveforms.own, self.size), RATE)
         targets = np.arange(self.size) % 2
         for row in np.flatnonzero(targets):
-            crops[row] = knocks(rng, crops[row])
+            crops[row] = add_impacts(rng, crops[row])
         return targets.astype(np.float32), SHORT(crops)

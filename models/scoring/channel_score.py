@@ -6,14 +6,21 @@ import numpy as np
 
 from models.scoring.explanation import Explanation, differing_bands, differing_moments
 from models.scoring.window_fit import Fit
-from models.sound.features import Sound
+from models.sound.features import Features
 from models.views.spectral import FINGERPRINT, TREBLE, Spectral, banded
 from models.views.view import View
 
 
-class Hearing:
+class ChannelScore:
     def __init__(
-        self, spectral: Spectral, views: list[View], fit: Fit, length: float, sound: Sound, speed: float, channels: int
+        self,
+        spectral: Spectral,
+        views: list[View],
+        fit: Fit,
+        length: float,
+        sound: Features,
+        speed: float,
+        channels: int,
     ) -> None:
         """`channels` are judged in all, and share one false-alarm rate as a clip's windows do."""
         self.audio, self._spectral, self._fit, self._length, self._channels = (

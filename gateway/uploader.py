@@ -36,7 +36,7 @@ class Backoff:
         return self.wait
 
 
-class Courier:
+class Uploader:
     def __init__(self, settings: ClientSettings) -> None:
         self.settings = settings
         self.client = Client.of(self.settings)

@@ -9,53 +9,53 @@ from typing import Any, Protocol, TypeVar
 from cachetools import LRUCache
 
 from models.errors import Refusal
-from models.nouns import Device
 from models.scoring.window_fit import Fit
+from models.types import Device
 from models.views.extractor import Extractor, ExtractorEntry
 from models.views.runtime import Session
 
 Loaded = TypeVar("Loaded")
 
 _CACHE_BYTES = 256 << 20
-_ALWAYS_ROOM_FOR = 8  # parts, however large: two large networks must not evict each other on every request
+_ALWAYS_ROOM_FOR = 8  # artifacts, however large: two large networks must not evict each other on every request
 
 
-class CorruptPart(Refusal):
+class CorruptArtifact(Refusal):
     """A stored part is missing, or is not what the manifest names."""
 
 
-class Shelf(Protocol):
-    """Where parts are kept. A dict is one."""
+class BlobStore(Protocol):
+    """Where artifacts are kept. A dict is one."""
 
     def __getitem__(self, digest: str, /) -> bytes: ...
     def __setitem__(self, digest: str, data: bytes, /) -> None: ...
 
 
-class Parts:
+class Artifacts:
     """Checks each part as it is read, and keeps the ones in use loaded."""
 
-    def __init__(self, shelf: Shelf, device: Device = "auto") -> None:
+    def __init__(self, blobs: BlobStore, device: Device = "auto") -> None:
         self.device: Device = device
-        self._shelf = shelf
+        self._blobs = blobs
         self._loaded: LRUCache[str, tuple[Any, int]] = LRUCache(_CACHE_BYTES, getsizeof=lambda item: item[1])
         self._lock = threading.Lock()
 
-    def scratch(self) -> "Parts":
-        """Parts that can read these, and keep their own in memory."""
-        return Parts(ChainMap({}, self._shelf), self.device)  # type: ignore[arg-type]
+    def scratch(self) -> "Artifacts":
+        """Artifacts that can read these, and keep their own in memory."""
+        return Artifacts(ChainMap({}, self._blobs), self.device)  # type: ignore[arg-type]
 
     def put(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        self._shelf[digest] = data
+        self._blobs[digest] = data
         return digest
 
     def get(self, digest: str) -> bytes:
         try:
-            data = self._shelf[digest]
+            data = self._blobs[digest]
         except KeyError:
             data = b""
         if hashlib.sha256(data).hexdigest() != digest:
-            raise CorruptPart(
+            raise CorruptArtifact(
                 f"The model's part {digest[:12]} is missing or damaged. Train again, or restore it from a backup."
             )
         return data
@@ -63,7 +63,7 @@ class Parts:
     def are_whole(self, digests: Iterable[str]) -> bool:
         try:
             return all(self.get(digest) for digest in digests)
-        except CorruptPart:
+        except CorruptArtifact:
             return False
 
     def fit(self, digest: str) -> Fit:

@@ -9,7 +9,7 @@ from sqlalchemy import event, select
 
 from app.db.base import now
 from app.db.tables.monitoring import Score
-from app.monitoring import alarms, watch
+from app.monitoring import alarms, monitor
 from app.monitoring.episodes import instant
 from app.monitoring.evidence import Evidence
 from tests.recorder import START
@@ -75,11 +75,11 @@ def test_the_running_state_equals_a_replay(benches, history, shuffled, acts):
                 continue
             act, resolved = acts[count // 7], [alarm for alarm in bench.rows if alarm.resolved_at]
             if act == "baseline":
-                watch.baseline_began(bench.db, bench.section)
+                monitor.baseline_began(bench.db, bench.section)
             elif act == "undo":
-                watch.baseline_undone(bench.db, bench.section)
+                monitor.baseline_undone(bench.db, bench.section)
             elif act == "remove":
-                watch.remove_score(bench.db, bench.db.scalar(select(Score).order_by(Score.id).offset(count // 2)))
+                monitor.remove_score(bench.db, bench.db.scalar(select(Score).order_by(Score.id).offset(count // 2)))
             elif act == "reopen" and resolved:
                 alarms.reopen(bench.service, resolved[-1].id)
                 alarms.resolve(bench.service, resolved[-1].id, "Ada", "fault", None, None)

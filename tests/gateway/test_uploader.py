@@ -2,18 +2,18 @@ from datetime import UTC, datetime
 
 import pytest
 
-from gateway.courier import Courier
 from gateway.errors import Unavailable
 from gateway.settings import ClientSettings
+from gateway.uploader import Uploader
 
 
 def test_each_file_that_a_healthy_server_chokes_on_is_put_off_after_its_own_three_tries(stand_in, tmp_path):
     (file := tmp_path / "a.wav").write_bytes(b"sound")
     stand_in.status = lambda upload: 503
-    courier = Courier(ClientSettings(tmp_path, stand_in.url, "key"))
+    uploader = Uploader(ClientSettings(tmp_path, stand_in.url, "key"))
 
     def sent(key):
-        return courier.send(file, ("P", "00"), key, key, datetime.now(UTC), None)
+        return uploader.send(file, ("P", "00"), key, key, datetime.now(UTC), None)
 
     for key in "abab":
         with pytest.raises(Unavailable):

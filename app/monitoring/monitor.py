@@ -8,13 +8,13 @@ from sqlalchemy.orm import Session
 from app.db.base import now
 from app.db.tables.monitoring import Decision, DecisionKind, Score
 from app.db.tables.plant import Clip, Machine, MachineType, Section
-from app.monitoring import clock, episodes, ledger, recent
+from app.monitoring import clock, episodes, recent, replay
 from app.monitoring.announcements import announce, announce_end_of_all
 from app.service import Service
 
 _AHEAD = timedelta(minutes=15)  # of this computer's clock, a recorder's may be without being wrong
 _USUAL_STOP = timedelta(days=30)  # after the one before
-_END = datetime.max.replace(tzinfo=UTC), ledger.LAST_ID
+_END = datetime.max.replace(tzinfo=UTC), replay.LAST_ID
 
 
 def observe(db: Session, score: Score, running: bool | None) -> None:
@@ -25,7 +25,7 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
     if section.counted_to and time <= now() < section.counted_to - _AHEAD:
         _clock_was_ahead(db, score)
     elif not settled_to or time > settled_to:
-        ledger.append(db, score)
+        replay.append(db, score)
         recent.add(section, score)
         section.lag = None
     else:
@@ -44,7 +44,7 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
 def _insert(db: Session, score: Score) -> None:
     section, head = score.section, score.section.counted_to
     db.flush()
-    id_before = ledger.rework(db, section, (score.recorded_at, score.id))
+    id_before = replay.rework(db, section, (score.recorded_at, score.id))
     recent.add(section, score)
     if score.flagged:
         episodes.mend_peaks(db, score)
@@ -61,17 +61,17 @@ def _clock_was_ahead(db: Session, score: Score) -> None:
     section = score.section
     db.flush()
     db.execute(update(Score).filter_by(section_id=section.id).where(Score.recorded_at > now()).values(misdated=True))
-    others = (row.recorded_at for row in ledger.before(db, section, _END, 2) if row.id != score.id)
+    others = (row.recorded_at for row in replay.before(db, section, _END, 2) if row.id != score.id)
     last = next(others, score.recorded_at - _AHEAD)
     db.execute(update(Decision).filter_by(section_id=section.id).where(Decision.at > now()).values(at=last))
     _note_decisions(db, section)
-    ledger.rework(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
+    replay.rework(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
     _reread(db, section)
     section.lag = None
 
 
 def _reread(db: Session, section: Section) -> None:
-    section.recent = [recent.entry(row) for row in reversed(ledger.before(db, section, _END, recent.KEPT))]
+    section.recent = [recent.entry(row) for row in reversed(replay.before(db, section, _END, recent.KEPT))]
 
 
 def _note_stop(db: Session, section: Section, running: bool | None) -> None:
@@ -95,9 +95,9 @@ def _known_to_stop(db: Session, section: Section, before: datetime) -> bool:
 def _expect_next_clip(section: Section) -> None:
     """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
     minutes = section.silent_after_minutes
-    patience = recent.patience(recent.of(section)) if minutes is None else timedelta(minutes=minutes)
+    timeout = recent.timeout(recent.of(section)) if minutes is None else timedelta(minutes=minutes)
     section.heard_at = section.heard_at or now()
-    due = section.heard_at + patience if patience else None
+    due = section.heard_at + timeout if timeout else None
     section.silent = bool(due and due <= now())
     section.silent_at = None if section.silent else due
 
@@ -109,7 +109,7 @@ def latest(section: Section) -> datetime | None:
 
 def remove_score(db: Session, score: Score) -> None:
     db.delete(score)
-    ledger.rework(db, score.section, (score.recorded_at, score.id))
+    replay.rework(db, score.section, (score.recorded_at, score.id))
     episodes.mend_peaks(db, score)
     _reread(db, score.section)
     if not recent.stopped(recent.of(score.section)):
@@ -130,7 +130,7 @@ def revoke(db: Session, section: Section, decision: Decision) -> None:
 
 def _decisions_changed(db: Session, section: Section, at: datetime) -> None:
     _note_decisions(db, section)
-    ledger.rework(db, section, (at, ledger.LAST_ID))
+    replay.rework(db, section, (at, replay.LAST_ID))
     announce(db, section)
 
 

@@ -54,7 +54,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Deed:
+class AuditEvent:
     text: str
     machine: Machine | None = None
     section: Section | None = None

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from gateway.nouns import SOURCE as SOURCE
-from gateway.nouns import Label as Label
+from gateway.types import SOURCE as SOURCE
+from gateway.types import Label as Label
 
 Status = Literal["normal", "anomalous", "off", "unusable", "learning"]
 Device = Literal["auto", "cpu", "cuda"]

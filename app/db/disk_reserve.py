@@ -15,7 +15,7 @@ _BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
-class Ballast:
+class DiskReserve:
     folder: Path | None  # the database's; None for one on a server
 
     def disk_is_full(self) -> bool:

@@ -10,12 +10,12 @@ from sqlalchemy import bindparam, exists, select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import now
-from app.db.tables.admin import Site, Stray
+from app.db.tables.admin import Orphan, Site
 from app.errors import Unavailable
 
-PARTS_HELD = timedelta(seconds=30)  # how long trainings wait for a sweep that may have died
+ARTIFACTS_HELD = timedelta(seconds=30)  # how long trainings wait for a sweep that may have died
 
-_ANY = select(Stray.id).where(Stray.key.in_(bindparam("keys", expanding=True))).limit(1)
+_ANY = select(Orphan.id).where(Orphan.key.in_(bindparam("keys", expanding=True))).limit(1)
 
 
 def refuse_swept(db: Session, keys: Collection[str]) -> None:
@@ -24,13 +24,13 @@ def refuse_swept(db: Session, keys: Collection[str]) -> None:
         raise Unavailable("The server stalled while it stored the clip. Send it again.")
 
 
-def parts_are_being_swept(db: Session) -> bool:
-    """A training must not start then. Parts are named by content, so it could make one that is about to go."""
+def artifacts_are_being_swept(db: Session) -> bool:
+    """A training must not start then. Artifacts are named by content, so it could make one that is about to go."""
     return bool(
-        db.scalar(select(exists().where(Stray.key.startswith("models/"), Stray.created_at > now() - PARTS_HELD)))
+        db.scalar(select(exists().where(Orphan.key.startswith("models/"), Orphan.created_at > now() - ARTIFACTS_HELD)))
     )
 
 
 def sweep_soon(db: Session) -> None:
-    """Call where parts of models are let go."""
+    """Call where artifacts of models are let go."""
     db.execute(update(Site).values(models_due_at=None))

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from models.sound.features import Sound, decibels, power
+from models.sound.features import Features, decibels, power
 from models.views.spectral import BANDS, Spectral, banded
 
-VERSION = "condition@2"  # raise it when a `Condition` or `Usual` changes: stored models are then refitted
+VERSION = "condition@2"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted
 
 _RAIL = 0.001  # of the range: samples this near an extreme are on it
 _BLOCK = 0.01  # seconds
@@ -34,7 +34,7 @@ FADED = "It is a little quieter than any normal clip and has gained no sound, so
 
 
 @dataclass(frozen=True)
-class Condition:
+class SignalQuality:
     """One clip's state, apart from what its machine sounds like. Levels are in dB."""
 
     broken: float  # 1 if it has a defect
@@ -52,7 +52,7 @@ class Condition:
     bands: tuple[float, ...]
 
     @classmethod
-    def of(cls, sound: Sound, spectral: Spectral) -> Self:
+    def of(cls, sound: Features, spectral: Spectral) -> Self:
         audio = sound.audio
         size = round(_BLOCK * audio.rate)
         starts = np.arange(0, len(audio.samples) - size + 1, size)
@@ -106,7 +106,7 @@ def _hum(samples: np.ndarray, energy: float, period: int) -> float:
     return min(1.0, max(0.0, repeats - float(np.dot(means, means)) * period / energy))
 
 
-class Usual(BaseModel):
+class QualityLimits(BaseModel):
     """The conditions of a section's normal clips. Levels are in dB."""
 
     clipped: float
@@ -123,7 +123,7 @@ class Usual(BaseModel):
     off_bands: list[list[float]] = []
     running_bands: list[list[float]] = Field([], description="Of the normal clips that are most like them")
 
-    def recorder_fault(self, clip: Condition) -> str | None:
+    def recorder_fault(self, clip: SignalQuality) -> str | None:
         """The cause and the remedy, if the recorder and not the machine has changed."""
         if clip.broken:
             return "The chosen channel is silent or missing. Check the microphone, or choose another channel."
@@ -148,7 +148,7 @@ class Usual(BaseModel):
             return "High frequencies are lost: the bandwidth has shrunk. Check the recorder's rate and filters."
         return None
 
-    def _open_input(self, clip: Condition) -> str | None:
+    def _open_input(self, clip: SignalQuality) -> str | None:
         faintest = (self.off_levels or [self.quietest])[0]
         if clip.swing < _DEAD_SWING and clip.smoothness < _WHITE and clip.level < faintest - QUIETER:
             return "The microphone seems dead: only the recorder's own noise is left. Check it and its cable."
@@ -161,30 +161,30 @@ class Usual(BaseModel):
     def _most_clipped(self) -> float:
         return 1.5 * self.clipped + _NEW_CLIPPING
 
-    def overloaded(self, clip: Condition) -> bool:
+    def overloaded(self, clip: SignalQuality) -> bool:
         """Whether it is loud and clips far more than usual, which a loud fault does as well as too much gain."""
         loud = not clip.broken and clip.level > self.quietest
         return loud and clip.clipped > self._most_clipped and not self._open_input(clip)
 
-    def stopped(self, clip: Condition) -> str | None:
+    def stopped(self, clip: SignalQuality) -> str | None:
         if self._like_off(clip):
             return "It sounds like the clips labelled off."
         if (lost := self._only_lost(clip)) > QUIETER:
             return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
         return None
 
-    def faded(self, clip: Condition) -> str | None:
+    def faded(self, clip: SignalQuality) -> str | None:
         """For a clip that was flagged. In a loud hall a stop takes little away, but unlike a fault it adds nothing."""
         return FADED if self._only_lost(clip) > _FADED else None
 
-    def _only_lost(self, clip: Condition) -> float:
+    def _only_lost(self, clip: SignalQuality) -> float:
         """By how much it is quieter than any normal clip; 0 if it is louder in some band."""
         return self.quietest - clip.level if np.subtract(clip.bands, self.highest_bands).max() <= _BAND_ROOM else 0.0
 
     def loud_stops(self) -> int:
         return sum(np.subtract(bands, self.highest_bands).max() > _OFF_ROOM for bands in self.off_bands)
 
-    def _like_off(self, clip: Condition) -> bool:
+    def _like_off(self, clip: SignalQuality) -> bool:
         if not self.off_levels or clip.level > self.off_levels[1] + _OFF_ROOM:
             return False
         off, running = (
