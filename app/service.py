@@ -2,6 +2,7 @@ from dataclasses import dataclass, field
 
 from app.db import Database
 from app.infra.broker import Broker
+from app.infra.cache import Cache
 from app.infra.group_commit import GroupCommit
 from app.infra.memory import Budget
 from app.infra.pool import Pool
@@ -31,6 +32,7 @@ class Service:
     pool: Pool
     commits: GroupCommit
     memory: Budget
+    cache: Cache = field(default_factory=Cache)
     served: dict[int, tuple[int, dict[str, Served]]] = field(default_factory=dict)  # by type, then by section key
 
     @classmethod

@@ -21,10 +21,14 @@ def keep_ballast(service: Service) -> None:
     service.db.disk_reserve.fill()
 
 
+def expire_cache(service: Service) -> None:
+    service.cache.expire()
+
+
 # A chore that may wait for something outside holds up only those beside it.
 _THREADS: tuple[list[Callable[[Service], object]], ...] = (
     [deliveries.send_due],
-    [monitor.notice_time],
+    [monitor.notice_time, expire_cache],
     [diagnoses.keep_current],
     [keep_ballast, retention.retain, retention.check],
     [sweep_models, sweep_audio],
