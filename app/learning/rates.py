@@ -37,7 +37,7 @@ def prepare(service: Service, machine: str, name: str, rate: float | None) -> Se
     with service.db.read() as db:
         section = lookup.section(db, machine, name)
         served = versions.for_section(service, section)
-    return at_rate(served.model.manifest.sections[section.path], rate, service.artifacts) if served else None
+    return at_rate(served.entry, rate, service.artifacts) if served else None
 
 
 def publish(db: Session, section: Section, prepared: SectionEntry | None) -> None:

@@ -12,7 +12,8 @@ from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict
 from app.infra import orphans
-from app.service import Served, Service
+from app.learning.served import Served
+from app.service import Service
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model as Scorer
 
@@ -58,8 +59,12 @@ def _judges(service: Service, db: Session, model: Model) -> dict[str, Served]:
             sources.append((lender, Fitted.of(lender).under({key: name})))
     judges: dict[str, Served] = {}
     for row, fitted in sources:
-        judge = Served(row.id, row.number, Scorer(fitted.manifest, service.artifacts))
-        judges |= {key: judge for key, name in fitted.names.items() if name in fitted.manifest.sections}
+        scorer = Scorer(fitted.manifest, service.artifacts)
+        judges |= {
+            key: Served(row.id, row.number, scorer, name)
+            for key, name in fitted.names.items()
+            if name in fitted.manifest.sections
+        }
     return judges
 
 

@@ -12,7 +12,8 @@ from app.db.base import EPOCH, MICROSECOND
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
-from app.service import Served, Service
+from app.learning.served import Served
+from app.service import Service
 from models.scoring.thresholds import usual_calibration
 from models.types import Status
 
@@ -143,7 +144,7 @@ class Preview:
 
 def previews(db: Session, section: Section, served: Served) -> list[Preview]:
     """What other false-alarm rates would have made of the latest scores."""
-    calibration = usual_calibration(served.model.manifest.sections[section.path], served.model.artifacts)
+    calibration = usual_calibration(served.entry, served.model.artifacts)
     latest = select(Score.score).where(Score.section_id == section.id, Score.status.in_(["normal", "anomalous"]))
     scores = [score or 0.0 for score in db.scalars(latest.order_by(Score.recorded_at.desc()).limit(_PREVIEWED_SCORES))]
     thresholds = {rate: calibration.threshold(rate) for rate in sorted({*PREVIEWED_RATES, section.false_alarm_rate})}

@@ -113,7 +113,7 @@ def shown(service: Service, section: Section) -> SectionOut:
     out.learning, out.can_undo_baseline = self_learning.progress(service, section), bool(section.earlier_baseline)
     if served:
         out.version = served.number
-        out.model_id, out.threshold = served.id, served.model.manifest.sections[section.path].threshold
+        out.model_id, out.threshold = served.id, served.entry.threshold
     return out
 
 
@@ -145,7 +145,7 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
     facts = dict(shown(service, found))
     detail = SectionDetail(**facts, conditions=names.domains(db, found), counts=labelled.counts(db, found))
     if served := versions.for_section(service, found):
-        detail.fit = served.model.manifest.sections[found.path]
+        detail.fit = served.entry
         detail.band_corners = band_corners(Spectral(detail.fit.rate).mel)
     elif model := versions.serving(db, found.machine.type):
         detail.skipped = Manifest.load(model.manifest).skipped.get(found.path)
