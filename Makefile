@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench check-gpu constraints
+.PHONY: setup demo test lint bench figures check-gpu constraints
 
 setup: .venv/ready
 
@@ -26,6 +26,10 @@ lint: setup
 bench: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(DATA) $(ARGS)
+
+# DATA holds the real recordings, in corpus/ and field/. ARGS may name sets.
+figures: setup
+	$(BIN)/python -m benchmarks.figures $(DATA) $(ARGS)
 
 # Needs only the dependencies of models/, so it also runs in a GPU image's own Python. ARGS=--tiny needs no GPU.
 check-gpu:

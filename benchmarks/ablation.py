@@ -11,15 +11,9 @@ import numpy as np
 import typer
 
 from app.cli.research import parsed_choice
-from benchmarks import real_sets
+from benchmarks.real_sets import SETS, cells, fitted
 from models.baseline.quality import SignalQuality
-from models.recipes import Choice
-from models.scoring.artifacts import Artifacts
-from models.scoring.model import Model
 from models.sound.features import Features, Window
-from models.sound.recordings import Recording
-from models.training.pipeline import train
-from models.training.refit import Job
 from models.training.screening import Outliers
 from models.views.spectral import Spectral
 
@@ -41,12 +35,6 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "lof": ("spectral detector=lof", {}),
     "gmm": ("spectral detector=gmm", {}),
 }
-SETS = ("corpus", "noisy-bearing", "compressor", "bearing-run", "speeds")
-
-
-def fitted(choice: Choice, recordings: list[Recording]) -> Model:
-    artifacts = Artifacts({})
-    return Model(train(Job("machine", recordings, artifacts), choice), artifacts)
 
 
 @contextmanager
@@ -77,21 +65,10 @@ def remembering(memory: dict[object, Any]) -> Iterator[None]:
         yield
 
 
-def row(data: Path, name: str, fit: real_sets.Fit, labelled: int) -> Iterator[str]:
-    field = data / "field"
-    if name == "corpus":
-        return real_sets.folds(data / name, fit, ("", "gain", "speed"), labelled)
-    if name == "noisy-bearing":
-        return real_sets.folds(field / name, fit, ("",), labelled)
-    found: Iterator[str] = getattr(real_sets, name.replace("-", "_"))(field, fit)
-    return found
-
-
 def main(
     data: Annotated[Path, typer.Argument(help="Holds `corpus` and `field`.")],
     variant: Annotated[list[str] | None, typer.Option(help=f"A recipe, or one of: {', '.join(VARIANTS)}.")] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"One of: {', '.join(SETS)}.")] = None,
-    labelled: Annotated[int, typer.Option(help="Faults that train. A negative number only keeps them untested.")] = 0,
 ) -> None:
     print("| Variant |", " | ".join(only or SETS).replace("corpus", "corpus | gain | speed"), "|")
     shared: dict[object, Any] = {}
@@ -102,8 +79,8 @@ def main(
             for path, value in replaced.items():
                 stack.enter_context(patch(path, value))
             fit = partial(fitted, parsed_choice(recipe, []))
-            cells = [cell for chosen in only or SETS for cell in row(data, chosen, fit, labelled)]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+            row = [cell for chosen in only or SETS for cell in cells(data, chosen, fit)]
+        print(f"| {name} | {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ import soxr
 import typer
 
 from app.monitoring.evidence import Observation, Tally, replay
+from benchmarks import real_sets
+from benchmarks.real_sets import ONSET, WORKING
 from benchmarks.service import recording
 from benchmarks.site import DAY, HOUR, WEEK, Site
 from benchmarks.thresholds import fitted
@@ -23,10 +25,8 @@ from models.sound.features import RATE
 from models.sound.simulator import FAULTS, Fault
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
-PATIENCE = 180  # minutes after which a fault counts as missed
-BEARING_ONSET = datetime(2004, 2, 16, 3, 12, tzinfo=UTC)  # model-labelled, from bearing 1's envelope spectrum
+TIMEOUT = 180  # minutes after which a fault counts as missed
 COMPRESSOR_ONSET = datetime(2026, 3, 30, 12, tzinfo=UTC)
-WORKING = 0.04  # RMS above which the compressor is not off
 
 Dated = list[tuple[datetime, bytes]]
 
@@ -54,7 +54,7 @@ def after_learning(clips: Dated, days: float) -> list[Observation]:
 
 
 def dated(folder: Path) -> Dated:
-    return [(datetime.fromisoformat(p.stem.split("_")[0]), p.read_bytes()) for p in sorted(folder.glob("*.flac"))]
+    return [(time, path.read_bytes()) for time, path in real_sets.dated(folder)]
 
 
 def with_faint_fault(clips: Dated, fault_file: Path) -> Dated:
@@ -69,21 +69,30 @@ def with_faint_fault(clips: Dated, fault_file: Path) -> Dated:
     return mixed
 
 
+def compressor(field: Path) -> Iterator[str]:
+    healthy = dated(field / "compressor")
+    for days in (1, 2, 3.5):
+        clips = after_learning(healthy, days)
+        yield f"compressor, {days} days' learning: {len(replay(clips).episodes)} alarms; {flagged(clips):.1%} flagged"
+    clips = after_learning(with_faint_fault(healthy, field / "speeds/outer_1200.flac"), 3.5)
+    counts = [
+        sum(COMPRESSOR_ONSET.timestamp() <= clip.time <= alarm.raised_at and clip.status != "off" for clip in clips)
+        for alarm in replay(clips).episodes
+    ]
+    yield f"compressor with a faint fault: alarms at faulty clips {counts}"
+
+
+def bearing_run(field: Path) -> Iterator[str]:
+    for folder in sorted((field / "bearing-run").iterdir()):
+        alarms = replay(after_learning(dated(folder), 1)).episodes
+        hours = [round((alarm.raised_at - ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
+        yield f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign"
+
+
 @cli.command()
 def real(data: Annotated[Path, typer.Argument(help="Holds compressor/, bearing-run/ and speeds/.")]) -> None:
     """Real machines, whose files are named by their time."""
-    compressor = dated(data / "compressor")
-    for days in (2, 3.5):
-        clips = after_learning(compressor, days)
-        print(f"compressor, {days} days' learning: {len(replay(clips).episodes)} alarms; {flagged(clips):.1%} flagged")
-    clips = after_learning(with_faint_fault(compressor, data / "speeds/outer_1200.flac"), 3.5)
-    for alarm in replay(clips).episodes:
-        count = sum(COMPRESSOR_ONSET.timestamp() <= c.time <= alarm.raised_at and c.status != "off" for c in clips)
-        print(f"compressor with a faint fault: an alarm at faulty clip {count}")
-    for folder in sorted((data / "bearing-run").iterdir()):
-        alarms = replay(after_learning(dated(folder), 1)).episodes
-        hours = [round((alarm.raised_at - BEARING_ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
-        print(f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign")
+    print(*compressor(data), *bearing_run(data), sep="\n")
 
 
 def first_week(site: Site) -> Model:
@@ -135,7 +144,7 @@ def simulated(
         for onset in range(WEEK + DAY + 12 * HOUR, WEEK + 4 * DAY, DAY):
             faint = half_flagged(site, model, blatant, range(onset - 40, onset))
             for runs, fault in zip(faults.values(), (faint, blatant), strict=True):
-                runs.append(until_the_alarm(heard(site, model, range(onset, onset + PATIENCE), fault)))
+                runs.append(until_the_alarm(heard(site, model, range(onset, onset + TIMEOUT), fault)))
         delays = {name: [len(run) for run in runs[-3:]] for name, runs in faults.items()}
         print(f"section {number}: {shares[-1]:.1%} flagged, {alarms} false alarms; minutes {delays}", flush=True)
     print(f"{false_alarms} false alarms in {len(healthy) * sections:,} healthy clips; {fmean(shares):.1%} flagged")

@@ -16,19 +16,28 @@ import numpy as np
 import soundfile
 import soxr
 
+from models.recipes import Choice
+from models.scoring.artifacts import Artifacts
 from models.scoring.metrics import Answer, figures, official_score
 from models.scoring.model import Model
 from models.sound.audio import Audio, decode
 from models.sound.recordings import Recording
+from models.training.pipeline import train
+from models.training.refit import Job
 
 SECTION = "machine/00"
+SETS = ("corpus", "noisy-bearing", "compressor", "bearing-run", "speeds")
+CHANGES = ("", "gain", "speed")  # of the corpus's test clips
 Fit = Callable[[list[Recording]], Model]
 
 _FOLDS = 5
-_WORKING = 0.04  # RMS above which the compressor runs
-_ONSET = datetime(
-    2004, 2, 16, 3, 12, tzinfo=UTC
-)  # model-labelled: bearing 1's fault first shows in an envelope spectrum
+WORKING = 0.04  # RMS above which the compressor runs
+ONSET = datetime(2004, 2, 16, 3, 12, tzinfo=UTC)  # model-labelled, from bearing 1's envelope spectrum
+
+
+def fitted(choice: Choice, recordings: list[Recording]) -> Model:
+    artifacts = Artifacts({})
+    return Model(train(Job(recordings[0].machine_type, recordings, artifacts), choice), artifacts)
 
 
 @cache
@@ -57,8 +66,8 @@ def changed(audio: Audio, change: str, sign: int) -> Audio:
     return audio
 
 
-def folds(folder: Path, fit: Fit, changes: tuple[str, ...], labelled: int = 0) -> Iterator[str]:
-    """Source normals train in four folds of five, and target normals in one. So do `labelled` faults."""
+def folds(folder: Path, fit: Fit, changes: tuple[str, ...]) -> Iterator[str]:
+    """Source normals train in four folds of five, and target normals in one."""
     sections = defaultdict(list)
     for row in csv.DictReader((folder / "clips.csv").read_text("utf-8").splitlines()):
         sections[row["machine"], row["section"]].append(row)
@@ -67,13 +76,10 @@ def folds(folder: Path, fit: Fit, changes: tuple[str, ...], labelled: int = 0) -
         faults = [row for row in rows if row["label"] == "anomaly"]
         for fold in range(_FOLDS):
             normals = [row for row in rows if row["label"] == "normal"]
-            train = [row for row in normals if (int(row["fold"]) == fold) == (row["domain"] == "target")]
-            given = min(abs(labelled), len(faults) // 2)
-            shown = [faults[index] for index in np.random.default_rng(fold).permutation(len(faults))[:given]]
-            facts = train + shown * (labelled > 0)  # a negative number only keeps the same faults out of the test
-            model = fit([recording(sound(folder / r["file"]), domain=r["domain"], label=r["label"]) for r in facts])
+            learned = [row for row in normals if (int(row["fold"]) == fold) == (row["domain"] == "target")]
+            model = fit([recording(sound(folder / r["file"]), domain=r["domain"]) for r in learned])
             for number, row in enumerate(rows):
-                for change in changes if row not in train + shown else ():
+                for change in changes if row not in learned else ():
                     verdict = model.score(SECTION, changed(sound(folder / row["file"]), change, (-1) ** number))
                     answer = Answer(row["domain"], row in faults, verdict.score or 0, verdict.status == "anomalous")
                     answers[change][section].append(answer)
@@ -85,8 +91,12 @@ def folds(folder: Path, fit: Fit, changes: tuple[str, ...], labelled: int = 0) -
         yield f"{100 * source:.1f}, {100 * recall:.0f}" if change else whole
 
 
-def _dated(folder: Path) -> list[tuple[datetime, Audio]]:
-    return [(datetime.fromisoformat(path.stem.split("_")[0]), sound(path)) for path in sorted(folder.glob("*.flac"))]
+def dated(folder: Path) -> list[tuple[datetime, Path]]:
+    return [(datetime.fromisoformat(path.stem.split("_")[0]), path) for path in sorted(folder.glob("*.flac"))]
+
+
+def _decoded(folder: Path) -> list[tuple[datetime, Audio]]:
+    return [(time, sound(path)) for time, path in dated(folder)]
 
 
 def _flagged(model: Model, clips: list[Audio], rpm: float | None = None) -> str:
@@ -95,8 +105,8 @@ def _flagged(model: Model, clips: list[Audio], rpm: float | None = None) -> str:
 
 def compressor(field: Path, fit: Fit) -> Iterator[str]:
     """Healthy clips flagged after learning for 2 and 3.5 days; then, with a bearing fault 46 dB under the machine."""
-    start = (clips := _dated(field / "compressor"))[0][0]
-    clips = [(time, audio) for time, audio in clips if audio.samples.std() > _WORKING]
+    start = (clips := _decoded(field / "compressor"))[0][0]
+    clips = [(time, audio) for time, audio in clips if audio.samples.std() > WORKING]
     healthy = []
     for days in (2, 3.5):
         end = start + timedelta(days=days)
@@ -112,10 +122,10 @@ def compressor(field: Path, fit: Fit) -> Iterator[str]:
 
 def bearing_run(field: Path, fit: Fit) -> Iterator[str]:
     """After one day's learning: flagged before the fault's first sign, and in the 12 hours after."""
-    clips = _dated(field / "bearing-run/1")
+    clips = _decoded(field / "bearing-run/1")
     end = clips[0][0] + timedelta(days=1)
     model = fit([recording(audio, recorded_at=time) for time, audio in clips if time <= end])
-    spans = (end, _ONSET), (_ONSET, _ONSET + timedelta(hours=12))
+    spans = (end, ONSET), (ONSET, ONSET + timedelta(hours=12))
     yield ", ".join(_flagged(model, [audio for time, audio in clips if a < time <= b]) for a, b in spans)
 
 
@@ -134,3 +144,13 @@ def speeds(field: Path, fit: Fit) -> Iterator[str]:
         healthy.append(_flagged(model, cuts("healthy", new), new))
         faulty += [_flagged(model, cuts(kind, new), new) for kind in ("ball", "inner", "outer")]
     yield f"{' / '.join(healthy)}, {fmean(map(float, faulty)):.0f}"
+
+
+def cells(data: Path, name: str, fit: Fit, changes: tuple[str, ...] = CHANGES) -> Iterator[str]:
+    """A set's part of a row in the table of docs/detection.md."""
+    field = data / "field"
+    if name == "corpus":
+        return folds(data / name, fit, changes)
+    if name == "noisy-bearing":
+        return folds(field / name, fit, ("",))
+    return {"compressor": compressor, "bearing-run": bearing_run, "speeds": speeds}[name](field, fit)
