@@ -12,6 +12,7 @@ import scipy
 import soxr
 
 from models.sound.audio import Audio
+from models.sound.transforms import istft, stft
 from models.views.runtime import Session
 
 _RATE, _FRAME, _CONTEXT = 16_000, 512, 64  # the network's
@@ -33,11 +34,11 @@ def _network() -> Session:
 
 def _denoised(samples: np.ndarray) -> np.ndarray:
     """Spectral subtraction of the machine's steady sound, under which the network misses speech that people follow."""
-    spectra = scipy.signal.stft(samples, nperseg=_FRAME)[2]  # (bins, times)
+    spectra = stft(samples, _FRAME, _FRAME // 2, padded=True)  # (frames, bins)
     power = np.abs(spectra) ** 2 + 1e-20
-    noise = np.median(power, axis=1, keepdims=True) / np.log(2)  # the mean, were there only noise
-    smoothed = np.maximum(scipy.ndimage.uniform_filter1d(power, _SMOOTHED), 1e-20)
-    cleaned = scipy.signal.istft(spectra * np.clip(1 - noise / smoothed, _LEAST_GAIN, 1))[1][: len(samples)]
+    noise = np.median(power, axis=0) / np.log(2)  # the mean, were there only noise
+    smoothed = np.maximum(scipy.ndimage.uniform_filter1d(power, _SMOOTHED, axis=0), 1e-20)
+    cleaned = istft(spectra * np.clip(1 - noise / smoothed, _LEAST_GAIN, 1), _FRAME // 2, len(samples))
     return (cleaned * _LEVEL / (cleaned.std() + 1e-9)).astype(np.float32)
 
 

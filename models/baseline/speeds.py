@@ -13,7 +13,7 @@ _FOLDS = 8
 
 
 def log_speed(rpm: float | None) -> float:
-    """NaN where it was not told."""
+    """NaN where it was not measured."""
     return math.log(rpm) if rpm else math.nan
 
 
@@ -38,7 +38,7 @@ class Curve:
         return (shares.astype(np.float32) @ self.means)[:, None]
 
     def gaps(self, speeds: np.ndarray) -> np.ndarray:
-        """How far each speed is from a learned one, as a root: once its tones have moved, a sound strays slowly."""
+        """How far each speed is from a learned one, as a root: once its tones have moved, a sound drifts slowly."""
         return np.sqrt(np.maximum(0, np.abs(speeds[:, None] - self.speeds).min(axis=1) - SAME_SPEED))
 
     def guess(self, points: np.ndarray) -> np.ndarray:

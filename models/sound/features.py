@@ -6,13 +6,15 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-import scipy.fft
 import soxr
 
 from models.sound.audio import MIN_SECONDS, Audio
+from models.sound.transforms import decibels as decibels
+from models.sound.transforms import magnitudes as magnitudes
+from models.sound.transforms import power as power
+from models.sound.transforms import stft
 
 RATE = 16_000
-_DECIBELS = 10 / math.log(10)  # for each unit of the natural logarithm
 _CHUNK = 1 << 17  # samples transformed at a time: fits the cache, and bounds memory
 _BLOCK = 16  # mel filters applied at a time
 
@@ -50,15 +52,16 @@ class Frontend:
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """(..., samples) -> (..., frames, bins)"""
-        taper, filters = _tables(self)
-        samples = np.ascontiguousarray(samples)
-        shape = *samples.shape[:-1], (samples.shape[-1] - self.fft) // self.hop + 1, self.fft
-        strides = *samples.strides[:-1], self.hop * samples.itemsize, samples.itemsize
-        frames = np.ndarray(shape, samples.dtype, samples, strides=strides)
-        out = np.empty((*frames.shape[:-1], self.bins), np.float32)
-        step = max(1, _CHUNK // frames[0].size)
-        for start in range(0, len(frames), step):
-            spectrum = magnitudes((frames[start : start + step] * taper).reshape(-1, self.fft))
+        filters = _filters(self)
+        out = np.empty((*samples.shape[:-1], (samples.shape[-1] - self.fft) // self.hop + 1, self.bins), np.float32)
+        step = max(1, _CHUNK // (self.fft * math.prod(out.shape[1:-1])))  # clips of a batch, or frames of one clip
+        for start in range(0, len(out), step):
+            chunk = (
+                samples[start : start + step]
+                if samples.ndim > 1
+                else samples[start * self.hop : self.samples(start + step)]
+            )
+            spectrum = np.abs(stft(chunk, self.fft, self.hop)).reshape(-1, self.fft // 2 + 1)
             if self.scale == "decibels":
                 spectrum *= spectrum
             levels = out[start : start + step].reshape(len(spectrum), -1)
@@ -69,24 +72,9 @@ class Frontend:
         return decibels(out, self.floor) if self.scale == "decibels" else out
 
 
-def magnitudes(frames: np.ndarray) -> np.ndarray:
-    """(frames, samples) -> (frames, samples // 2 + 1)"""
-    return np.abs(scipy.fft.rfft(frames.astype(np.float32, copy=False)))
-
-
-def decibels(power: np.ndarray, floor: float = 1e-10) -> np.ndarray:
-    levels = np.log(power + floor)
-    levels *= _DECIBELS
-    return levels
-
-
-def power(levels: np.ndarray) -> np.ndarray:
-    return np.exp(levels * (1 / _DECIBELS))
-
-
 @cache
-def _tables(frontend: Frontend) -> tuple[np.ndarray, list[tuple[slice, slice, np.ndarray]]]:
-    """The taper, and the mel filters as the blocks of their matrix that are not zero."""
+def _filters(frontend: Frontend) -> list[tuple[slice, slice, np.ndarray]]:
+    """The mel filters, as the blocks of their matrix that are not zero."""
     hertz, edges = np.fft.rfftfreq(frontend.fft, 1 / frontend.rate), frontend.edges()
     blocks = []
     for first in range(0, frontend.mels or 0, _BLOCK):
@@ -94,7 +82,7 @@ def _tables(frontend: Frontend) -> tuple[np.ndarray, list[tuple[slice, slice, np
         bins = slice(*np.searchsorted(hertz, edges[[first, last + 1]]).tolist())
         triangles = [np.interp(hertz[bins], edges[i : i + 3], [0, 1, 0]) for i in range(first, last)]
         blocks.append((bins, slice(first, last), np.stack(triangles, axis=1).astype(np.float32)))
-    return np.hanning(frontend.fft + 1)[:-1].astype(np.float32), blocks
+    return blocks
 
 
 @dataclass

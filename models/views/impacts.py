@@ -3,14 +3,15 @@
 import numpy as np
 import scipy
 
-from models.sound.features import Frontend, decibels, magnitudes, power
+from models.sound.features import Frontend
+from models.sound.transforms import decibels, magnitudes, power
 
 SHORT = Frontend(fft=128, hop=64, mels=16)
 BACKGROUND = 15  # frames: a level that lasts 60 ms is no impact
 
 _SHARPEST = 0.03  # of the frames
-_BANG = 10.0  # dB; no single impact counts for more in the envelope spectrum
-_STRETCH = 500  # frames: 2 s, over which a shaft's speed holds
+_CEILING = 10.0  # dB; no single impact counts for more in the envelope spectrum
+_SEGMENT = 500  # frames: 2 s, over which a shaft's speed holds
 _SLOWEST = 10  # Hz
 _AROUND = 41  # lines of the envelope spectrum, which one must stand out from
 _LINES = 3
@@ -29,9 +30,9 @@ def impacts(levels: np.ndarray) -> np.ndarray:
 def _regularity(rises: np.ndarray) -> np.ndarray:
     """How far the highest lines of the envelope spectrum stand out, whatever their frequency, in pairs of bands."""
     bands, frames = rises.shape
-    envelopes = power(np.minimum(rises, _BANG))
+    envelopes = power(np.minimum(rises, _CEILING))
     envelopes -= envelopes.mean(axis=1, keepdims=True)
-    size = min(_STRETCH, frames)
+    size = min(_SEGMENT, frames)
     count = round(frames / size)
     starts = (index * (frames - size) // max(1, count - 1) for index in range(count))
     spectra = (magnitudes(np.array([envelopes[:, start : start + size] for start in starts])) ** 2).sum(axis=0) + 1e-6

@@ -1,0 +1,63 @@
+"""Power spectral density, and the narrow peaks in it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy
+
+from models.sound.transforms import decibels, running_median
+
+FLOOR = 1e-20  # of a density, for `decibels`: far below any recorder's noise
+
+_EDGE = 10  # bins; below it, any drift makes a peak
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    power: np.ndarray  # (rows, bins): the signal's unit squared, per Hz
+    step: float  # Hz from bin to bin
+    averages: float  # of independent periodograms
+
+    @classmethod
+    def of(cls, signals: np.ndarray, rate: float, seconds: float, top: float) -> Self:
+        """Welch's estimate up to `top` Hz, of one signal or of one to a row, less the mean of each segment."""
+        segment = min(round(seconds * rate), signals.shape[-1])
+        size = scipy.fft.next_fast_len(2 * round(seconds * rate), real=True)  # so that no peak falls between bins
+        _, power = scipy.signal.welch(np.atleast_2d(signals), rate, nperseg=segment, nfft=size)
+        overlapping = (signals.shape[-1] - segment) // (segment - segment // 2)
+        return cls(power[:, : int(top * size / rate)].astype(np.float32), rate / size, 1 + 0.95 * overlapping)
+
+    @cached_property
+    def hertz(self) -> np.ndarray:
+        return self.step * np.arange(self.power.shape[1])
+
+    @property
+    def median_to_mean(self) -> float:
+        return (1 - 1 / (9 * self.averages)) ** -3
+
+    @cached_property
+    def prominence(self) -> np.ndarray:
+        """In dB over the noise around each bin."""
+        return decibels(self.power / (self.median_to_mean * running_median(self.power, 32, 0.06) + 1e-30))
+
+    def threshold(self, sigmas: float) -> float:
+        """The prominence that is so many standard deviations of noise (by Wilson and Hilferty's cube root)."""
+        return float(30 * np.log10(1 - 1 / (9 * self.averages) + sigmas / (3 * np.sqrt(self.averages))))
+
+    def peaks(self, row: int, prominence: float) -> np.ndarray:
+        """The bins of those that have at least that prominence."""
+        bins, _ = scipy.signal.find_peaks(self.power[row], distance=4)
+        return np.asarray(bins[(bins >= _EDGE) & (self.prominence[row, bins] >= prominence)])
+
+    def frequency(self, row: int, peak: int) -> float:
+        """Of a peak, from a parabola through its bin and the two beside it."""
+        before, at, after = decibels(self.power[row, peak - 1 : peak + 2], FLOOR).tolist()
+        bend = before - 2 * at + after
+        return self.step * (peak + (min(1, max(-1, (before - after) / (2 * bend))) if bend < 0 else 0))
+
+    def maxima(self, values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+        """The highest of one row's values between each two frequencies; 0 past its end."""
+        starts = np.minimum(np.round(edges / self.step).astype(int), len(values))
+        return np.maximum.reduceat(np.append(values, 0), starts)[:-1]
