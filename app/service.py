@@ -1,3 +1,4 @@
+import threading
 from dataclasses import dataclass, field
 
 from app.db import Database
@@ -10,6 +11,8 @@ from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
 from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
+
+OUTBOX = "outbox"  # the queue of events, which this process serves itself
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,18 @@ class Service:
     pool: Pool
     commits: GroupCommit
     memory: Budget
+    outbox: threading.Event  # set by a commit that has queued events
     cache: Cache = field(default_factory=Cache)
     served: dict[int, tuple[int, dict[str, Served]]] = field(default_factory=dict)  # by type, then by section key
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":
-        files, broker = storage(settings), Broker(settings)
-        db, blobs = Database(settings, broker.send), BlobStore(files, "models")
+        files, broker, outbox = storage(settings), Broker(settings), threading.Event()
+
+        def after_commit(queue: str, id: int) -> None:
+            return outbox.set() if queue == OUTBOX else broker.send(queue, id)
+
+        db, blobs = Database(settings, after_commit), BlobStore(files, "models")
         artifacts, commits = Artifacts(blobs, settings.device), GroupCommit(db, files)
-        return cls(
-            settings, db, files, broker, blobs, artifacts, Pool(commits.flush), commits, Budget(settings.memory_mb)
-        )
+        pool, memory = Pool(commits.flush), Budget(settings.memory_mb)
+        return cls(settings, db, files, broker, blobs, artifacts, pool, commits, memory, outbox)

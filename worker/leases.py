@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import now
 from app.db.tables.learning import Training
-from app.infra import orphans
+from app.infra import leases, orphans
 from app.learning.trainings import finish
 from app.service import Service
 
@@ -38,15 +39,19 @@ class Lease:
             training.state, training.stage = "running", "starting"
             training.attempt += 1
             training.started_at = training.touched_at = now()
-            return cls(service, training_id, training.attempt)
+            (claim := cls(service, training_id, training.attempt)).lease.grant(db)
+            return claim
 
-    def renew(self, **facts: object) -> None:
+    @property
+    def lease(self) -> leases.Lease:
+        duration = timedelta(seconds=self.service.settings.lease_seconds)
+        return leases.Lease(self.service.db, f"training/{self.training_id}", duration, str(self.attempt))
+
+    def renew(self, **progress: object) -> None:
         """A heartbeat, which may bring the training's progress. It takes no turn from the writers."""
-        if not self.service.db.change(update(Training).filter_by(**self._ours).values(touched_at=now(), **facts)):
-            raise Lost
-
-    def check(self) -> None:
-        if not self.service.db.row(select(Training.id).filter_by(**self._ours)):
+        if progress:
+            self.service.db.change(update(Training).filter_by(**self._ours).values(progress))
+        if not self.service.db.row(select(Training.id).filter_by(**self._ours)) or not self.lease.renew():
             raise Lost
 
     @property
@@ -55,13 +60,16 @@ class Lease:
 
     @contextmanager
     def held(self) -> Iterator[tuple[Session, Training]]:
-        """A transaction with the training's row, which also renews the lease."""
+        """A transaction with the training's row, if this attempt still holds it."""
         with self.service.db.write() as db:
             training = db.scalar(select(Training).filter_by(**self._ours))
             if training is None:
                 raise Lost
-            training.touched_at = now()
             yield db, training
+
+
+def is_abandoned(db: Session, training: Training) -> bool:
+    return training.state == "running" and not leases.is_held(db, f"training/{training.id}")
 
 
 def requeue(training: Training) -> None:

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import threading
-import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from tempfile import TemporaryDirectory
@@ -16,8 +15,6 @@ from app.infra.processes import child, killed_if_frozen, tell
 from app.learning.trainings import QUEUES
 from app.service import Service
 from worker.leases import Lease, Lost, died, requeue
-
-_RENEWALS = 10  # in the time of one lease
 
 
 @dataclass
@@ -45,6 +42,7 @@ class Supervisor:
             if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
                 with suppress(Lost):
                     self._attend(lease)
+                lease.lease.release()
                 self._clear_up(training_id)
                 self.stand_by()
 
@@ -67,13 +65,9 @@ class Supervisor:
         ):
             self._lifetime.callback(process.terminate)  # while it loads its libraries, it would not see its input close
             tell(process, json.dumps([lease.training_id, lease.attempt, scratch]))
-            renewed = time.monotonic()
             while process.poll() is None and not self.stopping.is_set():
                 with suppress(*OUTAGES):  # the lease outlasts a short outage
-                    lease.check()
-                    if time.monotonic() > renewed + seconds / _RENEWALS:
-                        lease.renew()
-                        renewed = time.monotonic()
+                    lease.renew()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.5)
         with lease.held() as (_, training):

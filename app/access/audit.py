@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import Connection, event, exists, inspect, select
+from sqlalchemy import Connection, event, inspect
 from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Session
 
 from app.access import keys
-from app.access.messages import FIELDS, LABELS, TELLERS, AuditEvent, Change
+from app.access.messages import FIELDS, FORMATTERS, LABELS, AuditEvent, Change
 from app.db.base import Row
 from app.db.tables.access import AuditEntry, Key
 from app.db.tables.monitoring import Alarm
@@ -45,7 +45,7 @@ acting: ContextVar[Act | None] = ContextVar("acting", default=None)
 def note(db: Session, caller: keys.Identity, action: str, event: AuditEvent) -> None:
     section, machine = event.section, event.section.machine if event.section else event.machine
     entry = AuditEntry(
-        who=_who(db, caller),
+        who=_who(caller),
         role=caller.role,
         key_id=caller.key_id,
         action=action,
@@ -62,13 +62,9 @@ def note(db: Session, caller: keys.Identity, action: str, event: AuditEvent) -> 
     db.add(entry)
 
 
-def _who(db: Session, caller: keys.Identity) -> str:
-    """A key that shares its name, with the admin key or from before names were unique, is told apart by its id."""
-    if caller.key_id is None:
-        return caller.name
-    namesake = exists().where(Key.name == caller.name, Key.purpose == "api", Key.id != caller.key_id)
-    shared = caller.name == keys.ADMIN.name or db.scalar(select(namesake))
-    return f"{caller.name} (key {caller.key_id})" if shared else caller.name
+def _who(caller: keys.Identity) -> str:
+    """A key must not pass for the admin key by its name."""
+    return f"{caller.name} (key {caller.key_id})" if caller.key_id and caller.name == keys.ADMIN.name else caller.name
 
 
 def _draft(db: Session) -> _Draft:
@@ -76,7 +72,7 @@ def _draft(db: Session) -> _Draft:
 
 
 @event.listens_for(Session, "after_begin")
-def _watch_statements(db: Session, transaction: object, connection: Connection) -> None:
+def _track_statements(db: Session, transaction: object, connection: Connection) -> None:
     """Statements that change rows in bulk pass no flush."""
     if acting.get():
 
@@ -116,22 +112,22 @@ def _write(db: Session) -> None:
 
 
 def _events(db: Session, changes: list[Change]) -> list[AuditEvent]:
-    """What was done comes first, and what followed from it after. A move is told in both sections."""
+    """What was done comes first, and what followed from it after. A move is logged in both sections."""
     clips = [change for change in changes if isinstance(change.row, Clip)]
-    told = [
+    described = [
         (change, text)
-        for table, tell in TELLERS.items()
+        for table, describe in FORMATTERS.items()
         for change in changes
         if isinstance(change.row, table) and (table is not Clip or len(clips) == 1)
-        if (text := " ".join(tell(db, change)))
+        if (text := " ".join(describe(db, change)))
     ]
-    if not told:
+    if not described:
         return []
-    texts = list(dict.fromkeys(text for _, text in told))
+    texts = list(dict.fromkeys(text for _, text in described))
     if len(clips) > 1:
         labels = Counter(change.row.label for change in clips if change.has("label"))
         texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
-    first = told[0][0]
+    first = described[0][0]
     event = _about(first, " ".join(texts))
     if first.has("section_id"):
         return [replace(event, section=db.get(Section, first.before["section_id"])), event]

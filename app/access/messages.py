@@ -224,7 +224,7 @@ def _machine_type(db: Session, change: Change) -> Iterator[str]:
         yield f"Deleted machine type {change.row.name!r}."
 
 
-TELLERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
+FORMATTERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Machine: _machine,
     Section: _section,
     Score: _score,

@@ -1,1 +1,1 @@
-"""Backups, and the chores that time brings."""
+"""Backups, and the background tasks."""

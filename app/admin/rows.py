@@ -4,7 +4,7 @@ from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, 
 
 from app.db.base import Instant, Row
 from app.db.tables.access import Key
-from app.db.tables.admin import Orphan, Site, Worker
+from app.db.tables.admin import LeaseRow, Orphan, Site, Worker
 from app.db.tables.notify import MqttLink
 from models.errors import Refusal
 from models.progress import Progress
@@ -14,7 +14,8 @@ _AT_ONCE = 2_000  # rows
 
 def _tables() -> list[Table]:
     """Those that hold a plant's records, and not the passing state of its processes."""
-    return [table for table in Row.metadata.sorted_tables if table not in (Worker.__table__, Orphan.__table__)]
+    transient = Worker.__table__, Orphan.__table__, LeaseRow.__table__
+    return [table for table in Row.metadata.sorted_tables if table not in transient]
 
 
 def require_empty(writer: Connection) -> None:
@@ -33,9 +34,7 @@ def copy(reader: Connection, writer: Connection, progress: Progress) -> None:
         _copy_rows(table, reader, writer)
         _continue_ids(writer, table.name, last_id(reader, table.name))
     # The copy is another installation, with storage of its own.
-    writer.execute(
-        update(Site).values(created_at=installed_at, audio_due_at=None, models_due_at=None, storage_fault=None)
-    )
+    writer.execute(update(Site).values(created_at=installed_at, storage_fault=None))
 
 
 def _copy_rows(table: Table, reader: Connection, writer: Connection) -> None:

@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from io import BytesIO
 
 from sqlalchemy import delete, exists, func, insert, select, update
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
 
 from app.admin.rows import last_id
 from app.db.base import EPOCH, MICROSECOND, now
@@ -18,7 +18,8 @@ from app.db.tables.admin import Orphan, Site
 from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
-from app.infra.orphans import ARTIFACTS_HELD
+from app.infra.leases import Lease
+from app.infra.orphans import ARTIFACTS_HELD, MODELS_SWEEP
 from app.learning import refits, versions
 from app.service import Service
 
@@ -35,32 +36,28 @@ _OURS = {
 
 log = logging.getLogger(__name__)
 
-_Due = InstrumentedAttribute[datetime | None]
-
 
 def sweep_models(service: Service) -> None:
-    _if_due(service, Site.models_due_at, _Sweep.checkpoints, _Sweep.parts)
+    _if_due(service, MODELS_SWEEP, _Sweep.checkpoints, _Sweep.artifacts)
 
 
 def sweep_audio(service: Service) -> None:
-    _if_due(service, Site.audio_due_at, _Sweep.audio)
+    _if_due(service, "sweep/audio", _Sweep.audio)
 
 
-def _if_due(service: Service, due: _Due, *steps: Callable[["_Sweep"], None]) -> None:
-    """One process does it for all."""
-    site = service.db.row(select(Site.created_at, Site.storage_fault, due.label("due_at")))
-    if site.due_at and site.due_at > now():
+def _if_due(service: Service, name: str, *steps: Callable[["_Sweep"], None]) -> None:
+    """One process does it for all, and keeps the lease until the next sweep is due."""
+    lease = Lease(service.db, name, timedelta(seconds=service.settings.lease_seconds / 2))
+    if not lease.acquire():
         return
-    lease, started = timedelta(seconds=service.settings.lease_seconds), time.thread_time()
-    sweep = _Sweep(service, site.created_at, lease, due, site.due_at)
-    if not sweep.postpone(lease / 2):
-        return
+    site, started = service.db.row(select(Site.created_at, Site.storage_fault)), time.thread_time()
+    sweep = _Sweep(service, site.created_at, lease)
     try:
         for step in () if (fault := sweep.other_owner()) else steps:
             step(sweep)
     except Unavailable as outage:
         fault = str(outage)
-    sweep.postpone(max(lease / 2, timedelta(seconds=_REST * (time.thread_time() - started))))
+    replace(lease, duration=max(lease.duration, timedelta(seconds=_REST * (time.thread_time() - started)))).renew()
     if fault != site.storage_fault:
         log.warning(fault or "Storage is in order again.")
         service.db.change(update(Site).values(storage_fault=fault))
@@ -70,17 +67,10 @@ def _if_due(service: Service, due: _Due, *steps: Callable[["_Sweep"], None]) -> 
 class _Sweep:
     service: Service
     installed_at: datetime
-    lease: timedelta
-    due: _Due
-    due_at: datetime | None
-
-    def postpone(self, wait: timedelta) -> bool:
-        """The next sweep, unless another process has started it or somebody has asked for it meanwhile."""
-        unchanged, self.due_at = self.due == self.due_at, now() + wait
-        return bool(self.service.db.change(update(Site).where(unchanged).values({self.due: self.due_at})))
+    lease: Lease
 
     def other_owner(self) -> str | None:
-        """To a mistyped or second database, every file would look like a stray. So each leaves its mark in storage."""
+        """To a mistyped or second database, every file looks like an orphan. So each leaves its mark in storage."""
         mark = f"owners/{(self.installed_at - EPOCH) // MICROSECOND}"
         marks = {key for key, _ in self.service.storage.list("owners") if re.fullmatch(r"owners/\d+", key)}
         noted = self._noted_in(mark) if mark in marks else -1  # first, or another process could note more meanwhile
@@ -112,17 +102,17 @@ class _Sweep:
                 unfinished = set(db.scalars(select(Training.id).filter_by(finished_at=None)))
             self._delete([key for key in keys if int(key.split("/")[1]) not in unfinished])
 
-    def parts(self) -> None:
-        """Only between trainings, and after an upgrade's refits: no row names their parts until they end."""
+    def artifacts(self) -> None:
+        """Only between trainings, and after an upgrade's refits: no row names their artifacts until they end."""
         with self.service.db.read() as db:
-            if not (before := _lull(db)) or refits.outdated(self.service):
+            if not (before := _idle_marker(db)) or refits.outdated(self.service):
                 return
-            named = {f"models/{part}" for part in versions.named_artifacts(db)}
+            named = {f"models/{digest}" for digest in versions.named_artifacts(db)}
         for keys in self._files("models"):
             if not (orphans := set(keys) - named):
                 continue
             with self.service.db.write() as db:
-                if _lull(db) != before:
+                if _idle_marker(db) != before:
                     return
                 deadline = now() + ARTIFACTS_HELD / 2
                 _record(db, orphans)
@@ -131,7 +121,8 @@ class _Sweep:
             self.service.db.change(delete(Orphan).where(Orphan.key.in_(orphans)))
 
     def audio(self) -> None:
-        for keys in self._files("audio", self.lease):  # an upload's row follows its file
+        age = timedelta(seconds=self.service.settings.lease_seconds)  # an upload's row follows its file
+        for keys in self._files("audio", age):
             with self.service.db.read() as db:
                 orphans = _unnamed(db, set(keys))
             if orphans:
@@ -148,8 +139,7 @@ class _Sweep:
             if len(batch) == _AT_ONCE:
                 yield batch
                 batch = []
-                if self.due_at and self.due_at - now() < self.lease / 4:
-                    self.postpone(self.lease / 2)
+                self.lease.renew()
         if batch:
             yield batch
 
@@ -159,8 +149,8 @@ class _Sweep:
             log.info("Deleted %d files that no row names, such as %s.", len(keys), keys[0])
 
 
-def _lull(db: Session) -> tuple[object, ...] | None:
-    """None while a training is under way. Otherwise a value that changes whenever parts may have been added."""
+def _idle_marker(db: Session) -> tuple[object, ...] | None:
+    """None while a training is under way. Otherwise a value that changes whenever artifacts may have been added."""
     under_way = exists().where(Training.state.in_(["queued", "running"]), Training.attempt > 0)
     latest = (select(func.max(column)).scalar_subquery() for column in (Model.id, Training.started_at))
     busy, *marks = db.execute(select(under_way, *latest)).one()

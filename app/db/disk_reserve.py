@@ -1,4 +1,4 @@
-"""SQLite needs free space even to delete a row. A file of ballast holds some back for that."""
+"""SQLite needs free space even to delete a row. A reserve file holds some back for that."""
 
 import fcntl
 import os
@@ -52,7 +52,7 @@ class DiskReserve:
     @property
     def _path(self) -> Path:
         assert self.folder
-        return self.folder / "stethos.ballast"
+        return self.folder / "stethos.reserve"
 
     def _size(self) -> int:
         return min(_BYTES, int(shutil.disk_usage(self._path.parent).total * _LARGEST_SHARE))

@@ -1,18 +1,20 @@
 """How writers of files and the sweep keep out of each other's way.
 
-The sweep records a file as a stray, in its turn as a writer, before it deletes it.
+The sweep records a file as an orphan, in its turn as a writer, before it deletes it.
 """
 
 from collections.abc import Collection
 from datetime import timedelta
 
-from sqlalchemy import bindparam, exists, select, update
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
-from app.db.tables.admin import Orphan, Site
+from app.db.tables.admin import Orphan
 from app.errors import Unavailable
+from app.infra import leases
 
+MODELS_SWEEP = "sweep/models"  # the name of its lease
 ARTIFACTS_HELD = timedelta(seconds=30)  # how long trainings wait for a sweep that may have died
 
 _ANY = select(Orphan.id).where(Orphan.key.in_(bindparam("keys", expanding=True))).limit(1)
@@ -33,4 +35,4 @@ def artifacts_are_being_swept(db: Session) -> bool:
 
 def sweep_soon(db: Session) -> None:
     """Call where artifacts of models are let go."""
-    db.execute(update(Site).values(models_due_at=None))
+    leases.revoke(db, MODELS_SWEEP)

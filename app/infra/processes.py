@@ -12,7 +12,7 @@ from multiprocessing import parent_process
 
 import psutil
 
-_LOOK_EVERY = 0.5  # seconds
+_POLL_INTERVAL = 0.5  # seconds
 _GRACE = 10.0  # seconds between asking a child to stop and killing it
 
 log = logging.getLogger(__name__)
@@ -67,21 +67,21 @@ def killed_if_frozen(process: subprocess.Popen[bytes], seconds: float) -> Iterat
     """Frozen is using no CPU time for so long; a slow step without progress is not. The event says that it was."""
     stop, frozen = threading.Event(), threading.Event()
 
-    def watch() -> None:
+    def watchdog() -> None:
         with suppress(psutil.Error):
-            watched, used, idle = psutil.Process(process.pid), None, 0.0
-            while idle < seconds:  # counted in looks, since this process may have been paused as well
-                if stop.wait(_LOOK_EVERY):
+            target, used, idle = psutil.Process(process.pid), None, 0.0
+            while idle < seconds:  # counted in polls, since this process may have been paused as well
+                if stop.wait(_POLL_INTERVAL):
                     return
-                before, used = used, watched.cpu_times()
-                idle = idle + _LOOK_EVERY if used[:2] == (before and before[:2]) else 0
+                before, used = used, target.cpu_times()
+                idle = idle + _POLL_INTERVAL if used[:2] == (before and before[:2]) else 0
             log.warning("Process %d has been frozen for %.0f s, and is killed.", process.pid, seconds)
             frozen.set()
-            for member in [watched, *watched.children(recursive=True)]:
+            for member in [target, *target.children(recursive=True)]:
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watchdog, daemon=True).start()
     try:
         yield frozen
     finally:

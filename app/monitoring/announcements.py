@@ -1,4 +1,4 @@
-"""Telling people of what has changed since they were last told."""
+"""Queues an event for each change in a section's state since the last was announced."""
 
 from datetime import datetime
 
@@ -37,7 +37,7 @@ def _present(section: Section) -> dict[str, Trouble | None]:
     if section.alarm_id:
         present[f"alarm:{section.alarm_id}"] = None
     lag = Lag(*section.lag) if section.lag else None
-    passing = lag and lag.fault and not lag.worth_telling and "sensor_fault" not in section.announced
+    passing = lag and lag.fault and not lag.is_reportable and "sensor_fault" not in section.announced
     if (fault := state.sensor_fault(section)) and not passing:
         present["sensor_fault"] = fault
     if section.silent:
@@ -67,7 +67,6 @@ def _end(db: Session, section: Section, names: list[str], at: datetime | None = 
     for name in names:
         events.about_section(db, section, name, "ended", at=at, reason=why)
     section.announced = [name for name in section.announced if name not in names]
-    events.never_diagnosed(db, section)
 
 
 def _is_alarm(name: str) -> bool:

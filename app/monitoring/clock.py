@@ -1,4 +1,4 @@
-"""A recorder's clock that stands still or has been set back, told from a backlog by how its clips arrive."""
+"""A recorder's clock that stands still or has been set back, distinguished from a backlog by how its clips arrive."""
 
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class Lag(NamedTuple):
         return None
 
     @property
-    def worth_telling(self) -> bool:
+    def is_reportable(self) -> bool:
         return self.stuck >= _IN_A_ROW or self.arrived - self.since > _SETTLED
 
 

@@ -160,14 +160,14 @@ def section_deleted(db: Session, section: Section) -> None:
     announce_end_of_all(db, section)
 
 
-# Watched, or meant to be, and yet no clip is awaited:
+# Monitored, or meant to be, and yet no clip is awaited:
 _UNAWAITED = (Section.silent_at.is_(None) & ~Section.silent) & (
     (Section.silent_after_minutes > 0)
     | (Section.silent_after_minutes.is_(None) & (Section.learn_days.is_not(None) | MachineType.model_id.is_not(None)))
 )
 
 
-def notice_time(service: Service) -> None:
+def check_deadlines(service: Service) -> None:
     """What changes with no clip coming: the wait for the first one begins, a silence begins, or a mute ends."""
     sections = select(Section).join(Section.machine).join(Machine.type)
     due = sections.where((Section.silent_at <= now()) | (Section.muted_until <= now()))

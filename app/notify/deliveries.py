@@ -3,9 +3,8 @@
 import base64
 import hmac
 import json
-import threading
 import time
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -13,7 +12,6 @@ import httpx
 import truststore
 from sqlalchemy import func, select
 
-from app.db import OUTAGES
 from app.db.base import now
 from app.db.tables.notify import Delivery, Hook
 from app.service import Service
@@ -22,42 +20,33 @@ from app.settings import Settings
 MOST_ATTEMPTS = 36  # a little over a day
 
 _TIMEOUT = 10.0  # seconds
-_CLAIM = timedelta(seconds=60)  # a sender that dies loses its claim after this
 _LONGEST_WAIT = 3_600
 
 
-def send_due(service: Service) -> None:
+def due(service: Service, hook_id: int | None = None) -> Sequence[Delivery]:
+    """The oldest pending event of each recipient, or of one, unless it is backing off."""
+    firsts = select(func.min(Delivery.id)).filter_by(state="pending").group_by(Delivery.hook_id)
+    firsts = firsts.filter_by(hook_id=hook_id) if hook_id else firsts
     with service.db.read() as db:
-        firsts = select(func.min(Delivery.id)).filter_by(state="pending").group_by(Delivery.hook_id)
-        hook_ids = db.scalars(select(Delivery.hook_id).where(Delivery.id.in_(firsts), Delivery.due_at <= now())).all()
-    for hook_id in hook_ids:  # each on its own, so that a slow receiver delays no other; a claim keeps them apart
-        threading.Thread(target=_drain, args=(service, hook_id), daemon=True).start()
+        return db.scalars(select(Delivery).where(Delivery.id.in_(firsts), Delivery.due_at <= now())).all()
 
 
-def _drain(service: Service, hook_id: int) -> None:
-    with suppress(*OUTAGES):  # the next look finds what is left
-        _send_in_order(service, hook_id)
-
-
-def _send_in_order(service: Service, hook_id: int) -> None:
-    while True:
-        with service.db.write() as db:
-            delivery = db.scalar(
-                select(Delivery).filter_by(hook_id=hook_id, state="pending").order_by(Delivery.id).limit(1)
-            )
-            if delivery is None or delivery.due_at > now():
-                return
-            delivery.due_at, delivery.attempts = now() + _CLAIM, delivery.attempts + 1
-        error = _send(delivery.hook, _linked(service.settings, delivery))
-        with service.db.write() as db:
-            if delivery := db.get(Delivery, delivery.id):
-                hook = delivery.hook
-                delivery.error = hook.error = error
-                hook.failing_since = (hook.failing_since or now()) if error else None
-                hook.delivered_at = hook.delivered_at if error else now()
-                delivery.due_at = now() + timedelta(seconds=min(2**delivery.attempts, _LONGEST_WAIT) * bool(error))
-                if not error or delivery.attempts >= MOST_ATTEMPTS:
-                    delivery.state = "failed" if error else "delivered"
+def attempt(service: Service, delivery_id: int) -> None:
+    """Send one, and record how that went. The caller holds its recipient's lease."""
+    with service.db.write() as db:
+        if not (delivery := db.get(Delivery, delivery_id)):
+            return
+        delivery.attempts += 1
+    error = _send(delivery.hook, _linked(service.settings, delivery))
+    with service.db.write() as db:
+        if delivery := db.get(Delivery, delivery_id):
+            hook = delivery.hook
+            delivery.error = hook.error = error
+            hook.failing_since = (hook.failing_since or now()) if error else None
+            hook.delivered_at = hook.delivered_at if error else now()
+            delivery.due_at = now() + timedelta(seconds=min(2**delivery.attempts, _LONGEST_WAIT) * bool(error))
+            if not error or delivery.attempts >= MOST_ATTEMPTS:
+                delivery.state = "failed" if error else "delivered"
 
 
 def _linked(settings: Settings, delivery: Delivery) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Events, queued in the transaction that causes them, so that none is lost and none is sent twice."""
 
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -15,11 +15,9 @@ from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery, Hook
 from app.db.tables.plant import Section
 from app.notify import recipients
-from app.service import Service
+from app.service import OUTBOX, Service
 
-_DIAGNOSIS_WAIT = timedelta(seconds=30)  # an alarm is told without its diagnosis if that takes longer
-
-_WORDS = {
+_PHRASES = {
     "alarm.started": "sounds wrong",
     "alarm.worsened": "has got worse",
     "alarm.ended": "is no longer in alarm",
@@ -49,40 +47,26 @@ def about_section(
     facts = _facts(section, event_type, alarm, diagnosis, reason) | {"alarm_id": int(alarm_id) if alarm_id else None}
     if alarm:
         at = (alarm.raised_at if change == "started" else alarm.ended_at) or at
-    for delivery in _queue(db, recipients.choosing(db, kind, section), event_type, at, facts):
-        if event_type == "alarm.started" and alarm and not diagnosis:
-            delivery.due_at += _DIAGNOSIS_WAIT
+    _queue(db, recipients.subscribed(db, kind, section), event_type, at, facts)
 
 
 def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
-    """Add an alarm's diagnosis to the events that waited for it."""
-    for delivery in _untried(db, {alarm.id}):
-        facts = _facts(alarm.section, delivery.event["type"], alarm, diagnosis)
-        delivery.event, delivery.due_at = delivery.event | facts, now()
-
-
-def never_diagnosed(db: Session, section: Section) -> None:
-    """Before its alarms are deleted. Their events would wait in vain, and hold up all that follow."""
-    undiagnosed = select(Alarm.id).where(Alarm.section_id == section.id, ~Alarm.diagnosis.has())
-    for delivery in _untried(db, set(db.scalars(undiagnosed))):
-        delivery.due_at = now()
-
-
-def _untried(db: Session, alarm_ids: set[int]) -> list[Delivery]:
-    untried = db.scalars(select(Delivery).filter_by(state="pending", attempts=0))
-    return [delivery for delivery in untried if delivery.event.get("alarm_id") in alarm_ids]
+    """Add an alarm's first diagnosis to its events that have not been sent."""
+    for delivery in db.scalars(select(Delivery).filter_by(state="pending", attempts=0)).all():
+        if delivery.event.get("alarm_id") == alarm.id:
+            delivery.event = delivery.event | _facts(alarm.section, delivery.event["type"], alarm, diagnosis)
 
 
 def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
     section = alarm.section
     facts = _facts(section, "alarm.worsened", alarm, diagnosis)
     at = datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
-    _queue(db, recipients.choosing(db, "alarm", section), "alarm.worsened", at, facts)
+    _queue(db, recipients.subscribed(db, "alarm", section), "alarm.worsened", at, facts)
 
 
 def emit(db: Session, event_type: str, text: str, hooks: list[Hook] | None = None, **facts: Any) -> list[Delivery]:
     """An event of the whole installation."""
-    hooks = hooks or recipients.choosing(db, event_type.partition(".")[0])
+    hooks = hooks or recipients.subscribed(db, event_type.partition(".")[0])
     return _queue(db, hooks, event_type, None, {"text": text, "link": page("settings"), **facts})
 
 
@@ -94,7 +78,7 @@ def page(*parts: object) -> str:
 def _facts(
     section: Section, event_type: str, alarm: Alarm | None, diagnosis: AlarmDiagnosis | None, reason: str | None = None
 ) -> dict[str, Any]:
-    text, summary = f"{section.title} {_WORDS[event_type]}", diagnosis.summary if diagnosis else reason
+    text, summary = f"{section.title} {_PHRASES[event_type]}", diagnosis.summary if diagnosis else reason
     ended = event_type.endswith(".ended")
     seconds = (alarm.ended_at - alarm.raised_at).total_seconds() if ended and alarm and alarm.ended_at else None
     if ended:
@@ -131,6 +115,7 @@ def _queue(
     event = {"id": str(uuid.uuid4()), "type": event_type, **times, **facts}
     deliveries = [Delivery(hook=hook, event=event, due_at=now()) for hook in hooks]
     db.add_all(deliveries)
+    db.info.setdefault("messages", []).extend((OUTBOX, hook.id) for hook in hooks)
     return deliveries
 
 

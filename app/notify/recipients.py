@@ -1,4 +1,4 @@
-"""Recipients: where each is reached, what it wants to be told, and whether that works."""
+"""Recipients: where each is reached, which events it subscribes to, and whether that works."""
 
 import base64
 import secrets
@@ -43,7 +43,7 @@ def machines(db: Session, hook: Hook) -> list[str] | None:
     return None if ids is None else sorted(db.scalars(select(Machine.name).where(Machine.id.in_(ids))))
 
 
-def choosing(db: Session, kind: str, section: Section | None = None) -> list[Hook]:
+def subscribed(db: Session, kind: str, section: Section | None = None) -> list[Hook]:
     def wants(hook: Hook) -> bool:
         ids = _machine_ids(hook)
         return kind in kinds(hook) and (section is None or ids is None or section.machine_id in ids)

@@ -5,27 +5,26 @@ It compares what should be retained with what it has sent, so nothing that chang
 
 import logging
 import secrets
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from app.db import OUTAGES
-from app.db.base import now
 from app.db.tables.notify import MqttLink
 from app.errors import Conflict
+from app.infra import leases
+from app.infra.periodic import Periodic
 from app.outputs import reports, topics
 from app.outputs.broker import Address, Connection
 from app.service import Service
 from models.errors import Refusal
 
-_LEASE = timedelta(seconds=10)
-_PAUSES = 0.5, 4.0  # seconds between two looks: the longer a large fleet's takes, the longer the pause
+_LEASE = "mqtt", timedelta(seconds=10)
+_PAUSES = 0.5, 4.0  # seconds between two updates: the longer a large fleet's takes, the longer the pause
 _SHARE = 0.02  # of the process's time
 
 log = logging.getLogger(__name__)
@@ -33,6 +32,10 @@ log = logging.getLogger(__name__)
 
 def link(db: Session) -> MqttLink:
     return db.get(MqttLink, 1) or MqttLink(id=1, installation=secrets.token_hex(6), topics=[], connected=False)
+
+
+def is_connected(db: Session, row: MqttLink) -> bool:
+    return row.connected and leases.is_held(db, _LEASE[0])
 
 
 def address(service: Service, row: MqttLink) -> Address | None:
@@ -60,59 +63,55 @@ def configure(service: Service, url: str | None, credentials: dict[str, str | No
 
 @contextmanager
 def publishing(service: Service) -> Iterator[None]:
-    stop = threading.Event()
-    (thread := threading.Thread(target=_Publisher(service).run, args=[stop], daemon=True)).start()
+    publisher = _Publisher(service)
     try:
-        yield
+        with publisher.loop:
+            yield
     finally:
-        stop.set()
-        thread.join(5)
+        publisher.loop.thread.join(5)
+        publisher.stop()
 
 
 class _Publisher:
     def __init__(self, service: Service) -> None:
-        self.service, self.name = service, secrets.token_hex(8)
+        self.service, self.lease = service, leases.Lease(service.db, *_LEASE)
+        self.loop = Periodic(_PAUSES[0], self.update_mqtt)
         self.connection: Connection | None = None
-        self.leased_until: datetime | None = None
+        self.updated = time.monotonic()
         self.topics: set[str] = set()
 
-    def run(self, stop: threading.Event) -> None:
-        pause, failing = 0.0, False
-        while not stop.wait(pause):
-            start = time.thread_time()
-            try:
-                self._look()
-                failing = False
-            except Exception as error:  # an outage must not end the publishing, nor fill the log
-                if not failing:
-                    log.warning("MQTT could not be brought up to date: %s", getattr(error, "orig", error))
-                failing = True
-                if self.leased_until and self.leased_until < now():  # the states may be stale by now
-                    self._go_offline()
-            pause = min(max((time.thread_time() - start) / _SHARE, _PAUSES[0]), _PAUSES[1])
+    def update_mqtt(self) -> None:
+        start = time.thread_time()
+        try:
+            self._update()
+            self.updated = time.monotonic()
+        finally:
+            if time.monotonic() - self.updated > self.lease.duration.total_seconds():  # the states may be stale by now
+                self._go_offline()
+            self.loop.interval = min(max((time.thread_time() - start) / _SHARE, _PAUSES[0]), _PAUSES[1])
+
+    def stop(self) -> None:
         if self.connection:
             self._go_offline()
-            with suppress(*OUTAGES), self.service.db.write() as db:
-                db.execute(update(MqttLink).filter_by(publisher=self.name).values(leased_until=None, connected=False))
+            with suppress(*OUTAGES):
+                self.lease.release()
 
-    def _look(self) -> None:
+    def _update(self) -> None:
         with self.service.db.read() as db:
             row = link(db)
         wanted = address(self.service, row)
-        if self._held_by_another(row):
+        if not (wanted or self.connection) or not self.lease.acquire():
             self._close({})
             return
         if self.connection and self.connection.address != wanted:
             self._close(dict.fromkeys(self.topics, ""))  # or a state would stay there for ever, and be believed
-        if not wanted:
-            return
-        if not self.connection:
-            if taken := self._renew(None):
-                self.topics = set(taken.topics)
-                # With one id for all processes, the broker sends a dead one's last will before its successor connects.
-                self.connection = Connection(wanted, f"stethos{taken.installation}")
-            return
-        self._publish(self.connection, row)
+        if self.connection:
+            self._publish(self.connection, row)
+        elif wanted:
+            row = self._record(None)
+            self.topics = set(row.topics)
+            # With one id for all processes, the broker sends a dead one's last will before its successor connects.
+            self.connection = Connection(wanted, f"stethos{row.installation}")
 
     def _publish(self, connection: Connection, row: MqttLink) -> None:
         messages = {}
@@ -121,24 +120,20 @@ class _Publisher:
                 messages = topics.messages(connection.address, row.installation, reports.of_all(self.service, db))
         if connection.error != row.error and (connection.error or connection.connected):
             log.log(logging.WARNING if connection.error else logging.INFO, "MQTT: %s", connection.error or "Connected.")
-        self.topics |= messages.keys()  # they are noted before they are sent, so none can be left behind
-        unchanged = (set(row.topics), row.connected, row.error) == (self.topics, connection.connected, connection.error)
-        fresh = row.publisher == self.name and row.leased_until and row.leased_until > now() + _LEASE / 2
-        if ((unchanged and fresh) or self._renew(connection)) and messages:
+        if not self.lease.renew():  # the reports may have taken long
+            return
+        self.topics |= messages.keys()  # they are recorded before they are sent, so none can be left behind
+        if (set(row.topics), row.connected, row.error) != (self.topics, connection.connected, connection.error):
+            self._record(connection)
+        if messages:
             self.topics -= connection.retain(dict.fromkeys(self.topics - messages.keys(), "") | messages)
 
-    def _held_by_another(self, row: MqttLink) -> bool:
-        return row.publisher != self.name and bool(row.leased_until and row.leased_until > now())
-
-    def _renew(self, connection: Connection | None) -> MqttLink | None:
+    def _record(self, connection: Connection | None) -> MqttLink:
         with self.service.db.write() as db:
-            if self._held_by_another(row := link(db)):
-                return None
-            db.add(row)
-            row.publisher, row.leased_until, row.connected = self.name, now() + _LEASE, False
+            db.add(row := link(db))
+            row.connected = False
             if connection and connection.address == address(self.service, row):
                 row.topics, row.connected, row.error = sorted(self.topics), connection.connected, connection.error
-        self.leased_until = row.leased_until
         return row
 
     def _go_offline(self) -> None:

@@ -1,4 +1,4 @@
-"""What other systems are told about each section."""
+"""Each section's state, as other systems get it."""
 
 from datetime import datetime
 
@@ -56,7 +56,7 @@ def _report(service: Service, section: Section, summary: str | None, severity: s
         reason=standing.reason,
         muted=bool(section.muted_until and section.muted_until > now()),
         score=latest.score if latest else None,
-        threshold=served.model.manifest.sections[section.path].threshold if served else None,
+        threshold=served.entry.threshold if served else None,
         status=latest.status if latest else None,
         recorded_at=latest.recorded_at if latest else None,
         alarm_id=standing.alarm_id,

@@ -9,7 +9,6 @@ from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import In, Text
 from app.api.routes.status import get_status
 from app.api.routing import new_router
-from app.db.base import now
 from app.notify import recipients
 from app.outputs import metrics, mqtt, reports
 
@@ -35,11 +34,10 @@ class MqttOut(BaseModel):
 def get_mqtt(service: Stethos, db: Reader) -> MqttOut:
     if not (address := mqtt.address(service, row := mqtt.link(db))):
         return MqttOut()
-    connected = row.connected and row.leased_until and row.leased_until > now()
     return MqttOut(
         url=address.url,
         username=address.username,
-        state="connected" if connected else "failing" if row.error else "connecting",
+        state="connected" if mqtt.is_connected(db, row) else "failing" if row.error else "connecting",
         error=row.error,
         from_environment=bool(service.settings.mqtt_url),
     )

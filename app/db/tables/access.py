@@ -16,7 +16,7 @@ class Key(Row):
     __tablename__ = "keys"
     __table_args__ = table()
 
-    name: Mapped[str]  # a new key needs a name of its own; older ones may share theirs
+    name: Mapped[str]
     hash: Mapped[str] = mapped_column(unique=True)
     role: Mapped[Role]
     machine_id: Mapped[int | None] = owner("machines.id")
@@ -29,7 +29,7 @@ class Key(Row):
 
 
 class AuditEntry(Row):
-    """Triggers refuse to change or delete one. It has no foreign keys, since it outlives what it tells of."""
+    """Triggers refuse to change or delete one. It has no foreign keys, since it outlives its subject."""
 
     __tablename__ = "audit"
     __table_args__ = table()

@@ -21,19 +21,25 @@ class Site(Row):
     stored_bytes: Mapped[int] = mapped_column(default=0)
     bytes_per_day: Mapped[int] = mapped_column(default=0)
     disk_low: Mapped[bool] = mapped_column(default=False)
-    # When files that no row names are next swept:
-    audio_due_at: Mapped[datetime | None]
-    models_due_at: Mapped[datetime | None]
     storage_fault: Mapped[str | None]  # what the last sweep met
 
 
 class Orphan(Row):
     """A file that the sweep is deleting, or has deleted. No row may come to name it."""
 
-    __tablename__ = "strays"
+    __tablename__ = "orphans"
     __table_args__ = table(Index(None, "created_at"))
 
     key: Mapped[str] = mapped_column(unique=True)
+
+
+class LeaseRow(Row):
+    __tablename__ = "leases"
+    __table_args__ = table()
+
+    name: Mapped[str] = mapped_column(unique=True)
+    holder: Mapped[str]
+    expires_at: Mapped[datetime]
 
 
 class Worker(Row):

@@ -39,7 +39,7 @@ class Delivery(Row):
 
 
 class MqttLink(Row):
-    """The one row about the MQTT broker, and about the one process that publishes to it."""
+    """The one row about the MQTT broker."""
 
     __tablename__ = "mqtt"
     __table_args__ = table()
@@ -48,7 +48,5 @@ class MqttLink(Row):
     installation: Mapped[str]  # tells this one from others at the broker
     topics: Mapped[list[Any]] = mapped_column(default=list)  # where the broker may hold a message of ours
 
-    publisher: Mapped[str | None]
-    leased_until: Mapped[datetime | None]
     connected: Mapped[bool] = mapped_column(default=False)
     error: Mapped[str | None]

@@ -13,7 +13,7 @@ def person(server, name, role="operator"):
     return server.client(server.ok("POST", "/admin/keys", json={"name": name, "role": role})["key"])
 
 
-def told(server, path="/admin/audit", **params):
+def logged(server, path="/admin/audit", **params):
     return [(entry["who"], entry["text"]) for entry in server.get(path, **params)["items"]]
 
 
@@ -45,13 +45,13 @@ def test_a_sections_log_says_who_changed_what_and_outlives_it(server):
         ("Ann", f"Added healthy clip {clip['id']} ('a.wav') to {title}."),
         ("Ann", f"Relabelled clip {clip['id']} ('a.wav') from healthy to faulty."),
     ]
-    assert told(server, f"{section.path}/audit") == expected
-    assert told(server, f"{section.path}/audit", routine=False) == expected[:3] + expected[4:]
+    assert logged(server, f"{section.path}/audit") == expected
+    assert logged(server, f"{section.path}/audit", routine=False) == expected[:3] + expected[4:]
     server.ok("DELETE", f"/machines/{section.machine}")
-    assert told(server, machine=section.machine) == [*expected, ("admin", f"Deleted machine {section.machine!r}.")]
+    assert logged(server, machine=section.machine) == [*expected, ("admin", f"Deleted machine {section.machine!r}.")]
     muting = server.get("/admin/audit", machine=section.machine, who="Ann")["items"][0]
     assert (muting["action"], muting["changes"]["muted_until"]) == ("change_section", [None, "2099-01-01T00:00:00Z"])
-    assert told(server, machine=section.machine, before=muting["id"], newest=True, limit=1) == [expected[1]]
+    assert logged(server, machine=section.machine, before=muting["id"], newest=True, limit=1) == [expected[1]]
 
 
 def test_an_alarms_log_keeps_what_reopening_and_deleting_erase(server, recorder):
@@ -61,7 +61,7 @@ def test_an_alarms_log_keeps_what_reopening_and_deleting_erase(server, recorder)
     bo.post(f"/alarms/{id}/resolve", json={"verdict": "fault", "cause": "Bearing"})
     server.ok("POST", f"/alarms/{id}/reopen")
     server.ok("DELETE", f"/alarms/{id}")
-    people, texts = zip(*told(server, f"/alarms/{id}/audit"), strict=True)
+    people, texts = zip(*logged(server, f"/alarms/{id}/audit"), strict=True)
     assert people == ("Bo", "Bo", "admin", "admin")
     assert texts[0] == f"Acknowledged alarm {id}. Noted on alarm {id}: 'On my way'."
     assert texts[1].startswith(f"Resolved alarm {id} as a fault: 'Bearing'.")
@@ -79,7 +79,7 @@ def test_no_secret_gets_into_the_log(server, receiver):
     other.delete(f"/admin/hooks/{hook['id']}")
     server.ok("DELETE", f"/admin/keys/{key['id']}")
     namesake = f"admin (key {key['id']})"
-    assert told(server, after=start) == [
+    assert logged(server, after=start) == [
         ("admin", "Made the admin key 'admin'."),
         (namesake, "Added recipient 'pager'."),
         (namesake, "Changed the address of recipient 'pager'."),
@@ -88,17 +88,6 @@ def test_no_secret_gets_into_the_log(server, receiver):
     ]
     log = server.http.get("/admin/audit", params={"after": start}).text
     assert not any(secret in log for secret in (key["key"], keys.hashed(key["key"]), hook["secret"], "secret-path"))
-
-
-def test_older_keys_that_share_a_name_work_and_are_told_apart(server, database):
-    with database.write() as db:
-        db.add_all(
-            twins := [Key(name="shift", hash=keys.hashed(secret), role="operator") for secret in ("day", "night")]
-        )
-    section = server.section()
-    for secret, rpm in (("day", 1), ("night", 2)):
-        server.client(secret).patch(section.path, json={"rpm": rpm})
-    assert [who for who, _ in told(server, f"{section.path}/audit")[2:]] == [f"shift (key {key.id})" for key in twins]
 
 
 def test_any_write_is_logged_with_its_transaction_and_only_then(server, database):
@@ -111,12 +100,12 @@ def test_any_write_is_logged_with_its_transaction_and_only_then(server, database
             db.execute(moved.where(Machine.id < 0))
         with pytest.raises(ZeroDivisionError), database.write() as db:
             db.execute(moved).rowcount / 0
-        assert told(server, after=start) == []
+        assert logged(server, after=start) == []
         with database.write() as db:
             db.connection().execute(moved)
     finally:
         audit.acting.reset(token)
-    assert told(server, after=start) == [("admin", "Some new route.")]
+    assert logged(server, after=start) == [("admin", "Some new route.")]
 
 
 @pytest.mark.parametrize("statement", [delete(AuditEntry), update(AuditEntry).values(who="nobody")])

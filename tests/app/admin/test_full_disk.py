@@ -32,7 +32,7 @@ def test_a_user_can_free_space_on_a_full_disk(disk, tmp_path):
         labelled = section.add(wav(0))
         for take in range(1, 4):
             section.score(wav(take, seconds=20))
-        disk_reserve = disk / "data" / "stethos.ballast"
+        disk_reserve = disk / "data" / "stethos.reserve"
         until(lambda: server.stored("owners") and disk_reserve.exists() and disk_reserve.stat().st_size == 4 << 20)
         fill(disk)
         scores = f"{section.path}/scores"

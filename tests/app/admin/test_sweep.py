@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from app.admin import sweep
 from app.archive import retention
 from app.db.base import now
-from app.db.tables.admin import Site
+from app.db.tables.admin import LeaseRow, Site
 from app.db.tables.learning import Training
 from app.db.tables.plant import Clip
 from app.errors import Unavailable
@@ -23,7 +23,7 @@ PART = f"models/{'a' * 64}"
 def swept(monkeypatch):
     def swept(plant, hours_later=1):
         monkeypatch.setattr(sweep, "now", lambda: now() + timedelta(hours=hours_later))
-        plant.db.change(update(Site).values(audio_due_at=None, models_due_at=None))
+        plant.db.change(delete(LeaseRow))
         sweep.sweep_models(plant.service)
         sweep.sweep_audio(plant.service)
         return plant.keys()
@@ -37,17 +37,17 @@ def training(plant, **facts):
     return row.id
 
 
-def test_strays_go_and_an_upload_that_stalled_meanwhile_is_not_acknowledged(plant, swept):
+def test_orphans_go_and_an_upload_that_stalled_meanwhile_is_not_acknowledged(plant, swept):
     kept = {plant.clip().audio, plant.put("audio/interview.wav"), plant.put("models/turbine.stl")}
-    stray = plant.put()
+    orphan = plant.put()
     for key in (PART, f"models/.{'b' * 32}", "checkpoints/7/stage"):
         plant.put(key)
-    assert swept(plant, hours_later=0) == kept | {stray}  # its row may yet come
+    assert swept(plant, hours_later=0) == kept | {orphan}  # its row may yet come
     assert swept(plant) == kept
     with plant.db.write() as db:
         refuse_swept(db, kept)
         with pytest.raises(Unavailable, match="Send it again"):
-            refuse_swept(db, [*kept, stray])
+            refuse_swept(db, [*kept, orphan])
 
 
 def test_a_trainings_files_stay_until_it_has_ended(plant, swept):

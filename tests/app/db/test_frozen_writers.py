@@ -69,7 +69,7 @@ def test_a_writer_that_freezes_in_a_batch_is_cut_off_by_the_next(tmp_path, fleet
     monkeypatch.setattr(postgresql, "_SILENCE", 0)
     with frozen(server.env, "batch"):
         until(lambda: database.row(IN_A_BATCH))
-        with pytest.raises(OUTAGES), database.write(patience=0.2):
+        with pytest.raises(OUTAGES), database.write(timeout=0.2):
             pass
         with database.write() as db:
             db.execute(update(Site).values(retention_days=1))
@@ -79,8 +79,8 @@ def test_a_writer_that_freezes_in_a_batch_is_cut_off_by_the_next(tmp_path, fleet
 def test_on_sqlite_writers_give_up_and_readers_go_on(tmp_path):
     database = migrated(server := Server(tmp_path / "data", fleet=False))
     with frozen(server.env):
-        with pytest.raises(OUTAGES), database.write(patience=0.1):
+        with pytest.raises(OUTAGES), database.write(timeout=0.1):
             pass
         assert database.row(select(Site.retention_days)) == (None,)
-    with database.write(), pytest.raises(OUTAGES), database.write(patience=0.1):
+    with database.write(), pytest.raises(OUTAGES), database.write(timeout=0.1):
         pass

@@ -183,7 +183,7 @@ def test_every_watched_section_falls_silent_in_time(bench, monkeypatch, clips, e
     start = now()
     for share, silent in ((0, False), (0.95, False), (1.05, True)):
         monkeypatch.setattr(monitor, "now", lambda share=share: start + timedelta(hours=share * hours))
-        monitor.notice_time(bench.service)
+        monitor.check_deadlines(bench.service)
         assert (bench.state == "silent") == silent
     assert (bench.send([OK]), bench.told) == (["healthy"], ["silent.started", "silent.ended"])
 
