@@ -10,7 +10,7 @@ from app.db import lookup
 from app.db.base import now
 from app.db.tables.diagnosis import SEVERITIES, AlarmDiagnosis
 from app.db.tables.monitoring import Alarm, Score
-from app.diagnosis import sources, takes
+from app.diagnosis import sources
 from app.diagnosis.assessment import assess, is_outdated
 from app.errors import NotFound
 from app.notify import events
@@ -24,7 +24,6 @@ _NEWEST = select(func.max(Score.id)).where(Score.section_id == Alarm.section_id)
 
 def keep_current(service: Service) -> None:
     """The housekeeping's part. New alarms come first, since their messages wait for it."""
-    takes.forget()
     kept, sounding = AlarmDiagnosis, Alarm.ended_at.is_(None)
     due = select(Alarm.id, kept.created_at, kept.updated_at).outerjoin(kept, kept.alarm_id == Alarm.id)
     due = due.where(

@@ -8,26 +8,26 @@ from sqlalchemy.orm import Session
 
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
-from app.diagnosis import takes
+from app.diagnosis import excerpts
 from app.service import Service
-from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.findings import Finding
+from models.diagnosis.messages import headline
 from models.diagnosis.plots import Plots
 from models.diagnosis.signature import Signature
-from models.diagnosis.words import headline
 
 
 @dataclass(frozen=True)
 class Analysis:
     section: Section
-    pairs: list[tuple[Take, list[Take]]]  # each clip, and the normal ones that it may be compared with
+    pairs: list[tuple[Excerpt, list[Excerpt]]]  # each clip, and the normal ones that it may be compared with
     has_audio: bool
 
     @classmethod
     def of(cls, service: Service, db: Session, section: Section, scores: Sequence[Score]) -> "Analysis":
-        chosen = takes.subjects(db, scores)
-        return cls(section, takes.with_normals(service, db, chosen), bool(chosen))
+        chosen = excerpts.subjects(db, scores)
+        return cls(section, excerpts.with_normals(service, db, chosen), bool(chosen))
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

@@ -14,8 +14,8 @@ from app.db.tables.monitoring import Alarm, Score, its_scores
 from app.db.tables.plant import Clip
 from app.diagnosis.analysis import Analysis
 from app.service import Service
-from models.diagnosis import course
-from models.diagnosis.words import sentence
+from models.diagnosis.messages import sentence
+from models.diagnosis.trend import Trend, grade, sustained
 
 _CLIPS = 8  # that are analysed together
 _GROWN, _AGED = 1.5, timedelta(hours=6)  # times as many scores, or the time, that call for another analysis
@@ -46,22 +46,22 @@ def assess(service: Service, db: Session, alarm: Alarm) -> dict[str, Any]:
     before = Basis.model_validate(kept.basis) if kept else Basis()
     basis = before.model_copy(update=_present(db, alarm, before))
     latest = select(_MULTIPLE).where(flagged).order_by(Score.recorded_at.desc()).limit(_LATEST)
-    levels = course.held(np.array(db.scalars(latest).all()[::-1] or [max(1.0, alarm.peak)]))
-    grade, heading = course.grade(levels.max()), _course(db, flagged)
+    levels = sustained(np.array(db.scalars(latest).all()[::-1] or [max(1.0, alarm.peak)]))
+    severity, trend = grade(levels.max()), _trend(db, flagged)
     multiple = float(levels.max() if ended else levels[-1])
 
-    worse = not kept or grade > SEVERITIES.index(kept.severity)
+    worse = not kept or severity > SEVERITIES.index(kept.severity)
     grown = basis.scores >= _GROWN * basis.analysed_scores or now() - basis.analysed_at > _AGED
     # Once it is called normal, its clips are among those that they would be compared with.
     more = basis.scores > basis.analysed_scores and alarm.verdict in (None, "fault")
     due = basis.setup != before.setup or (more and (worse or grown or ended))
-    heard = _heard(service, db, alarm, basis) if due else {}
-    return heard | {
-        "summary": sentence(basis.headline, multiple, None if ended else heading),
-        "severity": SEVERITIES[grade],
+    analysed = _analyse(service, db, alarm, basis) if due else {}
+    return analysed | {
+        "summary": sentence(basis.headline, multiple, None if ended else trend),
+        "severity": SEVERITIES[severity],
         "times_threshold": round(multiple, 2),
-        "trend": heading.trend,
-        "doubling_hours": heading.doubling_hours,
+        "trend": trend.direction,
+        "doubling_hours": trend.doubling_hours,
         "basis": basis.model_dump(mode="json"),
         "final": ended,
     }
@@ -84,7 +84,7 @@ def _present(db: Session, alarm: Alarm, before: Basis) -> dict[str, Any]:
     return {"scores": db.scalar(select(func.count()).where(_flagged(alarm))), "setup": setup}
 
 
-def _heard(service: Service, db: Session, alarm: Alarm, basis: Basis) -> dict[str, Any]:
+def _analyse(service: Service, db: Session, alarm: Alarm, basis: Basis) -> dict[str, Any]:
     """Analyse its clips, and note that in `basis`. What is known stays if their audio has gone meanwhile."""
     analysis = Analysis.of(service, db, alarm.section, _sample(db, _flagged(alarm)))
     basis.analysed_scores, basis.analysed_at = basis.scores, now()
@@ -98,22 +98,22 @@ def _heard(service: Service, db: Session, alarm: Alarm, basis: Basis) -> dict[st
     }
 
 
-def _course(db: Session, flagged: ColumnElement[bool]) -> course.Course:
+def _trend(db: Session, flagged: ColumnElement[bool]) -> Trend:
     first, last = db.execute(select(func.min(Score.recorded_at), func.max(Score.recorded_at)).where(flagged)).one()
     if not first:
-        return course.Course()
+        return Trend()
     first = max(first, last - _TREND_SPAN)
     since = type_coerce(Score.recorded_at, BigInteger) - (first - EPOCH) // MICROSECOND
     place = (since // ((last - first) // MICROSECOND // _TREND_POINTS + 1)).label("place")
     means = select(func.avg(since), func.avg(_MULTIPLE), place).where(flagged, Score.recorded_at >= first)
     times, multiples, _ = np.array(db.execute(means.group_by("place").order_by("place")).all(), float).T
-    return course.Course.of(times / (timedelta(hours=1) / MICROSECOND), multiples)
+    return Trend.of(times / (timedelta(hours=1) / MICROSECOND), multiples)
 
 
 def _sample(db: Session, flagged: ColumnElement[bool]) -> list[Score]:
-    """From each stretch of the alarm a high score, but not the highest: that is where a bang would be."""
+    """From each part of the alarm a high score, but not the highest: that may be an outlier."""
     query = select(Score.id, Score.score).join(Score.clip).where(flagged, Clip.audio.is_not(None))
     rows = np.array(db.execute(query.order_by(Score.recorded_at)).all(), object).reshape(-1, 2)
-    stretches = [stretch for stretch in np.array_split(rows, _CLIPS) if len(stretch)]
-    ids = [stretch[np.argsort(stretch[:, 1])[3 * len(stretch) // 4], 0] for stretch in stretches]
+    parts = [part for part in np.array_split(rows, _CLIPS) if len(part)]
+    ids = [part[np.argsort(part[:, 1])[3 * len(part) // 4], 0] for part in parts]
     return [*db.scalars(select(Score).where(Score.id.in_(ids)).order_by(Score.recorded_at))]

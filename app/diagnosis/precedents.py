@@ -4,17 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from threading import Lock
-from typing import Any
 
-from cachetools import TTLCache
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, undefer
 
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.monitoring import Alarm
 from app.db.tables.plant import Clip, Machine, Section
-from app.diagnosis import sources, takes
+from app.diagnosis import excerpts, sources
 from app.service import Service
 from models.diagnosis.findings import Finding
 from models.diagnosis.signature import Signature, likeness
@@ -23,10 +20,7 @@ _ALARMS = 200  # the latest of a machine type
 _FAULTS, _CLIPS = 24, 4  # labelled faults, each a cause in a section; and clips of each
 _CLEAR = 0.02  # of likeness, by which a cause must beat every other
 _RECORDINGS = 3  # of an alarm
-
-# A signature is a few hundred bytes, and changes only with its section's normal clips.
-_known: TTLCache[Any, list[Signature]] = TTLCache(2_000, 3_600)
-_lock = Lock()
+_SIGNATURE_BYTES = 5_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,7 @@ class Precedent:
 
 
 @dataclass(frozen=True)
-class Sought:
+class Case:
     """The sound whose like is looked for, and what must not be offered as that."""
 
     section: Section
@@ -52,31 +46,31 @@ class Sought:
     clip_id: int | None = None
 
 
-def alarms_like(db: Session, sought: Sought) -> list[tuple[Alarm, float]]:
+def alarms_like(db: Session, case: Case) -> list[tuple[Alarm, float]]:
     """Of its machine type, the most alike first. Two that name different parts are not alike, however they sound."""
-    query = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id)
-    query = query.where(_of_type(Alarm, sought.section.machine.type_id), Alarm.id != sought.alarm_id)
-    query = query.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_ALARMS)
-    part, ours = _part(sought.findings), takes.spread(sought.signatures, _RECORDINGS)
+    rows = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id)
+    rows = rows.where(_of_type(Alarm, case.section.machine.type_id), Alarm.id != case.alarm_id)
+    rows = rows.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_ALARMS)
+    part, ours = _part(case.findings), excerpts.spread(case.signatures, _RECORDINGS)
     found = [
         (alarm, round(alike, 3))
-        for alarm, row in db.execute(query)
+        for alarm, row in db.execute(rows)
         if len({part, _part([*map(Finding.model_validate, row.findings)])} - {None}) < 2
-        and (alike := likeness(ours, takes.spread(sources.signatures(row), _RECORDINGS)))
+        and (alike := likeness(ours, excerpts.spread(sources.signatures(row), _RECORDINGS)))
     ]
     return sorted(found, key=lambda pair: -pair[1])
 
 
-def sounds_like(service: Service, db: Session, sought: Sought, alarms: list[tuple[Alarm, float]]) -> Precedent | None:
+def sounds_like(service: Service, db: Session, case: Case, alarms: list[tuple[Alarm, float]]) -> Precedent | None:
     """The known fault that is most alike, unless another cause fits as well. `alarms` are those like it."""
-    if not sought.signatures:
+    if not case.signatures:
         return None
     found = [
         Precedent(a.cause, a.note, a.id, None, a.section.machine.name, a.section.name, a.raised_at, alike)
         for a, alike in alarms
         if a.verdict == "fault"
     ]
-    found = sorted([*found, *_labelled(service, db, sought)], key=lambda one: (not one.cause, -one.likeness))
+    found = sorted([*found, *_labelled(service, db, case)], key=lambda one: (not one.cause, -one.likeness))
     if not found:
         return None
     best = found[0]
@@ -111,14 +105,16 @@ def _caused(type_id: int | None) -> ColumnElement[bool]:
     return (Clip.label == "anomaly") & (Clip.cause != "") & ~by_alarm & _of_type(Clip, type_id)
 
 
-def _labelled(service: Service, db: Session, sought: Sought) -> Iterator[Precedent]:
-    usable = _caused(sought.section.machine.type_id) & Clip.audio.is_not(None) & (Clip.id != sought.clip_id)
+def _labelled(service: Service, db: Session, case: Case) -> Iterator[Precedent]:
+    usable = _caused(case.section.machine.type_id) & Clip.audio.is_not(None) & (Clip.id != case.clip_id)
     faults = defaultdict(list)
     for row in db.execute(select(Clip.id, Clip.section_id, Clip.cause).where(usable).order_by(Clip.id.desc())):
         faults[row.section_id, row.cause].append(row.id)
-    for fault in sorted(faults, key=lambda fault: fault[0] != sought.section.id)[:_FAULTS]:
-        clips = db.scalars(select(Clip).where(Clip.id.in_(takes.spread(faults[fault], _CLIPS))).order_by(Clip.id)).all()
-        if alike := likeness(takes.spread(sought.signatures, _RECORDINGS), _signatures(service, db, clips)):
+    for fault in sorted(faults, key=lambda fault: fault[0] != case.section.id)[:_FAULTS]:
+        clips = db.scalars(
+            select(Clip).where(Clip.id.in_(excerpts.spread(faults[fault], _CLIPS))).order_by(Clip.id)
+        ).all()
+        if alike := likeness(excerpts.spread(case.signatures, _RECORDINGS), _signatures(service, db, clips)):
             clip, section = clips[-1], clips[-1].section
             when = clip.recorded_at or clip.created_at
             yield Precedent(clip.cause, None, None, clip.id, section.machine.name, section.name, when, round(alike, 3))
@@ -128,10 +124,8 @@ def _signatures(service: Service, db: Session, clips: Sequence[Clip]) -> list[Si
     section = clips[0].section
     normal = select(func.count(), func.max(Clip.id)).filter_by(section_id=section.id, label="normal")
     key = section.key, section.rpm, section.channel, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
-    with _lock:
-        known = _known.get(key)
-    if not known:
-        known = [Signature.of(*pair) for pair in takes.with_normals(service, db, [*map(takes.Subject, clips)])]
-        with _lock:
-            _known[key] = known
-    return known
+    return service.cache.get(
+        ("signatures", *key),
+        lambda: [Signature.of(*pair) for pair in excerpts.with_normals(service, db, [*map(excerpts.Subject, clips)])],
+        lambda signatures: _SIGNATURE_BYTES * len(signatures),
+    )

@@ -18,25 +18,25 @@ _RECORDINGS = 3  # the latest of each are compared
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _Diagnosed:
     alarm: Alarm
     row: AlarmDiagnosis
     findings: list[Finding]
     signatures: list[Signature]
 
-    def shares(self, other: "_Heard") -> bool:
-        ours, theirs = ([f for f in heard.findings if f.hertz][:1] for heard in (self, other))
+    def shares(self, other: "_Diagnosed") -> bool:
+        ours, theirs = ([f for f in one.findings if f.hertz][:1] for one in (self, other))
         if ours and theirs and same_rate(ours[0], theirs[0]):
             return True
         if ours and theirs and ours[0].names_a_part and theirs[0].names_a_part:
             return False
         return (
-            self._echoes(other)
-            or other._echoes(self)
+            self._picks_up(other)
+            or other._picks_up(self)
             or bool(likeness(*(h.signatures[-_RECORDINGS:] for h in (self, other))))
         )
 
-    def _echoes(self, other: "_Heard") -> bool:
+    def _picks_up(self, other: "_Diagnosed") -> bool:
         """Whether the other's impacts are heard here: faintly, or as tones, since a shaft blunts what it carries."""
         needed = max(2, len(self.signatures) / 3)
         return any(
@@ -52,23 +52,23 @@ def regroup(db: Session, machine_id: int) -> None:
     query = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id).join(Alarm.section)
     query = query.where(Section.machine_id == machine_id, Alarm.resolved_at.is_(None))
     rows = db.execute(query.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_MOST)).all()
-    groups: list[list[_Heard]] = []
+    groups: list[list[_Diagnosed]] = []
     for alarm, row in sorted(rows, key=lambda pair: pair[0].evidence_since):
-        heard = _Heard(alarm, row, [*map(Finding.model_validate, row.findings)], signatures(row))
-        if group := next((group for group in groups if any(heard.shares(other) for other in group)), None):
-            group.append(heard)
+        one = _Diagnosed(alarm, row, [*map(Finding.model_validate, row.findings)], signatures(row))
+        if group := next((group for group in groups if any(one.shares(other) for other in group)), None):
+            group.append(one)
         else:
-            groups.append([heard])
+            groups.append([one])
     for group in groups:
         # A fault that comes through the shaft may score as high, but has lost the sharp impacts that name a part.
-        near = [heard for heard in group if any(finding.names_a_part for finding in heard.findings)] or group
-        highest = max(heard.alarm.peak for heard in near)
-        source = next(heard for heard in near if heard.alarm.peak * _STRONGER >= highest)
-        for heard in group:
+        near = [one for one in group if any(finding.names_a_part for finding in one.findings)] or group
+        highest = max(one.alarm.peak for one in near)
+        source = next(one for one in near if one.alarm.peak * _STRONGER >= highest)
+        for one in group:
             if len(group) > 1:  # one whose source has been resolved keeps it
-                heard.row.source_alarm_id = None if heard is source else source.alarm.id
-            elif heard.row.source_alarm_id in {alarm.id for alarm, _ in rows}:
-                heard.row.source_alarm_id = None
+                one.row.source_alarm_id = None if one is source else source.alarm.id
+            elif one.row.source_alarm_id in {alarm.id for alarm, _ in rows}:
+                one.row.source_alarm_id = None
 
 
 def signatures(row: AlarmDiagnosis) -> list[Signature]:

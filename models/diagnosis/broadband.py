@@ -17,15 +17,15 @@ _HISS = 2_000  # Hz; a rise that ends below this is a rumble or a drone
 def broadband(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
     """If the machine is struck, a band's rise is the ringing of those impacts."""
     struck = any(finding.kind != "modulation" for finding in impacts)
-    corners = comparison.spectra.corners
-    over, under = comparison.past(lambda spectra: spectra.bands)
-    steady, _ = comparison.past(lambda spectra: spectra.steady)
-    floor, _ = comparison.past(lambda spectra: spectra.floor)
-    loud, _ = comparison.past(lambda spectra: spectra.loudest)
-    swing, _ = comparison.past(lambda spectra: spectra.loudest - spectra.steady)
+    edges = comparison.spectra.edges
+    over, under = comparison.excess(lambda spectra: spectra.bands)
+    steady, _ = comparison.excess(lambda spectra: spectra.l50)
+    floor, _ = comparison.excess(lambda spectra: spectra.floor)
+    loud, _ = comparison.excess(lambda spectra: spectra.l10)
+    swing, _ = comparison.excess(lambda spectra: spectra.l10 - spectra.l50)
 
     def found(kind: Kind, decibels: np.ndarray, bands: slice) -> Finding:
-        band = round(corners[bands.start]), round(corners[bands.stop])
+        band = round(edges[bands.start]), round(edges[bands.stop])
         return Finding(kind=kind, decibels=float(decibels[bands].mean()), band=band)
 
     findings = []
@@ -35,7 +35,7 @@ def broadband(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
         findings.append(Finding(kind="level", decibels=float(np.median(comparison.change))))
     noise = np.minimum(steady, floor)  # neither a tone nor a bang raises both
     for bands in _strongest(noise - louder * least):
-        hisses = corners[bands.stop] > _HISS and not struck
+        hisses = edges[bands.stop] > _HISS and not struck
         findings.append(found("hiss" if hisses else "level", comparison.change, bands))
     if not struck:
         findings += [found("bursts", loud, bands) for bands in _strongest(np.minimum(loud, swing))]

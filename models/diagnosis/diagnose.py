@@ -8,20 +8,20 @@ from models.diagnosis.broadband import broadband
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import Finding
 from models.diagnosis.impacts import impacts
+from models.diagnosis.messages import described
 from models.diagnosis.spectra import SLIP
 from models.diagnosis.tones import tones
-from models.diagnosis.words import worded
 
 _FASTER = 0.03  # of the speed; the mains and the load move it by less
 _MOST_HARMONICS = 10
-_STRAY = 2.0  # dB past anything that the normal recordings show against each other
-_CORROBORATED = 4  # recordings, from which their agreement rules out strays
+_MARGIN = 2.0  # dB past anything that the normal recordings show against each other
+_CORROBORATED = 4  # recordings, from which their agreement rules out chance
 
 
 def findings(comparisons: Sequence[Comparison], bearing: Mapping[str, float] | None = None) -> list[Finding]:
     """Of one recording, or of several of one fault. The strongest comes first."""
     each = [_found(comparison, bearing, len(comparisons) < _CORROBORATED) for comparison in comparisons]
-    return worded(sorted(_agreed(each), key=_rank))
+    return described(sorted(_agreed(each), key=_rank))
 
 
 def _found(comparison: Comparison, bearing: Mapping[str, float] | None, alone: bool) -> list[Finding]:
@@ -29,16 +29,16 @@ def _found(comparison: Comparison, bearing: Mapping[str, float] | None, alone: b
     found = []
     for search in (tones, broadband):
         some = search(comparison, repeating)
-        strays = [stray for blank in comparison.blanks() for stray in search(blank, [])] if some and alone else []
-        found += [finding for finding in some if all(_outdoes(finding, stray) for stray in strays)]
+        spurious = [one for control in comparison.controls() for one in search(control, [])] if some and alone else []
+        found += [finding for finding in some if all(_exceeds(finding, one) for one in spurious)]
     if abs(comparison.speed - 1) >= _FASTER:
         found.append(Finding(kind="speed", speed=comparison.speed))
     return [*repeating, *found]
 
 
-def _outdoes(finding: Finding, stray: Finding) -> bool:
-    alike = finding.kind == stray.kind and bool(finding.band) == bool(stray.band)
-    return not alike or abs(finding.decibels or 0) >= abs(stray.decibels or 0) + _STRAY
+def _exceeds(finding: Finding, spurious: Finding) -> bool:
+    alike = finding.kind == spurious.kind and bool(finding.band) == bool(spurious.band)
+    return not alike or abs(finding.decibels or 0) >= abs(spurious.decibels or 0) + _MARGIN
 
 
 def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import PARTS, Finding, Part
-from models.diagnosis.spectra import SLIP, Lines
-from models.diagnosis.words import is_mains
+from models.diagnosis.messages import is_mains
+from models.diagnosis.spectra import SLIP
+from models.sound.spectrum import Spectrum
 
 _HARMONICS = np.arange(1, 4)
 _FASTEST = 850.0  # Hz; a second harmonic must fit into the envelope spectrum
@@ -57,7 +58,7 @@ def impacts(comparison: Comparison, bearing: Mapping[str, float] | None) -> list
         return []
     family = _root(families[0], families)
     usual = _usual_strength(comparison, family.rate, _OTHER_SPEED)[family.row]
-    if not comparison.take.exact and family.strength < usual + _PEERS:
+    if not comparison.excerpt.measured and family.strength < usual + _PEERS:
         return []  # it may be the machine's own rhythm, at a speed that could not be told
     return [_finding(comparison, family, turn, None)]
 
@@ -72,34 +73,34 @@ def _root(family: _Family, families: list[_Family]) -> _Family:
     return min(roots, key=lambda other: (-round(family.rate / other.rate), -other.strength))
 
 
-def _at(lines: Lines, hertz: np.ndarray, row: int | slice = slice(None)) -> np.ndarray:
+def _at(lines: Spectrum, hertz: np.ndarray, row: int | slice = slice(None)) -> np.ndarray:
     """The prominence at some frequencies. A gap counts no worse than plain noise, nor does what lies off the axis."""
     bins = np.round(hertz / lines.step).astype(int)
     return np.maximum(lines.prominence[row].take(bins, axis=-1, mode="clip"), 0) * (bins < len(lines.hertz))
 
 
-def _combs(lines: Lines, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+def _combs(lines: Spectrum, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     """Rates, in steps that miss no harmonic; and (rows, harmonics, rates) prominence."""
     rates = np.arange(low, high + lines.step, lines.step / len(_HARMONICS))
     return rates, _at(lines, np.outer(_HARMONICS, rates))
 
 
-def _turning_rate(lines: Lines, shaft: float) -> float:
+def _turning_rate(lines: Spectrum, shaft: float) -> float:
     """The shaft's rate as the envelope shows it, which is more exact than any that was given."""
     rates, combs = _combs(lines, shaft * (1 - SLIP), shaft * (1 + SLIP) - lines.step)
     row, best = np.unravel_index(combs.mean(axis=1).argmax(), combs[:, 0].shape)
-    clear = np.median(combs[row, :, best]) >= lines.needed(_LINE + 1)
+    clear = np.median(combs[row, :, best]) >= lines.threshold(_LINE + 1)
     return _refined(lines, int(row), rates[best]) if clear else shaft
 
 
-def _refined(lines: Lines, row: int, rate: float) -> float:
+def _refined(lines: Spectrum, row: int, rate: float) -> float:
     """From the peaks of the harmonics that are there, between bins."""
     estimates, weights = [rate], [1e-9]
     for harmonic in _HARMONICS:
-        near = lines.around(harmonic * rate, 0)
-        peak = near.start + int(lines.prominence[row, near].argmax())
-        if 0 < peak < len(lines.hertz) - 1 and lines.prominence[row, peak] >= lines.needed(_LINE):
-            estimates.append(lines.peak(row, peak) / harmonic)
+        first = max(0, round(harmonic * rate / lines.step) - 1)
+        peak = first + int(_at(lines, lines.step * np.arange(first, first + 3), row).argmax())
+        if 0 < peak < len(lines.hertz) - 1 and lines.prominence[row, peak] >= lines.threshold(_LINE):
+            estimates.append(lines.frequency(row, peak) / harmonic)
             weights.append(harmonic**2 * lines.prominence[row, peak])
     return float(np.average(estimates, weights=weights))
 
@@ -108,10 +109,10 @@ def _new_families(comparison: Comparison) -> Iterator[_Family]:
     lines = comparison.spectra.envelope
     rates, combs = _combs(lines, 6 * lines.step, _FASTEST)
     first = combs[:, 0]
-    possible = first >= np.maximum(lines.needed(_LINE), combs.max(axis=1) - _WEAK_FUNDAMENTAL)
+    possible = first >= np.maximum(lines.threshold(_LINE), combs.max(axis=1) - _WEAK_FUNDAMENTAL)
     strengths = combs.mean(axis=1) * possible
     best = strengths.max(axis=0)
-    floor = lines.needed(_LINE)
+    floor = lines.threshold(_LINE)
     for _ in range(_MOST_CANDIDATES):
         if best[index := int(best.argmax())] < floor:
             return
@@ -130,22 +131,22 @@ def _usual_strength(comparison: Comparison, rate: float, share: float = SLIP) ->
         _combs(normal.spectra.envelope, rate / ratio * (1 - share), rate / ratio * (1 + share))[1]
         .mean(axis=1)
         .max(axis=1)
-        for normal in comparison.normals
+        for normal in comparison.references
         for ratio in {1.0, normal.ratio}
     ]
     return np.max(strengths, axis=0)
 
 
-def _fundamental(lines: Lines, family: _Family) -> _Family:
+def _fundamental(lines: Spectrum, family: _Family) -> _Family:
     """Every seventh harmonic of a knock once a turn is a family too. The lines between give it away."""
     divisors = np.arange(min(24, int(family.rate / (3 * lines.step))), 1, -1)
     neighbours = _at(lines, family.rate * (1 + np.outer([-1, 1], 1 / divisors)), family.row).min(axis=0)
-    for divisor in divisors[neighbours >= lines.needed(_SECOND_LINE)].tolist():
+    for divisor in divisors[neighbours >= lines.threshold(_SECOND_LINE)].tolist():
         harmonics = np.arange(1, 3 * divisor + 2)
         heights = _at(lines, harmonics * family.rate / divisor, family.row)
         between = harmonics % divisor > 0
         beside = np.add.outer(divisor * _HARMONICS, [-1, 1]) - 1
-        if np.median(heights[between]) >= lines.needed(_LINE) and heights[beside].mean() >= family.strength - _PEERS:
+        if np.median(heights[between]) >= lines.threshold(_LINE) and heights[beside].mean() >= family.strength - _PEERS:
             return replace(family, rate=family.rate / divisor)
     return family
 
@@ -157,18 +158,18 @@ def _part(rate: float, bearing: Mapping[str, float], speeds: tuple[float, ...]) 
     return fits.pop() if len(fits) == 1 and not is_mains(rate) else None
 
 
-def _sidebands(lines: Lines, family: _Family) -> float | None:
+def _sidebands(lines: Spectrum, family: _Family) -> float | None:
     """The spacing of the strongest lines that stand on both sides of its first two harmonics."""
     spacings = np.arange(8 * lines.step, 0.45 * family.rate, lines.step / 2)  # nearer ones are the line's own skirt
     if not len(spacings):
         return None
     sides = np.array([harmonic * family.rate + sign * spacings for harmonic in (1, 2) for sign in (-1, 1)])
     heights = _at(lines, sides, family.row).min(axis=0)
-    if heights.max() < max(lines.needed(_LINE), family.strength - _SMOOTH):
+    if heights.max() < max(lines.threshold(_LINE), family.strength - _SMOOTH):
         return None
     best = int(heights.argmax())
     closer = heights[np.abs(2 * spacings - spacings[best]).argmin()] >= max(
-        lines.needed(_LINE), heights[best] - 2 * _RIVALS
+        lines.threshold(_LINE), heights[best] - 2 * _RIVALS
     )
     return float(spacings[best] / 2 if closer and spacings[best] > 2 * spacings[0] else spacings[best])
 
@@ -177,15 +178,14 @@ def _finding(comparison: Comparison, family: _Family, turn: float | None, part: 
     lines = comparison.spectra.envelope
     heights = _at(lines, family.rate * np.arange(1, 7), family.row)
     second = heights[1:3].max()
-    repeats = second >= lines.needed(_SECOND_LINE)
+    repeats = second >= lines.threshold(_SECOND_LINE)
     sharp = repeats and second >= heights[0] - _SMOOTH
-    low, high = comparison.spectra.carriers[family.row]
     return Finding(
         kind=part if part and repeats else "impacts" if sharp else "modulation",
         decibels=family.growth,
         hertz=family.rate,
         order=family.rate / turn if turn else None,
-        harmonics=(np.flatnonzero(heights >= lines.needed(_SECOND_LINE)) + 1).tolist(),
+        harmonics=(np.flatnonzero(heights >= lines.threshold(_SECOND_LINE)) + 1).tolist(),
         sidebands=_sidebands(lines, family),
-        band=(round(low), round(high)),
+        band=comparison.spectra.carriers[family.row],
     )

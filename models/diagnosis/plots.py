@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import PARTS, Finding
-from models.diagnosis.spectra import SLIP, Lines, decibels
+from models.diagnosis.spectra import SLIP
+from models.sound.spectrum import FLOOR, Spectrum
+from models.sound.transforms import decibels, power
 
 _POINTS = 600
 _LOWEST = 10.0  # Hz, of the spectrum
@@ -41,9 +43,9 @@ class Plots(BaseModel):
         last = comparisons[-1]
         shaft, resolution = last.shaft, last.spectra.resolution
         alike = [c for c in comparisons if abs((c.shaft or c.speed) / (shaft or last.speed) - 1) <= SLIP]
-        heard, normal = [c.spectra for c in alike], [n.spectra for n in last.normals]
+        heard, normal = [c.spectra for c in alike], [n.spectra for n in last.references]
         repeating = next((finding for finding in findings if finding.hertz and finding.band), None)
-        carriers = [(round(low), round(high)) for low, high in last.spectra.carriers]
+        carriers = last.spectra.carriers
         row = carriers.index(repeating.band) if repeating and repeating.band else -1
 
         orders = {"shaft": 1.0} | ({part: bearing[key] for key, part in PARTS.items()} if bearing else {})
@@ -61,13 +63,13 @@ class Plots(BaseModel):
         ]
         envelope = last.spectra.envelope
         wanted = max(_LEAST_TOP, _HARMONICS * ((repeating and repeating.hertz) or 0), *(mark.hertz for mark in marks))
-        rates = _corners(np.linspace(0, min(1.1 * wanted, envelope.hertz[-1]), _POINTS), envelope)
-        pitches = _corners(np.geomspace(_LOWEST, resolution.top - 1, _POINTS), last.spectra.tones)
+        rates = _edges(np.linspace(0, min(1.1 * wanted, envelope.hertz[-1]), _POINTS), envelope)
+        pitches = _edges(np.geomspace(_LOWEST, resolution.top - 1, _POINTS), last.spectra.spectrum)
         spectrum = [
-            np.mean([s.tones.highest(s.tones.power[0], pitches) for s in side], axis=0) for side in (heard, normal)
+            np.mean([s.spectrum.maxima(s.spectrum.power[0], pitches) for s in side], axis=0) for side in (heard, normal)
         ]
         beats = [
-            np.mean([s.envelope.highest(10 ** (s.envelope.prominence[row] / 10), rates) for s in side], axis=0)
+            np.mean([s.envelope.maxima(power(s.envelope.prominence[row]), rates) for s in side], axis=0)
             for side in (heard, normal)
         ]
         return cls(
@@ -75,11 +77,11 @@ class Plots(BaseModel):
         )
 
 
-def _corners(hertz: np.ndarray, lines: Lines) -> np.ndarray:
+def _edges(hertz: np.ndarray, lines: Spectrum) -> np.ndarray:
     """No closer than the bins."""
     return lines.step * np.unique(np.round(hertz / lines.step))
 
 
-def _curves(corners: np.ndarray, heard: np.ndarray, normal: np.ndarray) -> Curves:
-    ours, theirs = (decibels(power).astype(float).round(1).tolist() for power in (heard, normal))
-    return Curves(hertz=((corners[:-1] + corners[1:]) / 2).round(1).tolist(), heard=ours, normal=theirs)
+def _curves(edges: np.ndarray, heard: np.ndarray, normal: np.ndarray) -> Curves:
+    ours, theirs = (decibels(side, FLOOR).astype(float).round(1).tolist() for side in (heard, normal))
+    return Curves(hertz=((edges[:-1] + edges[1:]) / 2).round(1).tolist(), heard=ours, normal=theirs)

@@ -1,11 +1,11 @@
-"""How a fault changed a sound, in a form that tells the same fault again, at another speed or on a like machine."""
+"""How a fault changed a sound, in a form that identifies the same fault, at another speed or on a like machine."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
 
-from models.diagnosis.comparison import NEAREST, Take, most_alike
+from models.diagnosis.comparison import NEAREST, Excerpt, by_distance
 
 # On real bearings, one fault at two speeds has cosines of 0.85 or more in its bands, and mostly over 0.9 in its rhythm.
 ALIKE = 0.82
@@ -17,7 +17,10 @@ _LEAST_CHANGE = 1.0  # dB from band to band; healthy recordings differ by about 
 _LINES = 16
 _CLEAR = 15.0  # dB; an envelope with three such lines has a rhythm
 _TOLERANCE = 0.01  # of a line's frequency
-_TOLD, _UNTOLD = 0.1, 1.0  # in natural logarithms: how far out a given speed may be, and how far apart two others
+_KNOWN_SPEED, _UNKNOWN_SPEED = (
+    0.1,
+    1.0,
+)  # in natural logarithms: how far out a given speed may be, and how far apart two others
 
 
 class Signature(BaseModel):
@@ -27,39 +30,39 @@ class Signature(BaseModel):
     rpm: float | None
 
     @classmethod
-    def of(cls, take: Take, candidates: Sequence[Take]) -> "Signature":
-        envelope = take.spectra.envelope
-        peaks = envelope.peaks(-1, envelope.needed(4))
+    def of(cls, excerpt: Excerpt, candidates: Sequence[Excerpt]) -> "Signature":
+        envelope = excerpt.spectra.envelope
+        peaks = envelope.peaks(-1, envelope.threshold(4))
         lines = [
-            (round(envelope.peak(-1, peak), 2), round(float(envelope.prominence[-1, peak]), 1))
+            (round(envelope.frequency(-1, peak), 2), round(float(envelope.prominence[-1, peak]), 1))
             for peak in peaks[np.argsort(-envelope.power[-1, peaks])][:_LINES]
         ]
-        alike = [normal.spectra for normal in most_alike(take, candidates)[:NEAREST]]
-        changes = np.array([take.spectra.bands, take.spectra.floor]) - np.mean(
+        alike = [normal.spectra for normal in by_distance(excerpt, candidates)[:NEAREST]]
+        changes = np.array([excerpt.spectra.bands, excerpt.spectra.floor]) - np.mean(
             [[s.bands, s.floor] for s in alike], axis=0
         )
         change, noise = changes.astype(float).round(1).tolist()
-        return cls(change=change, noise=noise, lines=lines, rpm=take.rpm)
+        return cls(change=change, noise=noise, lines=lines, rpm=excerpt.rpm)
 
     def likeness(self, other: "Signature") -> float:
         """From `ALIKE` to 1 for the same fault, and otherwise 0.
 
-        The bands tell which resonances ring. One bearing's faults may all ring the same ones, but not in one rhythm.
+        The bands show which resonances ring. One bearing's faults may all ring the same ones, but not in one rhythm.
         """
         if (cosine := max(_cosine(self.change, other.change), _cosine(self.noise, other.noise))) < ALIKE:
             return 0.0
-        if not (self._beats or other._beats) or min(len(self.lines), len(other.lines)) < 3:
+        if not (self._is_periodic or other._is_periodic) or min(len(self.lines), len(other.lines)) < 3:
             return cosine
-        ratio, reach, least = 1.0, _UNTOLD, _LIKE_RHYTHM if cosine >= _SAME_BANDS else _SAME_RHYTHM
+        ratio, reach, least = 1.0, _UNKNOWN_SPEED, _LIKE_RHYTHM if cosine >= _SAME_BANDS else _SAME_RHYTHM
         if self.rpm and other.rpm:
-            ratio, reach, least = self.rpm / other.rpm, _TOLD, _LIKE_RHYTHM
+            ratio, reach, least = self.rpm / other.rpm, _KNOWN_SPEED, _LIKE_RHYTHM
         return max(ALIKE, (cosine + rhythm) / 2) if (rhythm := self._rhythm(other, ratio, reach)) >= least else 0.0
 
     def has_line(self, hertz: float) -> bool:
         return any(abs(line / hertz - 1) <= _TOLERANCE for line, _ in self.lines)
 
     @property
-    def _beats(self) -> bool:
+    def _is_periodic(self) -> bool:
         return sum(decibels >= _CLEAR for _, decibels in self.lines) >= 3
 
     def _rhythm(self, other: "Signature", ratio: float, reach: float) -> float:

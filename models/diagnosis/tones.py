@@ -7,7 +7,8 @@ import numpy as np
 
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import Finding
-from models.diagnosis.spectra import Lines, decibels
+from models.sound.spectrum import FLOOR, Spectrum
+from models.sound.transforms import decibels
 
 _SIGMAS = 6.0  # of noise; there are thousands of bins
 _MOST_PEAKS, _MOST_FAMILIES, _MOST_HARMONICS = 60, 2, 10
@@ -31,8 +32,8 @@ class _Tone:
 
 def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
     """Leaves out the lines that the impacts account for."""
-    lines, shaft = comparison.spectra.tones, comparison.shaft
-    peaks = lines.peaks(0, max(_PROMINENT, lines.needed(_SIGMAS)))
+    lines, shaft = comparison.spectra.spectrum, comparison.shaft
+    peaks = lines.peaks(0, max(_PROMINENT, lines.threshold(_SIGMAS)))
     new = _grown(comparison, peaks)
     for finding in impacts:
         if finding.hertz and finding.kind != "modulation":
@@ -64,23 +65,24 @@ def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
 
 def _grown(comparison: Comparison, peaks: np.ndarray) -> list[_Tone]:
     """A tone must be both louder and more prominent: gain makes it only the one, and a quieter hall only the other."""
-    lines = comparison.spectra.tones
+    lines = comparison.spectra.spectrum
     hertz = lines.hertz[peaks]
-    places = [(normal.spectra, ratio) for normal in comparison.normals for ratio in {1.0, normal.ratio}]
+    places = [(normal.spectra, ratio) for normal in comparison.references for ratio in {1.0, normal.ratio}]
     places += [(spectra, 1.0) for spectra in comparison.spare]  # the hall's tones come and go
-    usual = np.max([spectra.tones.ceiling(hertz / ratio) for spectra, ratio in places], axis=0)
-    levels = decibels(lines.power[0, peaks])
+    usual = np.max([spectra.ceiling(hertz / ratio) for spectra, ratio in places], axis=0)
+    levels = decibels(lines.power[0, peaks], FLOOR)
     growth, rise = levels - usual[0], lines.prominence[0, peaks] - usual[1]
     grown = np.flatnonzero((growth >= _GROWN) & (rise >= _GROWN / 2))
     return [
-        _Tone(lines.peak(0, peaks[i]), levels[i], growth[i]) for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]
+        _Tone(lines.frequency(0, peaks[i]), levels[i], growth[i])
+        for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]
     ]
 
 
 def _rings(comparison: Comparison, tone: _Tone) -> bool:
     """Whether the noise around it has risen too, as it does where impacts excite the machine."""
-    risen, _ = comparison.past(lambda spectra: spectra.floor)
-    return bool(np.interp(tone.hertz, comparison.spectra.corners[1:], risen) >= _RINGING)
+    risen, _ = comparison.excess(lambda spectra: spectra.floor)
+    return bool(np.interp(tone.hertz, comparison.spectra.edges[1:], risen) >= _RINGING)
 
 
 def _near(hertz: float | np.ndarray, other: float) -> np.ndarray:
@@ -98,16 +100,16 @@ def _apart(new: list[_Tone], rate: float, spacing: float | None) -> list[_Tone]:
     return [tone for tone in new if not _near(round(tone.hertz / rate) * rate + offsets, tone.hertz).any()]
 
 
-def _with_sidebands(lines: Lines, peaks: np.ndarray, new: list[_Tone], lead: _Tone) -> tuple[float, float | None]:
+def _with_sidebands(lines: Spectrum, peaks: np.ndarray, new: list[_Tone], lead: _Tone) -> tuple[float, float | None]:
     """The carrier and the spacing. A worn gear's sidebands grow while its mesh tone may stay as it was."""
     near = peaks[np.abs(lines.hertz[peaks] / lead.hertz - 1) < _SIDE]
-    louder = [lines.peak(0, peak) for peak in near[np.argsort(-lines.power[0, near])][:3]]
+    louder = [lines.frequency(0, peak) for peak in near[np.argsort(-lines.power[0, near])][:3]]
     pairs = [(carrier, lead) for carrier in takewhile(lambda hertz: hertz != lead.hertz, louder)]
     pairs += [(lead.hertz, tone) for tone in sorted(new, key=lambda tone: abs(tone.hertz - lead.hertz))]
     for carrier, side in pairs:
         spacing, mirror = abs(side.hertz - carrier), 2 * carrier - side.hertz
         there = peaks[_near(lines.hertz[peaks], mirror)]
-        balanced = np.abs(decibels(lines.power[0, there]) - side.level) <= _BALANCED
+        balanced = np.abs(decibels(lines.power[0, there], FLOOR) - side.level) <= _BALANCED
         if 2 * _TOLERANCE * carrier < spacing < _SIDE * carrier and balanced.any():
             return carrier, spacing
     return lead.hertz, None

@@ -32,8 +32,8 @@ def hann(size: int) -> np.ndarray:
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
-def stft(samples: np.ndarray, size: int, hop: int, padded: bool = False) -> np.ndarray:
-    """Complex, with a Hann window: (..., samples) -> (..., frames, size // 2 + 1).
+def stft(samples: np.ndarray, size: int, hop: int, padded: bool = False, fft: int | None = None) -> np.ndarray:
+    """Complex, with a Hann window: (..., samples) -> (..., frames, (fft or size) // 2 + 1).
 
     Only whole frames count, unless it is `padded` with the zeros that `istft` needs to restore both ends.
     SciPy's `ShortTimeFFT` gives the same, but a frame at a time, which is too slow for an upload.
@@ -44,7 +44,7 @@ def stft(samples: np.ndarray, size: int, hop: int, padded: bool = False) -> np.n
     samples = np.ascontiguousarray(samples, np.float32)
     shape = *samples.shape[:-1], (samples.shape[-1] - size) // hop + 1, size
     strides = *samples.strides[:-1], hop * samples.itemsize, samples.itemsize
-    return np.asarray(scipy.fft.rfft(np.ndarray(shape, np.float32, samples, strides=strides) * hann(size)))
+    return np.asarray(scipy.fft.rfft(np.ndarray(shape, np.float32, samples, strides=strides) * hann(size), fft))
 
 
 def istft(spectra: np.ndarray, hop: int, length: int) -> np.ndarray:

@@ -14,10 +14,10 @@ from app.db.tables.monitoring import Score
 from app.diagnosis import alarms, precedents, sources
 from app.diagnosis.analysis import Analysis
 from app.diagnosis.assessment import Basis
-from app.diagnosis.precedents import Sought
+from app.diagnosis.precedents import Case
 from models.diagnosis.findings import Finding
+from models.diagnosis.messages import sentence
 from models.diagnosis.plots import Plots
-from models.diagnosis.words import sentence
 
 router = new_router("Diagnosis")
 
@@ -67,11 +67,11 @@ class Whose(In):
 def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
     """What differs from the section's normal sound, and what that commonly means."""
     score = lookup.by_id(db, Score, id)
-    if reason := _unheard(score):
+    if reason := _nothing_to_diagnose(score):
         return Diagnosis(summary=reason, findings=[], sounds_like=None, rpm=None)
     analysis = Analysis.of(service, db, score.section, [score])
-    sought = Sought(score.section, analysis.signatures, analysis.findings, clip_id=score.clip_id)
-    like = precedents.sounds_like(service, db, sought, precedents.alarms_like(db, sought))
+    case = Case(score.section, analysis.signatures, analysis.findings, clip_id=score.clip_id)
+    like = precedents.sounds_like(service, db, case, precedents.alarms_like(db, case))
     threshold = 0 if score.status == "learning" else score.threshold or 0
     multiple = score.score / threshold if score.score is not None and threshold > 0 else None
     return Diagnosis(
@@ -86,7 +86,7 @@ def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
 def get_score_spectra(service: Stethos, db: Reader, id: Id) -> Plots | None:
     """Its spectrum and envelope spectrum, beside the normal ones. Null if there is nothing to compare."""
     score = lookup.by_id(db, Score, id)
-    return None if _unheard(score) else Analysis.of(service, db, score.section, [score]).plots
+    return None if _nothing_to_diagnose(score) else Analysis.of(service, db, score.section, [score]).plots
 
 
 @router.get("/alarms/{id}/diagnosis", dependencies=READ)
@@ -94,9 +94,9 @@ def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     """From its clips together. It is kept after their audio has gone."""
     alarm, row = alarms.current(service, db, id)
     findings, basis = [*map(Finding.model_validate, row.findings)], Basis.model_validate(row.basis)
-    sought = Sought(alarm.section, sources.signatures(row), findings, alarm_id=id)
-    alike, together = precedents.alarms_like(db, sought), sources.together(db, row)
-    like = precedents.sounds_like(service, db, sought, alike)
+    case = Case(alarm.section, sources.signatures(row), findings, alarm_id=id)
+    alike, together = precedents.alarms_like(db, case), sources.together(db, row)
+    like = precedents.sounds_like(service, db, case, alike)
     earlier = [other for other, _ in alike if other.raised_at <= alarm.raised_at and other not in together]
     return AlarmDiagnosisOut(
         **{name: getattr(row, name) for name in AlarmDiagnosisOut.model_fields if name in row.__table__.c},
@@ -123,7 +123,7 @@ def list_causes(db: Reader, whose: Annotated[Whose, Query()]) -> list[str]:
     return precedents.causes(db, lookup.machine_type(db, whose.machine_type).id if whose.machine_type else None)
 
 
-def _unheard(score: Score) -> str | None:
+def _nothing_to_diagnose(score: Score) -> str | None:
     """Why a clip says nothing about its machine's health."""
     if score.status == "off":
         return "Nothing to diagnose: the machine is switched off."

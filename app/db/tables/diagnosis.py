@@ -22,7 +22,7 @@ class AlarmDiagnosis(Row):
 
     # From its scores:
     severity: Mapped[Severity]  # the highest that it has reached
-    announced: Mapped[Severity]  # the highest that people were told of
+    announced: Mapped[Severity]  # the highest that was announced
     times_threshold: Mapped[float | None]
     trend: Mapped[Trend | None]  # None while there are too few scores to tell
     doubling_hours: Mapped[float | None]

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.spectra import Resolution, Spectra
 from models.sound.simulator import BEARING, Machine
@@ -16,13 +16,13 @@ TIME = np.arange(int(RATE * SECONDS)) / RATE
 LEVEL = 0.02
 
 
-def take(samples, rpm=PUMP.rpm, rate=RATE):
-    return Take(Spectra(samples, rate, Resolution.common(RATE, SECONDS)), rpm)
+def excerpt(samples, rpm=PUMP.rpm, rate=RATE):
+    return Excerpt(Spectra(samples, rate, Resolution.common(RATE, SECONDS)), rpm)
 
 
 @cache
 def healthy(machine=PUMP, rpm=PUMP.rpm):
-    return [take(machine.record(number, SECONDS), rpm) for number in range(10)]
+    return [excerpt(machine.record(number, SECONDS), rpm) for number in range(10)]
 
 
 def pump(number=50, fault=None, machine=PUMP):
@@ -44,7 +44,7 @@ def tone(hertz, level=1.0):
 
 def found(*sounds, rpm=PUMP.rpm, bearing=BEARING, normal=None):
     normal = normal or healthy(rpm=rpm)
-    return findings([Comparison.among(take(sound, rpm), normal) for sound in sounds], bearing)
+    return findings([Comparison.among(excerpt(sound, rpm), normal) for sound in sounds], bearing)
 
 
 def kinds(*sounds, **options):

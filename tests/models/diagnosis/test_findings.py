@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.findings import PARTS
+from models.diagnosis.messages import headline
 from models.diagnosis.plots import Plots
 from models.diagnosis.signature import Signature
 from models.diagnosis.spectra import Resolution, Spectra
-from models.diagnosis.words import headline
 from models.sound.simulator import BEARING, Fault, Machine
-from tests.models.diagnosis.sounds import PUMP, SECONDS, SHAFT, found, healthy, kinds, pump, strikes, take, tone
+from tests.models.diagnosis.sounds import PUMP, SECONDS, SHAFT, excerpt, found, healthy, kinds, pump, strikes, tone
 
 NAMES = set(PARTS.values())
 DEFECTS = {"outer": None, "inner": 1.0, "ball": 0.4}  # how often a turn each passes the load zone
@@ -87,7 +87,7 @@ def test_two_parts_that_fit_equally_are_neither_named():
 
 
 def test_impacts_that_it_always_had_are_no_finding():
-    normal = [take(pump(number) + defect("outer")) for number in range(6)]
+    normal = [excerpt(pump(number) + defect("outer")) for number in range(6)]
     assert found(pump() + defect("outer"), normal=normal) == []
 
 
@@ -108,7 +108,7 @@ def test_a_tone_at_a_low_order_has_its_usual_meaning(order, meaning):
 def test_a_tone_comes_with_its_harmonics_or_its_sidebands():
     (whine,) = found(pump() + sum(tone(1_530 * harmonic, 0.4) for harmonic in (1, 2, 3)))
     assert (round(whine.hertz), whine.harmonics) == (1_530, [1, 2, 3])
-    normal = [take(pump(number) + tone(2_700)) for number in range(6)]
+    normal = [excerpt(pump(number) + tone(2_700)) for number in range(6)]
     (gear,) = found(pump() + tone(2_700) + tone(2_700 - 90, 0.1) + tone(2_700 + 90, 0.1), normal=normal)[-1:]
     assert (gear.kind, round(gear.hertz), round(gear.sidebands)) == ("tone", 2_700, 90)
 
@@ -129,7 +129,7 @@ def test_a_change_of_speed_is_heard_and_moves_the_bearings_frequencies():
 
 @pytest.mark.parametrize("rate", [16_000, 44_100, 192_000])
 def test_the_sample_rate_does_not_matter(rate):
-    comparison = Comparison.among(take(PUMP.record(50, SECONDS, rate, Fault("bearing")), rate=rate), healthy())
+    comparison = Comparison.among(excerpt(PUMP.record(50, SECONDS, rate, Fault("bearing")), rate=rate), healthy())
     assert findings([comparison], BEARING)[0].kind == "outer race"
 
 
@@ -155,7 +155,7 @@ def _odd(kind, rng, length):
 )
 def test_any_sound_and_setting_give_finite_figures(sounds, rate, rpm, order, seed):
     rng, resolution = np.random.default_rng(seed), Resolution.common(rate, min(seconds for _, seconds in sounds), rpm)
-    clip, *normal = (Take(Spectra(_odd(kind, rng, int(s * rate)), rate, resolution), rpm) for kind, s in sounds)
+    clip, *normal = (Excerpt(Spectra(_odd(kind, rng, int(s * rate)), rate, resolution), rpm) for kind, s in sounds)
     comparison, bearing, signature = (
         Comparison.among(clip, normal),
         BEARING | {"outer": order},

@@ -4,13 +4,13 @@ import pytest
 
 from models.diagnosis.signature import Signature
 from models.sound.simulator import Fault
-from tests.models.diagnosis.sounds import PUMP, healthy, pump, strikes, take
+from tests.models.diagnosis.sounds import PUMP, excerpt, healthy, pump, strikes
 
 FASTER = replace(PUMP, speed=1.15)
 
 
 def signature(sound, rpm=None):
-    return Signature.of(take(sound, rpm), healthy() + healthy(FASTER))
+    return Signature.of(excerpt(sound, rpm), healthy() + healthy(FASTER))
 
 
 @pytest.mark.parametrize(("fault", "other"), [("bearing", "leak"), ("leak", "bearing")])

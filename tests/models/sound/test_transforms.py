@@ -29,6 +29,13 @@ def test_a_spectrogram_is_the_same_in_chunks_and_in_a_batch():
     np.testing.assert_allclose(frontend(NOISE[1]), whole[1], atol=1e-4)
 
 
+def test_the_spectrum_is_scipys():
+    _, theirs = scipy.signal.welch(
+        NOISE - NOISE.mean(axis=1, keepdims=True), RATE, nperseg=RATE, nfft=2 * RATE, detrend=False
+    )
+    np.testing.assert_allclose(Spectrum.of(NOISE, RATE, 1, 4_000).power[:, 1:], theirs[:, 1:8_000], rtol=1e-3)
+
+
 def test_a_spectrum_keeps_the_signals_unit_and_finds_a_tone_between_bins():
     spectrum = Spectrum.of(3 * np.sin(2 * np.pi * 440.2 * TIME) + 0.01 * NOISE[0, : len(TIME)], RATE, 1, 1_000)
     assert spectrum.power.sum() * spectrum.step == pytest.approx(3**2 / 2, rel=0.01)

@@ -1,8 +1,8 @@
 """Findings in plain words, with what they commonly mean."""
 
-from models.diagnosis.course import Course
 from models.diagnosis.findings import Finding
 from models.diagnosis.spectra import SLIP
+from models.diagnosis.trend import Trend
 
 NOTHING = "Nothing specific"
 
@@ -17,13 +17,13 @@ def is_mains(hertz: float) -> bool:
     return min(abs(hertz - 100), abs(hertz - 120)) < 0.15
 
 
-def worded(findings: list[Finding]) -> list[Finding]:
+def described(findings: list[Finding]) -> list[Finding]:
     """With their text and suggestion, and no more digits than were measured."""
-    swells = any(finding.kind == "modulation" and _turns(finding) == 1 for finding in findings)
+    modulated = any(finding.kind == "modulation" and _turns(finding) == 1 for finding in findings)
     digits = {"decibels": 1, "hertz": 1, "order": 2, "sidebands": 1, "speed": 3}
     return [
         finding.model_copy(
-            update={"text": _text(finding), "suggestion": _suggestion(finding, swells)}
+            update={"text": _text(finding), "suggestion": _suggestion(finding, modulated)}
             | {name: round(float(value), n) for name, n in digits.items() if (value := getattr(finding, name))}
         )
         for finding in findings
@@ -73,8 +73,8 @@ def _text(finding: Finding) -> str:
             return f"The sound swells {_number(hertz)} times a second{order}"
         case "tone":
             sidebands = [f"sidebands {_number(finding.sidebands)} Hz apart"] if finding.sidebands else []
-            company = " and ".join(["harmonics"] * (len(finding.harmonics) > 1) + sidebands)
-            return f"A tone at {_number(hertz)} Hz{order}{company and ' with '}{company}, up {decibels:.0f} dB"
+            extras = " and ".join(["harmonics"] * (len(finding.harmonics) > 1) + sidebands)
+            return f"A tone at {_number(hertz)} Hz{order}{extras and ' with '}{extras}, up {decibels:.0f} dB"
         case "hiss":
             return f"Hiss{band}, up {decibels:.0f} dB"
         case "bursts":
@@ -91,7 +91,7 @@ def _place(finding: Finding) -> str:
     return f"{'a' if finding.kind == 'rolling element' else 'the'} {finding.kind}"
 
 
-def _suggestion(finding: Finding, swells: bool) -> str | None:
+def _suggestion(finding: Finding, modulated: bool) -> str | None:
     turns, louder = _turns(finding), (finding.decibels or 0) > 0
     if finding.names_a_part:
         return f"a pit or a crack in {_place(finding)}"
@@ -105,7 +105,7 @@ def _suggestion(finding: Finding, swells: bool) -> str | None:
         case "modulation":
             return {1: "imbalance", 2: "misalignment"}.get(turns or 0)
         case "tone":
-            return _tone_suggestion(finding, turns, swells)
+            return _tone_suggestion(finding, turns, modulated)
         case "hiss":
             return "a leak, cavitation or a dry bearing"
         case "bursts":
@@ -117,10 +117,10 @@ def _suggestion(finding: Finding, swells: bool) -> str | None:
     return "a higher load, or a moved sensor" if louder else "a lost load, or a loose or covered sensor"
 
 
-def _tone_suggestion(finding: Finding, turns: int | None, swells: bool) -> str | None:
+def _tone_suggestion(finding: Finding, turns: int | None, modulated: bool) -> str | None:
     if finding.sidebands:
         return "a worn gear or an eccentric rotor"
-    if not turns or (swells and turns > 1):  # a swell once a turn brings harmonics of its own
+    if not turns or (modulated and turns > 1):  # modulation once a turn brings harmonics of its own
         return None
     if turns == 1 and len(finding.harmonics) > 1:
         return "looseness" if len(finding.harmonics) > 3 else "imbalance or misalignment"
@@ -129,14 +129,14 @@ def _tone_suggestion(finding: Finding, turns: int | None, swells: bool) -> str |
     )
 
 
-def sentence(start: str, multiple: float | None, course: Course | None = None) -> str:
+def sentence(start: str, multiple: float | None, trend: Trend | None = None) -> str:
     """`multiple` is of the threshold."""
     if multiple is None:
         return f"{start}."
-    if course is None or course.trend is None:
+    if trend is None or trend.direction is None:
         return f"{start}; {_times(multiple)}."
-    trend = f"doubling {_every(course.doubling_hours)}" if course.doubling_hours else course.trend
-    return f"{start}; {_times(multiple)} and {trend}."
+    change = f"doubling {_every(trend.doubling_hours)}" if trend.doubling_hours else trend.direction
+    return f"{start}; {_times(multiple)} and {change}."
 
 
 def _times(multiple: float) -> str:

@@ -4,11 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
-from cachetools import TTLCache
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
@@ -17,18 +15,15 @@ from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.errors import Unavailable
 from app.service import Service
-from models.diagnosis.comparison import NEAREST, Take, speed_steps
+from models.diagnosis.comparison import NEAREST, Excerpt, speed_steps
 from models.diagnosis.spectra import LONGEST, Resolution, Spectra
 from models.errors import Refusal
-from models.sound.audio import Audio, decode
+from models.sound.audio import decode
 
 Item = TypeVar("Item")
 
 _CANDIDATES = 12  # normal recordings
 _MOST_SECONDS = 300  # of them; long clips are slow to decode, and each gives several
-
-_measured: TTLCache[Any, list[Spectra]] = TTLCache(96 << 20, 600, getsizeof=lambda parts: sum(s.bytes for s in parts))
-_lock = Lock()
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ def subjects(db: Session, scores: Sequence[Score]) -> list[Subject]:
     return [Subject(by_id[score.clip_id], score) for score in scores if score.clip_id in by_id]
 
 
-def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> list[tuple[Take, list[Take]]]:
+def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> list[tuple[Excerpt, list[Excerpt]]]:
     """Clips of one section, each with its candidates. Those whose audio cannot be had are left out."""
     if not chosen:
         return []
@@ -70,9 +65,10 @@ def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> li
     slowest = min((rpm for subject in chosen if (rpm := subject.rpm or section.rpm)), default=None)
     resolution = Resolution.common(min(c.rate for c in every), min(c.seconds for c in every), slowest)
 
-    def takes(clip: Clip | Row[Any], rpm: float | None, channel: int | None, places: Sequence[float]) -> list[Take]:
-        exact = bool(rpm) and rpm != section.rpm
-        return [Take(s, rpm or section.rpm, exact) for s in _spectra(service, clip, channel, resolution, places)]
+    def excerpts(
+        clip: Clip | Row[Any], rpm: float | None, channel: int | None, places: Sequence[float]
+    ) -> list[Excerpt]:
+        return [Excerpt(s, rpm or section.rpm, bool(rpm)) for s in _spectra(service, clip, channel, resolution, places)]
 
     pairs = []
     for subject, rows in zip(chosen, candidates, strict=True):
@@ -80,9 +76,9 @@ def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> li
         normals = []
         for row in rows:
             count = max(1, min(_CANDIDATES // len(rows), int(row.seconds // LONGEST)))
-            normals += takes(row, row.rpm, channel, [(part + 0.5) / count for part in range(count)])
+            normals += excerpts(row, row.rpm, channel, [(part + 0.5) / count for part in range(count)])
         if normals:
-            pairs += [(take, normals) for take in takes(subject.clip, subject.rpm, channel, [subject.place])]
+            pairs += [(one, normals) for one in excerpts(subject.clip, subject.rpm, channel, [subject.place])]
     return pairs
 
 
@@ -91,12 +87,6 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
     return (
         [items[int((place + 0.5) * len(items) / count)] for place in range(count)] if len(items) > count else [*items]
     )
-
-
-def forget() -> None:
-    """Give back the memory of measurements that nobody has asked for lately."""
-    with _lock:
-        _measured.expire()
 
 
 def _normal_clips(db: Session, section: Section, chosen: Sequence[Subject]) -> list[Row[Any]]:
@@ -130,22 +120,18 @@ def _candidates(section: Section, subject: Subject, normal: list[Row[Any]]) -> l
 def _spectra(
     service: Service, clip: Clip | Row[Any], channel: int | None, resolution: Resolution, places: Sequence[float]
 ) -> list[Spectra]:
-    key = clip.digest, channel, resolution, tuple(places) if clip.seconds > LONGEST else None
-    with _lock:
-        if known := _measured.get(key):
-            return known
-    try:
-        with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
-            parts = _excerpts(decode(file, channel), resolution, places)
-    except Unavailable:
-        raise
-    except Refusal:  # its audio has gone, or is damaged
-        return []
-    with _lock:
-        _measured[key] = parts
-    return parts
+    def measure() -> list[Spectra]:
+        try:
+            with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
+                audio = decode(file, channel)
+                if audio.defect:
+                    return []
+                starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
+                return [Spectra(audio.samples[int(at * audio.rate) :], audio.rate, resolution) for at in starts]
+        except Unavailable:
+            raise
+        except Refusal:  # its audio has gone, or is damaged
+            return []
 
-
-def _excerpts(audio: Audio, resolution: Resolution, places: Sequence[float]) -> list[Spectra]:
-    starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
-    return [Spectra(audio.samples[int(at * audio.rate) :], audio.rate, resolution) for at in starts if not audio.defect]
+    key = "spectra", clip.digest, channel, resolution, tuple(places) if clip.seconds > LONGEST else None
+    return service.cache.get(key, measure, lambda parts: sum(part.bytes for part in parts))
