@@ -29,13 +29,13 @@ class Rejected(Refusal):
         self.status = status
 
     @property
-    def is_the_files_fault(self) -> bool:
+    def is_file_specific(self) -> bool:
         """If so, other files can go on."""
         return self.status in (400, 409, 413, 415, 422, 500)
 
 
 class Failed(Unavailable):
-    """The server broke down over one request."""
+    """A server error (5xx) for one request."""
 
 
 class Busy(Unavailable):

@@ -18,7 +18,7 @@ from gateway.terminal import Rpm, Zone, complain, progress_bar, say
 if TYPE_CHECKING:
     from gateway.client import Client
 
-_AT_ONCE = 8  # uploads, which the server then commits together
+_CONCURRENCY = 8  # uploads, which the server then commits together
 
 
 def import_(
@@ -53,9 +53,9 @@ def import_(
     if cause and not any(entry.label == "anomaly" for entry in entries):
         raise Refusal("Only a faulty clip has a cause, and none of these is one. Add --label anomaly if they are.")
     client = connect()
-    places = sorted({(entry.machine, entry.section) for entry in entries})
+    destinations = sorted({(entry.machine, entry.section) for entry in entries})
     known = {row["name"]: row["type"] for row in client.items("/machines")}
-    for name, section_name in places:
+    for name, section_name in destinations:
         if machine_type and known.get(name, machine_type) != machine_type:
             raise Refusal(
                 f"Machine {name!r} is of type {known[name]!r}. Leave out --type, or choose another --machine."
@@ -67,9 +67,9 @@ def import_(
 
     outcomes = _upload(client, entries, zone, reviewed, rpm, cause)
     taken = [entry for entry in entries if outcomes[entry] in ("added", "known")]
-    for place in places:
-        kinds = Counter("test" if e.test else e.label for e in taken if (e.machine, e.section) == place)
-        say(f"{'/'.join(place)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
+    for destination in destinations:
+        kinds = Counter("test" if e.test else e.label for e in taken if (e.machine, e.section) == destination)
+        say(f"{'/'.join(destination)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
     counts = Counter(outcomes.values())
     left = f", {counts['left']} left as they were" if counts["left"] else ""
     passed = f", {len(skipped)} skipped" if skipped else ""
@@ -78,7 +78,7 @@ def import_(
 
 
 def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
-    """The facts of the clips that sending again would not change."""
+    """The metadata of the clips that sending again would not change."""
     baseline = client.get(section)["baseline"]
     return {
         (clip["digest"], clip["label"], clip["domain"], clip["test"])
@@ -100,7 +100,10 @@ def _upload(
 ) -> dict[Entry, str]:
     from gateway.client import Rejected, section_path
 
-    settled = {place: _settled(client, section_path(*place)) for place in {(e.machine, e.section) for e in entries}}
+    settled = {
+        destination: _settled(client, section_path(*destination))
+        for destination in {(e.machine, e.section) for e in entries}
+    }
 
     def send(entry: Entry) -> str:
         if not (reviewed or rpm) and (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
@@ -113,14 +116,14 @@ def _upload(
         try:
             clip = client.upload(path, entry.path, **facts)
         except Rejected as rejection:
-            if not rejection.is_the_files_fault:
+            if not rejection.is_file_specific:
                 raise
             complain(f"{entry.path}: {rejection}")
             return "left" if rejection.status == 409 else "refused"
         return "known" if clip["duplicate"] else "added"
 
     outcomes: dict[Entry, str] = {}
-    with progress_bar() as show, ThreadPoolExecutor(_AT_ONCE) as pool:
+    with progress_bar() as show, ThreadPoolExecutor(_CONCURRENCY) as pool:
         # Test clips go last, so that audio in both splits is a training clip, as it is for `evaluate`.
         for test in (False, True):
             split = [entry for entry in entries if entry.test == test]

@@ -77,7 +77,7 @@ def print_scores(files: list[Path], scored: Callable[[Path], dict[str, Any]], as
         try:
             answer = scored(file)
         except Rejected as rejection:
-            if not rejection.is_the_files_fault:
+            if not rejection.is_file_specific:
                 raise
             complain(f"{file}: {rejection}")
             refused += 1

@@ -1,4 +1,4 @@
-"""Sends files to be scored until they are taken, and lets none hold up the others."""
+"""Uploads files for scoring, with retries. One that fails blocks no other."""
 
 import time
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from gateway.errors import Refusal, Unavailable
 from gateway.settings import ClientSettings
 from gateway.terminal import complain
 
-Place = tuple[str, ...]  # a machine and its section
+Destination = tuple[str, ...]  # a machine and its section
 
-_HOPELESS = (409, 415)  # sent before, or not audio
-_STRIKES = 3
+_PERMANENT = (409, 415)  # sent before, or not audio
+_MAX_FAILURES = 3
 
 
-class Hopeless(Refusal):
+class PermanentError(Refusal):
     """Sending the file again would change nothing."""
 
 
@@ -41,47 +41,53 @@ class Uploader:
         self.settings = settings
         self.client = Client.of(self.settings)
         self._outage = Backoff()
-        self._postponed: dict[Place | str, Backoff] = {}
-        self._strikes: dict[str, int] = {}
+        self._backoffs: dict[Destination | str, Backoff] = {}
+        self._failures: dict[str, int] = {}
 
-    def is_due(self, place: Place, key: str) -> bool:
-        return all(time.monotonic() >= self._postponed[name].until for name in (place, key) if name in self._postponed)
+    def is_due(self, destination: Destination, key: str) -> bool:
+        return all(
+            time.monotonic() >= self._backoffs[name].until for name in (destination, key) if name in self._backoffs
+        )
 
     def forget(self, key: str) -> None:
-        self._postponed.pop(key, None)
-        self._strikes.pop(key, None)
+        self._backoffs.pop(key, None)
+        self._failures.pop(key, None)
 
-    def send(self, path: Path, place: Place, key: str, identity: str, recorded_at: datetime, rpm: float | None) -> Any:
+    def send(
+        self, path: Path, destination: Destination, key: str, identity: str, recorded_at: datetime, rpm: float | None
+    ) -> Any:
         """The score, or None if the file must wait. The server counts one `identity` once."""
         try:
-            answer = self._upload(path, place, key, identity, recorded_at=recorded_at.isoformat(), rpm=rpm)
+            answer = self._upload(path, destination, key, identity, recorded_at=recorded_at.isoformat(), rpm=rpm)
         except Rejected as rejection:
-            if rejection.status in _HOPELESS:
-                raise Hopeless(str(rejection)) from None
+            if rejection.status in _PERMANENT:
+                raise PermanentError(str(rejection)) from None
             # The clock, a limit, a key or a missing section may be put right later.
-            name, backoff = (key, Backoff(5, 6 * 3600)) if rejection.is_the_files_fault else (place, Backoff(5, 60))
-            wait = self._postponed.setdefault(name, backoff).longer()
+            name, backoff = (key, Backoff(5, 6 * 3600)) if rejection.is_file_specific else (destination, Backoff(5, 60))
+            wait = self._backoffs.setdefault(name, backoff).longer()
             complain(f"{path}: {rejection} It is kept; trying again in {wait:g} s.")
             return None
-        self._postponed.pop(place, None)
+        self._backoffs.pop(destination, None)
         self.forget(key)
         self._outage.wait = 0
         return answer
 
-    def _upload(self, path: Path, place: Place, key: str, identity: str, **params: Any) -> Any:
-        strikes = self._strikes.pop(key, 0) + 1
+    def _upload(self, path: Path, destination: Destination, key: str, identity: str, **params: Any) -> Any:
+        failures = self._failures.pop(key, 0) + 1
         try:
-            return self.client.upload(f"{section_path(*place)}/scores", path, {"Idempotency-Key": identity}, **params)
+            return self.client.upload(
+                f"{section_path(*destination)}/scores", path, {"Idempotency-Key": identity}, **params
+            )
         except Unavailable as failure:
-            # What fails again and again while the server is well is no outage: it may be this file that it chokes on.
+            # What fails again and again while the server is well is no outage: this file may cause the error.
             if not isinstance(failure, Busy) and self.client.is_ready():
-                self._strikes[key] = strikes
-                if strikes >= _STRIKES:
+                self._failures[key] = failures
+                if failures >= _MAX_FAILURES:
                     raise Rejected(500, str(failure)) from None
             raise
 
-    def sit_out(self, outage: Unavailable) -> float:
-        """Say so, and give the seconds to wait."""
+    def back_off(self, outage: Unavailable) -> float:
+        """Log the outage, and give the seconds to wait."""
         complain(f"{outage} The files are safe; trying again in {self._outage.longer():g} s.")
         self.client.close()
         self.client = Client.of(self.settings)  # a server on this machine may come back at another port

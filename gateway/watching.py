@@ -23,12 +23,12 @@ from gateway.remote import described
 from gateway.terminal import Rpm, Zone, complain, say
 
 if TYPE_CHECKING:
-    from gateway.uploader import Place, Uploader
+    from gateway.uploader import Destination, Uploader
 
-_UNFINISHED = 20  # times as long is waited for a file whose header says that it is not done
-_HELD_OPEN = 600.0  # seconds are waited for a file that its recorder has not closed
-_OPENING = 1 << 14  # bytes of samples that tell one recording from the next of the same name
-_LEDGER = """
+_UNFINISHED_FACTOR = 20  # times as long is waited for a file whose header says that it is not done
+_OPEN_FILE_TIMEOUT = 600.0  # seconds are waited for a file that its recorder has not closed
+_FINGERPRINT_BYTES = 1 << 14  # bytes of samples that tell one recording from the next of the same name
+_SCHEMA = """
     CREATE TABLE IF NOT EXISTS sent (key TEXT PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS scored (
         opening TEXT PRIMARY KEY, key TEXT UNIQUE, size INTEGER, modified REAL, kept INTEGER
@@ -53,30 +53,30 @@ def watch(
         raise Refusal(f"{folder} is not a folder. Name the one that the recorder writes to.")
     if bool(machine) != bool(section):
         raise Refusal("Give both --machine and --section, or neither.")
-    place, zone = (machine, section) if machine and section else None, zone_named(timezone) if timezone else None
+    destination, zone = (machine, section) if machine and section else None, zone_named(timezone) if timezone else None
     uploader = Uploader(settings := ClientSettings.load())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        closing(sqlite3.connect(private_folder(settings.data_dir) / "watched.db", isolation_level=None)) as replay,
+        closing(sqlite3.connect(private_folder(settings.data_dir) / "watched.db", isolation_level=None)) as db,
         suppress(KeyboardInterrupt),
     ):
-        replay.executescript(_LEDGER)
-        watcher = Watcher(folder.resolve(), place, settle, replay, uploader, delete, zone, rpm)
+        db.executescript(_SCHEMA)
+        watcher = Watcher(folder.resolve(), destination, settle, db, uploader, delete, zone, rpm)
         say(f"Watching {watcher.folder}")
         while True:
             try:
                 watcher.send_complete_files()
                 time.sleep(min(1.0, settle / 2))
             except Unavailable as outage:
-                time.sleep(uploader.sit_out(outage))
+                time.sleep(uploader.back_off(outage))
 
 
-class Sighting(NamedTuple):
+class PendingFile(NamedTuple):
     """A file, for as long as it does not change."""
 
     recorded_at: datetime
     path: Path
-    place: "Place"
+    destination: "Destination"
     key: str
     stat: os.stat_result
     since: float
@@ -85,45 +85,45 @@ class Sighting(NamedTuple):
 @dataclass
 class Watcher:
     folder: Path
-    place: tuple[str, str] | None
+    destination: tuple[str, str] | None
     settle: float
-    replay: sqlite3.Connection
+    db: sqlite3.Connection
     uploader: "Uploader"
     delete: bool = False
     zone: tzinfo | None = None
     rpm: float | None = None
-    waiting: dict[str, Sighting] = field(default_factory=dict)
+    waiting: dict[str, PendingFile] = field(default_factory=dict)
     skipped: set[Path] = field(default_factory=set)
 
     def send_complete_files(self) -> None:
         being_written = cache(_files_being_written)
-        self._look(being_written)
+        self._scan(being_written)
         for file in sorted(self.waiting.values()):
             unchanged = time.monotonic() - file.since
-            if unchanged < self.settle or not self.uploader.is_due(file.place, file.key):
+            if unchanged < self.settle or not self.uploader.is_due(file.destination, file.key):
                 continue
             with suppress(FileNotFoundError):  # the recorder may rename or delete it at any time
-                header, opening = _beginning(file)
-                timeout = self.settle * _UNFINISHED * (header.unfinished or header.cut_off)
+                header, fingerprint = _header_and_fingerprint(file)
+                timeout = self.settle * _UNFINISHED_FACTOR * (header.unfinished or header.cut_off)
                 if os.path.realpath(file.path) in being_written():
-                    timeout = max(timeout, _HELD_OPEN)
+                    timeout = max(timeout, _OPEN_FILE_TIMEOUT)
                 if unchanged >= timeout and self._key(file.path, file.path.stat()) == file.key:
-                    self._send(file, opening)
+                    self._send(file, fingerprint)
 
-    def _look(self, being_written: Callable[[], set[str]]) -> None:
-        waiting: dict[str, Sighting] = {}
+    def _scan(self, being_written: Callable[[], set[str]]) -> None:
+        waiting: dict[str, PendingFile] = {}
         skipped: dict[Path, str] = {}
         for path in recordings_in(self.folder, skipped.__setitem__):
             with suppress(OSError):
-                key, place = self._key(path, stat := path.stat()), self._place(path)
-                if len(place) < 2:
+                key, destination = self._key(path, stat := path.stat()), self._destination(path)
+                if len(destination) < 2:
                     skipped[path] = "it is not in DIR/<machine>/<section>/. Move it, or give --machine and --section"
-                elif not self._asked("SELECT 1 FROM sent WHERE key = ?", key):
-                    waiting[key] = self.waiting.get(key) or Sighting(
+                elif not self._row("SELECT 1 FROM sent WHERE key = ?", key):
+                    waiting[key] = self.waiting.get(key) or PendingFile(
                         recorded_at(path, self.zone) or datetime.fromtimestamp(stat.st_mtime, UTC),
-                        *(path, place, key, stat, time.monotonic()),
+                        *(path, destination, key, stat, time.monotonic()),
                     )
-                elif self.delete and self._asked("SELECT 1 FROM scored WHERE key = ? AND kept", key):
+                elif self.delete and self._row("SELECT 1 FROM scored WHERE key = ? AND kept", key):
                     try:
                         if os.path.realpath(path) not in being_written():
                             self._delete(path, key)
@@ -132,9 +132,9 @@ class Watcher:
         for key in self.waiting.keys() - waiting.keys():
             self.uploader.forget(key)
         self.waiting = waiting
-        self._name(skipped)
+        self._report_skipped(skipped)
 
-    def _name(self, skipped: dict[Path, str]) -> None:
+    def _report_skipped(self, skipped: dict[Path, str]) -> None:
         """Each once. A file that is still being written may get its true name yet."""
         self.skipped &= skipped.keys()
         for path in sorted(skipped.keys() - self.skipped):
@@ -143,22 +143,24 @@ class Watcher:
                     self.skipped.add(path)
                     complain(f"{path}: skipped, since {skipped[path]}.")
 
-    def _place(self, path: Path) -> "Place":
-        return self.place or path.relative_to(self.folder).parent.parts[:2]
+    def _destination(self, path: Path) -> "Destination":
+        return self.destination or path.relative_to(self.folder).parent.parts[:2]
 
     def _key(self, path: Path, stat: os.stat_result) -> str:
-        return hashlib.sha256(os.fsencode(f"{self._place(path)}{path}:{stat.st_size}:{stat.st_mtime_ns}")).hexdigest()
+        return hashlib.sha256(
+            os.fsencode(f"{self._destination(path)}{path}:{stat.st_size}:{stat.st_mtime_ns}")
+        ).hexdigest()
 
-    def _asked(self, query: str, value: str) -> tuple[float, ...] | None:
-        return self.replay.execute(query, [value]).fetchone()
+    def _row(self, query: str, value: str) -> tuple[float, ...] | None:
+        return self.db.execute(query, [value]).fetchone()
 
-    def _send(self, file: Sighting, opening: str) -> None:
+    def _send(self, file: PendingFile, fingerprint: str) -> None:
         """The same sound at the same time counts once, wherever it is moved."""
-        from gateway.uploader import Hopeless
+        from gateway.uploader import PermanentError
 
-        earlier = self._asked("SELECT size, modified FROM scored WHERE opening = ?", opening)
+        earlier = self._row("SELECT size, modified FROM scored WHERE opening = ?", fingerprint)
         if earlier and earlier[0] < file.stat.st_size:
-            self.settle = max(self.settle, min(_HELD_OPEN, 2 * (file.stat.st_mtime - earlier[1])))
+            self.settle = max(self.settle, min(_OPEN_FILE_TIMEOUT, 2 * (file.stat.st_mtime - earlier[1])))
             complain(
                 f"{file.path}: it grew after it was scored, and is not scored again. "
                 f"From now on a file must rest for {self.settle:.0f} s; give that as --settle."
@@ -169,32 +171,34 @@ class Watcher:
                 content = digest(opened)
             identity, when = f"{content}@{file.recorded_at.timestamp()}", min(file.recorded_at, datetime.now(UTC))
             try:
-                if not (answer := self.uploader.send(file.path, file.place, file.key, identity, when, self.rpm)):
+                if not (answer := self.uploader.send(file.path, file.destination, file.key, identity, when, self.rpm)):
                     return
                 unwanted = answer.get("keep_routine_audio") is False and answer["status"] != "anomalous"
                 deletable = answer["audio_kept"] or unwanted
-                row = opening, file.key, file.stat.st_size, file.stat.st_mtime, deletable
-                self.replay.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
+                row = fingerprint, file.key, file.stat.st_size, file.stat.st_mtime, deletable
+                self.db.execute("INSERT OR REPLACE INTO scored VALUES (?, ?, ?, ?, ?)", row)
                 say(f"{file.path}: {described(answer)}")
                 if self.delete and not deletable:
                     complain(f"{file.path}: not deleted, since the server has no room for it.")
-            except Hopeless as refusal:
+            except PermanentError as refusal:
                 complain(f"{file.path}: {refusal}")
-        self.replay.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
+        self.db.execute("INSERT OR IGNORE INTO sent VALUES (?)", [file.key])
 
     def _delete(self, path: Path, key: str) -> None:
         path.unlink()
         for table in ("sent", "scored"):
-            self.replay.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+            self.db.execute(f"DELETE FROM {table} WHERE key = ?", [key])
 
 
-def _beginning(file: Sighting) -> tuple[Header, str]:
-    """Its header, and a name for it that stays as it grows."""
+def _header_and_fingerprint(file: PendingFile) -> tuple[Header, str]:
+    """Its header, and a fingerprint that stays the same as it grows."""
     try:
         with file.path.open("rb") as content:
             content.seek((header := Header.of(content)).start)
-            opening = hashlib.sha256(os.fsencode(f"{file.place}{file.path}") + content.read(_OPENING)).hexdigest()
-            return header, opening
+            fingerprint = hashlib.sha256(
+                os.fsencode(f"{file.destination}{file.path}") + content.read(_FINGERPRINT_BYTES)
+            ).hexdigest()
+            return header, fingerprint
     except OSError:  # sending it says why
         return Header(), file.key
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 CONTAINER_SUFFIXES = {".3gp", ".aac", ".amr", ".caf", ".m4a", ".mka", ".mkv", ".mov", ".mp4", ".weba", ".webm"}
 
 # FFmpeg follows playlists and references to other files and addresses, so it gets no protocol and only these formats.
-# With no video decoder, it spends nothing on a film's pictures.
+# With no video decoder, it spends no time on video frames.
 _ALLOWED = {
     "format_whitelist": "mov,matroska,aac,amr,caf,flac,ogg",
     "codec_whitelist": "aac,alac,amrnb,amrwb,flac,libopus,mp3float,opus,vorbis,pcm_alaw,pcm_mulaw,"
@@ -23,5 +23,5 @@ def open_container(file: BinaryIO) -> "InputContainer":
     import av
 
     file.seek(0)
-    # FFmpeg gets the content alone: a name must not sway it.
+    # FFmpeg gets the content alone: a name must not affect its probing.
     return av.open(Patched(file, {}), "r", container_options=dict(_ALLOWED), metadata_errors="replace")

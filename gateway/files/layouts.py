@@ -39,7 +39,7 @@ _FAULTY = ("anomaly", "anomalies", "anomalous", "abnormal", "fault", "faults", "
 _LABELS: dict[str, Label] = {"normal": "normal", "healthy": "normal", "off": "off", **dict.fromkeys(_FAULTY, "anomaly")}
 _DATE = re.compile(r"20\d\d([-_.T ]?\d\d)*")
 _CONTENTS = re.compile(r"[-_ ](clips|recordings|sounds|samples|audio|wavs|files)$")
-_DENIED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
+_NEGATED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
 _SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
 
 
@@ -56,7 +56,7 @@ class Name:
     def of(cls, file_name: str) -> "Name":
         stem = Path(file_name).stem.lower()
         section = _SECTION.search(stem)
-        words = _DENIED.sub("-", stem).split("_")[:5]  # attributes follow, and may be any word
+        words = _NEGATED.sub("-", stem).split("_")[:5]  # attributes follow, and may be any word
         return cls(
             section[1] if section else None,
             next((word for word in words if word in (SOURCE, "target")), None) if section else None,
@@ -79,7 +79,7 @@ class Entry:
         return times.recorded_at(self.path)
 
 
-Skipped = Callable[[Path, str], object]  # is told what is passed over, and why
+Skipped = Callable[[Path, str], object]  # is called with each skipped path and the reason
 
 
 def recordings_in(folder: Path, skipped: Skipped = lambda path, why: None) -> Iterator[Path]:
@@ -114,7 +114,7 @@ def scan(folder: Path, machine: str | None = None, skipped: Skipped = lambda pat
 
 
 def digest(file: BinaryIO) -> str:
-    """The name of a file's content."""
+    """The SHA-256 of a file's content."""
     file.seek(0)
     return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 

@@ -99,11 +99,11 @@ class Patched(io.RawIOBase):
 
 @dataclass(frozen=True)
 class Header:
-    """What a header says that libsndfile gets wrong or keeps to itself."""
+    """What a header says that libsndfile misreads or does not expose."""
 
     patches: dict[int, bytes] = field(default_factory=dict)  # that make it read right
     unfinished: bool = False  # its recorder never filled in the size, or wrote on after it last did
-    cut_off: bool = False  # it promises samples that the file lacks
+    cut_off: bool = False  # it declares samples that the file lacks
     padded: bool = False  # 24-bit samples in 32 bits, at either end
     start: int = 0  # of the samples
 
@@ -139,7 +139,7 @@ class Header:
 
 
 def _sound_follows(file: BinaryIO, layout: _Layout, offset: int, end: int) -> bool:
-    """Whether more samples come after those that the header owns to, and not a chunk, a tag or reserved space."""
+    """Whether more samples come after those that the header declares, and not a chunk, a tag or reserved space."""
     file.seek(offset)
     tail = file.read(_PROBE)
     for head in (tail, tail[-offset % layout.align :]):  # not every writer pads a chunk

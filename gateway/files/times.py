@@ -1,4 +1,4 @@
-"""When a file was recorded. A time with a zone is believed before one without, and metadata before the name."""
+"""When a file was recorded. A time with a zone is preferred to one without, and metadata to the name."""
 
 import re
 from contextlib import suppress
@@ -29,7 +29,7 @@ _HALF_OF_DAY = re.compile(r"[-_\s]?([AP])M(?![^\W_]|-\d)")  # but PM2 and PM-2 a
 _UNIX = re.compile(r"(?<![^\W_])((?:1[3-9]|2\d)\d{8})(?:\d{3})?(?![^\W_])")  # seconds or milliseconds, since 2011
 _AUDIOMOTH = re.compile(rb"Recorded at (\d\d:\d\d:\d\d \d\d/\d\d/\d{4}) (?:\(UTC([-+][\d:]+)?\) )?(?:by Audio|during)")
 _METADATA_BYTES = 1 << 16
-_SLACK = timedelta(minutes=1)
+_TOLERANCE = timedelta(minutes=1)
 
 
 def zone_named(name: str) -> tzinfo:
@@ -45,7 +45,7 @@ def recorded_at(path: Path, zone: tzinfo | None = None) -> datetime | None:
     times = [time for time in (*_in_metadata(path), _in_name(path.stem)) if time]
     for time in [t for t in times if t.tzinfo] + [t for t in reversed(times) if not t.tzinfo]:
         with suppress(OSError, OverflowError, ValueError):
-            time = time.astimezone(UTC) if time.tzinfo else _placed(time, zone, path)
+            time = time.astimezone(UTC) if time.tzinfo else _localised(time, zone, path)
             if EARLIEST <= time <= datetime.now(UTC) + timedelta(days=1):
                 return time
     return None
@@ -80,7 +80,7 @@ def _in_container(file: BinaryIO) -> datetime | None:
     import av
 
     with suppress(av.FFmpegError, KeyError, ValueError), open_container(file) as container:
-        tags = container.metadata  # an iPhone renews `creation_time` when it exports a film
+        tags = container.metadata  # an iPhone renews `creation_time` when it exports a video
         return datetime.fromisoformat(tags.get("com.apple.quicktime.creationdate") or tags["creation_time"])
     return None
 
@@ -108,21 +108,21 @@ def _readings(time: datetime, zone: tzinfo | None) -> tuple[datetime, datetime]:
     return time.replace(tzinfo=zone).astimezone(UTC), time.replace(tzinfo=zone, fold=1).astimezone(UTC)
 
 
-def _placed(time: datetime, zone: tzinfo | None, path: Path) -> datetime:
+def _localised(time: datetime, zone: tzinfo | None, path: Path) -> datetime:
     first, second = _readings(time, zone)
     if second <= first:
         return first
     written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    if first - _SLACK <= written < second + (second - first):
-        return second if written >= second - _SLACK else first
+    if first - _TOLERANCE <= written < second + (second - first):
+        return second if written >= second - _TOLERANCE else first
     # The file is a copy, so only its place among its neighbours can tell.
     return (
-        second if path in _after_the_change(path.parent, time.toordinal(), zone, path.parent.stat().st_mtime) else first
+        second if path in _after_dst_change(path.parent, time.toordinal(), zone, path.parent.stat().st_mtime) else first
     )
 
 
 @lru_cache(maxsize=8)
-def _after_the_change(folder: Path, day: int, zone: tzinfo | None, _version: float) -> set[Path]:
+def _after_dst_change(folder: Path, day: int, zone: tzinfo | None, _version: float) -> set[Path]:
     """The files that follow the one step back in time, in the order of their names or else of their writing."""
     times = {path: time for path in folder.iterdir() if (time := _in_name(path.stem)) and time.toordinal() == day}
     repeated = sorted(path for path, time in times.items() if not time.tzinfo and len(set(_readings(time, zone))) == 2)

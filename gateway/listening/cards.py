@@ -14,21 +14,23 @@ import threading
 from collections.abc import Generator
 from typing import Any
 
-from gateway.listening.sound import Block, Form, Lost
+from gateway.listening.pcm import Block, PcmFormat, SourceError
 
 DEFAULT = "default"
 
 _BLOCK_SECONDS = 0.1
-_BACKLOG = 200  # blocks that may wait while the disk is slow
-_REAL_CHANNELS = 8  # a sound server offers dozens, all the same
-_OPENING = 10.0  # seconds
+_QUEUE_SIZE = 200  # blocks that may wait while the disk is slow
+_MAX_HARDWARE_CHANNELS = 8  # a sound server offers dozens, all the same
+_OPEN_TIMEOUT = 10.0  # seconds
 
 
 def inputs() -> list[dict[str, Any]]:
     try:
         import sounddevice
     except OSError:
-        raise Lost("Sound cards need PortAudio. On Debian and Raspberry Pi OS: `apt install libportaudio2`.") from None
+        raise SourceError(
+            "Sound cards need PortAudio. On Debian and Raspberry Pi OS: `apt install libportaudio2`."
+        ) from None
     return [card for card in sounddevice.query_devices() if card["max_input_channels"]]
 
 
@@ -45,9 +47,9 @@ def blocks(
             child.stdin.close()
             while isinstance(message := pickle.load(child.stdout), Block):
                 yield message
-            raise Lost(message)
+            raise SourceError(message)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise Lost("The sound card's driver broke down.") from None
+            raise SourceError("The sound card's driver broke down.") from None
         finally:
             child.kill()
 
@@ -64,44 +66,46 @@ def _found(name: str) -> dict[str, Any]:
     if len(found) != 1:
         # The name is not repeated: it may be a mistyped address, with its password.
         problem = "Several sound cards have that name" if found else "No free sound card has that name or number"
-        raise Lost(f"{problem}. There are: {', '.join(repr(card['name']) for card in found or cards) or 'none'}.")
+        raise SourceError(
+            f"{problem}. There are: {', '.join(repr(card['name']) for card in found or cards) or 'none'}."
+        )
     return found[0]
 
 
 def _record(out: "queue.Queue[Block | str]", name: str, rate: int | None, channels: int | None, needed: int) -> None:
     try:
         card = _found(name)
-    except Lost as lost:
-        out.put(str(lost))
+    except SourceError as error:
+        out.put(str(error))
         return
     import sounddevice
 
     offered = card["max_input_channels"]
-    channels = channels or max(needed, offered if offered <= _REAL_CHANNELS else 1)
-    form, gap = Form(rate or round(card["default_samplerate"]), channels, 4), False
+    channels = channels or max(needed, offered if offered <= _MAX_HARDWARE_CHANNELS else 1)
+    pcm, gap = PcmFormat(rate or round(card["default_samplerate"]), channels, 4), False
 
     def arrived(data: Any, frames: int, time: Any, status: Any) -> None:
         nonlocal gap
         try:
-            out.put_nowait(Block(form, bytes(data), gap or status.input_overflow))
+            out.put_nowait(Block(pcm, bytes(data), gap or status.input_overflow))
             gap = False
         except queue.Full:
             gap = True
 
     try:
-        size = round(_BLOCK_SECONDS * form.rate)
-        with sounddevice.RawInputStream(form.rate, size, card["index"], channels, "int32", "high", callback=arrived):
+        size = round(_BLOCK_SECONDS * pcm.rate)
+        with sounddevice.RawInputStream(pcm.rate, size, card["index"], channels, "int32", "high", callback=arrived):
             threading.Event().wait()
     except sounddevice.PortAudioError as error:
-        out.put(f"{card['name']!r} cannot record {channels}-channel sound at {form.rate:,} Hz ({error.args[0]}).")
+        out.put(f"{card['name']!r} cannot record {channels}-channel sound at {pcm.rate:,} Hz ({error.args[0]}).")
 
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops first, and finishes its clip
     *card, stall = pickle.load(sys.stdin.buffer)
-    out: queue.Queue[Block | str] = queue.Queue(_BACKLOG)
+    out: queue.Queue[Block | str] = queue.Queue(_QUEUE_SIZE)
     threading.Thread(target=_record, args=(out, *card), daemon=True).start()
-    timeout = stall + _OPENING
+    timeout = stall + _OPEN_TIMEOUT
     while True:
         try:
             message, timeout = out.get(timeout=timeout), stall

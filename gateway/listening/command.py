@@ -34,11 +34,13 @@ def listen(
 ) -> None:
     """Record a microphone or a stream, and send its clips. They wait on disk while the server is away."""
     given = {name: value for name, value in locals().items() if value is not None and value is not False}
-    from gateway.listening import levels, plan, running
+    from gateway.listening import levels, plan, threads
 
     for name in ("config", "check"):
         given.pop(name, None)
     if check:
         named = source or config
-        raise typer.Exit(0 if levels.check(plan.read(config, given, placed=False).sources if named else None) else 1)
-    raise typer.Exit(0 if running.run(plan.read(config, given)) else 1)
+        raise typer.Exit(
+            0 if levels.check(plan.read(config, given, needs_section=False).sources if named else None) else 1
+        )
+    raise typer.Exit(0 if threads.run(plan.read(config, given)) else 1)

@@ -4,23 +4,23 @@ import math
 from contextlib import closing
 
 from gateway.listening import cards, sources
+from gateway.listening.pcm import Block, SourceError
 from gateway.listening.plan import Section, Source
-from gateway.listening.sound import Block, Lost
 from gateway.terminal import complain, say
 
 _SECONDS = 3.0
-_POP = 0.25  # seconds at the start that are not measured
-_LOW = -60.0  # dBFS: below it, the quiet bands of 16-bit sound sink into its rounding noise
+_WARM_UP = 0.25  # seconds at the start that are not measured
+_LOW = -60.0  # dBFS: below it, the quiet bands of 16-bit sound are below its quantisation noise
 _FULL_SCALE = 0.98  # where a camera's µ-law ends
 _CLIPPED = 3  # samples at full scale
 
 
 def check(planned: dict[Source, list[Section]] | None) -> bool:
-    """Whether every section can be heard well. With none, the default card is measured, if there is one."""
+    """Whether every section's level is good. With none, the default card is measured, if there is one."""
     try:
         inputs = cards.inputs()
-    except Lost as lost:
-        complain(str(lost))
+    except SourceError as error:
+        complain(str(error))
         inputs = []
     say("Sound cards:" if inputs else "No free sound card was found.")
     for card in inputs:
@@ -41,35 +41,35 @@ def _checked(source: Source, sections: list[Section]) -> bool:
     try:
         sound, verdicts = _sampled(source, sections), []
         for name, section in zip(names, sections, strict=True):
-            say(f"{name}, at {sound.form.rate:,} Hz:")
-            channels = [section.channel] if section.channel else range(1, sound.form.channels + 1)
+            say(f"{name}, at {sound.pcm.rate:,} Hz:")
+            channels = [section.channel] if section.channel else range(1, sound.pcm.channels + 1)
             judged = [_judged(sound, channel) for channel in channels]
             for channel, (_, text) in zip(channels, judged, strict=True):
                 say(f"  channel {channel}: {text}")
             found = {verdict for verdict, _ in judged}
-            verdicts.append("good" in found and "clips" not in found)  # the server passes over a dead channel
-    except Lost as lost:
-        complain(f"{', '.join(names)}: {lost}")
+            verdicts.append("good" in found and "clips" not in found)  # the server skips a dead channel
+    except SourceError as error:
+        complain(f"{', '.join(names)}: {error}")
         return False
     return all(verdicts)
 
 
 def _sampled(source: Source, sections: list[Section]) -> Block:
-    heard: list[Block] = []
+    received: list[Block] = []
     with closing(sources.blocks(source, sections)) as blocks:
         for block in blocks:
-            heard = [*heard, block] if heard and heard[0].form == block.form else [block]
-            if sum(block.frames for block in heard) >= _SECONDS * block.form.rate:
+            received = [*received, block] if received and received[0].pcm == block.pcm else [block]
+            if sum(block.frames for block in received) >= _SECONDS * block.pcm.rate:
                 break
-    if heard:
-        whole = Block(heard[0].form, b"".join(block.data for block in heard))
-        if data := whole.part(round(_POP * whole.form.rate), whole.frames):
-            return Block(whole.form, data)
-    raise Lost("There is too little sound to measure.")
+    if received:
+        whole = Block(received[0].pcm, b"".join(block.data for block in received))
+        if data := whole.part(round(_WARM_UP * whole.pcm.rate), whole.frames):
+            return Block(whole.pcm, data)
+    raise SourceError("There is too little sound to measure.")
 
 
 def _judged(sound: Block, channel: int) -> tuple[str, str]:
-    samples, full = sound.samples(channel), 2 ** (8 * sound.form.width - 1)
+    samples, full = sound.samples(channel), 2 ** (8 * sound.pcm.width - 1)
     low, high, mean = min(samples), max(samples), sum(samples) / len(samples)
     if low == high:
         return "low", "silent. Check the microphone and its cable, and that the input is not muted."

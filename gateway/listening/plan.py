@@ -57,11 +57,11 @@ class Section:
     rpm: float | None = None
 
     @property
-    def place(self) -> tuple[str, str]:
+    def destination(self) -> tuple[str, str]:
         return self.machine, self.section
 
     def __str__(self) -> str:
-        return "/".join(self.place)
+        return "/".join(self.destination)
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Plan:
         return [section for sections in self.sources.values() for section in sections]
 
 
-def read(file: Path | None, given: dict[str, Any], placed: bool = True) -> Plan:
-    """Without `placed`, a source need not say whose sound it is."""
+def read(file: Path | None, given: dict[str, Any], needs_section: bool = True) -> Plan:
+    """Without `needs_section`, a source need not say whose sound it is."""
     shared = _loaded(file) if file else {}
     tables = shared.pop("listen", [{}])
     if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
@@ -86,7 +86,7 @@ def read(file: Path | None, given: dict[str, Any], placed: bool = True) -> Plan:
     for number, table in enumerate(tables, 1):
         options = shared | table | given
         try:
-            _check(options, placed)
+            _check(options, needs_section)
         except Refusal as refusal:
             raise Refusal(f"{file}, section {number}: {refusal}" if file else str(refusal)) from None
         source, section = _part(Source, options), _part(Section, options)
@@ -95,7 +95,7 @@ def read(file: Path | None, given: dict[str, Any], placed: bool = True) -> Plan:
             raise Refusal(f"In {file}, section {number} opens a source otherwise than one before it. Make them agree.")
         sections.append(replace(section, every=max(section.every, section.seconds)))
     plan = Plan(dict(sources.values()), options.get("spool_mb", Plan.spool_mb))
-    if placed and len({section.place for section in plan.sections}) < len(plan.sections):
+    if needs_section and len({section.destination for section in plan.sections}) < len(plan.sections):
         raise Refusal(f"{file} names a section twice. Each microphone needs a section of its own.")
     return plan
 
@@ -111,7 +111,7 @@ def _part(kind: type[Part], options: dict[str, Any]) -> Part:
     return kind(**{part.name: options[part.name] for part in fields(kind) if part.name in options})
 
 
-def _check(options: dict[str, Any], placed: bool) -> None:
+def _check(options: dict[str, Any], needs_section: bool) -> None:
     for name, value in options.items():
         if name in _NUMBERS:
             kind, low, high = _NUMBERS[name]
@@ -127,7 +127,7 @@ def _check(options: dict[str, Any], placed: bool) -> None:
             raise Refusal("`insecure` must be true or false.")
     if "source" not in options:
         raise Refusal("Name a source: a sound card, a stream's address or -. `listen --check` lists the sound cards.")
-    for name in ("machine", "section") * placed:
+    for name in ("machine", "section") * needs_section:
         if name not in options:
             raise Refusal("Say whose sound it is, with both --machine and --section.")
         if not re.fullmatch(r"(?!\.\.?$|\s)[^/\0-\x1f\ud800-\udfff]{1,100}(?<!\s)", options[name]):

@@ -16,15 +16,15 @@ from tests.receiver import serving
 from tests.support import STETHOS, saved, until
 
 RATE = 16_000
-NOISE = np.random.default_rng(0).integers(-3_000, 3_000, (10 * RATE, 2), np.int16)
-MONO = NOISE[:, 0].copy()
+TIMEOUT = 120  # seconds for one run
+MONO = np.random.default_rng(0).integers(-3_000, 3_000, 10 * RATE, np.int16)
 ENDLESS = saved(MONO[:0])[:40] + struct.pack("<I", 2**31)  # as arecord begins
 PLACE = "--machine", "P", "--section", "00"
 
 
 def piped(env, data, *options):
     done = subprocess.run(
-        [STETHOS, "listen", *map(str, options)], input=data, env=env, capture_output=True, timeout=120
+        [STETHOS, "listen", *map(str, options)], input=data, env=env, capture_output=True, timeout=TIMEOUT
     )
     assert b"Traceback" not in done.stderr
     return done.returncode, (done.stdout + done.stderr).decode()
@@ -40,16 +40,19 @@ def test_standard_input_is_scored_to_its_end(server):
 
 
 def test_a_file_makes_the_channels_of_one_source_sections_with_every_sample_once(stand_in, tmp_path):
+    """A clip lasts twice the run's time limit, so no pause within the run can pass for audio in real time."""
+    seconds, rate = 2 * TIMEOUT, 8_000
+    noise = np.random.default_rng(0).integers(-8, 8, ((2 * seconds + 1) * rate, 2), np.int16)
     (config := tmp_path / "listen.toml").write_text(
-        'source = "-"\nmachine = "Süd 1"\nseconds = 3\nevery = 0\nraw = "s16le"\nrate = 16000\nchannels = 2\n'
+        f'source = "-"\nmachine = "Süd 1"\nseconds = {seconds}\nevery = 0\nraw = "s16le"\nrate = {rate}\nchannels = 2\n'
         '[[listen]]\nsection = "a:1"\nchannel = 1\n[[listen]]\nsection = "b"\nchannel = 2\nrpm = 1480'
     )
-    assert piped(stand_in.env, NOISE.tobytes(), "--config", config)[0] == 0
+    assert piped(stand_in.env, noise.tobytes(), "--config", config)[0] == 0
     for channel, (name, rpm) in enumerate((("a:1", None), ("b", "1480"))):
         clips = [clip for clip in stand_in.taken if clip.place == f"Süd 1/{name}"]
         assert {(clip.data[:4], clip.params.get("rpm")) for clip in clips} == {(b"fLaC", rpm)}
-        np.testing.assert_array_equal(np.concatenate([clip.samples for clip in clips]), NOISE[:, channel])
-        assert min(np.diff([clip.time for clip in clips])) > 2.95  # each in its turn, however fast they came
+        np.testing.assert_array_equal(np.concatenate([clip.samples for clip in clips]), noise[:, channel])
+        assert np.diff([clip.time for clip in clips]) == pytest.approx([seconds] * 2, abs=0.002)
     assert not list(stand_in.folder.rglob("*.flac"))
 
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from gateway.errors import Refusal
 from gateway.listening import clock, plan
-from gateway.listening.cutting import Cutter
-from gateway.listening.sound import Block, Form
+from gateway.listening.pcm import Block, PcmFormat
+from gateway.listening.segmenter import Segmenter
 from gateway.listening.spool import Spool
 
 PLACE = ("P", "00")
@@ -37,15 +37,15 @@ def started(folder, limit=1e9):
 
 def record(spool, computer, clips=1):
     for _ in range(clips):
-        (draft := spool.draft(PLACE)).write_bytes(bytes(1_000))
-        spool.add(draft, PLACE, computer.up)
+        (part_file := spool.part_file(PLACE)).write_bytes(bytes(1_000))
+        spool.add(part_file, PLACE, computer.up)
         computer.up += 60
 
 
 def times(spool, servers_time=None):
     if servers_time:
-        spool.clock.compare(lambda: servers_time - 0.5)
-    spool.settle()
+        spool.clock.sync(lambda: servers_time - 0.5)
+    spool.confirm_times()
     return [clip.time - TODAY for clip in spool.waiting()]
 
 
@@ -87,7 +87,7 @@ def test_a_days_clips_wait_in_order_and_a_full_spool_names_the_oldest_as_it_drop
     record(started(tmp_path, 1_441_000), computer, 1_440)
     spool = started(tmp_path, 1_441_000)
     assert (times(spool), capsys.readouterr().err) == (list(range(0, 86_400, 60)), "")
-    spool.take(spool.waiting()[0])  # it is on its way
+    spool.claim(spool.waiting()[0])  # it is on its way
     record(spool, computer, 2)
     assert times(spool)[:2] == [0, 180]
     assert sum(path.stat().st_size for path in tmp_path.rglob("*.flac")) <= 1_441_000
@@ -96,40 +96,42 @@ def test_a_days_clips_wait_in_order_and_a_full_spool_names_the_oldest_as_it_drop
 
 def test_a_disk_that_is_nearly_full_leaves_each_section_its_latest_clip_to_send(tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(total=16e9, free=4e8))
-    places = [("P", str(channel)) for channel in range(4)]
-    spool = Spool(tmp_path, places, 1e9, clock.Clock())
+    destinations = [("P", str(channel)) for channel in range(4)]
+    spool = Spool(tmp_path, destinations, 1e9, clock.Clock())
     for began in (0, 60):
-        for place in places:  # the channels of one card end together
-            (draft := spool.draft(place)).write_bytes(b"sound")
-            spool.add(draft, place, began)
-        assert [(clip.place, clip.uptime) for clip in spool.waiting()] == [(place, began) for place in places]
+        for destination in destinations:  # the channels of one card end together
+            (part_file := spool.part_file(destination)).write_bytes(b"sound")
+            spool.add(part_file, destination, began)
+        assert [(clip.destination, clip.uptime) for clip in spool.waiting()] == [
+            (destination, began) for destination in destinations
+        ]
 
 
 def test_a_source_whose_clock_runs_fast_is_not_dated_in_the_future(computer, tmp_path):
-    cutter = Cutter(plan.Section(*PLACE, seconds=1, every=60), spool := started(tmp_path))
+    segmenter = Segmenter(plan.Section(*PLACE, seconds=1, every=60), spool := started(tmp_path))
     for _ in range(1_800):
         computer.up += 0.998
-        cutter.add(Block(Form(4_000, 1, 2), bytes(8_000)))
+        segmenter.add(Block(PcmFormat(4_000, 1, 2), bytes(8_000)))
     assert spool.waiting()[-1].time == pytest.approx(computer.up - 60, abs=0.2)
 
 
 def test_sound_that_comes_in_a_rush_is_dated_as_it_would_play(computer, tmp_path):
     computer.booted = TODAY
-    cutter = Cutter(plan.Section(*PLACE, seconds=3, every=3), spool := started(tmp_path))
+    segmenter = Segmenter(plan.Section(*PLACE, seconds=3, every=3), spool := started(tmp_path))
     for pause in (0, 0.2, 0, 0.1) * 3:  # between its readings of the two clocks
         computer.booted = TODAY - pause
-        cutter.add(Block(Form(4_000, 1, 2), bytes(8_000)))
+        segmenter.add(Block(PcmFormat(4_000, 1, 2), bytes(8_000)))
     assert times(spool) == [99, 102, 105, 108]
 
 
 def test_a_disk_that_takes_no_clip_is_reported_and_recording_goes_on(tmp_path, capsys):
-    cutter = Cutter(plan.Section(*PLACE, seconds=1, every=1), spool := started(tmp_path))
+    segmenter = Segmenter(plan.Section(*PLACE, seconds=1, every=1), spool := started(tmp_path))
     full = tmp_path / "full"
     full.symlink_to("/dev/full")
-    spool.draft = lambda place: full
-    cutter.add(second := Block(Form(16_000, 1, 2), np.random.default_rng(0).bytes(32_000)))
-    del spool.draft
-    cutter.add(second)
+    spool.part_file = lambda destination: full
+    segmenter.add(second := Block(PcmFormat(16_000, 1, 2), np.random.default_rng(0).bytes(32_000)))
+    del spool.part_file
+    segmenter.add(second)
     assert (len(spool), spool.dropped, "No space left" in capsys.readouterr().err) == (1, 1, True)
 
 
@@ -143,10 +145,10 @@ def test_a_disk_that_takes_no_clip_is_reported_and_recording_goes_on(tmp_path, c
 def test_clips_are_the_same_however_the_sound_is_divided_into_blocks(sizes, seconds, pause, channels):
     sound = np.random.default_rng(0).integers(-9_000, 9_000, (sum(sizes), channels), np.int16)
     with tempfile.TemporaryDirectory() as folder:
-        cutter = Cutter(plan.Section(*PLACE, seconds, seconds + pause), spool := started(folder))
+        segmenter = Segmenter(plan.Section(*PLACE, seconds, seconds + pause), spool := started(folder))
         for block in np.split(sound, np.cumsum(sizes, dtype=int)):
-            cutter.add(Block(Form(4_000, channels, 2), block.tobytes()))
-        cutter.finish()
+            segmenter.add(Block(PcmFormat(4_000, channels, 2), block.tobytes()))
+        segmenter.finish()
         clips = [soundfile.read(spool.path(clip), dtype="int16")[0].tobytes() for clip in spool.waiting()]
         assert not list(Path(folder).rglob("*.part"))
     starts = range(0, len(sound) - 3_999, round(4_000 * (seconds + pause)))

@@ -10,24 +10,24 @@ from contextlib import closing
 from gateway.errors import Unavailable
 from gateway.listening import sources
 from gateway.listening.clock import Clock
-from gateway.listening.cutting import Cutter
+from gateway.listening.pcm import SourceError
 from gateway.listening.plan import STDIN, Plan, Section, Source
-from gateway.listening.sound import Lost
+from gateway.listening.segmenter import Segmenter
 from gateway.listening.spool import Clip, Spool
 from gateway.remote import described
 from gateway.settings import ClientSettings, private_folder
 from gateway.terminal import complain, say
-from gateway.uploader import Backoff, Hopeless, Place, Uploader
+from gateway.uploader import Backoff, Destination, PermanentError, Uploader
 
-_FAREWELL = 2.0  # seconds in which the last clips may be sent, once it is told to stop
-_STEADY = 30.0  # seconds for which a source must last before its earlier failures are forgotten
+_GRACE_PERIOD = 2.0  # seconds in which the last clips may be sent, once it is told to stop
+_BACKOFF_RESET = 30.0  # seconds for which a source must last before its backoff is reset
 
 
 def run(plan: Plan) -> bool:
     """Until it is stopped, or its input has come to an end and all is sent. Whether all went well."""
     uploader = Uploader(settings := ClientSettings.load())
-    places: list[Place] = [section.place for section in plan.sections]
-    spool = Spool(private_folder(settings.data_dir, "spool"), places, plan.spool_mb * 1e6, Clock())
+    destinations: list[Destination] = [section.destination for section in plan.sections]
+    spool = Spool(private_folder(settings.data_dir, "spool"), destinations, plan.spool_mb * 1e6, Clock())
     if earlier := len(spool):
         say(f"Clips that wait from before: {earlier:,}.")
     dropped_before = spool.dropped
@@ -35,26 +35,26 @@ def run(plan: Plan) -> bool:
     sender = Sender(spool, uploader, plan.sections, lambda: all(recorder.ended for recorder in recorders))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        recording, sending = [_started(recorder.run) for recorder in recorders], _started(sender.run)
+        recording, sending = [_in_thread(recorder.run) for recorder in recorders], _in_thread(sender.run)
         while not sending.done():
-            time.sleep(0.2)  # on Windows, only this kind of wait hears Ctrl-C
+            time.sleep(0.2)  # on Windows, Ctrl-C interrupts only this kind of wait
             for task in filter(Future.done, (*recording, sending)):
                 task.result()  # a gateway that half works would never be restarted
         sending.result()
         # An empty input is the way to send what an earlier run left.
-        heard = all(not recorder.failed or (earlier and not recorder.heard) for recorder in recorders)
-        return heard and not len(spool) and spool.dropped == dropped_before
+        received = all(not recorder.failed or (earlier and not recorder.received) for recorder in recorders)
+        return received and not len(spool) and spool.dropped == dropped_before
     except KeyboardInterrupt:
         for recorder in recorders:
             recorder.stop()
-        sender.done.wait(_FAREWELL)
+        sender.done.wait(_GRACE_PERIOD)
         return True
     finally:
         if len(spool) or spool.dropped:
             complain(f"Clips that wait in {spool.root} for the next run: {len(spool):,}. Dropped: {spool.dropped:,}.")
 
 
-def _started(task: Callable[[], None]) -> Future[None]:
+def _in_thread(task: Callable[[], None]) -> Future[None]:
     """In a daemon thread. An executor's would keep the program from ending while a source is stuck."""
     outcome: Future[None] = Future()
 
@@ -73,10 +73,10 @@ class Recorder:
     def __init__(self, source: Source, sections: list[Section], spool: Spool) -> None:
         self.source, self.sections, self.spool = source, sections, spool
         self.name = ", ".join(map(str, sections))
-        self.ended = self.heard = False
-        self.failed: Lost | None = None
-        self._cutters = [Cutter(section, spool) for section in sections]
-        self._cutting = threading.Lock()
+        self.ended = self.received = False
+        self.failed: SourceError | None = None
+        self._segmenters = [Segmenter(section, spool) for section in sections]
+        self._lock = threading.Lock()
 
     def run(self) -> None:
         backoff = Backoff()
@@ -84,67 +84,67 @@ class Recorder:
             began, self.failed = time.monotonic(), None
             try:
                 self._record()
-            except Lost as lost:
-                self.failed = lost
+            except SourceError as error:
+                self.failed = error
             if self.ended:
                 return
             if self.source.source == STDIN or not self.failed:
-                if not (self.failed or any(cutter.clips for cutter in self._cutters)):
-                    self.failed = Lost("The input holds less than a second of sound.")
+                if not (self.failed or any(segmenter.clips for segmenter in self._segmenters)):
+                    self.failed = SourceError("The input holds less than a second of sound.")
                 complain(f"{self.name}: {self.failed or 'The input has ended.'}")
                 self.ended = True
                 self.spool.changed.set()
             else:
-                backoff = Backoff() if self.heard and time.monotonic() - began > _STEADY else backoff
+                backoff = Backoff() if self.received and time.monotonic() - began > _BACKOFF_RESET else backoff
                 complain(f"{self.name}: {self.failed} Trying again in {backoff.longer():g} s.")
                 time.sleep(backoff.wait)
 
     def stop(self) -> None:
-        with self._cutting:
+        with self._lock:
             self._finish()
             self.ended = True
         self.spool.changed.set()
 
     def _record(self) -> None:
-        self.heard = False
+        self.received = False
         try:
             with closing(sources.blocks(self.source, self.sections)) as blocks:
                 for block in blocks:
-                    with self._cutting:
+                    with self._lock:
                         if self.ended:
                             return
-                        for cutter in self._cutters:
-                            cutter.add(block)
-                    if not self.heard:
-                        say(f"{self.name}: listening at {block.form.rate:,} Hz.")
+                        for segmenter in self._segmenters:
+                            segmenter.add(block)
+                    if not self.received:
+                        say(f"{self.name}: listening at {block.pcm.rate:,} Hz.")
                     elif block.after_gap:
                         complain(f"{self.name}: the source lost some sound, so a new clip begins.")
-                    self.heard = True
+                    self.received = True
         finally:
-            with self._cutting:
+            with self._lock:
                 self._finish()
 
     def _finish(self) -> None:
-        for cutter in self._cutters:
-            cutter.finish()
+        for segmenter in self._segmenters:
+            segmenter.finish()
 
 
 class Sender:
     def __init__(self, spool: Spool, uploader: Uploader, sections: list[Section], ended: Callable[[], bool]) -> None:
         self.spool, self.uploader, self.ended = spool, uploader, ended
-        self._rpm: dict[Place, float | None] = {section.place: section.rpm for section in sections}
+        self._rpm: dict[Destination, float | None] = {section.destination: section.rpm for section in sections}
         self._refused: set[str] = set()
         self.done = threading.Event()
 
     def run(self) -> None:
-        """Once recording has ended, it sits out an outage, but leaves what the server refuses."""
+        """Once recording has ended, it retries through an outage, but leaves what the server refuses."""
         while True:
             self.spool.changed.clear()
             last_round = self.ended()
             try:
                 self._send_waiting()
             except Unavailable as outage:
-                time.sleep(self.uploader.sit_out(outage))
+                time.sleep(self.uploader.back_off(outage))
                 continue
             if last_round:
                 self.done.set()
@@ -160,25 +160,25 @@ class Sender:
             self._refused.remove(key)
             self.uploader.forget(key)
         for listed in waiting:
-            if self.uploader.is_due(listed.place, listed.id):
+            if self.uploader.is_due(listed.destination, listed.id):
                 self._set_clock()
                 try:
-                    if clip := self.spool.take(listed):
+                    if clip := self.spool.claim(listed):
                         self._send(clip)
                 finally:
-                    self.spool.take(None)
+                    self.spool.claim(None)
 
     def _set_clock(self) -> None:
         clock = self.spool.clock
         if clock.is_due():
             before = clock.skew
-            clock.compare(self.uploader.client.time)
+            clock.sync(self.uploader.client.time)
             if clock.skew and clock.skew != before:
                 way = "behind" if clock.skew > 0 else "ahead of"
                 complain(
                     f"This computer's clock is {abs(clock.skew):,.0f} s {way} the server's, which dates the clips."
                 )
-        self.spool.settle()
+        self.spool.confirm_times()
 
     def _send(self, clip: Clip) -> None:
         path = self.spool.path(clip)
@@ -186,8 +186,10 @@ class Sender:
             self.spool.drop(clip, "Something else took it from the spool.")
             return
         try:
-            answer = self.uploader.send(path, clip.place, clip.id, clip.id, clip.recorded_at, self._rpm[clip.place])
-        except Hopeless as refusal:
+            answer = self.uploader.send(
+                path, clip.destination, clip.id, clip.id, clip.recorded_at, self._rpm[clip.destination]
+            )
+        except PermanentError as refusal:
             self.spool.drop(clip, str(refusal))
             return
         if answer:

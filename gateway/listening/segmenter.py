@@ -1,4 +1,4 @@
-"""Cuts a source's sound into one section's clips, by counting samples, so that none is lost or used twice."""
+"""Segments a source's audio into one section's clips, by counting samples, so that none is lost or used twice."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 import av
 
 from gateway.listening.clock import uptime
+from gateway.listening.pcm import Block, PcmFormat, SourceError
 from gateway.listening.plan import Section
-from gateway.listening.sound import Block, Form, Lost
 from gateway.listening.spool import Spool
 
-_SHORTEST = 1.0  # seconds that the server can judge
+_MIN_SECONDS = 1.0  # seconds that the server can judge
 _FLAC_CHANNELS = 8
 _DRIFT = 0.01  # by which a source's clock may run fast
 
@@ -18,18 +18,18 @@ _DRIFT = 0.01  # by which a source's clock may run fast
 class _Flac:
     """Written as the sound arrives, so that a long clip takes no more memory than a short one."""
 
-    def __init__(self, path: Path, form: Form) -> None:
-        self.path, self.form, self.frames = path, form, 0
-        self._format, self._layout = f"s{8 * form.width}", av.AudioLayout(f"{form.channels}c")
+    def __init__(self, path: Path, pcm: PcmFormat) -> None:
+        self.path, self.pcm, self.frames = path, pcm, 0
+        self._format, self._layout = f"s{8 * pcm.width}", av.AudioLayout(f"{pcm.channels}c")
         self._file = path.open("wb")
         self._container = av.open(self._file, "w", "flac")
-        self._track = self._container.add_stream("flac", rate=form.rate, layout=self._layout, format=self._format)
+        self._track = self._container.add_stream("flac", rate=pcm.rate, layout=self._layout, format=self._format)
 
     def write(self, data: bytes) -> None:
-        frames = len(data) // (self.form.channels * self.form.width)
+        frames = len(data) // (self.pcm.channels * self.pcm.width)
         frame = av.AudioFrame(self._format, self._layout, frames)
         memoryview(frame.planes[0])[: len(data)] = data
-        frame.rate, frame.pts = self.form.rate, self.frames
+        frame.rate, frame.pts = self.pcm.rate, self.frames
         self._container.mux(self._track.encode(frame))
         self.frames += frames
 
@@ -44,30 +44,32 @@ class _Flac:
             self.path.unlink()
 
 
-class Cutter:
+class Segmenter:
     def __init__(self, section: Section, spool: Spool) -> None:
         self.section, self.spool = section, spool
         self.clips = 0
-        self._form: Form | None = None
+        self._pcm_format: PcmFormat | None = None
         self._position = 0  # frames since the present clip began
         self._clip: _Flac | None = None
-        self._began = self._arrived = self._least = float("-inf")  # uptimes
+        self._began = self._arrived = self._earliest = float("-inf")  # uptimes
 
     def add(self, block: Block) -> None:
         block = block.only(self.section.channel) if self.section.channel else block
-        if block.form.channels > _FLAC_CHANNELS:
-            raise Lost(f"The source has {block.form.channels} channels, and a clip holds eight. Choose a --channel.")
-        if block.after_gap or block.form != self._form:  # a splice would be heard as a knock
+        if block.pcm.channels > _FLAC_CHANNELS:
+            raise SourceError(
+                f"The source has {block.pcm.channels} channels, and a clip holds eight. Choose a --channel."
+            )
+        if block.after_gap or block.pcm != self._pcm_format:  # a splice would be scored as an impact
             self.finish()
-        self._form, done = block.form, 0
-        length, period = (round(seconds * block.form.rate) for seconds in (self.section.seconds, self.section.every))
+        self._pcm_format, done = block.pcm, 0
+        length, period = (round(seconds * block.pcm.rate) for seconds in (self.section.seconds, self.section.every))
         while done < block.frames:
             begins = self._position == 0
             step = min(block.frames - done, (length if self._position < length else period) - self._position)
             try:
                 if begins:
-                    self._date(uptime() - (block.frames - done) / block.form.rate)
-                    self._clip = _Flac(self.spool.draft(self.section.place), block.form)
+                    self._timestamp(uptime() - (block.frames - done) / block.pcm.rate)
+                    self._clip = _Flac(self.spool.part_file(self.section.destination), block.pcm)
                 if self._clip:
                     self._clip.write(block.part(done, done + step))
             except (OSError, av.FFmpegError) as error:
@@ -78,23 +80,23 @@ class Cutter:
             self._position %= period
 
     def finish(self) -> None:
-        """The sound has broken off. What there is of a clip is kept, if it can be judged."""
-        if self._form and self._position:
-            self._least = self._began + self._position / self._form.rate
+        """The stream was interrupted. What there is of a clip is kept, if it can be judged."""
+        if self._pcm_format and self._position:
+            self._earliest = self._began + self._position / self._pcm_format.rate
         self._close()
         self._position, self._arrived = 0, float("-inf")
 
-    def _date(self, arrived: float) -> None:
-        """A clip begins when its sound arrives; but where that comes in a rush, as a file's does, in its turn."""
+    def _timestamp(self, arrived: float) -> None:
+        """By its arrival; but by the sample count where audio comes faster than real time, as a file's does."""
         live = arrived - self._arrived > self.section.every / 2
-        self._began, self._arrived = max(arrived, self._least - live * _DRIFT * self.section.every), arrived
-        self._least = self._began + self.section.every
+        self._began, self._arrived = max(arrived, self._earliest - live * _DRIFT * self.section.every), arrived
+        self._earliest = self._began + self.section.every
 
     def _close(self) -> None:
-        if self._clip and self._clip.frames >= _SHORTEST * self._clip.form.rate:
+        if self._clip and self._clip.frames >= _MIN_SECONDS * self._clip.pcm.rate:
             try:
                 self._clip.close()
-                self.spool.add(self._clip.path, self.section.place, self._began)
+                self.spool.add(self._clip.path, self.section.destination, self._began)
                 self._clip, self.clips = None, self.clips + 1
             except (OSError, av.FFmpegError) as error:
                 self._lose(error)
