@@ -15,7 +15,7 @@ import soundfile
 import soxr
 import typer
 
-from models.diagnosis.comparison import Comparison, Take
+from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.findings import PARTS
 from models.diagnosis.signature import Signature, likeness
@@ -28,8 +28,8 @@ FIRST_SIGN = "20040216T0312"  # model-labelled, from the envelope spectrum
 MICROPHONE = 16_000  # Hz
 
 
-def take(samples: np.ndarray, rate: int, rpm: float | None = None, exact: bool = True) -> Take:
-    return Take(Spectra(samples, rate, Resolution.common(rate, len(samples) / rate)), rpm, exact)
+def excerpt(samples: np.ndarray, rate: int, rpm: float | None = None, measured: bool = True) -> Excerpt:
+    return Excerpt(Spectra(samples, rate, Resolution.common(rate, len(samples) / rate)), rpm, measured)
 
 
 def read(path: Path) -> tuple[np.ndarray, int]:
@@ -40,18 +40,18 @@ def pieces(samples: np.ndarray, length: int) -> np.ndarray:
     return samples[: len(samples) // length * length].reshape(-1, length)
 
 
-def recordings(folder: Path, seconds: int, tell: bool = True) -> dict[tuple[str, int], list[Take]]:
+def recordings(folder: Path, seconds: int, speeds_given: bool = True) -> dict[tuple[str, int], list[Excerpt]]:
     """By kind and speed, in pieces."""
     found = {}
     for path in sorted(folder.glob("*.flac")):
         (kind, rpm), (samples, rate) = path.stem.split("_"), read(path)
         found[kind, int(rpm)] = [
-            take(piece, rate, int(rpm) if tell else None) for piece in pieces(samples, seconds * rate)[:6]
+            excerpt(piece, rate, int(rpm) if speeds_given else None) for piece in pieces(samples, seconds * rate)[:6]
         ]
     return found
 
 
-def verdict(kind: str, clips: Iterable[Take], normal: Sequence[Take], bearing: dict[str, float]) -> str:
+def verdict(kind: str, clips: Iterable[Excerpt], normal: Sequence[Excerpt], bearing: dict[str, float]) -> str:
     found = findings([Comparison.among(clip, normal) for clip in clips], bearing)
     named = next((finding.kind for finding in found if finding.names_a_part), None)
     truth = PARTS.get(kind.rstrip("0123456789"))
@@ -66,9 +66,11 @@ def rig(folder: Path) -> None:
     """Each second. The healthy recordings' first three are the normal clips."""
     seconds = recordings(folder / "rig", 1)
     for error in (0, -0.05, 0.08):
-        told = {key: [Take(t.spectra, key[1] * (1 + error), True) for t in takes] for key, takes in seconds.items()}
-        normal = [clip for (kind, _), clips in told.items() if kind == "healthy" for clip in clips[:3]]
-        tested = [(kind, clip) for (kind, _), clips in told.items() for clip in clips if clip not in normal]
+        given = {
+            key: [Excerpt(t.spectra, key[1] * (1 + error), True) for t in excerpts] for key, excerpts in seconds.items()
+        }
+        normal = [clip for (kind, _), clips in given.items() if kind == "healthy" for clip in clips[:3]]
+        tested = [(kind, clip) for (kind, _), clips in given.items() for clip in clips if clip not in normal]
         show(f"rig, speed given {error:+.0%} out", (verdict(kind, [clip], normal, B6205) for kind, clip in tested))
 
 
@@ -76,9 +78,9 @@ def run(folder: Path) -> None:
     """Every third clip, against twelve of the first day."""
     for bearing in sorted((folder / "bearing-run").iterdir()):
         paths = sorted(bearing.glob("*.flac"))[:-2]
-        normal = [take(*read(path), 2_000, False) for path in paths[6:144:12]]
+        normal = [excerpt(*read(path), 2_000, False) for path in paths[6:144:12]]
         kinds = {path: "outer" if path.stem >= FIRST_SIGN else "healthy" for path in paths[144::3]}
-        verdicts = (verdict(kind, [take(*read(path), 2_000, False)], normal, ZA2115) for path, kind in kinds.items())
+        verdicts = (verdict(kind, [excerpt(*read(path), 2_000, False)], normal, ZA2115) for path, kind in kinds.items())
         show(f"bearing {bearing.name}", verdicts)
 
 
@@ -92,11 +94,11 @@ def microphone(folder: Path, hall_folder: Path) -> None:
         for path in sorted((folder / "rig").glob("*.flac"))
     }
 
-    def heard(kind: str, rpm: str, decibels: int, count: int) -> list[Take]:
+    def heard(kind: str, rpm: str, decibels: int, count: int) -> list[Excerpt]:
         sound = sounds[kind, rpm] * 10 ** (decibels / 20) / sounds[kind, rpm].std()
         starts = np.linspace(0, len(sound) - 2 * MICROPHONE, count, dtype=int)
         mixes = (noise + sound[at : at + len(noise)] for at, noise in zip(starts, islice(noises, count), strict=True))
-        return [take(mix, MICROPHONE, int(rpm)) for mix in mixes]
+        return [excerpt(mix, MICROPHONE, int(rpm)) for mix in mixes]
 
     for decibels in (0, -5, -10, -15, -20):
         normal = {rpm: heard(kind, rpm, decibels, 12) for kind, rpm in sounds if kind == "healthy"}
@@ -108,16 +110,16 @@ def microphone(folder: Path, hall_folder: Path) -> None:
 
 def causes(folder: Path) -> None:
     """Each kind of fault is new in turn. The others are known at two speeds, and tested at the rest."""
-    for name, seconds, known, tell in (
+    for name, seconds, known, speeds_given in (
         ("speeds", 2, (800, 1_200), False),
         ("rig", 1, (600, 1_200), False),
         ("rig", 1, (600, 1_200), True),
     ):
-        takes = recordings(folder / name, seconds, tell)
-        normal = [clip for (kind, _), clips in takes.items() if kind == "healthy" for clip in clips[:3]]
+        excerpts = recordings(folder / name, seconds, speeds_given)
+        normal = [clip for (kind, _), clips in excerpts.items() if kind == "healthy" for clip in clips[:3]]
         faults = [
             (kind[:5], rpm, Signature.of(clip, normal))
-            for (kind, rpm), clips in takes.items()
+            for (kind, rpm), clips in excerpts.items()
             if kind != "healthy"
             for clip in clips
         ]
@@ -133,7 +135,7 @@ def causes(folder: Path) -> None:
                     "known, " + ("not matched" if not alike[best] else "right" if best == kind else "wrong")
                 )
                 verdicts.append("new, " + ("matched" if any(alike[k] for k in kinds if k != kind) else "not matched"))
-        show(f"causes on {name}, speeds {'given' if tell else 'not given'}", verdicts)
+        show(f"causes on {name}, speeds {'given' if speeds_given else 'not given'}", verdicts)
 
 
 def cost() -> None:
@@ -147,8 +149,10 @@ def cost() -> None:
     pump = Machine("rotating", 1)
     for rate in (16_000, 48_000):
         for fault in ("bearing", "leak"):
-            normal = [take(pump.record(n, rate=rate), rate, pump.rpm, False) for n in range(12)]
-            clips = [take(pump.record(n, rate=rate, fault=Fault(fault)), rate, pump.rpm, False) for n in range(20, 26)]
+            normal = [excerpt(pump.record(n, rate=rate), rate, pump.rpm, False) for n in range(12)]
+            clips = [
+                excerpt(pump.record(n, rate=rate, fault=Fault(fault)), rate, pump.rpm, False) for n in range(20, 26)
+            ]
             times = [spent(lambda: verdict("", [clip], normal, BEARING)) for clip in clips]  # noqa: B023
             print(f"{rate} Hz, {fault}: first clip {times[0]}, then {', '.join(times[1:])}")
 
