@@ -29,8 +29,9 @@ from app.settings import Settings
 from models.recipes import Choice
 from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.sound.audio import Audio, decode, encode
+from models.sound.audio import encode
 from models.sound.recordings import Recording
+from models.sound.sensor import Sensor
 from models.sound.simulator import Fault, Machine
 from models.training.pipeline import train
 from models.training.refit import Job
@@ -52,14 +53,18 @@ def wav(take, machine=PUMP, seconds=2.0, rate=16_000, fault=None):
     return encode(machine.record(take, seconds, rate, fault), rate)
 
 
-def heard(data) -> Audio:
-    return decode(BytesIO(data))
+def audio(data):
+    return heard(data).audio()
+
+
+def heard(data, **sensor):
+    return Sensor(**sensor).read(BytesIO(data))
 
 
 def recording(data, section="P/00", machine_type="pump", **facts):
-    audio = heard(data)
-    digest = sha256(data).hexdigest()
-    return Recording(digest, machine_type, section, audio.seconds, audio.rate, lambda: BytesIO(data), **facts)
+    signal = facts.get("sensor", Sensor()).read(BytesIO(data))
+    seconds, digest, facts = signal.audio().seconds, sha256(data).hexdigest(), facts | {"channels": signal.channels}
+    return Recording(digest, machine_type, section, seconds, signal.rate, lambda: BytesIO(data), **facts)
 
 
 def saved(samples, rate=16_000, **options):

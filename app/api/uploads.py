@@ -16,7 +16,7 @@ from app.api.fields import Item
 from app.errors import NotFound
 from app.infra.group_commit import Result
 from app.infra.storage import spool
-from app.intake.uploads import Judge, Upload, submit
+from app.intake.uploads import Upload, UploadRequest, submit
 from app.service import Service
 from models.errors import Refusal
 
@@ -92,8 +92,10 @@ async def _one(uploads: Uploads) -> Upload:
 OneUpload = Annotated[Upload, Depends(_one)]
 
 
-async def stored(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Result:
-    return await asyncio.wrap_future(submit(service, machine, section, upload, judge))
+async def stored(
+    service: Service, machine: str, section: str, upload: Upload, request: UploadRequest[Result]
+) -> Result:
+    return await asyncio.wrap_future(submit(service, machine, section, upload, request))
 
 
 class Outcome(BaseModel, Generic[Item]):

@@ -4,23 +4,23 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 from sqlalchemy import ColumnElement, bindparam, func, select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
-from app.db.compiled import Compiled
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound, Unavailable
 from app.service import Service
+from gateway.files.layouts import digest
 from models.errors import NotAudio, Refusal
-from models.sound.audio import Audio, decode, digest
+from models.sound.audio import Audio
 from models.sound.recordings import Recording
 
-BY_DIGEST = Compiled(
-    select(Clip.id, Clip.audio).where(Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest"))
+BY_DIGEST = select(Clip.id, Clip.audio).where(
+    Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest")
 )
 
 
@@ -96,9 +96,9 @@ def decodable(service: Service, clip: Clip) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def heard(service: Service, clip: Clip) -> Iterator[Audio]:
+def heard(service: Service, clip: Clip, channel: int | None) -> Iterator[Audio]:
     with decodable(service, clip) as file:
-        yield decode(file, clip.section.channel)
+        yield clip.section.sensor.audio(file, channel)
 
 
 def for_learning() -> ColumnElement[bool]:
@@ -120,17 +120,21 @@ def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> li
     facts = {
         "machine_type": MachineType.name,
         "section": Machine.name + "/" + Section.name,
-        "channel": Section.channel,
         **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
         "rpm": func.coalesce(Clip.rpm, Section.rpm),
     }
     query = (
-        select(Clip.id, Clip.audio, Clip.digest, *facts.values())
+        select(Clip.id, Clip.audio, Clip.digest, Clip.section_id, *facts.values())
         .join(Clip.section)
         .join(Section.machine)
         .join(Machine.type)
     )
+    sensor = cache(lambda section_id: db.get_one(Section, section_id).sensor)
     return [
-        Recording(open=partial(_open_verified, service, id, key, content), **dict(zip(facts, values, strict=True)))
-        for id, key, content, *values in db.execute(query.where(chosen))
+        Recording(
+            open=partial(_open_verified, service, id, key, content),
+            sensor=sensor(section_id),
+            **dict(zip(facts, values, strict=True)),
+        )
+        for id, key, content, section_id, *values in db.execute(query.where(chosen))
     ]

@@ -12,12 +12,14 @@ from app.access import audit
 from app.access.keys import Identity
 from app.access.messages import AuditEvent, clip_title
 from app.archive import clips, speech
+from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip
 from app.errors import NotFound
 from app.service import Service
 from models.errors import NotAudio
 from models.sound import display
-from models.sound.audio import decode, decode_channels, encode
+from models.sound.audio import encode
+from models.sound.sensor import Sensor
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,10 @@ class Listening:
     silenced: float = 0.0  # seconds
 
 
-def play(service: Service, caller: Identity, clip: Clip, beside: Clip | None) -> Listening:
-    usual, other = (_loudness(service, one) for one in (_first_normal(service, clip), beside))
-    with clips.heard(service, clip) as audio:
+def play(service: Service, caller: Identity, clip: Clip, beside: Clip | None, channel: int | None) -> Listening:
+    channel = channel or _scored_channel(service, clip)
+    usual, other = (_loudness(service, one, channel) for one in (_first_normal(service, clip), beside))
+    with clips.heard(service, clip, channel) as audio:
         gain = display.common_gain(usual, [display.Loudness.of(audio), *([other] if other else [])])
         spans = [] if _hears_speech(service, caller) else speech.find(audio)
         listening = _as_wav(clip, display.playable(speech.silenced(audio, spans), gain), spans)
@@ -46,11 +49,18 @@ def download(service: Service, caller: Identity, clip: Clip) -> Listening:
     return listening
 
 
-def spectrogram(service: Service, caller: Identity, clip: Clip) -> display.Spectrogram:
+def spectrogram(service: Service, caller: Identity, clip: Clip, channel: int | None) -> display.Spectrogram:
     """It is fine enough to be turned back into sound."""
-    with clips.heard(service, clip) as audio:
+    channel = channel or _scored_channel(service, clip)
+    with clips.heard(service, clip, channel) as audio:
         spans = [] if _hears_speech(service, caller) else speech.find(audio)
         return display.spectrogram(speech.silenced(audio, spans) if spans else audio)
+
+
+def _scored_channel(service: Service, clip: Clip) -> int | None:
+    """The one that gave its latest score."""
+    row = service.db.row(select(Score.channel).filter_by(clip_id=clip.id).order_by(Score.id.desc()).limit(1))
+    return row and row.channel
 
 
 def _hears_speech(service: Service, caller: Identity) -> bool:
@@ -59,13 +69,14 @@ def _hears_speech(service: Service, caller: Identity) -> bool:
 
 def _without_speech(service: Service, clip: Clip) -> Listening | None:
     """None if the original holds none. A damaged file or a phone's may hold more than is decoded, such as a video."""
+    channel = _scored_channel(service, clip)
     with clips.decodable(service, clip) as file:
-        audio = decode(file, clip.section.channel)
+        audio = clip.section.sensor.audio(file, channel)
         spans = speech.find(audio)
         file.seek(0)
         if not spans and not audio.defect and file.read(4) in (b"RIFF", b"RF64", b"fLaC", b"FORM"):
-            others = [channel for channel in range(1, audio.channels + 1) if channel != audio.channel]
-            if not others or not any(map(speech.find, decode_channels(file, others))):
+            original = Sensor().read(file)
+            if original.channels == 1 or not any(map(speech.find, original.each(range(1, original.channels + 1)))):
                 return None
         return _as_wav(clip, encode(speech.silenced(audio, spans).samples, audio.rate), spans)
 
@@ -81,9 +92,12 @@ def _first_normal(service: Service, clip: Clip) -> Clip | None:
         return db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
 
 
-def _loudness(service: Service, clip: Clip | None) -> display.Loudness | None:
+def _loudness(service: Service, clip: Clip | None, channel: int | None) -> display.Loudness | None:
     if clip:
-        with suppress(NotFound, NotAudio), clips.heard(service, clip) as audio:  # its loss must not deny another
+        with (
+            suppress(NotFound, NotAudio),
+            clips.heard(service, clip, channel) as audio,
+        ):  # its loss must not deny another
             return display.Loudness.of(audio)
     return None
 

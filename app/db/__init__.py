@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError, Time
 from sqlalchemy.orm import Session
 
 from app.db import postgresql
-from app.db.compiled import Compiled
 from app.db.disk_reserve import DiskReserve
 from app.settings import Settings
 from models.errors import Refusal
@@ -51,13 +50,10 @@ class Database:
         with self.engine.connect().execution_options(**options) as connection, connection.begin():
             yield connection
 
-    def row(self, query: Executable | Compiled, **values: object) -> Any:
+    def row(self, query: Executable, **values: object) -> Any:
         """The first row of a query, or None, with no transaction around it."""
-        if isinstance(query, Compiled) and self.is_sqlite:
-            with suppress(sqlite3.Error), closing(self.engine.raw_connection()) as driver:  # the long way reports it
-                return query.first(driver, values)
         with self._single.connect() as connection:
-            return connection.execute(query.query if isinstance(query, Compiled) else query, values).first()
+            return connection.execute(query, values).first()
 
     def change(self, statement: Executable) -> int:
         """One statement, outside the writers' turn, so that a freeze here stops nobody. Returns its count of rows."""

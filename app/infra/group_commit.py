@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from io import SEEK_END
@@ -53,17 +52,10 @@ class GroupCommit:
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def add(self, judge: Callable[[], Entry[Result]], outcome: Future[Result]) -> None:
-        """Judge on the caller's thread. The outcome is set once the file and the rows would survive a power cut."""
-        if not outcome.set_running_or_notify_cancel():
-            return
-        try:
-            entry = judge()
-            if entry.arrival.key and _is_large(entry):  # here, where it holds up no group
-                self._storage.put(entry.arrival.key, entry.arrival.file)
-        except BaseException as error:
-            outcome.set_exception(error)
-            return
+    def add(self, entry: Entry[Result], outcome: Future[Result]) -> None:
+        """The outcome is set once the file and the rows would survive a power cut."""
+        if entry.arrival.key and _is_large(entry):  # on the caller's thread, where it holds up no group
+            self._storage.put(entry.arrival.key, entry.arrival.file)
         with self._changed:
             self._waiting[outcome] = entry
             if not self._thread:

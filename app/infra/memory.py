@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from app.errors import Unavailable
-from models.sound.audio import decoding_bytes, is_short
+from models.sound.streams import decoding_bytes, is_short
 
 _TIMEOUT = 60.0  # seconds
 _ANALYSIS = 2  # resampled copies and spectrograms take about as much again as the samples

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import BinaryIO
 
 from sqlalchemy.orm import Session
 
@@ -16,7 +15,7 @@ from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
 from app.plant import names
 from app.service import Service
-from models.sound.audio import Audio, decode
+from models.sound.signal import Signal
 from models.types import SOURCE, Label
 
 _VOUCH = "confirm it. Add `reviewed=true`, or `--reviewed` for `stethos import`."
@@ -88,29 +87,32 @@ class LabelledUpload:
         return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.arrival.key
 
 
-def checked(
-    service: Service, section: Destination, upload: Upload, description: Description, caller: Identity
-) -> LabelledUpload:
-    audio = decode(upload.file, section.channel)
-    warning = (
-        _doubt(section, description, audio, upload.file) if description.unvouched_normal and not audio.defect else None
-    )
-    if not retention.has_room(service):
-        raise Unavailable("The disk is nearly full, so the clip was not stored. Free some space, or set a retention.")
-    arrival = Arrival.of(section.id, upload, audio)
-    mend(service, section.id, arrival.digest, upload.file)
-    return LabelledUpload(arrival, description, warning, caller)
+@dataclass(frozen=True)
+class LabelRequest:
+    description: Description
+    caller: Identity
+
+    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> LabelledUpload:
+        if not retention.has_room(service):
+            raise Unavailable(
+                "The disk is nearly full, so the clip was not stored. Free some space, or set a retention."
+            )
+        arrival = Arrival.of(section.id, upload, signal)
+        checked = self.description.unvouched_normal and not arrival.defect
+        warning = _doubt(section, self.description, signal) if checked else None
+        mend(service, section.id, arrival.digest, upload.file)
+        return LabelledUpload(arrival, self.description, warning, self.caller)
 
 
-def _doubt(section: Destination, description: Description, audio: Audio, file: BinaryIO) -> str | None:
+def _doubt(section: Destination, description: Description, signal: Signal) -> str | None:
     """A new domain may well sound otherwise; a known one is held to its own normal clips."""
     if not section.served:
         return None
     model = section.served.model
-    entry = model.manifest.sections[section.path]
-    if description.domain not in entry.domains or entry.channel != section.channel:
+    entry = section.served.entry
+    if description.domain not in entry.domains or entry.sensor != section.sensor:
         return None
-    verdict = model.judge(section.path, audio, description.rpm or section.rpm, file)
+    verdict = model.judge(section.served.key, signal, description.rpm or section.rpm)
     if verdict.status == "unusable":
         message = f"This clip cannot be learned from. {verdict.reason} If it is right as it is, {_VOUCH}"
         raise Refused(message, remedy="review")

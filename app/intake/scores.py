@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import BinaryIO
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,25 +18,49 @@ from app.plant import self_learning
 from app.service import Service
 from models.baseline.quality import FADED
 from models.scoring.artifacts import CorruptArtifact
-from models.scoring.model import Verdict
-from models.sound.audio import Audio, decode
+from models.scoring.verdict import Verdict
+from models.sound.signal import Signal
 
 
 @dataclass(frozen=True)
-class Metadata:
-    """What an upload says about itself."""
+class ScoreRequest:
+    """An upload's metadata."""
 
     recorded_at: datetime | None = None
     running: bool | None = None  # whether the machine should be
-    rpm: float | None = None
+    rpm: float | None = None  # as it was measured
     learn: bool = True  # whether a section that learns by itself may take it
     idempotency_key: str | None = None
+
+    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
+        verdict = self._verdict(section, signal)
+        routine = verdict.status != "anomalous"
+        keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
+        arrival = Arrival.of(section.id, upload, signal, keep_audio)
+        return JudgedUpload(arrival, self, verdict, section.served.id if section.served else None)
+
+    def _verdict(self, section: Destination, signal: Signal) -> Verdict:
+        if section.served:
+            try:
+                verdict = section.served.model.judge(section.served.key, signal, self.rpm or section.rpm)
+            except CorruptArtifact as damage:  # the clip is kept, and the section shows that it is not being watched
+                return Verdict("unusable", reason=str(damage))
+        elif defect := signal.audio().defect:
+            return Verdict("unusable", reason=defect)
+        else:
+            reason = f"This section has no model yet. Upload normal clips, then train {section.machine_type!r}."
+            verdict = Verdict("learning", reason=reason)
+        if self.running is False and verdict.status in ("anomalous", "learning"):
+            return Verdict("off", reason="The upload says that the machine should not be running.")
+        if self.running and verdict.status == "off":
+            return replace(verdict, reason=f"An unexpected stop: the machine should be running. {verdict.reason}")
+        return verdict
 
 
 @dataclass(frozen=True)
 class JudgedUpload:
     arrival: Arrival
-    metadata: Metadata
+    metadata: ScoreRequest
     verdict: Verdict
     model_id: int | None
 
@@ -72,36 +95,6 @@ class JudgedUpload:
         db.add(score)
         monitor.observe(db, score, metadata.running)
         return score, clip.audio == self.arrival.key
-
-
-def judged(service: Service, section: Destination, upload: Upload, metadata: Metadata) -> JudgedUpload:
-    served = section.served
-    audio = decode(upload.file, served.model.manifest.sections[section.path].channel if served else section.channel)
-    metadata = replace(metadata, rpm=metadata.rpm or section.rpm)
-    verdict = _judge(section, audio, upload.file, metadata)
-    routine = verdict.status != "anomalous"
-    keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
-    return JudgedUpload(
-        Arrival.of(section.id, upload, audio, keep_audio), metadata, verdict, served.id if served else None
-    )
-
-
-def _judge(section: Destination, audio: Audio, file: BinaryIO, metadata: Metadata) -> Verdict:
-    served = section.served
-    if audio.defect:
-        return Verdict("unusable", reason=audio.defect)
-    try:
-        verdict = served.model.judge(section.path, audio, metadata.rpm, file) if served else Verdict("learning")
-    except CorruptArtifact as damage:  # the clip is kept, and the section shows that it is not being watched
-        return Verdict("unusable", reason=str(damage))
-    if metadata.running is False and verdict.status in ("anomalous", "learning"):
-        return Verdict("off", reason="The upload says that the machine should not be running.")
-    if metadata.running and verdict.status == "off":
-        return replace(verdict, reason=f"An unexpected stop: the machine should be running. {verdict.reason}")
-    if not served:
-        reason = f"This section has no model yet. Upload normal clips, then train {section.machine_type!r}."
-        return replace(verdict, reason=reason)
-    return verdict
 
 
 def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:

@@ -1,25 +1,25 @@
-"""What every upload goes through: its section is found, it is judged in the pool, and it joins a group commit."""
+"""What every upload goes through: it is decoded, judged and stored."""
 
 import io
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
-from typing import BinaryIO, Self
+from typing import BinaryIO, Protocol, Self
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from app.archive.clips import BY_DIGEST, audio_key
 from app.db import lookup
-from app.db.compiled import Compiled
-from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key, section_path
+from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
-from app.service import Served, Service
-from models.sound.audio import Audio, digest
+from app.learning.served import Served
+from app.service import Service
+from gateway.files.layouts import digest
+from models.sound.sensor import Sensor
+from models.sound.signal import Signal
 
-_DESTINATION = Compiled(
+_DESTINATION = (
     select(Section.id, Section.baseline, Section.channel, Section.rpm, Section.keep_routine_audio, Section.learn_days)
     .add_columns(Machine.type_id, MachineType.name, MachineType.model_id)
     .join(Section.machine)
@@ -39,28 +39,41 @@ class Destination:
     """A section, as it is when an upload arrives."""
 
     id: int
-    path: str
     machine_type: str
-    channel: int | None
+    sensor: Sensor
     rpm: float | None
     keeps_routine_audio: bool
     served: Served | None
 
+    def read(self, file: BinaryIO) -> Signal:
+        """Until a refit has taken up a changed sensor, the serving model's holds."""
+        return self.served.model.read(self.served.key, file) if self.served else self.sensor.read(file)
 
-Judge = Callable[[Service, Destination, Upload], Entry[Result]]
+
+class UploadRequest(Protocol[Result]):
+    """What an upload is for: a score, or a label."""
+
+    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> Entry[Result]: ...
 
 
-def submit(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Future[Result]:
-    """A section's uploads are judged in their order, and hold up no other section's."""
+def submit(service: Service, machine: str, name: str, upload: Upload, request: UploadRequest[Result]) -> Future[Result]:
+    """A section's uploads are handled in their order, and hold up no other section's."""
     outcome: Future[Result] = Future()
-    judged = partial(_judged, service, machine, section, upload, judge)
-    service.pool.submit((machine, section), partial(service.commits.add, judged, outcome))
+
+    def handle() -> None:
+        if not outcome.set_running_or_notify_cancel():
+            return
+        try:
+            with service.memory.decoding(upload.file):
+                section = destination(service, machine, name)
+                signal = section.read(upload.file)
+                entry = request.judge(service, section, upload, signal)
+            service.commits.add(entry, outcome)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    service.pool.submit((machine, name), handle)
     return outcome
-
-
-def _judged(service: Service, machine: str, section: str, upload: Upload, judge: Judge[Result]) -> Entry[Result]:
-    with service.memory.decoding(upload.file):
-        return judge(service, destination(service, machine, section), upload)
 
 
 def destination(service: Service, machine: str, section: str) -> Destination:
@@ -70,7 +83,7 @@ def destination(service: Service, machine: str, section: str) -> Destination:
             machine, section = renamed.machine.name, renamed.name
     served = versions.served(service, row.type_id, row.model_id, section_key(row.id, row.baseline))
     keeps = row.keep_routine_audio or bool(row.learn_days)
-    return Destination(row.id, section_path(machine, section), row.name, row.channel, row.rpm, keeps, served)
+    return Destination(row.id, row.name, Sensor(channel=row.channel), row.rpm, keeps, served)
 
 
 @dataclass(frozen=True)
@@ -89,21 +102,11 @@ class Arrival:
     defect: str | None
 
     @classmethod
-    def of(cls, section_id: int, upload: Upload, audio: Audio, keep_audio: bool = True) -> Self:
-        key = audio_key(section_id) if keep_audio else None
+    def of(cls, section_id: int, upload: Upload, signal: Signal, keep_audio: bool = True) -> Self:
+        key, audio = audio_key(section_id) if keep_audio else None, signal.audio()
         content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
-        return cls(
-            section_id,
-            upload.file,
-            key,
-            upload.name,
-            content,
-            size,
-            audio.rate,
-            audio.channels,
-            audio.seconds,
-            audio.defect,
-        )
+        facts = signal.rate, signal.channels, audio.seconds, audio.defect
+        return cls(section_id, upload.file, key, upload.name, content, size, *facts)
 
     def clip(self, db: Session) -> Clip:
         """The section's clip with this content, or a new one for the caller to add.
@@ -112,7 +115,7 @@ class Arrival:
         """
         with db.no_autoflush:
             section = lookup.by_id(db, Section, self.section_id)
-            known = db.connection().scalar(BY_DIGEST.query, {"section": self.section_id, "digest": self.digest})
+            known = db.connection().scalar(BY_DIGEST, {"section": self.section_id, "digest": self.digest})
             facts = {
                 fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes", "rate", "channels")
             }

@@ -13,7 +13,6 @@ from app.errors import Conflict
 from app.infra import orphans
 from app.learning import trainings, versions
 from app.service import Service
-from models.sound.audio import decode
 from models.types import Label
 
 _SUSPECT = "It sounds unlike the other healthy clips, so it was left out. Confirm it if it is healthy."
@@ -47,7 +46,7 @@ class Doubts:
     def of(cls, service: Service, section: Section) -> "Doubts":
         if not (served := versions.for_section(service, section)):
             return cls(section.baseline, {}, {})
-        entry = served.model.manifest.sections[section.path]
+        entry = served.entry
         return cls(section.baseline, dict.fromkeys(entry.suspects, _SUSPECT) | entry.left_out, entry.oddest)
 
     def about(self, clip: Clip) -> str | None:
@@ -72,7 +71,7 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
     moves, copy = target.id != origin.id, None
     if seen.audio and (moves or seen.defect):
         with clips.decodable(service, seen) as file:
-            changes["defect"] = decode(file, target.channel).defect  # the channel may be another by now
+            changes["defect"] = target.sensor.audio(file).defect  # the channel may be another by now
             if moves:  # a section's audio is deleted by its folder
                 service.storage.put(copy := clips.audio_key(target.id), file)
     stale = copy

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from models.sound.features import Features, decibels, power
 from models.views.spectral import BANDS, Spectral, banded
 
-VERSION = "condition@2"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted
+VERSION = "quality@3"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted
 
 _RAIL = 0.001  # of the range: samples this near an extreme are on it
 _BLOCK = 0.01  # seconds
@@ -41,7 +41,6 @@ class SignalQuality:
     clipped: float  # the share of samples at an extreme
     gaps: float  # the share of the time in drop-outs
     coarse: float  # 1 if its encoding adds a sound
-    channel: float  # the one that was read; 0 for mono
     swing: float  # of a usual 10 ms, from peak to peak
     smoothness: float  # the correlation of neighbouring samples
     hum: float  # the share of the power that repeats with the mains
@@ -52,18 +51,18 @@ class SignalQuality:
     bands: tuple[float, ...]
 
     @classmethod
-    def of(cls, sound: Features, spectral: Spectral) -> Self:
-        audio = sound.audio
+    def of(cls, features: Features, spectral: Spectral) -> Self:
+        audio = features.audio
         size = round(_BLOCK * audio.rate)
         starts = np.arange(0, len(audio.samples) - size + 1, size)
         if not len(starts):
-            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS)
+            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS)
         lows, highs = np.minimum.reduceat(audio.samples, starts), np.maximum.reduceat(audio.samples, starts)
         low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
         clipped = np.count_nonzero(audio.samples <= low + rail) + np.count_nonzero(audio.samples >= high - rail)
         gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
-        levels = sound.spectrogram(spectral.mel)
+        levels = features.spectrogram(spectral.mel)
         means = np.einsum("fb->b", levels) / len(levels)
         energy = float(np.dot(audio.samples, audio.samples))
         hum = max(_hum(audio.samples, energy, round(period * audio.rate)) for period in _MAINS)
@@ -73,14 +72,13 @@ class SignalQuality:
             clipped / len(audio.samples),
             gaps,
             bool(audio.coarse),
-            audio.channel * (audio.channels > 1),
             float(swing),
             _correlation(audio.samples, energy, 1),
             hum,
             float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))),
             float(decibels(power(levels).sum() / len(levels))),
             float(means[-1]),
-            float(sound.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
+            float(features.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
             tuple(banded(means).tolist()),
         )
 
@@ -107,12 +105,11 @@ def _hum(samples: np.ndarray, energy: float, period: int) -> float:
 
 
 class QualityLimits(BaseModel):
-    """The conditions of a section's normal clips. Levels are in dB."""
+    """The range of one channel's normal clips. Levels are in dB."""
 
     clipped: float
     gaps: float
     coarse: bool
-    channels: list[int] = Field(description="Those that were read; 0 stands for mono")
     quietest: float
     rest: float | None = Field(None, description="The lowest level apart from mains hum")
     top: float
@@ -131,8 +128,6 @@ class QualityLimits(BaseModel):
             return (
                 "The encoding is lossy or 8-bit, unlike the normal clips', and adds a sound. Record 16-bit WAV or FLAC."
             )
-        if clip.channel and 0 not in self.channels and clip.channel not in self.channels:
-            return f"Channel {self.channels[0]} is dead or has moved. Check its microphone and cable."
         if open_input := self._open_input(clip):
             return open_input
         if clip.clipped > self._most_clipped:
@@ -169,15 +164,15 @@ class QualityLimits(BaseModel):
     def stopped(self, clip: SignalQuality) -> str | None:
         if self._like_off(clip):
             return "It sounds like the clips labelled off."
-        if (lost := self._only_lost(clip)) > QUIETER:
+        if (lost := self.only_lost(clip)) > QUIETER:
             return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
         return None
 
     def faded(self, clip: SignalQuality) -> str | None:
         """For a clip that was flagged. In a loud hall a stop takes little away, but unlike a fault it adds nothing."""
-        return FADED if self._only_lost(clip) > _FADED else None
+        return FADED if self.only_lost(clip) > _FADED else None
 
-    def _only_lost(self, clip: SignalQuality) -> float:
+    def only_lost(self, clip: SignalQuality) -> float:
         """By how much it is quieter than any normal clip; 0 if it is louder in some band."""
         return self.quietest - clip.level if np.subtract(clip.bands, self.highest_bands).max() <= _BAND_ROOM else 0.0
 

@@ -17,7 +17,7 @@ _EXAMPLES = 32
 class UsableClips:
     running: list[Recording]
     faulty: dict[str, str]  # by digest, why it is left out
-    usual: QualityLimits
+    limits: QualityLimits
 
 
 def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality]) -> UsableClips:
@@ -31,7 +31,7 @@ def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality
     normals = [r for r in normals if r.digest not in quiet]
     faulty: dict[str, str] = {}
     for members in by_domain(normals).values():
-        most = _usual([qualities[r.digest] for r in members], _ODD_SHARE)
+        most = _limits([qualities[r.digest] for r in members], _ODD_SHARE)
         faults = {r: _objection(most, qualities[r.digest]) for r in members}
         faulty |= {
             r.digest: fault for r, fault in faults.items() if fault and (qualities[r.digest].broken or not r.reviewed)
@@ -41,14 +41,14 @@ def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality
         raise Unfittable(f"no usable normal clip. {next(iter(faulty.values())).rstrip('.')}")
 
     clean = [qualities[r.digest] for r in running]
-    usual = _usual(clean, 0)
+    limits = _limits(clean, 0)
     if off := [quality for quality in off if not quality.broken]:
         bands = np.array([quality.bands for quality in clean])
-        usual.off_levels = min(c.level for c in off), max(c.level for c in off)
-        usual.off_bands = _most_varied(np.array([quality.bands for quality in off])).tolist()
-        likest = np.argsort(np.square(bands - np.mean(usual.off_bands, axis=0)).sum(axis=1), kind="stable")
-        usual.running_bands = bands[likest[:_EXAMPLES]].tolist()
-    return UsableClips(running, faulty, usual)
+        limits.off_levels = min(c.level for c in off), max(c.level for c in off)
+        limits.off_bands = _most_varied(np.array([quality.bands for quality in off])).tolist()
+        likest = np.argsort(np.square(bands - np.mean(limits.off_bands, axis=0)).sum(axis=1), kind="stable")
+        limits.running_bands = bands[likest[:_EXAMPLES]].tolist()
+    return UsableClips(running, faulty, limits)
 
 
 def _most_varied(bands: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ def _objection(most: QualityLimits, clip: SignalQuality) -> str | None:
     return most.recorder_fault(clip) or (most.stopped(clip) and stop)
 
 
-def _usual(qualities: list[SignalQuality], odd_share: float) -> QualityLimits:
+def _limits(qualities: list[SignalQuality], odd_share: float) -> QualityLimits:
     """The range of the qualities, without the most extreme share."""
 
     def lowest(name: str) -> Any:
@@ -77,12 +77,10 @@ def _usual(qualities: list[SignalQuality], odd_share: float) -> QualityLimits:
         return np.quantile([getattr(c, name) for c in qualities], 1 - odd_share, axis=0, method="lower").tolist()
 
     trebles = [c.treble for c in qualities if not np.isnan(c.treble)]  # a clip at a low rate has none
-    channels, counts = np.unique([int(quality.channel) for quality in qualities], return_counts=True)
     return QualityLimits(
         clipped=highest("clipped"),
         gaps=highest("gaps"),
         coarse=bool(highest("coarse")),
-        channels=channels[counts >= odd_share * counts.max()].tolist(),
         quietest=lowest("level"),
         rest=lowest("rest"),
         top=lowest("top"),

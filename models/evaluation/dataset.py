@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from gateway.files.layouts import Entry, readable, scan
+from gateway.files.layouts import Entry, digest, readable, scan
 from models.errors import Refusal, Unfittable
 from models.evaluation.dcase_files import Place, Truth
 from models.progress import Progress
-from models.sound.audio import Audio, decode, digest
+from models.sound.audio import Audio
 from models.sound.recordings import Recording, by_section
+from models.sound.sensor import Sensor
 from models.training.preflight import check_enough, counted
 
 
@@ -72,10 +73,11 @@ def load(
     return Dataset(training, reported, validation, labels, named.optimistic)
 
 
-def audio_of(path: Path) -> Audio:
+def _audio_of(path: Path) -> tuple[Audio, int]:
+    """Its first live channel, and how many it has."""
     try:
         with _open(path) as file:
-            return decode(file)
+            return (signal := Sensor().read(file)).audio(), signal.channels
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal}") from None
 
@@ -101,7 +103,7 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
     for done, entry in enumerate(entries):
         progress(done / len(entries), f"reading clip {done + 1:,} of {len(entries):,}")
         try:
-            audio = audio_of(entry.path)
+            audio, channels = _audio_of(entry.path)
             if audio.defect:
                 raise Refusal(f"{entry.path}: {audio.defect}")
         except Refusal as refusal:
@@ -111,7 +113,7 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
         recording = Recording(
             name, entry.machine, section, audio.seconds, audio.rate, partial(_open, entry.path), entry.domain, label
         )
-        recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at))
+        recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at, channels=channels))
     return list(recordings.values())
 
 
@@ -136,7 +138,7 @@ def _check_sections(tests: dict[Place, list[Entry]], training: list[Recording]) 
         except Unfittable as cause:
             raise Refusal(f"Section {'/'.join(place)} has test clips but {cause}.") from None
         for entry in entries:
-            audio_of(entry.path)
+            _audio_of(entry.path)
 
 
 def _check_apart(validation: list[Recording], tests: dict[Place, list[Entry]]) -> None:

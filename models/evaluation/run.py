@@ -9,7 +9,7 @@ from typing import Any
 
 from models.errors import Refusal, Unsuitable
 from models.evaluation import dcase_files
-from models.evaluation.dataset import Dataset, audio_of
+from models.evaluation.dataset import Dataset
 from models.evaluation.selection import Experiment, Outcome, Trial
 from models.evaluation.validation import measure
 from models.progress import Progress
@@ -25,7 +25,7 @@ from models.types import Basis, Device
 
 @dataclass(frozen=True)
 class _Folder:
-    """A blobs on disk: a large data set's artifacts would not fit in memory, and a stopped run can go on from them."""
+    """Blobs on disk: a large data set's artifacts would not fit in memory, and a stopped run can go on from them."""
 
     path: Path
 
@@ -57,7 +57,7 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         self._blobs = _Folder(self.out / ".unfinished")
-        self._parts = Artifacts(self._blobs, self.device)
+        self._artifacts = Artifacts(self._blobs, self.device)
         self._manifests: dict[str, Manifest] = {}  # by trial
 
     def run(self, plan: Plan, progress: Progress) -> dict[str, Manifest]:
@@ -77,7 +77,7 @@ class Evaluation:
         manifests = {}
         for machine, share in progress.each(self.data.machines):
             manifests[machine] = self._best(machine, candidates[machine], share.share(0, 0.9))
-            self._write(Model(manifests[machine], self._parts), share.about(machine).share(0.9, 1))
+            self._write(Model(manifests[machine], self._artifacts), share.about(machine).share(0.9, 1))
         if self.choices:
             record = {"optimistic": self.data.optimistic, **self.choices}
             (self.out / "choices.json").write_text(json.dumps(record, indent=1), "utf-8")
@@ -98,7 +98,7 @@ class Evaluation:
         return plan.candidates
 
     def _job(self, machine: str, progress: Progress) -> Job:
-        return Job(machine, self.data.training, self._parts, progress.about(machine), self._blobs)
+        return Job(machine, self.data.training, self._artifacts, progress.about(machine), self._blobs)
 
     def _conduct(self, experiment: Experiment, progress: Progress) -> Outcome:
         experiment.check(self.data.validation)
@@ -131,13 +131,13 @@ class Evaluation:
                 raise Refusal(f"{section} cannot be scored: it has {manifest.skipped[section]}.")
             for done, entry in enumerate(entries):
                 share(done / len(entries), "scoring")
-                audio = audio_of(entry.path)
-                if objection := model.objection(section, audio):
-                    self.warn(
-                        f"{entry.path} is scored, but the service would call it {objection.status}. {objection.reason}"
-                    )
                 with entry.path.open("rb") as file:
-                    verdict = model.score(section, audio, file=file)
+                    verdict = model.judge(section, signal := model.read(section, file))
+                    if verdict.status in ("off", "unusable"):
+                        self.warn(
+                            f"{entry.path} is scored, but the service would call it {verdict.status}. {verdict.reason}"
+                        )
+                        verdict = model.score(section, signal)
                 assert verdict.score is not None
                 rows.append((entry.path, verdict.score, verdict.status == "anomalous"))
             dcase_files.write(self.out, place, rows)

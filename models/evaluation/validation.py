@@ -67,7 +67,7 @@ def _answers(model: Model, section: str, clips: list[Recording], basis: Basis) -
     normals, answers = judged("normal", clips, basis), []
     for clip in normals + judged("anomaly", clips, basis):
         with clip.open() as file:
-            verdict = model.score(section, clip.audio(), clip.rpm, file)
+            verdict = model.score(section, model.read(section, file), clip.rpm)
         answers.append(Answer(clip.domain, clip.label == "anomaly", verdict.score or 0.0, verdict.status != "normal"))
     for domain, scores in {} if normals else held_out_scores(entry, model.artifacts).items():
         if basis in ("official", domain):

@@ -27,7 +27,9 @@ def exported(
 ) -> tuple[bytes, float]:
     """The ONNX file, and its largest error on real clips at two lengths, against the network or a reference."""
     sounds = [Features(recording.audio()) for recording in samples]
-    inputs = [intake(sound.windows(min(seconds, sound.audio.seconds))[0]) for sound in sounds for seconds in (5, 1)]
+    inputs = [
+        intake(features.windows(min(seconds, features.audio.seconds))[0]) for features in sounds for seconds in (5, 1)
+    ]
     onnx = _to_onnx(network, inputs[0], any_length=isinstance(intake, NetworkInput) and not intake.frames)
     session = Session(onnx, device)
     error = 0.0

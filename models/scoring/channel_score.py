@@ -18,28 +18,22 @@ class ChannelScore:
         views: list[View],
         fit: Fit,
         length: float,
-        sound: Features,
+        features: Features,
         speed: float,
         channels: int,
     ) -> None:
         """`channels` are judged in all, and share one false-alarm rate as a clip's windows do."""
-        self.audio, self._spectral, self._fit, self._length, self._channels = (
-            sound.audio,
-            spectral,
-            fit,
-            length,
-            channels,
-        )
-        self._seconds = sound.seconds
-        self.narrow = "narrow" in fit.calibrations and sound.audio.rate < spectral.treble_rate
+        self._spectral, self._fit, self._length, self._channels = spectral, fit, length, channels
+        self._seconds = features.seconds
+        self.narrow = "narrow" in fit.calibrations and features.audio.rate < spectral.treble_rate
         self._calibration = fit.calibrations["narrow" if self.narrow else "full"]
-        windows = self._windows = sound.windows(length)
+        windows = self._windows = features.windows(length)
         embedders = spectral.embedders(views)
         self._points = cache(lambda key: np.array([embedders[key](window) for window in windows]))
         self._speeds = fit.speeds(self._points, np.full(len(windows), speed))
         scores, odds = fit.scores(views, self._calibration, self._points, self._speeds)
         self._deviations = self._calibration.deviations(scores, odds)
-        self._scores = self._calibration.scaled(self._deviations, self._chances(sound.seconds))
+        self._scores = self._calibration.scaled(self._deviations, self._chances(features.seconds))
         self._worst = int(self._scores.argmax())
         self.score, self.domain = float(self._scores[self._worst]), int(odds[self._worst].argmax())
 
@@ -50,14 +44,6 @@ class ChannelScore:
         """What so many consecutive pieces would score as clips of their own."""
         worst = np.array([run.max() for run in np.array_split(self._deviations, count)])
         return self._calibration.scaled(worst, self._chances(self._seconds / count))
-
-    def is_brief(self, threshold: float) -> bool:
-        """Whether it is flagged, but for under half of its windows."""
-        return bool(0 < (self._scores > threshold).mean() < 0.5)
-
-    def sounds_like(self, domains: np.ndarray) -> bool:
-        """Whether most windows are most like a normal one of the marked domains."""
-        return bool(domains[self._fit.references.domains[self._nearest]].mean() > 0.5)
 
     def explanation(self, threshold: float) -> Explanation:
         """A normal clip gets only what its section's history shows."""

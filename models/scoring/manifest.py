@@ -1,6 +1,7 @@
 """A model's description of itself. It names its artifacts by digest, and they never change."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
@@ -12,14 +13,17 @@ from models.errors import Refusal, Unfittable
 from models.recipes import RECIPES, Recipe
 from models.scoring import window_fit
 from models.sound.features import RATE
+from models.sound.sensor import Sensor
 from models.views.extractor import Extractor, ExtractorEntry
 from models.views.spectral import FINGERPRINT, Spectral
 from models.views.view import View
 
-FORMAT = 2
+FORMAT = 3
+
+_spectral = lru_cache(256)(Spectral)  # it keeps its filters
 
 
-def listening(views: list[View]) -> list[str]:
+def feature_versions(views: list[View]) -> list[str]:
     """The versions of the code that a fit depends on. Its weights are in the order of these views."""
     return [*(view.key for view in views), FINGERPRINT, quality.VERSION, window_fit.VERSION]
 
@@ -39,25 +43,23 @@ class FaultsEntry(BaseModel):
     auc: float
     pauc: float
     recall: float = 0.0
-    weighed: bool = Field(False, description="They shifted the views' weights; each was scored without its own say")
 
 
 class ChannelEntry(BaseModel):
-    usual: QualityLimits
-    fits: dict[float, str] = Field(description="One part for each window length, in seconds")
-    unscreened: str | None = Field(None, description="The longest length's fit with the suspects kept, for long clips")
+    number: int | None = Field(description="Counted from 1; null where the normal clips are mono")
+    limits: QualityLimits
+    domains: list[str]
+    fits: dict[float, str] = Field(description="One artifact for each window length, in seconds")
     embeddings: str
 
 
-class SectionEntry(ChannelEntry):
-    """It describes the section's first channel, and lists the others."""
-
-    listening: list[str] = Field(description="Each view with its version, then the other steps' versions")
+class SectionEntry(BaseModel):
+    feature_versions: list[str] = Field(description="Each view with its version, then the other steps' versions")
     clips: str = Field(description="A digest of the clips and labels that it was fitted to")
     rate: int = Field(description="The sample rate of its normal clips")
     band: tuple[float, float] = Field(description="The analysed band, in Hz")
-    channel: int | None = Field(description="The channel that it listens to; null for every live one")
-    channels: dict[int, ChannelEntry] = Field({}, description="Further channels that are judged, each by its own fits")
+    sensor: Sensor
+    channels: list[ChannelEntry] = Field(description="Each is judged by its own normal sound")
     speeds: tuple[float, float] | None = Field(None, description="The lowest and highest rpm of its normal clips")
     domains: dict[str, DomainEntry]
     weights: dict[str, float] = Field(description="Each view's weight")
@@ -72,12 +74,17 @@ class SectionEntry(ChannelEntry):
     faults: FaultsEntry | None = None
     notes: list[str]
 
+    @property
+    def spectral(self) -> Spectral:
+        return _spectral(self.rate, self.sensor)
 
-def artifacts_of(entry: ChannelEntry | dict[str, Any]) -> set[str]:
-    """Of a section with its channels. An outdated entry is a plain document, which may lack the newer fields."""
+
+def artifacts_of(entry: BaseModel | dict[str, Any]) -> set[str]:
+    """Of a section with its channels. An outdated entry is a plain document, of any stored format."""
     facts = dict(entry)
-    own = {*facts["fits"].values(), facts["embeddings"], facts.get("unscreened")}
-    return {part for part in own if part}.union(*map(artifacts_of, facts.get("channels", {}).values()))
+    own = {*facts.get("fits", {}).values(), facts.get("embeddings"), facts.get("unscreened")}
+    channels = channels.values() if isinstance(channels := facts.get("channels", []), dict) else channels
+    return {digest for digest in own if digest}.union(*map(artifacts_of, channels))
 
 
 class Manifest(BaseModel):
@@ -100,8 +107,8 @@ class Manifest(BaseModel):
         manifest = cls.model_validate(document | {"sections": {}})
         recipe = manifest.stored_recipe()
         for section, entry in document["sections"].items():
-            views = manifest._views(recipe, section, entry["rate"])
-            if views and entry.get("listening") == listening(views):
+            views = manifest._views(recipe, section, Spectral(entry["rate"], Sensor(**entry.get("sensor", {}))))
+            if views and entry.get("feature_versions") == feature_versions(views):
                 manifest.sections[section] = SectionEntry.model_validate(entry)
             else:
                 manifest.outdated[section] = entry
@@ -109,12 +116,12 @@ class Manifest(BaseModel):
 
     def admits(self, section: str) -> bool:
         """Some networks have an output only for each section that they trained on."""
-        return bool(self._views(self.stored_recipe(), section, RATE))
+        return bool(self._views(self.stored_recipe(), section, Spectral(RATE)))
 
-    def _views(self, recipe: Recipe, section: str, rate: int) -> list[View]:
+    def _views(self, recipe: Recipe, section: str, spectral: Spectral) -> list[View]:
         extractor = Extractor(self.extractor, _never_run) if self.extractor else None
         try:
-            return recipe.views(Spectral(rate), extractor, section)
+            return recipe.views(spectral, extractor, section)
         except Unfittable:
             return []
 
@@ -124,10 +131,7 @@ class Manifest(BaseModel):
         return document | {"sections": self.outdated | document["sections"]}
 
     def stored_recipe(self) -> Recipe:
-        settings = dict(self.settings)
-        if self.format == 1 and "network_weight" in settings:  # on that format's scale, today's 1 was 30
-            settings["network_weight"] /= 30
-        return RECIPES[self.recipe].stored(settings)
+        return RECIPES[self.recipe].stored(self.settings)
 
     def artifacts(self) -> set[str]:
         artifacts = set[str]().union(

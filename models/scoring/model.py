@@ -1,42 +1,20 @@
 """A model, and its verdict on a clip. The service and `evaluate` both judge with this."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, BinaryIO
+from dataclasses import replace
+from typing import BinaryIO
 
-import numpy as np
-
-from models.baseline.quality import QualityLimits, SignalQuality
+from models.baseline.quality import SignalQuality
 from models.baseline.speeds import SAME_SPEED, log_speed
 from models.scoring.artifacts import Artifacts
 from models.scoring.channel_score import ChannelScore
-from models.scoring.explanation import Explanation
 from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
-from models.sound.audio import Audio, decode_channels
+from models.scoring.verdict import Verdict, combined
+from models.sound.audio import Audio
 from models.sound.features import RATE, Features, fills
-from models.types import Status
-from models.views.spectral import Spectral
+from models.sound.signal import Signal
 
 _PIECE = 30  # seconds
-
-_spectral = cache(Spectral)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    status: Status
-    score: float | None = None
-    threshold: float | None = None
-    domain: str | None = None
-    reason: str | None = None
-    explanation: Explanation | None = None
-    channel: int | None = None  # that scored highest; None for a mono clip
-    pieces: list[float] | None = None  # of a clip of a minute or more: each half minute's score, as a clip of its own
-
-    def plain(self) -> dict[str, Any]:
-        """As JSON can hold it."""
-        return vars(self) | {"explanation": self.explanation and self.explanation.model_dump()}
 
 
 class Model:
@@ -44,131 +22,92 @@ class Model:
         self.manifest, self.artifacts = manifest, artifacts
         self.recipe = manifest.stored_recipe()
 
-    def judge(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
-        """Score a clip against a section's normal sound, unless there is a reason not to.
+    def read(self, section: str, file: BinaryIO) -> Signal:
+        """Through the sensor that the section was fitted with."""
+        return self.manifest.sections[section].sensor.read(file)
 
-        `audio` is its first channel, which tells whether it can be judged. The section's others are read from `file`.
-        """
+    def judge(self, section: str, signal: Signal, rpm: float | None = None) -> Verdict:
+        """Score each of a clip's channels against its normal sound, unless there is a reason not to."""
         entry = self.manifest.sections[section]
-        if reason := _unlike(entry, audio):
+        if reason := _mismatch(entry, signal):
             return Verdict("unusable", reason=reason)
-        sound = _spectral(entry.rate).listen(audio)
-        quality = SignalQuality.of(sound, _spectral(entry.rate))
-        objection = _objection(entry.usual, quality)
-        if objection and not entry.usual.overloaded(quality):
-            return objection
-        verdict = self._score(section, sound, rpm, file)
-        if objection:  # the overload may be the machine's doing, so the score is kept
-            return replace(verdict, status=objection.status, reason=objection.reason)
-        if verdict.status == "anomalous" and (why := entry.usual.faded(quality)):
-            return Verdict("off", reason=why)
-        return verdict
+        judged = [self._judge(section, channel, audio, signal, rpm) for channel, audio in _channels(entry, signal)]
+        # In a loud hall a stop takes little from a far microphone, so one that has only lost sound contradicts no stop.
+        stopped = any(verdict.status == "off" for verdict, _ in judged)
+        verdict = combined([verdict for verdict, only_lost in judged if not (stopped and only_lost)])
+        return verdict if verdict.score is None else verdict.remarked(*_remarks(entry, signal, rpm))
 
-    def objection(self, section: str, audio: Audio) -> Verdict | None:
-        """Why a score would say nothing about the machine."""
-        entry = self.manifest.sections[section]
-        if reason := _unlike(entry, audio):
-            return Verdict("unusable", reason=reason)
-        spectral = _spectral(entry.rate)
-        return _objection(entry.usual, SignalQuality.of(spectral.listen(audio), spectral))
-
-    def score(self, section: str, audio: Audio, rpm: float | None = None, file: BinaryIO | None = None) -> Verdict:
+    def score(self, section: str, signal: Signal, rpm: float | None = None) -> Verdict:
         """The score of the clip's worst window, in its worst channel. It is finite for any audio."""
-        return self._score(section, _spectral(self.manifest.sections[section].rate).listen(audio), rpm, file)
+        entry = self.manifest.sections[section]
+        features = ((channel, entry.spectral.features(audio)) for channel, audio in _channels(entry, signal))
+        return combined([self._score(section, *pair, signal, rpm) for pair in features])
 
-    def _score(self, section: str, sound: Features, rpm: float | None, file: BinaryIO | None) -> Verdict:
-        entry, audio = self.manifest.sections[section], sound.audio
-        file = file if entry.channels and audio.channels > 1 else None
-        channels, rate = 1 + len(entry.channels) * bool(file), entry.false_alarm_rate
-        count = round(sound.seconds / _PIECE) if sound.seconds >= 2 * _PIECE - 1 else 0
-        remarks = list(_remarks(entry, audio, rpm))
+    def _judge(
+        self, section: str, channel: ChannelEntry, audio: Audio, signal: Signal, rpm: float | None
+    ) -> tuple[Verdict, bool]:
+        """Also whether it was flagged though it has only lost sound."""
+        spectral, limits = self.manifest.sections[section].spectral, channel.limits
+        unscored = Verdict("unusable", reason=audio.defect, channel=_number(audio, signal))
+        if not audio.defect:
+            quality = SignalQuality.of(features := spectral.features(audio), spectral)
+            fault = limits.recorder_fault(quality)
+            stop = None if fault else limits.stopped(quality)
+            if not (fault or stop) or limits.overloaded(quality):  # an overload may be the machine's doing
+                verdict = self._score(section, channel, features, signal, rpm)
+                if fault:
+                    return replace(verdict, status="unusable", reason=fault), False
+                if verdict.status == "normal" or not (stop := limits.faded(quality)):
+                    return verdict, verdict.status == "anomalous" and limits.only_lost(quality) > 0
+            unscored = replace(unscored, status="off" if stop else "unusable", reason=fault or stop)
+        if not signal.channel and signal.is_dead(audio.channel) and not signal.is_dead(signal.live[0]):
+            reason = f"Channel {audio.channel} is dead or has moved. Check its sensor and cable."
+            return replace(unscored, status="unusable", reason=reason), False
+        return unscored, False
 
-        worst = self._hear(section, entry, sound, rpm, channels)
-        pieces = worst.pieces(count) if count else None
-        for channel, other in _other_channels(entry, file, remarks) if file else ():
-            heard = self._hear(section, channel, other, rpm, channels)
-            pieces = None if pieces is None else np.maximum(pieces, heard.pieces(count))
-            worst = max(worst, heard, key=lambda hearing: hearing.score - hearing.threshold(rate))
-        if worst.narrow:
-            high = _spectral(entry.rate).mel.high
-            remarks.append(f"Judged below {high:,.0f} Hz only. Record at {entry.rate:,} Hz for the whole band.")
-        threshold = worst.threshold(rate)
+    def _score(
+        self, section: str, channel: ChannelEntry, features: Features, signal: Signal, rpm: float | None
+    ) -> Verdict:
+        entry = self.manifest.sections[section]
+        extractor = self.artifacts.extractor(self.manifest.extractor) if self.manifest.extractor else None
+        views = self.recipe.views(entry.spectral, extractor, section)
+        length = max((n for n in channel.fits if fills(features.seconds, n)), default=min(channel.fits))
+        fit, channels = self.artifacts.fit(channel.fits[length]), min(len(entry.channels), signal.channels)
+        scored = ChannelScore(entry.spectral, views, fit, length, features, log_speed(rpm), channels)
+        threshold = scored.threshold(entry.false_alarm_rate)
+        narrow = f"Judged below {entry.spectral.mel.high:,.0f} Hz only. Record at {entry.rate:,} Hz for the whole band."
         return Verdict(
-            "anomalous" if worst.score > threshold else "normal",
-            worst.score,
+            "anomalous" if scored.score > threshold else "normal",
+            scored.score,
             threshold,
-            list(entry.domains)[worst.domain],
-            " ".join(remarks) or None,
-            worst.explanation(threshold),
-            worst.audio.channel if audio.channels > 1 else None,
-            None if pieces is None else pieces.tolist(),
+            channel.domains[scored.domain],
+            narrow if scored.narrow else None,
+            scored.explanation(threshold),
+            _number(features.audio, signal),
+            scored.pieces(round(features.seconds / _PIECE)).tolist() if features.seconds >= 2 * _PIECE - 1 else None,
         )
 
-    def _hear(
-        self, section: str, channel: ChannelEntry, sound: Features, rpm: float | None, channels: int
-    ) -> ChannelScore:
-        """At the longest length that the clip fills."""
-        entry = self.manifest.sections[section]
-        spectral = _spectral(entry.rate)
-        extractor = self.artifacts.extractor(self.manifest.extractor) if self.manifest.extractor else None
-        views = self.recipe.views(spectral, extractor, section)
-        lengths = [length for length in channel.fits if fills(sound.seconds, length)]
-        longest, *shorter = sorted(lengths or [min(channel.fits)], reverse=True)
-        fit = self.artifacts.fit(channel.fits[longest])
-        heard = ChannelScore(spectral, views, fit, longest, sound, log_speed(rpm), channels)
-        # The suspects may be rare but healthy sounds, and nearly every long clip then holds one for a moment.
-        if (
-            channel.unscreened
-            and longest == max(channel.fits)
-            and heard.is_brief(heard.threshold(entry.false_alarm_rate))
-        ):
-            fit = self.artifacts.fit(channel.unscreened)
-            heard = ChannelScore(spectral, views, fit, longest, sound, log_speed(rpm), channels)
-        # A domain whose normal clips are all short is known only to the shorter fits.
-        unknown = ~fit.domains.known
-        for length in shorter if unknown.any() and heard.score > heard.threshold(entry.false_alarm_rate) else ():
-            fit = self.artifacts.fit(channel.fits[length])
-            if (new := unknown & fit.domains.known).any():
-                again = ChannelScore(spectral, views, fit, length, sound, log_speed(rpm), channels)
-                if again.sounds_like(new):
-                    return again
-                unknown &= ~new
-        return heard
+
+def _channels(entry: SectionEntry, signal: Signal) -> Iterator[tuple[ChannelEntry, Audio]]:
+    channels = entry.channels[: 1 if signal.channels == 1 else None]
+    return zip(channels, signal.each([channel.number or signal.live[0] for channel in channels]), strict=True)
 
 
-def _unlike(entry: SectionEntry, audio: Audio) -> str | None:
+def _number(audio: Audio, signal: Signal) -> int | None:
+    return audio.channel if signal.channels > 1 else None
+
+
+def _mismatch(entry: SectionEntry, signal: Signal) -> str | None:
     """What sets a file apart from the section's normal ones before anything is heard."""
-    if audio.defect:
-        return audio.defect
-    if audio.rate < min(entry.rate, RATE):
-        reason = f"The sample rate is {audio.rate:,} Hz, which loses bandwidth that this section's normal clips have."
+    if signal.rate < min(entry.rate, RATE):
+        reason = f"The sample rate is {signal.rate:,} Hz, which loses bandwidth that this section's normal clips have."
         return f"{reason} Record at {entry.rate:,} Hz."
-    if audio.channels == 1 and (entry.channel or 1) > 1 and 0 not in entry.usual.channels:
-        return f"The clip is mono, and the section listens to channel {entry.channel}. Check the recorder."
+    if signal.channels == 1 and (signal.channel or 1) > 1 and entry.channels[0].number:
+        return f"The clip is mono, and the section listens to channel {signal.channel}. Check the recorder."
     return None
 
 
-def _objection(usual: QualityLimits, quality: SignalQuality) -> Verdict | None:
-    if fault := usual.recorder_fault(quality):
-        return Verdict("unusable", reason=fault)
-    if why := usual.stopped(quality):
-        return Verdict("off", reason=why)
-    return None
-
-
-def _other_channels(entry: SectionEntry, file: BinaryIO, remarks: list[str]) -> Iterator[tuple[ChannelEntry, Features]]:
-    """Those that can be judged. One dead microphone must not deafen the rest, so it only gets a remark."""
-    spectral = _spectral(entry.rate)
-    for channel, audio in zip(entry.channels.values(), decode_channels(file, list(entry.channels)), strict=True):
-        sound = spectral.listen(audio)
-        quality = SignalQuality.of(sound, spectral)
-        if _objection(channel.usual, quality) and not channel.usual.overloaded(quality):
-            remarks.append(f"Channel {audio.channel} is silent or badly recorded, and was not judged. Check it.")
-        else:
-            yield channel, sound
-
-
-def _remarks(entry: SectionEntry, audio: Audio, rpm: float | None) -> Iterator[str]:
+def _remarks(entry: SectionEntry, signal: Signal, rpm: float | None) -> Iterator[str]:
     if rpm and entry.speeds:
         low, high = entry.speeds
         if not log_speed(low) - SAME_SPEED <= log_speed(rpm) <= log_speed(high) + SAME_SPEED:
@@ -177,5 +116,5 @@ def _remarks(entry: SectionEntry, audio: Audio, rpm: float | None) -> Iterator[s
                 f"The speed of {rpm:,.0f} rpm is outside those learned ({learned} rpm), so the score is less sure. "
                 "Add normal clips at this speed."
             )
-    if entry.channels and audio.channels == 1:
-        yield "The clip is mono, so it was judged as the first of the section's channels."
+    if len(entry.channels) > signal.channels == 1:
+        yield f"The clip is mono, so it was judged as channel {entry.channels[0].number}."

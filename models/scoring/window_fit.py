@@ -16,7 +16,7 @@ from models.detectors.base import squared_distances
 from models.views.spectral import FINGERPRINT, level
 from models.views.view import View
 
-VERSION = "fit@5"  # raise it when a detector, the domains, a calibration or a section's entry changes
+VERSION = "fit@6"  # raise it when a detector, the domains, a calibration or a section's entry changes
 
 Points = Callable[[str], np.ndarray]  # some windows' embedding of that key: (windows, segments, dims)
 
@@ -44,11 +44,11 @@ class Fit:
     detectors: dict[str, Arrays]  # by view
     calibrations: dict[str, Calibration]  # "full", and "narrow" for clips that lack the treble band
 
-    def speeds(self, points: Points, told: np.ndarray) -> np.ndarray:
-        """The windows' log speeds. Where one was not told, which is NaN, the sound gives it away."""
-        if not self.curves or np.isfinite(told).all():
-            return told
-        return np.where(np.isnan(told), self.curves[FINGERPRINT].guess(points(FINGERPRINT)[:, 0]), told)
+    def speeds(self, points: Points, measured: np.ndarray) -> np.ndarray:
+        """The windows' log speeds. Where one was not measured, which is NaN, the sound gives it away."""
+        if not self.curves or np.isfinite(measured).all():
+            return measured
+        return np.where(np.isnan(measured), self.curves[FINGERPRINT].guess(points(FINGERPRINT)[:, 0]), measured)
 
     def residual(self, key: str, points: Points, speeds: np.ndarray) -> np.ndarray:
         return points(key) - self.curves[key](speeds) if self.curves else points(key)

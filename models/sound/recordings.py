@@ -10,7 +10,8 @@ from typing import BinaryIO, TypeVar
 
 import numpy as np
 
-from models.sound.audio import Audio, decode, decode_channels
+from models.sound.audio import Audio
+from models.sound.sensor import MICROPHONE, Sensor
 from models.types import SOURCE, Label
 
 Key = TypeVar("Key", bound=Hashable)
@@ -22,7 +23,7 @@ PIECE_SECONDS = 10
 class Recording:
     digest: str
     machine_type: str
-    section: str  # "machine/section"
+    section: str
     seconds: float
     rate: int
     open: Callable[[], AbstractContextManager[BinaryIO]]
@@ -30,7 +31,8 @@ class Recording:
     label: Label = "normal"
     group: str | None = None
     recorded_at: datetime | None = None
-    channel: int | None = None  # that its section listens to
+    channels: int = 1
+    sensor: Sensor = MICROPHONE  # its section's
     presumed: bool = False  # labelled normal by a learning section, with nobody listening
     reviewed: bool = False  # a person has listened and vouches for the label
     rpm: float | None = None  # the shaft's speed
@@ -40,13 +42,15 @@ class Recording:
     def pieces(self) -> int:
         return pieces(self.seconds)
 
-    def audio(self) -> Audio:
+    def audio(self, channel: int | None = None) -> Audio:
+        """By default a live channel that its digest picks, so that over many clips a network hears them all."""
         with self.open() as file:
-            return decode(file, self.channel)
+            signal = self.sensor.read(file)
+            return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])
 
     def live_channels(self) -> list[int]:
         with self.open() as file:
-            return [audio.channel for audio in decode_channels(file)]
+            return self.sensor.read(file).live
 
 
 def pieces(seconds: float) -> int:
@@ -57,9 +61,9 @@ def pieces(seconds: float) -> int:
 def by(key: Callable[[Recording], Key], recordings: Iterable[Recording]) -> dict[Key, list[Recording]]:
     """Split the recordings. Digests set every order, so ids, names and upload order change nothing."""
     parts = defaultdict(list)
-    for recording in sorted(recordings, key=lambda r: (r.digest, r.section)):
+    for recording in sorted(recordings, key=lambda r: r.digest):
         parts[key(recording)].append(recording)
-    return dict(parts)
+    return dict(sorted(parts.items(), key=lambda part: [recording.digest for recording in part[1]]))
 
 
 def by_section(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
@@ -79,7 +83,7 @@ def identity(recordings: Iterable[Recording]) -> str:
                 r.label,
                 r.domain,
                 r.group,
-                r.channel,
+                r.sensor.model_dump_json(exclude_defaults=True),
                 r.presumed,
                 r.reviewed,
                 r.rpm,

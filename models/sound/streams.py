@@ -1,9 +1,10 @@
 """A file's sound, block by block: through libsndfile, or through FFmpeg for what phones and browsers record."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from io import SEEK_END
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
@@ -11,14 +12,23 @@ import soundfile
 
 from gateway.files import riff
 from gateway.files.containers import open_container
-from models.errors import NotAudio
+from models.errors import NotAudio, Refusal, TooLarge
 
 if TYPE_CHECKING:
     from av import AudioFrame
     from av.container import InputContainer
 
 BLOCK = 1 << 20  # samples decoded at a time
+MAX_SECONDS = 20 * 60
+MAX_FRAMES = 11 * 60 * 192_000
+MAX_CHANNELS = 64
+MAX_LIVE_CHANNELS = 8
+MAX_RATE = 384_000
 
+_SHORT = 1 << 21  # samples
+_TINY = 1 << 10  # bytes
+_WORKSPACE = 24  # bytes for each sample of a block: itself, the one before it, and what compares its channels
+_CUT_OFF = "The file is cut off: it is shorter than its header says. Send it once it is complete."
 _FINE = {"PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC_16", "ALAC_20", "ALAC_24", "ALAC_32"}
 _UNSTATED = 2**63 - 1  # libsndfile's length for a FLAC or Ogg file that was written to a pipe
 _UNRECOGNISED = 1  # libsndfile's error
@@ -34,12 +44,94 @@ class Stream:
     frames: int  # at most
     kind: str  # of the blocks' numbers: float32, int16, or int32 for 24 bits at either end
     blocks: Callable[[], Iterator[np.ndarray]]  # (frames, channels), from the start each time
-    coarse: str | None  # the name of its encoding, if that adds a sound of its own
-    cut_off: bool
+    coarse: str | None = None  # the name of its encoding, if that adds a sound of its own
+    defect: str | None = None  # why none of it can be judged
+    names: tuple[str, ...] = ()  # of its channels, where the file gives them
+    unit: str | None = None  # likewise
+
+    @classmethod
+    def of(cls, samples: np.ndarray, rate: int) -> "Stream":
+        """From (frames,) or (frames, channels)."""
+        block = (samples[:, None] if samples.ndim == 1 else samples).astype(np.float32, copy=False)
+        return cls(rate, block.shape[1], len(block) / rate, len(block), "float32", lambda: iter([block]))
+
+    @property
+    def at_once(self) -> int:
+        """How many channels one pass over the file may keep."""
+        return max(1, min(MAX_LIVE_CHANNELS, 2 * _SHORT // max(1, self.frames)))
+
+    def rows(self, channels: Sequence[int]) -> Iterator[np.ndarray]:
+        """These channels' samples as float32, from one pass over the file."""
+        rows = [np.empty(self.frames, np.int32 if self.kind == "int32" else np.float32) for _ in channels]
+        length = 0
+        for block in self.blocks():
+            for row, channel in zip(rows, channels, strict=True):
+                row[length : length + len(block)] = block[:, min(channel, self.channels) - 1]
+            length += len(block)
+        while rows:
+            samples = rows.pop(0)[:length]
+            if self.kind == "int32":
+                if np.bitwise_or.reduce(samples) & 0xFF:  # the padding is at the top, as arecord's S24_LE has it
+                    samples <<= 8
+                samples = samples.astype(np.float32)
+            if self.kind != "float32":
+                samples *= 2.0**-15 if self.kind == "int16" else 2.0**-31
+            yield samples
+
+
+def read(file: BinaryIO) -> Stream:
+    """A short file is decoded at once. A long one is read again for each pass, so it must stay open."""
+
+    def again() -> Iterator[np.ndarray]:
+        with _checked(file) as stream:
+            yield from stream.blocks()
+
+    with _checked(file) as stream:
+        is_long = stream.frames * stream.channels > _SHORT
+        return replace(stream, blocks=again if is_long else list(stream.blocks()).__iter__)
+
+
+def is_short(file: BinaryIO) -> bool:
+    """Whether it is decoded, or refused, in a moment."""
+    if file.seek(0, SEEK_END) > 2 * _SHORT:
+        return False
+    file.seek(0)
+    if file.read(4) == b"RIFF":  # only a WAV file's size tells its length
+        return True
+    try:
+        with soundfile.SoundFile(riff.Header.of(file).repaired(file)) as sound:
+            return sound.frames * sound.channels <= _SHORT
+    except soundfile.LibsndfileError:
+        return file.seek(0, SEEK_END) < _TINY  # FFmpeg may read it, and must go through it to tell
+
+
+def decoding_bytes(file: BinaryIO) -> int:
+    """The most memory that decoding takes. 0 for a file that will be refused.
+
+    It reads the header, and of M4A, WebM and the like also each packet's; it decodes nothing.
+    """
+    try:
+        with _checked(file) as stream:
+            held = min(stream.channels, stream.at_once) + (stream.kind == "int32")
+            return 4 * held * stream.frames + _WORKSPACE * min(BLOCK, stream.frames * stream.channels) + stream.rate
+    except Refusal:
+        return 0
 
 
 @contextmanager
-def opened(file: BinaryIO, longest: float) -> Iterator[Stream]:
+def _checked(file: BinaryIO) -> Iterator[Stream]:
+    with _opened(file, MAX_SECONDS + 1) as stream:
+        if stream.rate > MAX_RATE:
+            raise Refusal(f"The sample rate is {stream.rate:,} Hz. Record at {MAX_RATE:,} Hz or less.")
+        if stream.channels > MAX_CHANNELS:
+            raise TooLarge(f"The recording has {stream.channels} channels. Send at most {MAX_CHANNELS}.")
+        if stream.seconds > (longest := min(MAX_SECONDS, MAX_FRAMES / stream.rate)):
+            raise TooLarge(f"The recording is too long. Cut it into clips of at most {longest // 60:.0f} minutes.")
+        yield stream
+
+
+@contextmanager
+def _opened(file: BinaryIO, longest: float) -> Iterator[Stream]:
     """Nothing is decoded yet. Where the length must be counted, counting stops past `longest` seconds."""
     header = riff.Header.of(file)
     try:
@@ -66,19 +158,16 @@ def _not_audio(cause: str) -> NotAudio:
 def _libsndfile(sound: soundfile.SoundFile, header: riff.Header) -> Stream:
     # NumPy turns integers into floats several times faster than libsndfile does.
     kind = {"PCM_16": "int16", "PCM_32": "int32" if header.padded else "float32"}.get(sound.subtype, "float32")
-    rate, channels, frames, begun = sound.samplerate, sound.channels, sound.frames, False
+    rate, channels, frames = sound.samplerate, sound.channels, sound.frames
 
     def blocks() -> Iterator[np.ndarray]:
-        nonlocal begun
-        if begun:
-            sound.seek(0)
-        left, begun = frames, True
+        left = frames
         while left and len(block := sound.read(min(left, BLOCK // channels), kind, always_2d=True)):
             left -= len(block)
             yield block
 
     coarse = None if sound.subtype in _FINE else sound.subtype_info
-    return Stream(rate, channels, frames / rate, frames, kind, blocks, coarse, header.cut_off)
+    return Stream(rate, channels, frames / rate, frames, kind, blocks, coarse, _CUT_OFF if header.cut_off else None)
 
 
 def _ffmpeg(file: BinaryIO, longest: float, complaint: str | None) -> Stream:
@@ -116,7 +205,8 @@ def _ffmpeg(file: BinaryIO, longest: float, complaint: str | None) -> Stream:
     seconds = max(total, last - (first or 0)) * tick
     frames = int((seconds + _SLACK) * rate)
     blocks = partial(_decoded, file, rate, channels, frames)
-    return Stream(rate, channels, seconds, frames, "float32", blocks, coarse, seconds < 0.98 * stated - _SLACK)
+    defect = _CUT_OFF if seconds < 0.98 * stated - _SLACK else None
+    return Stream(rate, channels, seconds, frames, "float32", blocks, coarse, defect)
 
 
 def _decoded(file: BinaryIO, rate: int, channels: int, frames: int) -> Iterator[np.ndarray]:

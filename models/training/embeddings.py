@@ -22,7 +22,6 @@ from models.views.view import View
 _WINDOWS_PER_TEN_SECONDS = 3
 _MOST_WINDOWS = 60
 _SPEED_FACTORS = 1.02, 1 / 1.02  # a machine's speed wanders so far with its load and its mains
-_CHANNELS = "channels@1"
 _NOTHING = np.empty(0)
 
 
@@ -65,8 +64,10 @@ Store = dict[str, dict[str, np.ndarray]]  # by kind and its version, then by the
 
 
 class Embeddings:
-    def __init__(self, spectral: Spectral, views: list[View], lengths: list[float], stored: bytes | None) -> None:
-        self._spectral, self._views, self._lengths = spectral, views, lengths
+    def __init__(
+        self, spectral: Spectral, views: list[View], channel: int | None, lengths: list[float], stored: bytes | None
+    ) -> None:
+        self._spectral, self._views, self._channel, self._lengths = spectral, views, channel, lengths
         self._stored: Store = defaultdict(dict, _unpacked(stored) if stored else {})
         self._kept: Store = defaultdict(dict)
 
@@ -74,17 +75,13 @@ class Embeddings:
     def halves(self) -> dict[str, np.ndarray]:
         return self._kept[HALVES]
 
-    def live_channels(self, recording: Recording) -> list[int]:
-        channels: list[int] = self._kept[_CHANNELS].get(recording.digest, _NOTHING).tolist()
-        return channels
-
     def add(self, recording: Recording, perturbed: bool) -> SignalQuality:
         """`perturbed` also keeps how the clip sounds at slightly other speeds."""
-        sound = cache(lambda: self._spectral.listen(recording.audio()))
+        features = cache(lambda: self._spectral.features(recording.audio(self._channel)))
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
-        windows = cache(lambda length: sound().windows(length, count))
+        windows = cache(lambda length: features().windows(length, count))
         views = [view for view in self._views if recording.label == "anomaly" or view.covers(recording.domain)]
-        sounds = cache(lambda: [(factor, _played(sound(), factor)) for factor in _SPEED_FACTORS])
+        sounds = cache(lambda: [(factor, _played(features(), factor)) for factor in _SPEED_FACTORS])
         perturbations = cache(
             lambda length: [[Window(s, w.start / by, length) for by, s in sounds()] for w in windows(length)]
         )
@@ -101,10 +98,8 @@ class Embeddings:
                 self._keep(_kind(length, key), recording, partial(embedded, key, length))
             for key in (view.key for view in views if view.speed_perturbation and perturbed):
                 self._keep(_kind(length, _perturbed(key)), recording, partial(embedded_perturbations, key, length))
-        if not recording.channel:
-            self._keep(_CHANNELS, recording, lambda: recording.live_channels() if sound().audio.channels > 1 else [1])
-        self._keep(HALVES, recording, lambda: self._spectral.halves(sound()))
-        quality = self._keep(QUALITY, recording, lambda: SignalQuality.of(sound(), self._spectral).to_array())
+        self._keep(HALVES, recording, lambda: self._spectral.halves(features()))
+        quality = self._keep(QUALITY, recording, lambda: SignalQuality.of(features(), self._spectral).to_array())
         return SignalQuality.from_array(quality)
 
     def _keep(self, kind: str, recording: Recording, compute: Callable[[], ArrayLike]) -> np.ndarray:
@@ -133,8 +128,8 @@ class Embeddings:
         return safetensors.numpy.save(arrays)
 
 
-def _played(sound: Features, speed: float) -> Features:
-    return Features(replace(sound.audio, rate=round(sound.audio.rate * speed)), sound.skipped)
+def _played(features: Features, speed: float) -> Features:
+    return Features(replace(features.audio, rate=round(features.audio.rate * speed)), features.skipped)
 
 
 def _perturbed(key: str) -> str:

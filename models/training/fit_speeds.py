@@ -16,12 +16,12 @@ class SpeedFitter:
     def __init__(self, table: Table) -> None:
         self.curves: dict[str, Curve] = {}
         self._table, self._speeds = table, table.speeds
-        told = np.isfinite(self._speeds)
-        self._varies = told.mean() >= 0.5 and bool(stepped(self._speeds[told]).any())
+        measured = np.isfinite(self._speeds)
+        self._varies = measured.mean() >= 0.5 and bool(stepped(self._speeds[measured]).any())
         if self._varies:
             points = table.points(FINGERPRINT)
-            curve = Curve.of(self._speeds[told], stepped(self._speeds[told]), points[told])
-            self._speeds = np.where(told, self._speeds, curve.guess(points[:, 0]))
+            curve = Curve.of(self._speeds[measured], stepped(self._speeds[measured]), points[measured])
+            self._speeds = np.where(measured, self._speeds, curve.guess(points[:, 0]))
             self._steps = stepped(self._speeds)
 
     def expected(self, key: str, rows: np.ndarray, points: np.ndarray) -> np.ndarray:

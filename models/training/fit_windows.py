@@ -1,11 +1,11 @@
 """Fit one section's detectors at one window length, and calibrate them on windows that they have not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from models.baseline.calibration import Calibration, HeldOut, Scaling, calibrate
+from models.baseline.calibration import HeldOut, Scaling, calibrate
 from models.baseline.domains import Domains
 from models.baseline.near_copies import Grouping
 from models.detectors import Arrays
@@ -15,7 +15,6 @@ from models.scoring.window_fit import Fit, References, shapes
 from models.sound.recordings import Recording, digest_rows
 from models.training.embeddings import Table
 from models.training.fit_speeds import SpeedFitter
-from models.training.labelled_faults import Faults, weigh
 from models.training.preflight import counted
 from models.views.spectral import FINGERPRINT, TREBLE
 from models.views.view import View
@@ -52,8 +51,7 @@ class WindowFitter:
         self._table, self._domains, self._groups, self._blocks = table[rows], domains[rows], groups[rows], blocks[rows]
         self._speeds = SpeedFitter(self._table)
 
-    def __call__(self, faults: Table) -> tuple[Fit, Faults | None]:
-        """The fit, and what it makes of the labelled faults."""
+    def __call__(self) -> Fit:
         views, names = self._views, self._baseline.names
         detectors: dict[str, Arrays] = {}
         scores = np.full((len(self._domains), len(views)), np.nan)
@@ -74,23 +72,15 @@ class WindowFitter:
         clips = counted([self._baseline.recordings[clip] for clip in np.unique(self._table.clips)])
         held = HeldOut(scores, self._domains, self._groups, names, clips, self._baseline.grouping.too_few_groups)
         treble = np.array([view.min_rate > 0 for view in views])
-
-        def calibrated(shares: np.ndarray) -> Calibration:
-            return calibrate(held, views, shares, self._scaling)
-
-        fit = Fit(
+        bands = {"full": shares} | ({"narrow": shares * ~treble} if treble.any() else {})
+        return Fit(
             self._references(bool(treble.any())),
-            Domains.of(
-                shapes(self._table.points(FINGERPRINT)), self._domains, np.isin(names, list(held.too_few_groups))
-            ),
+            Domains.of(shapes(self._table.points(FINGERPRINT)), self._domains, np.isin(names, [*held.too_few_groups])),
             self._speeds.curves,
             growth,
             detectors,
-            {},
+            {band: calibrate(held, views, own, self._scaling) for band, own in bands.items()},
         )
-        shares, report = weigh(fit, views, shares, calibrated, faults) if len(faults) else (shares, None)
-        calibrations = {"full": calibrated(shares)} | ({"narrow": calibrated(shares * ~treble)} if treble.any() else {})
-        return replace(fit, calibrations=calibrations), report
 
     def _rows(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The windows that are a view's references, and those of them that calibrate it."""

@@ -26,7 +26,7 @@ def on_threshold(entry: SectionEntry, too_few_groups: frozenset[str]) -> Iterato
 def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[str]:
     if entry.left_out:
         yield f"Clips that cannot be used were left out ({len(entry.left_out)}). {next(iter(entry.left_out.values()))}"
-    if loud := entry.usual.loud_stops():
+    if loud := max(channel.limits.loud_stops() for channel in entry.channels):
         yield (
             f"Clips labelled off are louder in some band than any normal one ({loud}), so a fault that sounds like "
             "them reads as off. Listen to them, and relabel any in which the machine runs."
@@ -44,7 +44,7 @@ def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[
     if short:
         yield (
             f"The clips for {' and '.join(map(_condition, short))} are shorter than the others, so faint faults may "
-            f"pass there. Add clips of {max(entry.fits):g} seconds."
+            "pass. Add clips that are as long as the others."
         )
 
 
@@ -57,7 +57,7 @@ def on_idle_network(needed: int, trained: bool) -> str:
     return f"No neural network listens here: it takes about {needed} separate normal clips. {remedy}"
 
 
-def on_channels(numbers: list[int]) -> str:
+def on_channels(numbers: list[int | None]) -> str:
     listed = f"{', '.join(map(str, numbers[:-1]))} and {numbers[-1]}"
     return f"Channels {listed} are each judged by their own normal sound, at one false-alarm rate in all."
 

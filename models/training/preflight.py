@@ -33,3 +33,9 @@ def check_trainable(choice: Choice, machine_type: str, counts: Census) -> None:
     except Unfittable as cause:
         raise Refusal(f"Every section of {machine_type!r} has {cause}.") from None
     recipe.check(machine_type, {name: len(sections) for name, sections in counts.items()})
+
+
+def reached(values: list[tuple[float, int]]) -> float:
+    """The highest that most clips reach, from each one's value and pieces. A few odd clips deafen no section."""
+    ordered = sorted((value for value, pieces in values for _ in range(pieces)), reverse=True)
+    return float(ordered[min(len(ordered), max(FEWEST_CLIPS, len(ordered) // 2 + 1)) - 1])

@@ -10,6 +10,7 @@ from models.detectors import Detector, Gmm
 from models.detectors.level_range import LevelRange
 from models.sound.audio import Audio
 from models.sound.features import RATE, Features, Frontend, Window, decibels, magnitudes, power
+from models.sound.sensor import MICROPHONE, Sensor
 from models.views.impacts import SHORT, impacts
 from models.views.view import View, Weight
 
@@ -18,7 +19,6 @@ BANDS = 8
 # Keys of what is stored beside the views. Raise a version as you would a view's.
 FINGERPRINT, TREBLE, HALVES = "fingerprint@2", "treble@1", "halves@2"
 
-_USABLE = MEL.high / RATE  # the share of a sample rate that every resampler passes unchanged
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
 _SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
 _TREBLE_FLOOR = 1e-5  # of the clip's level
@@ -49,10 +49,11 @@ class Spectral:
     """The spectral views of a section whose recordings are sampled at `rate`."""
 
     rate: int
+    sensor: Sensor = MICROPHONE
 
     @cached_property
     def mel(self) -> Frontend:
-        return replace(MEL, high=min(MEL.high, _USABLE * self.rate))
+        return replace(MEL, high=min(MEL.high, self.sensor.band(self.rate)[1]))
 
     @cached_property
     def short(self) -> Frontend:
@@ -71,9 +72,9 @@ class Spectral:
 
     @property
     def band(self) -> tuple[float, float]:
-        return self.mel.low, (self.treble if self.treble_rate else self.mel).high
+        return self.sensor.band(self.rate)[0], (self.treble if self.treble_rate else self.mel).high
 
-    def listen(self, audio: Audio) -> Features:
+    def features(self, audio: Audio) -> Features:
         """A clip as this section hears it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
             audio = replace(audio, samples=Features(audio).samples(self.rate), rate=self.rate)
@@ -150,9 +151,9 @@ class Spectral:
         """The first three and the rhythm at once. Many clips show how the background moves them, and it drops out."""
         return np.hstack([self.peaks(window), self.events(window), self.falls(window), self._rhythm(window)])
 
-    def halves(self, sound: Features) -> np.ndarray:
+    def halves(self, features: Features) -> np.ndarray:
         """The steady spectrum of each half of a clip: (2, bins)."""
-        return np.array([np.median(half, axis=0) for half in np.array_split(sound.spectrogram(self.mel), 2)])
+        return np.array([np.median(half, axis=0) for half in np.array_split(features.spectrogram(self.mel), 2)])
 
     def loudness(self, window: Window) -> np.ndarray:
         """The highest level that lasts, which the other views are deaf to, and the shape of the spectrum."""

@@ -1,6 +1,5 @@
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Query
@@ -15,7 +14,7 @@ from app.api.routes.sections import SECTION
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Clip
-from app.intake.clips import Description, checked
+from app.intake.clips import Description, LabelRequest
 from app.plant import labelled
 from models.types import SOURCE, Label
 
@@ -115,9 +114,7 @@ async def add_clip(
 ) -> AddedClip:
     description = Description(**options.model_dump(exclude={"name"}))
     named = replace(upload, name=options.name or upload.name)
-    added = await uploads.stored(
-        service, machine, section, named, partial(checked, description=description, caller=caller)
-    )
+    added = await uploads.stored(service, machine, section, named, LabelRequest(description, caller))
     facts = {"duplicate": added.duplicate, "relabelled": added.relabelled, "warning": added.warning}
     return AddedClip.model_validate(added.clip).model_copy(update=facts)
 

@@ -15,6 +15,7 @@ from models.sound import display
 router = new_router("Clips")
 
 Beside = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="A clip that it is compared with by ear")]
+Channel = Annotated[int | None, Query(ge=1, le=64, description="By default the one that gave its latest score")]
 
 
 def _headers(heard: listening.Listening) -> dict[str, str]:
@@ -29,14 +30,18 @@ def get_clip_audio(service: Stethos, db: Reader, caller: Caller, id: Id) -> Stre
 
 
 @router.get("/clips/{id}/playable", dependencies=READ, response_class=Response)
-def get_playable(service: Stethos, db: Reader, caller: Caller, id: Id, beside: Beside = None) -> Response:
+def get_playable(
+    service: Stethos, db: Reader, caller: Caller, id: Id, beside: Beside = None, channel: Channel = None
+) -> Response:
     """The judged channel as a WAV file, at one gain for all the section's clips. Only an admin hears speech."""
     other = None if beside is None else lookup.by_id(db, Clip, beside)
-    heard = listening.play(service, caller, lookup.by_id(db, Clip, id), other)
+    heard = listening.play(service, caller, lookup.by_id(db, Clip, id), other, channel)
     return Response(heard.file.read(), headers=_headers(heard), media_type="audio/wav")
 
 
 @router.get("/clips/{id}/spectrogram", dependencies=READ)
-def get_spectrogram(service: Stethos, db: Reader, caller: Caller, id: Id) -> display.Spectrogram:
+def get_spectrogram(
+    service: Stethos, db: Reader, caller: Caller, id: Id, channel: Channel = None
+) -> display.Spectrogram:
     """Only an admin sees speech."""
-    return listening.spectrogram(service, caller, lookup.by_id(db, Clip, id))
+    return listening.spectrogram(service, caller, lookup.by_id(db, Clip, id), channel)

@@ -1,10 +1,9 @@
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Header, Query
-from pydantic import Field
+from pydantic import AliasPath, Field, model_validator
 
 from app.api import uploads
 from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
@@ -54,7 +53,7 @@ class ScoreOut(Out):
     threshold: float | None = Field(description="1 at the default false-alarm rate")
     domain: str | None = Field(description="The domain that the clip sounds most like")
     channel: int | None = Field(description="The channel that gave the score")
-    rpm: float | None
+    rpm: float | None = Field(description="The upload's, or else the section's")
     model_id: int | None
     clip_id: int | None
     recorded_at: datetime
@@ -62,6 +61,12 @@ class ScoreOut(Out):
     explanation: Explanation | None
     audio_kept: bool = Field(description="False if the disk was too full for it, or the section keeps no such audio")
     keep_routine_audio: bool = via("section", "keep_routine_audio")
+    section_rpm: float | None = Field(None, validation_alias=AliasPath("section", "rpm"), exclude=True)
+
+    @model_validator(mode="after")
+    def _at_the_sections_speed(self) -> Self:
+        self.rpm = self.section_rpm if self.rpm is None else self.rpm
+        return self
 
 
 class ScoreFilters(BySection):
@@ -80,7 +85,7 @@ async def score_clip(
     idempotency_key: IdempotencyKey = None,
 ) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
-    metadata = scores.Metadata(
+    metadata = scores.ScoreRequest(
         options.recorded_at, options.running, options.rpm, options.learn, idempotency_key or None
     )
     return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), metadata)
@@ -103,7 +108,7 @@ async def score_clips(
 
     async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
-        metadata = scores.Metadata(
+        metadata = scores.ScoreRequest(
             when, options.running, options.rpm, options.learn, f"{idempotency_key}/{index}" if idempotency_key else None
         )
         return await _scored(service, machine, section, upload, metadata)
@@ -111,8 +116,10 @@ async def score_clips(
     return await uploads.each(files, score)
 
 
-async def _scored(service: Stethos, machine: str, section: str, upload: Upload, metadata: scores.Metadata) -> ScoreOut:
-    score = await uploads.stored(service, machine, section, upload, partial(scores.judged, metadata=metadata))
+async def _scored(
+    service: Stethos, machine: str, section: str, upload: Upload, metadata: scores.ScoreRequest
+) -> ScoreOut:
+    score = await uploads.stored(service, machine, section, upload, metadata)
     return ScoreOut.model_validate(score)
 
 

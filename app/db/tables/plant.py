@@ -9,6 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.db.base import Row, owner, sparse, table
 from app.db.tables.watched import Watched
 from models.baseline.calibration import DEFAULT_RATE
+from models.sound.sensor import Sensor
 from models.types import SOURCE, Label
 
 
@@ -65,6 +66,10 @@ class Section(Watched, Row):
         return f"{self.machine.name} / {self.name}"
 
     @property
+    def sensor(self) -> Sensor:
+        return Sensor(channel=self.channel)
+
+    @property
     def key(self) -> str:
         return section_key(self.id, self.baseline)
 
@@ -117,7 +122,7 @@ class Clip(Row):
     labelled_by_alarm: Mapped[int | None]  # so that reopening the alarm takes the label back
     group: Mapped[str | None]
     recorded_at: Mapped[datetime | None]
-    rpm: Mapped[float | None]
+    rpm: Mapped[float | None]  # only as it was measured
     cause: Mapped[str | None]  # of a fault
     warning: Mapped[str | None]  # why its label is in doubt, until a person confirms or changes it
 

@@ -22,7 +22,7 @@ export async function score(_, id) {
 export const clip = async (_, id) => clipPage(await get(`/clips/${encodeURIComponent(id)}`));
 
 /** Audio that has gone from storage must not take the verdict off the screen with it. */
-const picture = (clip) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`).then(unpacked, (error) => (error.problem?.status === 404 ? null : Promise.reject(error)));
+const picture = (clip, channel) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`, { channel }).then(unpacked, (error) => (error.problem?.status === 404 ? null : Promise.reject(error)));
 
 function details(own, verdict) {
   const flagged = verdict?.status === "anomalous";
@@ -64,10 +64,11 @@ function labelling(baseline) {
 
 async function clipPage(own, nearest, verdict) {
   const { machine, section } = verdict ?? own;
-  const [{ baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), picture(own), picture(nearest)]);
+  const channel = verdict?.channel ?? undefined;
+  const [{ baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), picture(own, channel), picture(nearest, channel)]);
   const range = sharedRange([heard, usual].filter(Boolean));
   const { bands = [], moments = [] } = (verdict?.status === "anomalous" && verdict.explanation) || {};
-  const players = [heard && player(own, { beside: usual && nearest }), usual && player(nearest, { beside: heard && own, label: "Play the healthy one" })];
+  const players = [heard && player(own, { beside: usual && nearest, channel }), usual && player(nearest, { beside: heard && own, channel, label: "Play the healthy one" })];
   const sound = (title, shown, marks, control) => card(title, shown ? [spectrogram(shown, range, marks), control] : muted("Its audio was not kept."));
   const labels = heard && session.may("operator") && labelling(baseline);
   return {

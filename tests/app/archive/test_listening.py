@@ -9,7 +9,7 @@ import soxr
 from app.archive import speech
 from models.sound.audio import Audio, encode
 from models.sound.simulator import KINDS, Machine
-from tests.support import PUMP, heard, saved, wav
+from tests.support import BEARING, PUMP, audio, heard, saved, wav
 
 RATE = 16_000
 MACHINE = PUMP.record(0, 6.0, RATE)
@@ -38,12 +38,12 @@ def test_only_an_admin_hears_speech_and_each_listening_is_logged(server, viewer,
     id = section.add(original := encode(talking), name="shift.wav")["id"]
     for route in ("playable", "audio"):
         answer = viewer.get(f"/clips/{id}/{route}")
-        samples = heard(answer.content).samples
+        samples = audio(answer.content).samples
         assert np.ptp(samples[TALK]) == 0
         assert np.corrcoef(samples[:RATE], MACHINE[:RATE])[0, 1] > 0.99
         assert 2 <= float(answer.headers["X-Speech-Silenced"]) < 4
     assert server.http.get(f"/clips/{id}/audio").content == original
-    assert np.corrcoef(heard(server.http.get(f"/clips/{id}/playable").content).samples, talking)[0, 1] > 0.99
+    assert np.corrcoef(audio(server.http.get(f"/clips/{id}/playable").content).samples, talking)[0, 1] > 0.99
     log = server.get(f"{section.path}/audit")["items"][-4:]
     assert [(entry["who"], entry["text"].split()[0], "silenced" in entry["text"]) for entry in log] == [
         ("Listener", "Listened", True),
@@ -59,9 +59,9 @@ def test_a_viewer_gets_the_original_only_if_no_channel_holds_speech(server, view
     assert viewer.get(f"/clips/{section.add(plain)['id']}/audio").content == plain
     given = heard(viewer.get(f"/clips/{section.add(aside)['id']}/audio").content)
     assert given.channels == 1
-    assert np.allclose(given.samples, MACHINE - MACHINE.mean(), atol=1e-3)
+    assert np.allclose(given.audio().samples, MACHINE - MACHINE.mean(), atol=1e-3)
     damaged = saved(np.append(talking, np.nan), subtype="FLOAT")
-    assert not heard(viewer.get(f"/clips/{section.score(damaged)['clip_id']}/audio").content).samples.any()
+    assert not audio(viewer.get(f"/clips/{section.score(damaged)['clip_id']}/audio").content).samples.any()
 
 
 @pytest.mark.parametrize(("rate", "gain", "before"), [(8_000, 1, 0), (48_000, 0.001, 0), (16_000, 1, 5)])
@@ -73,7 +73,7 @@ def test_speech_is_found_at_any_rate_level_and_place(talking, rate, gain, before
 
 
 def test_machines_silence_and_scraps_are_not_speech():
-    clips = [heard(wav(0, Machine(kind, 3))) for kind in KINDS]
+    clips = [audio(wav(0, Machine(kind, 3))) for kind in KINDS]
     clips += [Audio(np.zeros(length, np.float32), RATE) for length in (0, 1, RATE)]
     assert [speech.find(clip) for clip in clips] == [[]] * len(clips)
 
@@ -81,10 +81,10 @@ def test_machines_silence_and_scraps_are_not_speech():
 def test_a_louder_clip_plays_louder(server):
     section = server.section(1)
     usual = server.get(f"{section.path}/clips")["items"][0]["id"]
-    quiet, loud = (section.score(encode(heard(wav(0)).samples * gain))["clip_id"] for gain in (1 / 16, 1 / 4))
+    quiet, loud = (section.score(encode(audio(wav(0)).samples * gain))["clip_id"] for gain in (1 / 16, 1 / 4))
 
     def level(id, **params):
-        return 20 * np.log10(heard(server.http.get(f"/clips/{id}/playable", params=params).content).samples.std())
+        return 20 * np.log10(audio(server.http.get(f"/clips/{id}/playable", params=params).content).samples.std())
 
     assert level(loud) - level(quiet) == pytest.approx(12, abs=0.1)
     assert level(usual) - level(loud) == pytest.approx(12, abs=0.1)
@@ -98,3 +98,21 @@ def test_only_an_admin_sees_speech_in_a_spectrogram(server, viewer, talking):
         picture = client.get(path).json()
         cells = np.frombuffer(base64.b64decode(picture["levels"]), np.uint8).reshape(-1, picture["columns"])
         assert (np.ptp(cells[:, picture["columns"] // 2]) > 0) == shown
+
+
+def test_a_clip_is_played_and_drawn_from_the_channel_that_scored(server):
+    def stereo(take, fault=None):
+        return saved(np.column_stack([PUMP.record(take, 1.0), Machine("rotating", 2).record(take, 1.0, fault=fault)]))
+
+    section = server.section()
+    for take in range(8):
+        section.add(stereo(take))
+    section.train()
+    verdict = section.score(faulty := stereo(100, BEARING))
+    assert (verdict["status"], verdict["channel"]) == ("anomalous", 2)
+    path = f"/clips/{verdict['clip_id']}"
+    for params, channel in (({}, 2), ({"channel": 1}, 1)):
+        played = audio(server.http.get(f"{path}/playable", params=params).content).samples
+        assert np.corrcoef(played, heard(faulty).audio(channel).samples)[0, 1] > 0.99
+    pictures = [server.get(f"{path}/spectrogram", **params) for params in ({}, {"channel": 2}, {"channel": 1})]
+    assert pictures[0] == pictures[1] != pictures[2]

@@ -50,7 +50,7 @@ class Stores:
         outcomes = [Future() for _ in entries]
         with self.groups._changed:
             for entry, outcome in zip(entries, outcomes, strict=True):
-                self.groups.add(mock.Mock(side_effect=[entry]), outcome)
+                self.groups.add(entry, outcome)
             self.groups.flush()
         return [outcome.exception(60) or outcome.result() for outcome in outcomes]
 
@@ -76,7 +76,9 @@ def test_uploads_that_wait_together_share_one_commit_and_keep_their_order(stores
 
 
 def test_one_that_fails_costs_the_others_nothing_and_leaves_no_file(stores):
-    results = stores.together(Adding("a", "1"), NotAudio(), Adding("a", "2"), Adding("b", "3", named=False))
+    results = stores.together(
+        Adding("a", "1"), Adding(NotAudio(), "4"), Adding("a", "2"), Adding("b", "3", named=False)
+    )
     assert [type(result) for result in results] == [str, NotAudio, IntegrityError, str]
     assert (stores.names(), stores.files()) == (["a", "b"], ["1"])
 

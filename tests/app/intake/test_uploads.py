@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from models.sound.audio import encode
-from models.sound.simulator import Machine
+from models.sound.simulator import Fault, Machine
 from tests.recorder import Recorder, faulty
 from tests.support import BEARING, PUMP, refused, wav
 
@@ -107,3 +107,22 @@ def test_a_clip_from_while_the_channel_was_wrong_can_be_labelled(server):
     refused(server.http.patch(clip, json={"label": "normal"}), 422, "channel 3")
     server.ok("PATCH", section.path, json={"channel": 1})
     assert server.ok("PATCH", clip, json={"label": "normal"})["defect"] is None
+
+
+def test_a_clip_holds_only_a_measured_speed_and_a_score_shows_the_sections(server):
+    section = server.section()
+    server.ok("PATCH", section.path, json={"rpm": 1_500})
+    scores = [section.score(wav(0)), section.score(wav(1), rpm=1_500)]
+    assert [score["rpm"] for score in scores] == [1_500, 1_500]
+    assert [server.get(f"/clips/{score['clip_id']}")["rpm"] for score in scores] == [None, 1_500]
+
+
+def test_faulty_test_clips_change_no_score(server):
+    section, faint = server.section(20), Fault("bearing", 0.2)
+    section.train()
+    before = section.score(wav(300, fault=faint))["score"]
+    for take in range(200, 208):
+        section.add(wav(take, fault=faint), label="anomaly", test=True)
+    section.refit()
+    assert len(server.get(section.path)["fit"]["faults"]["scores"]) == 8
+    assert section.score(wav(300, fault=faint))["score"] == before

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from models.sound.audio import encode
 from tests.app.static.screen import PHONE
-from tests.support import BEARING, heard, wav
+from tests.support import BEARING, audio, wav
 
 SPIKE = (datetime.now(UTC) - timedelta(days=10)).replace(hour=11, minute=0, second=0, microsecond=0)  # 20:00 in Tokyo
 
@@ -100,7 +100,7 @@ def test_the_line_breaks_at_an_outage_and_not_where_the_pace_changes(screen):
 
 
 def test_a_louder_clip_plays_louder(screen, month):
-    samples = heard(wav(200)).samples
+    samples = audio(wav(200)).samples
     score = month.score(encode(samples * 10 ** (6 / 20)), recorded_at=(SPIKE - timedelta(days=40)).isoformat())
     screen.open(f"score/{score['id']}")
     levels = []

@@ -100,6 +100,9 @@ def test_a_dead_channel_is_not_replaced_in_silence():
         "Channel 1 is dead"
         in fitted([recording(stereo(take)) for take in range(8)]).judge("P/00", heard(stereo(9, 0))).reason
     )
+    moved = fitted([recording(encode(np.outer(PUMP.record(take, 2.0), [1, 0]))) for take in range(8)])
+    verdict = moved.judge("P/00", heard(encode(np.outer(PUMP.record(9, 2.0), [0.01, 1]))))
+    assert (verdict.status, "Channel 1 is dead or has moved" in verdict.reason) == ("unusable", True)
 
 
 def test_a_badly_recorded_normal_clip_is_left_out_with_the_cause():

@@ -117,7 +117,7 @@ def test_a_domain_with_one_clip_is_usable_and_not_blind():
     assert judged(judge, winter.record(100, 2.0, fault=BEARING)).status == "anomalous"
 
 
-def test_labelled_faults_that_are_found_anyway_are_reported_on_and_change_no_score():
+def test_labelled_faults_are_reported_on_and_change_no_score():
     faults = [recording(wav(take, fault=BEARING), label="anomaly") for take in range(200, 204)]
     judge = fitted([recording(wav(take)) for take in range(30)] + faults)
     report = judge.manifest.sections["P/00"].faults
@@ -140,10 +140,10 @@ def test_a_section_with_too_few_clips_does_not_block_its_type():
         fitted([recording(wav(0))])
 
 
-def test_a_damaged_part_is_never_used():
+def test_a_damaged_artifact_is_never_used():
     blobs = {}
     manifest = fitted([recording(wav(take)) for take in range(8)], blobs).manifest
-    part = manifest.sections["P/00"].fits[2.0]
+    part = manifest.sections["P/00"].channels[0].fits[2.0]
     blobs[part] = blobs[part][:-1] + b"!"
     with pytest.raises(CorruptArtifact):
         Model(manifest, Artifacts(blobs)).judge("P/00", heard(wav(100)))
@@ -154,8 +154,8 @@ def test_clips_recorded_minutes_apart_are_one_group():
     clips = [recording(wav(n), recorded_at=start + timedelta(days=n // 3, minutes=n % 3)) for n in range(15)]
     grouping = grouped(clips)
     assert grouping.groups.tolist() == np.repeat(range(5), 3).tolist()
-    assert not grouping.crowded
-    assert grouped([replace(clip, group="one tape") for clip in clips]).crowded == {"source"}
+    assert not grouping.too_few_groups
+    assert grouped([replace(clip, group="one tape") for clip in clips]).too_few_groups == {"source"}
 
 
 def test_clips_of_a_very_steady_machine_are_one_recording_only_if_they_say_so():

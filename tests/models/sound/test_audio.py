@@ -9,9 +9,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models.errors import NotAudio, Refusal, TooLarge
-from models.sound.audio import decode_channels, decoding_bytes, encode, is_short
+from models.sound.audio import encode
+from models.sound.sensor import Sensor
+from models.sound.streams import decoding_bytes, is_short
 from tests.gateway.phones import encoded
-from tests.support import heard, saved, wav
+from tests.support import saved, wav
+
+
+def heard(data):
+    return Sensor().audio(BytesIO(data))
+
+
+def decode_channels(file, channels=None):
+    return Sensor().read(file).each(channels)
+
 
 CLEAN = heard(wav(0)).samples
 
@@ -175,7 +186,7 @@ def test_there_are_one_to_eight_channels_to_judge():
 @pytest.mark.parametrize("name", ["piped", "float", "flac", "eight channels", "piped flac", "m4a", "chrome"])
 def test_decoding_takes_no_more_memory_than_was_foretold(name):
     file = BytesIO((SAME | LOSSY)[name])
-    foretold = decoding_bytes(file, 8)
+    foretold = decoding_bytes(file)
     tracemalloc.start()
     list(decode_channels(file))
     peak = tracemalloc.get_traced_memory()[1]

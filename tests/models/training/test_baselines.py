@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from io import BytesIO
 
 import numpy as np
 import pytest
@@ -47,7 +46,7 @@ def test_one_short_clip_in_a_new_domain_deafens_no_section():
     )
     alone = fitted(normals).judge("P/00", fault)
     model = fitted([*normals, recording(wav(50, seconds=1.0), domain="resolved")])
-    assert max(model.manifest.sections["P/00"].fits) == 5
+    assert max(model.manifest.sections["P/00"].channels[0].fits) == 5
     assert model.judge("P/00", fault).score == pytest.approx(alone.score, rel=0.02)
 
 
@@ -91,10 +90,8 @@ def test_a_sound_that_lasts_for_one_stretch_is_left_out_and_counts_in_the_rate()
     assert {clips[n].digest for n in odd} <= set(entry.suspects)
     assert entry.domains["source"].false_alarms > 0.05
     assert min(model.judge("P/00", heard(clip)).score for clip in takes(200, 5, fault=HISS)) > 4
-    # It may yet be healthy, so in a long clip it counts only if it lasts.
-    for hissing, high in ((1, False), (10, True)):
-        long = np.concatenate([PUMP.record(200 + n, 2.0, fault=HISS if n < hissing else None) for n in range(10)])
-        assert (model.judge("P/00", heard(encode(long))).score > 2) == high
+    long = np.concatenate([PUMP.record(200 + n, 2.0, fault=None if n else HISS) for n in range(10)])
+    assert model.judge("P/00", heard(encode(long))).score > 2
 
 
 def test_the_threshold_allows_for_how_days_differ():
@@ -139,20 +136,39 @@ def test_a_speed_outside_those_learned_is_said_to_be():
     assert model.judge("P/00", heard(wav(100, machines[1_200])), 1_200).reason is None
 
 
-def array(take, faulty=None, dead=None):
+def array(take, faulty=None, dead=None, gains=1):
     """Three microphones on three machines, a copy of the first, and an unused input."""
     sounds = [Machine("rotating", n).record(take, 1.0, fault=BEARING if n == faulty else None) for n in (1, 2, 3)]
     sounds = [sound * (n != dead) for n, sound in enumerate(sounds, 1)]
-    return saved(np.column_stack([*sounds, sounds[0], 0 * sounds[0]]))
+    sounds = np.column_stack(sounds) * gains
+    return saved(np.column_stack([sounds, sounds[:, 0], 0 * sounds[:, 0]]))
+
+
+@cache
+def three_channels():
+    return fitted([recording(array(take)) for take in range(30)])
+
+
+@pytest.mark.parametrize(("quiet", "faulty"), [(1, 2), (2, 1), (3, 2)])
+def test_a_channel_that_sounds_stopped_hides_no_fault_on_another(quiet, faulty):
+    gains = np.where(np.arange(1, 4) == quiet, 0.2, 1)
+    verdict = three_channels().judge("P/00", heard(array(100, faulty, gains=gains)))
+    assert (verdict.status, verdict.channel) == ("anomalous", faulty)
+    assert f"Channel {quiet} was not judged" in verdict.reason
+
+
+def test_a_stop_is_off_on_all_channels_and_a_dead_one_among_them_changes_nothing():
+    for gains in ([0.2, 0.2, 0.2], [0, 0.2, 0.2]):
+        assert three_channels().judge("P/00", heard(array(100, gains=gains))).status == "off"
 
 
 def test_every_live_channel_is_judged_at_one_rate_in_all_and_the_faulty_one_is_named():
-    model = fitted([recording(array(take)) for take in range(30)])
+    model = three_channels()
 
     def judged(clip):
-        return model.judge("P/00", heard(clip), file=BytesIO(clip))
+        return model.judge("P/00", heard(clip))
 
-    assert list(model.manifest.sections["P/00"].channels) == [2, 3]
+    assert [channel.number for channel in model.manifest.sections["P/00"].channels] == [1, 2, 3]
     assert np.mean([judged(array(take)).status == "anomalous" for take in range(100, 140)]) <= 0.1
     for channel in (1, 2, 3):
         verdict = judged(array(100, faulty=channel))
@@ -163,19 +179,14 @@ def test_every_live_channel_is_judged_at_one_rate_in_all_and_the_faulty_one_is_n
     assert len(Manifest.load(model.manifest.document()).artifacts()) == 6
 
 
-def test_labelled_faults_help_to_find_their_like_and_blind_to_no_other():
+def test_faint_labelled_faults_change_no_score():
     faint = Fault("bearing", 0.2)
     normals = [recording(clip) for clip in takes(0, 20)]
-    plain = fitted(normals)
-    helped = fitted(normals + [recording(clip, label="anomaly") for clip in takes(200, 8, fault=faint)])
-    assert helped.manifest.sections["P/00"].faults.weighed
-    before, after = (
-        np.mean([model.judge("P/00", heard(clip)).score for clip in takes(300, 10, fault=faint)])
-        for model in (plain, helped)
-    )
-    assert after > 1.1 * before
-    assert flagged(helped, takes(100, 30)) <= 0.1
-    assert flagged(helped, takes(100, 3, fault=HISS)) == 1
+    labelled = fitted(normals + [recording(clip, label="anomaly") for clip in takes(200, 8, fault=faint)])
+    plain, clips = fitted(normals), takes(200, 8, fault=faint)
+    scores = [plain.judge("P/00", heard(clip)).score for clip in clips]
+    assert [labelled.judge("P/00", heard(clip)).score for clip in clips] == scores
+    assert sorted(labelled.manifest.sections["P/00"].faults.scores) == pytest.approx(sorted(scores), abs=1e-3)
 
 
 def test_a_clip_whose_audio_is_lost_is_left_out_and_named():

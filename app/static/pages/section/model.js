@@ -25,7 +25,7 @@ export function modelCard(path) {
         fit.faults && ["Faulty clips", `It flags ${Math.round(fit.faults.recall * fit.faults.scores.length)} of ${fit.faults.scores.length}`],
       ]),
       doubted && note(["Some of its healthy clips may not be healthy. ", h("a", { href: route(["section", machine, name, "clips"]) }, "Listen and decide")], "warn"),
-      fit.channel !== channel && note("The new channel is not in use until a refit has succeeded. The Models page says how that went.", "warn"),
+      fit.sensor.channel !== channel && note("The new channel is not in use until a refit has succeeded. The Models page says how that went.", "warn"),
       fit.notes.map((text) => note(plain(text))),
     ];
   }, "section.card");
