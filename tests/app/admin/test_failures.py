@@ -121,7 +121,7 @@ def test_a_write_that_fails_half_way_is_refused_and_leaves_nothing(tmp_path):
         for seconds in (100, 400):  # the second is too large to be received in memory
             refused(
                 server.http.post(
-                    f"{section.path}/scores", content=encode(np.tile(heard(wav(0)).samples, seconds // 2))
+                    f"{section.path}/scores", content=encode(np.tile(heard(wav(0)).audio().samples, seconds // 2))
                 ),
                 503,
                 "free space",

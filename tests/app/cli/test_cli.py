@@ -62,7 +62,7 @@ def test_a_plain_folder_imports_past_its_bad_files(server, tmp_path):
         (tmp_path / f"take {take}.WAV").write_bytes(wav(take))
     (tmp_path / "notes.wav").write_text("not audio")
     (tmp_path / "memo.wma").touch()
-    (tmp_path / "20260301_083000.m4a").write_bytes(encoded(heard(wav(5)).samples, "ipod", "aac"))
+    (tmp_path / "20260301_083000.m4a").write_bytes(encoded(heard(wav(5)).audio().samples, "ipod", "aac"))
     place = "--machine", "Pumpe Süd", "--type", "Pumpe", "--section", "inlet"
     done = server.cli("import", tmp_path, *place, "--timezone", "Asia/Tokyo")
     assert (done.returncode, "6 clips added, 0 already there, 1 refused, 1 skipped" in done.stdout) == (1, True)
