@@ -5,7 +5,7 @@ x-environment: &environment
   STETHOS_ADMIN_KEY: ${STETHOS_ADMIN_KEY:?Set it in .env}
   STETHOS_DATABASE_URL: postgresql://stethos:${POSTGRES_PASSWORD:?Set it in .env}@postgres/stethos
   STETHOS_BROKER_URL: redis://:${REDIS_PASSWORD:?Set it in .env}@redis:6379/0
-  # A folder, which Stethos syncs before it answers. SeaweedFS would answer first, even with its fsync setting.
+  # A folder, which Stethos syncs before it answers.
   STETHOS_STORAGE_URL: ${STETHOS_STORAGE_URL:-file:///files}
 
 x-service: &service
@@ -46,15 +46,8 @@ services:
 
   migrate:
     build: { context: ., target: api }
-    command:
-      - sh
-      - -c
-      - |
-        if [ -e /seaweedfs/filerldb2 ] && [ ! -e /files/from-seaweedfs ]; then
-          echo "The audio and models are still in SeaweedFS. See deploy/from-seaweedfs.yml." >&2; exit 1
-        fi
-        exec stethos migrate
-    volumes: [files:/files, "storage:/seaweedfs:ro"]
+    command: [stethos, migrate]
+    volumes: [files:/files]
     environment: *environment
     healthcheck: { disable: true }
     depends_on:
@@ -86,5 +79,4 @@ services:
 volumes:
   files:
   postgres:
-  storage:  # empty, unless this installation once kept its files in SeaweedFS
   worker:

@@ -18,7 +18,7 @@ from app.admin import files, rows
 from app.admin.files import Files
 from app.db import Database
 from app.db.migrate import migrate
-from app.infra.storage import Folder, sync_folder
+from app.infra.storage.folder import Folder, sync_folder
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal

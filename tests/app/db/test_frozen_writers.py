@@ -22,11 +22,13 @@ from app.settings import Settings
 postgresql._SILENCE = int(sys.argv[2])
 try:
     with Database(Settings()).write() as db:
-        db.connection().exec_driver_sql("UPDATE site SET retention_days = 7")
-        if sys.argv[1] == "batch":
-            wire = db.connection().connection.driver_connection.pgconn
-            wire.enter_pipeline_mode(), wire.send_query_params(b"SELECT 1", None), wire.flush()
-        os.kill(os.getpid(), signal.SIGSTOP)
+        try:
+            db.connection().exec_driver_sql("UPDATE site SET retention_days = 7")
+            if sys.argv[1] == "batch":
+                wire = db.connection().connection.driver_connection.pgconn
+                wire.enter_pipeline_mode(), wire.send_query_params(b"SELECT 1", None), wire.flush()
+        finally:  # a busy machine may have paused it for that long already
+            os.kill(os.getpid(), signal.SIGSTOP)
 except OUTAGES:
     sys.exit(75)
 """
@@ -50,7 +52,7 @@ def migrated(server):
 def test_postgresql_cuts_a_frozen_writer_off_and_uploads_go_on(tmp_path, fleet):
     with Server(tmp_path / "data", "api", fleet=fleet) as server:
         section, database = server.section(), Database(server.settings)
-        with frozen(server.env, silence=4) as writer:
+        with frozen(server.env, silence=2) as writer:
             section.score(wav(0))
             psutil.Process(writer.pid).resume()
             assert writer.wait(60) == 75

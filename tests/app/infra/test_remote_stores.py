@@ -10,8 +10,8 @@ from kombu.exceptions import OperationalError
 
 from app.errors import Unavailable
 from app.infra.broker import Broker
-from app.infra.bucket import Bucket
 from app.infra.storage import BlobStore
+from app.infra.storage.bucket import Bucket
 from app.settings import Settings
 from tests.fleet import Daemon
 

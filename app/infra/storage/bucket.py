@@ -11,7 +11,7 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from app.errors import Unavailable
-from app.infra.storage import IN_MEMORY, spool
+from app.infra.storage.temporary import IN_MEMORY, spool
 from models.errors import Refusal
 
 _NO_BUCKET = "Its bucket does not exist. Create it, or correct `STETHOS_STORAGE_URL`."

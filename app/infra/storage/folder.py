@@ -1,4 +1,4 @@
-"""Where audio and models are kept: a folder, or an S3 bucket."""
+"""Storage in a folder."""
 
 import os
 import secrets
@@ -9,57 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from io import BytesIO
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, Protocol, cast
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from typing import BinaryIO
 
 from app.errors import Unavailable
-from app.settings import Settings
-from models.errors import Refusal
-
-IN_MEMORY = 8 << 20  # larger files in passing go to disk
 
 _private = partial(os.open, mode=0o600)
-
-
-class Storage(Protocol):
-    def put(self, key: str, file: BinaryIO) -> None:
-        """Store a file, which survives a power cut once this returns. No reader ever meets a part of it."""
-
-    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
-        """Store these as durably, under keys that no reader knows yet. Returns the errors of those that failed."""
-
-    def open(self, key: str) -> BinaryIO:
-        """Raises FileNotFoundError for a key that holds nothing."""
-
-    def list(self, prefix: str) -> Iterator[tuple[str, datetime]]:
-        """Every key under a prefix, and when its file came here."""
-
-    def delete(self, *keys: str) -> None: ...
-
-    def delete_all(self, prefix: str) -> None: ...
-
-    def free_bytes(self) -> int | None:
-        """None where that cannot be known."""
-
-
-def spool() -> BinaryIO:
-    """Room for a file in passing."""
-    return cast(BinaryIO, SpooledTemporaryFile(IN_MEMORY))
-
-
-def storage(settings: Settings) -> Storage:
-    url = urlsplit(settings.storage_url or "")
-    if url.scheme == "s3":
-        from app.infra.bucket import Bucket
-
-        return Bucket(url.geturl())
-    if url.scheme not in ("", "file"):
-        raise Refusal("STETHOS_STORAGE_URL is wrong. Write s3://BUCKET/PREFIX or file:///FOLDER.")
-    return Folder(Path(url2pathname(url.path)).absolute() if url.path else settings.folder("storage"))
 
 
 @contextmanager
@@ -154,24 +109,3 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-@dataclass(frozen=True)
-class BlobStore:
-    """The files under one prefix, as bytes by name."""
-
-    storage: Storage
-    prefix: str
-
-    def __getitem__(self, name: str) -> bytes:
-        try:
-            with self.storage.open(f"{self.prefix}/{name}") as file:
-                return file.read()
-        except FileNotFoundError:
-            raise KeyError(name) from None
-
-    def __setitem__(self, name: str, data: bytes) -> None:
-        self.storage.put(f"{self.prefix}/{name}", BytesIO(data))
-
-    def __delitem__(self, name: str) -> None:
-        self.storage.delete(f"{self.prefix}/{name}")
