@@ -45,10 +45,6 @@ class Receiver(ThreadingHTTPServer):
     def events(self, section=None):
         return [event["type"] for event in self.bodies(section)]
 
-    def changes(self, section):
-        """Whether an alarm is told to have worsened depends on how soon it was first diagnosed."""
-        return [event for event in self.events(section) if event != "alarm.worsened"]
-
 
 def private_authority(folder):
     """A plant's own CA and a certificate from it for 127.0.0.1, as ca.pem and server.pem; and a server's context."""

@@ -1,4 +1,4 @@
-"""A worker's hold on a training. However often a message comes, one attempt holds it at a time."""
+"""A worker's lease on a training, tied to the training's state. However often a message comes, one attempt holds it at a time."""
 
 import logging
 from collections.abc import Iterator
@@ -39,11 +39,11 @@ class Lease:
             training.state, training.stage = "running", "starting"
             training.attempt += 1
             training.started_at = training.touched_at = now()
-            (claim := cls(service, training_id, training.attempt)).lease.grant(db)
-            return claim
+            (claimed := cls(service, training_id, training.attempt))._lease.grant(db)
+            return claimed
 
     @property
-    def lease(self) -> leases.Lease:
+    def _lease(self) -> leases.Lease:
         duration = timedelta(seconds=self.service.settings.lease_seconds)
         return leases.Lease(self.service.db, f"training/{self.training_id}", duration, str(self.attempt))
 
@@ -51,8 +51,11 @@ class Lease:
         """A heartbeat, which may bring the training's progress. It takes no turn from the writers."""
         if progress:
             self.service.db.change(update(Training).filter_by(**self._ours).values(progress))
-        if not self.service.db.row(select(Training.id).filter_by(**self._ours)) or not self.lease.renew():
+        if not self.service.db.row(select(Training.id).filter_by(**self._ours)) or not self._lease.renew():
             raise Lost
+
+    def release(self) -> None:
+        self._lease.release()
 
     @property
     def _ours(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ from app.db import OUTAGES
 from app.db.tables.learning import Training
 from app.errors import Unavailable
 from app.infra import orphans
-from app.infra.processes import child, killed_if_frozen, tell
+from app.infra.processes import child, killed_if_frozen, send_line
 from app.learning.trainings import QUEUES
 from app.service import Service
 from worker.leases import Lease, Lost, died, requeue
@@ -41,8 +41,8 @@ class Supervisor:
         with self.busy:
             if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
                 with suppress(Lost):
-                    self._attend(lease)
-                lease.lease.release()
+                    self._supervise(lease)
+                lease.release()
                 self._clear_up(training_id)
                 self.stand_by()
 
@@ -56,7 +56,7 @@ class Supervisor:
             with suppress(Unavailable):
                 self.service.storage.delete_all(f"checkpoints/{training_id}")
 
-    def _attend(self, lease: Lease) -> None:
+    def _supervise(self, lease: Lease) -> None:
         seconds = self.service.settings.lease_seconds
         with (
             TemporaryDirectory(prefix=f"{lease.training_id}-", dir=self.service.settings.folder("scratch")) as scratch,
@@ -64,7 +64,7 @@ class Supervisor:
             killed_if_frozen(process := self._started(), seconds) as frozen,
         ):
             self._lifetime.callback(process.terminate)  # while it loads its libraries, it would not see its input close
-            tell(process, json.dumps([lease.training_id, lease.attempt, scratch]))
+            send_line(process, json.dumps([lease.training_id, lease.attempt, scratch]))
             while process.poll() is None and not self.stopping.is_set():
                 with suppress(*OUTAGES):  # the lease outlasts a short outage
                     lease.renew()

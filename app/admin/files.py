@@ -20,9 +20,9 @@ Files = dict[str, str]  # by key: the digest, or what is wrong
 
 def named(reader: Connection) -> Files:
     with Session(reader) as db:
-        parts = {f"models/{part}": part for part in versions.named_artifacts(db)}
+        artifacts = {f"models/{digest}": digest for digest in versions.named_artifacts(db)}
     clips = reader.execute(select(Clip.audio, Clip.digest).where(Clip.audio.is_not(None)))
-    return parts | {key: content for key, content in clips if key}
+    return artifacts | {key: content for key, content in clips if key}
 
 
 def still_named(database: Database, faults: Files) -> Files:

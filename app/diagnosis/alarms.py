@@ -1,4 +1,4 @@
-"""Keeping each alarm's diagnosis up with its scores, and telling people when it gets worse."""
+"""Keeping each alarm's diagnosis up with its scores, and announcing when it gets worse."""
 
 import time
 from datetime import timedelta
@@ -16,14 +16,14 @@ from app.errors import NotFound
 from app.notify import events
 from app.service import Service
 
-_TURN = 1.0  # seconds, after which new alarms are looked for again
-_PAUSE, _LONGEST_PAUSE = 0.05, timedelta(minutes=1)  # between two looks at an alarm, as a share of its age
+_TIME_SLICE = 1.0  # seconds, after which new alarms are looked for again
+_PAUSE, _LONGEST_PAUSE = 0.05, timedelta(minutes=1)  # between two refreshes of an alarm, as a share of its age
 
 _NEWEST = select(func.max(Score.id)).where(Score.section_id == Alarm.section_id).scalar_subquery()
 
 
 def keep_current(service: Service) -> None:
-    """The housekeeping's part. New alarms come first, since their messages wait for it."""
+    """The periodic task. Alarms that have no diagnosis come first."""
     kept, sounding = AlarmDiagnosis, Alarm.ended_at.is_(None)
     due = select(Alarm.id, kept.created_at, kept.updated_at).outerjoin(kept, kept.alarm_id == Alarm.id)
     due = due.where(
@@ -33,13 +33,13 @@ def keep_current(service: Service) -> None:
     )
     with service.db.read() as db:
         rows = db.execute(due.order_by(kept.updated_at.nulls_first(), Alarm.id.desc())).all()
-    deadline, failure = time.monotonic() + _TURN, None
+    deadline, failure = time.monotonic() + _TIME_SLICE, None
     for alarm_id, first, last in rows:
         if time.monotonic() < deadline and (not last or now() - last >= min(_LONGEST_PAUSE, _PAUSE * (last - first))):
             try:
                 refresh(service, alarm_id)
             except Exception as error:  # one alarm must not hold up the others
-                failure, deadline = error, time.monotonic() + _TURN
+                failure, deadline = error, time.monotonic() + _TIME_SLICE
     if failure:
         raise failure
 
@@ -62,7 +62,7 @@ def refresh(service: Service, alarm_id: int) -> None:
         newest = db.scalar(select(_NEWEST).select_from(Alarm).where(Alarm.id == alarm_id)) or 0
         facts = assess(service, db, alarm) if is_outdated(db, alarm) else {}
         seen = alarm.diagnosis and alarm.diagnosis.last_score_id >= newest
-        if not facts and (alarm.ended_at or (seen and not _owes_news(alarm))):
+        if not facts and (alarm.ended_at or (seen and not _has_unannounced_rise(alarm))):
             return
     with service.db.write() as db:
         if not (alarm := db.get(Alarm, alarm_id)) or ((kept := alarm.diagnosis) and kept.updated_at > started):
@@ -76,18 +76,18 @@ def refresh(service: Service, alarm_id: int) -> None:
             sources.regroup(db, alarm.section.machine_id)
         if not kept:
             events.diagnosed(db, alarm, row)
-        elif _owes_news(alarm):
-            if not alarm.ended_at and _is_told(alarm):
+        elif _has_unannounced_rise(alarm):
+            if not alarm.ended_at and _is_announced(alarm):
                 events.worsened(db, alarm, row)
             row.announced = row.severity
 
 
-def _is_told(alarm: Alarm) -> bool:
-    """If people have not heard of it yet, it will come with its grade."""
+def _is_announced(alarm: Alarm) -> bool:
+    """If it is not yet, its first event will carry its severity."""
     return f"alarm:{alarm.id}" in alarm.section.announced
 
 
-def _owes_news(alarm: Alarm) -> bool:
-    """A mute only delays word of a rise."""
-    muted = alarm.section.muted_until and alarm.section.muted_until > now() and _is_told(alarm)
+def _has_unannounced_rise(alarm: Alarm) -> bool:
+    """A mute only delays the event."""
+    muted = alarm.section.muted_until and alarm.section.muted_until > now() and _is_announced(alarm)
     return bool(alarm.diagnosis and alarm.diagnosis.announced != alarm.diagnosis.severity and not muted)

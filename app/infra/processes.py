@@ -42,7 +42,7 @@ def child(
         process.wait()
 
 
-def tell(process: subprocess.Popen[bytes], line: str) -> None:
+def send_line(process: subprocess.Popen[bytes], line: str) -> None:
     assert process.stdin
     with suppress(BrokenPipeError):  # its exit status says more
         process.stdin.write(f"{line}\n".encode())

@@ -1,7 +1,7 @@
 """From scores and people's decisions to alarms, as a pure function. Times are POSIX seconds.
 
 Two CUSUM tests run side by side. `dense` weighs a machine that has half its clips flagged against one that has a tenth;
-`sparse` hears a blatant sound that keeps coming back. docs/alarms.md gives the reasons and the measurements.
+`sparse` detects a blatant sound that keeps coming back. docs/alarms.md gives the reasons and the measurements.
 """
 
 import math
@@ -58,7 +58,7 @@ class Cusum(NamedTuple):
         return Cusum(level, self.since, self.span + ran, self.pace) if self.since else Cusum(level, time, seconds, gap)
 
     def after_break(self, seconds: float) -> "Cusum":
-        """A stray flag before a long stop is no first sign of what comes after it."""
+        """An isolated flag before a long stop is no first sign of what comes after it."""
         return Cusum(self.level) if self.level < WARNING / 2 and seconds > max(_HOUR, 10 * self.pace) else self
 
 
@@ -96,7 +96,7 @@ _REST = Evidence()
 
 @dataclass
 class Episode:
-    """An alarm, as the scores tell it."""
+    """An alarm, as a replay of the scores finds it."""
 
     since: float
     raised_at: float

@@ -15,7 +15,7 @@ from models.errors import Refusal
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE = 20  # seconds
 _LONGEST_WAIT = 10  # seconds between attempts to connect
-_GOODBYE = 4.0  # seconds that each of the last messages may take
+_CLOSE_TIMEOUT = 4.0  # seconds that each of the last messages may take
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Connection:
         infos = [self._client.publish(*message, qos=1, retain=True) for message in last.items() if self.connected]
         for info in infos:  # a large plant's take long, so it gives up only when the broker stalls
             if not info.rc:
-                info.wait_for_publish(_GOODBYE)
+                info.wait_for_publish(_CLOSE_TIMEOUT)
             if info.rc or not info.is_published():
                 break
         self._client.disconnect()

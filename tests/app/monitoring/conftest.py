@@ -25,8 +25,8 @@ def minute_of(time):
 class Bench:
     """A score is a number, or the status of a clip that has none. Times are minutes."""
 
-    def __init__(self, db, told):
-        self.db, self.told, self.minute = db, told, 0
+    def __init__(self, db, announced):
+        self.db, self.events, self.minute = db, announced, 0
         self.section = Section(machine=Machine(name="P", type=MachineType(name="pump")), name="00")
         db.add(self.section)
         db.flush()
@@ -96,15 +96,15 @@ def benches(tmp_path_factory):
 
     @contextmanager
     def fresh():
-        told, about_section = [], events.about_section
+        announced, about_section = [], events.about_section
 
         def noting(db, section, trouble, change, **facts):
-            told.append(f"{trouble.partition(':')[0]}.{change}")
+            announced.append(f"{trouble.partition(':')[0]}.{change}")
             about_section(db, section, trouble, change, **facts)
 
         with database.read() as db, pytest.MonkeyPatch.context() as patch:  # never committed
             patch.setattr(events, "about_section", noting)
-            yield Bench(db, told)
+            yield Bench(db, announced)
 
     yield fresh
     database.engine.dispose()

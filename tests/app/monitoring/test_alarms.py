@@ -5,9 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from models.sound.audio import encode
-from models.sound.simulator import Machine
+from models.sound.simulator import Fault, Machine
 from tests.recorder import DEAD, Recorder, faulty, stopped
 from tests.support import BEARING, PUMP, until, wav
+
+
+def severe(take):
+    """Of the highest severity from its first clip, so no `alarm.worsened` may follow however soon it is diagnosed."""
+    return wav(take, fault=Fault("bearing", 3))
 
 
 def test_a_machines_life(server, receiver, hook):
@@ -23,15 +28,15 @@ def test_a_machines_life(server, receiver, hook):
     assert {score["status"] for score in recorder.send(3, stopped)} == {recorder.state} == {"off"}
     recorder.send(3, lambda take: DEAD)
     assert recorder.state == "sensor fault"
-    recorder.send(6, faulty)
+    recorder.send(6, severe)
     assert (recorder.state, recorder.alarms) == ("warning", [])
-    recorder.send(4, faulty)
+    recorder.send(4, severe)
     recorder.send(30, stopped)
     recorder.send(2, lambda take: DEAD)
     assert recorder.state == "alarm"
 
-    until(lambda: len(receiver.changes(section)) == 5)
-    assert receiver.changes(section) == [
+    until(lambda: len(receiver.events(section)) == 5)
+    assert receiver.events(section) == [
         "unexpected_stop.started",
         "sensor_fault.started",
         "unexpected_stop.ended",
@@ -50,7 +55,7 @@ def test_a_machines_life(server, receiver, hook):
         "Worn bearing"
     ] * 10
     assert recorder.state == "known fault"
-    until(lambda: receiver.changes(section)[-1] == "alarm.ended")
+    assert until(lambda: receiver.events(section)[5:]) == ["alarm.ended"]
 
     def repaired(take):
         return wav(take, Machine("rotating", 9))
@@ -67,10 +72,11 @@ def test_a_machines_life(server, receiver, hook):
 
 def test_concurrent_and_late_clips_open_one_alarm_and_send_one_notification(recorder, receiver, hook):
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda minute: recorder.at(minute, faulty), range(120, 100, -1)))
+        list(pool.map(lambda minute: recorder.at(minute, severe), range(120, 100, -1)))
     assert len(recorder.alarms) == 1
     until(lambda: not recorder.section.server.get("/status")["undelivered"])
-    assert receiver.changes(recorder.section) == ["alarm.started"]
+    assert receiver.events(recorder.section) == ["alarm.started"]
+    assert receiver.bodies(recorder.section)[0]["severity"] == "severe"
 
 
 def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
@@ -80,7 +86,7 @@ def test_late_clips_count_at_their_own_time(recorder, receiver, hook):
     assert recorder.state == "healthy"
     assert recorder.section.server.get(recorder.section.path)["latest"]["recorded_at"] == "2026-01-01T02:09:00Z"
     until(lambda: not recorder.section.server.get("/status")["undelivered"])
-    assert receiver.changes(recorder.section) == ["alarm.started", "alarm.ended"]
+    assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]
 
 
 def test_one_long_faulty_recording_raises_an_alarm(recorder):
@@ -116,6 +122,7 @@ def test_an_operator_teaches_a_stop_or_a_normal_sound_and_can_take_it_back(serve
 
 
 def test_deleting_a_section_ends_its_alarm(server, recorder, receiver, hook):
-    recorder.send(10, faulty)
+    recorder.send(10, severe)
     server.ok("DELETE", recorder.section.path)
-    until(lambda: receiver.changes(recorder.section)[-1:] == ["alarm.ended"])
+    until(lambda: "alarm.ended" in receiver.events(recorder.section))
+    assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]

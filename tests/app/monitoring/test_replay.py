@@ -39,7 +39,7 @@ def assert_is_a_replay(bench, touched=False):
     assert found <= set(stored)
     assert all(touched and alarm.resolved_at for times, alarm in stored.items() if times not in found)
     assert [a.id for a in bench.rows if not a.ended_at] == [bench.section.alarm_id] * (tally.evidence.phase == "alarm")
-    assert bench.told.count("alarm.started") - bench.told.count("alarm.ended") == bool(bench.section.alarm_id)
+    assert bench.events.count("alarm.started") - bench.events.count("alarm.ended") == bool(bench.section.alarm_id)
 
 
 def outcome(bench):
@@ -97,7 +97,7 @@ def test_a_backlog_sent_newest_first_gives_each_fault_its_alarm_and_all_its_clip
         bench.at(minute, value)
     assert [alarm[:2] for alarm in bench.alarms] == [(20, 28), (350, 358)]
     assert [len(bench.clips_of(alarm)) for alarm in bench.rows] == [30, 30]
-    assert (bench.state, bench.told) == ("healthy", ["alarm.started", "alarm.ended"] * 2)
+    assert (bench.state, bench.events) == ("healthy", ["alarm.started", "alarm.ended"] * 2)
 
 
 def test_a_backlog_from_before_an_alarm_moves_its_first_sign_and_keeps_its_id(bench):
@@ -108,7 +108,7 @@ def test_a_backlog_from_before_an_alarm_moves_its_first_sign_and_keeps_its_id(be
         bench.at(minute, BAD)
     assert ([alarm.id for alarm in bench.rows], bench.alarms[0][0]) == ([id], 0)
     assert bench.clips_of(bench.rows[0]) == list(range(72))
-    assert [name for name in bench.told if not name.startswith("warning")] == ["alarm.started"]
+    assert [name for name in bench.events if not name.startswith("warning")] == ["alarm.started"]
 
 
 def test_late_clips_that_disprove_an_alarm_end_it_unless_somebody_has_dealt_with_it(benches):
@@ -119,14 +119,14 @@ def test_late_clips_that_disprove_an_alarm_end_it_unless_somebody_has_dealt_with
                 alarms.acknowledge(bench.service, bench.section.alarm_id, "Ada", None)
             for minute in range(54):
                 bench.at(minute + 0.5, OK)
-            assert (bench.state, len(bench.rows), bench.told.count("alarm.ended")) == ("healthy", acknowledged, 1)
+            assert (bench.state, len(bench.rows), bench.events.count("alarm.ended")) == ("healthy", acknowledged, 1)
 
 
 def test_a_deleted_alarm_does_not_come_back(bench):
     bench.send([BAD] * 12)
     alarms.remove(bench.service, bench.section.alarm_id)
     bench.at(0.5, BAD)
-    assert (bench.rows, bench.told.count("alarm.ended")) == ([], 1)
+    assert (bench.rows, bench.events.count("alarm.ended")) == ([], 1)
 
 
 def test_a_new_span_changes_no_past_alarm(bench):

@@ -34,7 +34,7 @@ def test_one_doubtful_clip_on_a_walk_round_is_no_warning(bench):
 def test_a_bang_or_a_three_minute_noise_raises_nothing(bench, every):
     bench.send([OK] * 3 + [500.0] + [OK] * 20 + [50.0] * round(3 / every) + [OK] * 40, every)
     assert (bench.state, bench.alarms) == ("healthy", [])
-    assert every < 1 or not bench.told
+    assert every < 1 or not bench.events
 
 
 @pytest.mark.parametrize(("faulty", "alarms"), [(20, 1), (6, 0)])
@@ -58,7 +58,7 @@ def test_an_alarm_needs_time_and_clears_slowly(bench):
     assert bench.send([OK] + [BAD] * 15, 1 / 6)[-1] == "warning"
     assert bench.send([BAD] * 4 + [OK] * 10)[-1] == "alarm"
     assert bench.send([OK] * 20)[-1] == "healthy"
-    assert bench.told == ["warning.started", "alarm.started", "warning.ended", "alarm.ended"]
+    assert bench.events == ["warning.started", "alarm.started", "warning.ended", "alarm.ended"]
 
 
 def test_a_night_of_standstill_is_no_part_of_an_alarms_span(bench):
@@ -91,7 +91,7 @@ def test_a_confirmed_fault_is_not_healthy_until_it_sounds_so(bench):
     bench.send([BAD] * 10)
     bench.resolve("fault")
     assert {bench.state, *bench.send([BAD] * 30 + ["off"] * 2 + [OK] * 10)} == {"known fault"}
-    assert (len(bench.alarms), bench.told.count("alarm.ended")) == (1, 1)
+    assert (len(bench.alarms), bench.events.count("alarm.ended")) == (1, 1)
     assert bench.send([OK] * 20)[-1] == "healthy"
 
 
@@ -136,7 +136,7 @@ def test_a_loose_cable_is_one_sensor_fault_until_it_is_mended(bench):
     assert set(bench.send((["unusable"] * 8 + [OK]) * 5)[2:]) == {"sensor fault"}
     assert bench.standing.reason == "The clip is silent."
     assert bench.send([OK] * 3)[-1] == "healthy"
-    assert bench.told == ["sensor_fault.started", "sensor_fault.ended"]
+    assert bench.events == ["sensor_fault.started", "sensor_fault.ended"]
 
 
 def test_one_unusable_clip_changes_no_state_unless_clips_are_rare(bench):
@@ -161,13 +161,13 @@ def test_faults_dated_back_raise_an_alarm_and_name_the_clock(bench, back):
 
 def test_a_clock_that_stands_still_is_a_sensor_fault(bench):
     assert bench.send([OK] * 3 + [BAD] * 12, every=0)[-1] == "sensor fault"
-    assert ("clock" in bench.standing.reason, "sensor_fault.started" in bench.told) == (True, True)
+    assert ("clock" in bench.standing.reason, "sensor_fault.started" in bench.events) == (True, True)
 
 
 def test_a_backlog_in_order_behind_a_live_clip_blames_no_clock(bench):
     bench.at(400, OK)
     assert bench.send([OK] * 5 + [BAD] * 12 + [OK] * 30)[-1] == "healthy"
-    assert "sensor_fault.started" not in bench.told
+    assert "sensor_fault.started" not in bench.events
 
 
 def test_a_trained_section_waits_until_a_clip_is_judged(bench):
@@ -185,25 +185,25 @@ def test_every_watched_section_falls_silent_in_time(bench, monkeypatch, clips, e
         monkeypatch.setattr(monitor, "now", lambda share=share: start + timedelta(hours=share * hours))
         monitor.check_deadlines(bench.service)
         assert (bench.state == "silent") == silent
-    assert (bench.send([OK]), bench.told) == (["healthy"], ["silent.started", "silent.ended"])
+    assert (bench.send([OK]), bench.events) == (["healthy"], ["silent.started", "silent.ended"])
 
 
 def test_the_first_stop_is_told_and_a_usual_one_is_not(bench):
     bench.send(([OK] * 5 + ["off"] * 5) * 3)
-    assert bench.told == ["unexpected_stop.started", "unexpected_stop.ended"]
+    assert bench.events == ["unexpected_stop.started", "unexpected_stop.ended"]
     bench.send(["off"], running=True)
-    assert bench.told[2:] == ["unexpected_stop.started"]
+    assert bench.events[2:] == ["unexpected_stop.started"]
 
 
 def test_a_stop_that_the_upload_expects_is_not_told(bench):
-    assert (bench.send(["off"] * 5, running=False)[-1], bench.told) == ("off", [])
+    assert (bench.send(["off"] * 5, running=False)[-1], bench.events) == ("off", [])
 
 
 def test_a_deleted_section_ends_its_alarm_even_when_muted(bench):
     bench.send([BAD] * 10)
     bench.section.muted_until = now() + timedelta(days=1)
     monitor.section_deleted(bench.db, bench.section)
-    assert bench.told[-1] == "alarm.ended"
+    assert bench.events[-1] == "alarm.ended"
 
 
 def test_nothing_but_late_clips_for_a_long_time_names_the_clock(bench, monkeypatch):
@@ -211,7 +211,7 @@ def test_nothing_but_late_clips_for_a_long_time_names_the_clock(bench, monkeypat
     start = now()
     monkeypatch.setattr(monitor, "now", lambda: start + timedelta(minutes=bench.minute))
     assert bench.send([OK] * 18)[10::7] == ["healthy", "sensor fault"]
-    assert bench.told == ["sensor_fault.started"]
+    assert bench.events == ["sensor_fault.started"]
 
 
 def test_the_halls_noises_during_a_long_stop_add_up_to_nothing(bench):
