@@ -22,7 +22,6 @@ from app.errors import NotFound, Unavailable
 from app.infra.processes import stop_with_parent
 from app.learning import rates, refits, studies, versions
 from app.learning.trainings import finish, queue_refit
-from app.learning.versions import Fitted
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal
@@ -41,6 +40,11 @@ _FITTING = ("scipy.linalg", "scipy.sparse.csgraph")  # SciPy would load them on 
 log = logging.getLogger("worker.training_process")
 
 
+def _base_id(training: Training) -> int | None:
+    """The model whose extractor it keeps: a promotion's own, or for a refit the serving one."""
+    return (training.from_model_id or training.type.model_id) if training.kind == "refit" else None
+
+
 @dataclass
 class Attempt:
     service: Service
@@ -49,55 +53,60 @@ class Attempt:
     losses: list[tuple[float, float]] = field(default_factory=list)
 
     def run(self) -> None:
+        """Train or load an extractor, fit the sections to today's clips, measure a study's trial, and publish."""
         with self.lease.held() as (db, training):
-            base_id = training.from_model_id or training.type.model_id if training.kind == "refit" else None
-            earlier = Fitted.of(lookup.by_id(db, Model, base_id)) if base_id else None
+            base_id = _base_id(training)
+            base = Manifest.load(lookup.by_id(db, Model, base_id).manifest) if base_id else None
         self.losses = list(training.losses)
-        progress = Progress(self._report)
-        making = progress.share(0, 0.6) if training.trial else progress
-        if earlier is None:
-            job, names = refits.job(self.service, training.type, making.share(0, 0.99), True, training.id)
-            self._offer_shared_extractors(job, training)
-            earlier, making = (
-                Fitted(train(job, Choice(training.recipe, training.settings)), names),
-                making.share(0.99, 1),
-            )
-        # After a long training too: clips that came meanwhile belong in the baseline.
+        study_id = training.study_id if training.trial else None
+        progress, fitted_at = Progress(self._report), 0.6 if study_id else 1.0
+        trained_at = 0.0 if base else 0.99 * fitted_at
+
+        manifest = base or self._train(training, progress.share(0, trained_at))
+
+        # After a training too: clips that came meanwhile belong in the baseline.
         with self.lease.held() as (_, training):
-            serving = training.type.model_id
-        job, names = refits.job(self.service, training.type, making, training.trial, training.id)
-        fitted = refits.refitted(self.service, job, names, earlier)
-        figures = self._figures(training, replace(job, progress=progress.share(0.6, 1)), fitted.manifest)
+            serving_id = training.type.model_id
+        job = refits.job(self.service, training.type, progress.share(trained_at, fitted_at), all_types=bool(study_id))
+        manifest = refits.refitted(self.service, job, manifest)
+
+        measuring = replace(job, progress=progress.share(fitted_at, 1))
+        figures = self._measure(study_id, measuring, manifest) if study_id else None
+
+        self._publish(manifest, figures, base_id, serving_id)
+
+    def _train(self, training: Training, progress: Progress) -> Manifest:
+        job = refits.job(self.service, training.type, progress, all_types=True, training_id=training.id)
+        # A recipe with one network for all types trains it once: the other types find it among their checkpoints.
+        peers = Model.id.in_(select(MachineType.model_id)) & (Model.type_id != training.type_id)
+        with self.service.db.read() as db:
+            for document in db.scalars(select(Model.manifest).where(peers, Model.recipe == training.recipe)):
+                if extractor := Manifest.load(document).extractor:
+                    job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
+        return train(job, Choice(training.recipe, training.settings))
+
+    def _measure(self, study_id: int, job: Job, manifest: Manifest) -> dict[str, Any]:
+        with self.service.db.read() as db:
+            study = lookup.by_id(db, Study, study_id)
+            validation = studies.validation(self.service, db, study)
+        return measure(job, manifest, study.machine_types, validation, study.basis)
+
+    def _publish(
+        self, manifest: Manifest, figures: dict[str, Any] | None, base_id: int | None, serving_id: int | None
+    ) -> None:
+        """`serving_id` is the model that served when the clips were read."""
         with self.lease.held() as (db, training):
-            if base_id and not training.from_model_id and training.type.model_id != base_id:
-                requeue(training)  # publishing would undo a newer model
+            if _base_id(training) != base_id:  # publishing would undo a newer model
+                requeue(training)
                 return
-            overtaken = training.type.model_id != serving  # by a refit, which may have had newer clips
+            overtaken = training.type.model_id != serving_id  # by a refit, which may have had newer clips
             base = db.get(Model, base_id) if base_id else None
-            model = versions.publish(db, training.type, fitted, base, serve=not training.trial)
+            model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
             model.automatic = model.automatic or training.stand_in
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
-            if not training.trial and (overtaken or not rates.are_current(db, fitted)):
+            if not training.trial and (overtaken or rates.pending(db, manifest)):
                 queue_refit(db, training.type)
-
-    def _offer_shared_extractors(self, job: Job, training: Training) -> None:
-        """A recipe with one network for all types trains it once: the other types find it here."""
-        query = select(Model.manifest).where(
-            Model.id.in_(select(MachineType.model_id)), Model.recipe == training.recipe
-        )
-        with self.service.db.read() as db:
-            for document in db.scalars(query.where(Model.type_id != training.type_id)):
-                if extractor := Manifest.load(document).extractor:
-                    job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
-
-    def _figures(self, training: Training, job: Job, manifest: Manifest) -> dict[str, Any] | None:
-        if not training.trial or not training.study_id:
-            return None
-        with self.service.db.read() as db:
-            study = lookup.by_id(db, Study, training.study_id)
-            validation = studies.validation(self.service, db, study)
-        return measure(job, manifest, study.machine_types, validation, study.basis)
 
     def _report(self, done: float, stage: str, loss: float | None) -> None:
         if time.monotonic() - self.reported < _REPORT_EVERY:

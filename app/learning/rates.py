@@ -1,4 +1,4 @@
-"""A section's false-alarm rate in its model. That takes its fit from storage, so it is worked out between turns."""
+"""A section's false-alarm rate in its model. It needs the fit from storage, so it is worked out before the write."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -6,28 +6,23 @@ from sqlalchemy.orm import Session
 from app.db import lookup
 from app.db.tables.plant import Section
 from app.learning import trainings, versions
-from app.learning.versions import Fitted
 from app.service import Service
-from models.scoring.manifest import SectionEntry
+from models.scoring.manifest import Manifest, SectionEntry
 from models.scoring.thresholds import at_rate
 
 
-def _changed(db: Session, fitted: Fitted) -> dict[str, float]:
+def pending(db: Session, manifest: Manifest) -> dict[str, float]:
+    """The rates that sections ask for and that the manifest does not have, by key."""
     wanted = {section.key: section.false_alarm_rate for section in db.scalars(select(Section))}
-    entries = fitted.manifest.sections
-    rates = {name: wanted[key] for key, name in fitted.names.items() if key in wanted and name in entries}
-    return {name: rate for name, rate in rates.items() if entries[name].false_alarm_rate != rate}
+    entries = manifest.sections
+    return {key: rate for key, rate in wanted.items() if key in entries and entries[key].false_alarm_rate != rate}
 
 
-def apply(service: Service, fitted: Fitted) -> None:
+def apply(service: Service, manifest: Manifest) -> None:
     with service.db.read() as db:
-        changed = _changed(db, fitted)
-    for name, rate in changed.items():
-        fitted.manifest.sections[name] = at_rate(fitted.manifest.sections[name], rate, service.artifacts)
-
-
-def are_current(db: Session, fitted: Fitted) -> bool:
-    return not _changed(db, fitted)
+        changed = pending(db, manifest)
+    for key, rate in changed.items():
+        manifest.sections[key] = at_rate(manifest.sections[key], rate, service.artifacts)
 
 
 def prepare(service: Service, machine: str, name: str, rate: float | None) -> SectionEntry | None:
@@ -41,13 +36,12 @@ def prepare(service: Service, machine: str, name: str, rate: float | None) -> Se
 
 
 def publish(db: Session, section: Section, prepared: SectionEntry | None) -> None:
-    model = versions.serving(db, section.machine.type)
-    if not model or section.key not in model.section_keys | model.borrowed:
+    if not (model := versions.serving(db, section.machine.type)):
         return
-    fitted = Fitted.of(model)
-    entry = fitted.manifest.sections.get(name := fitted.names.get(section.key, ""))
-    if prepared and entry and (entry.fits, entry.clips) == (prepared.fits, prepared.clips):
-        fitted.manifest.sections[name] = prepared
-        versions.publish(db, section.machine.type, fitted, model)
-    else:  # another model has come to serve meanwhile
+    manifest = Manifest.load(model.manifest)
+    entry = manifest.sections.get(section.key)
+    if prepared and entry and (entry.clips, entry.channels) == (prepared.clips, prepared.channels):
+        manifest.sections[section.key] = prepared
+        versions.publish(db, section.machine.type, manifest, model)
+    elif entry or section.key in model.borrowed:  # the fit is another model's
         trainings.queue_refit(db, section.machine.type)

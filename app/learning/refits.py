@@ -9,8 +9,7 @@ from app.db.tables.learning import Model
 from app.db.tables.plant import MachineType
 from app.errors import Unavailable
 from app.infra.storage import BlobStore
-from app.learning import rates, versions
-from app.learning.versions import Fitted
+from app.learning import keys, rates, versions
 from app.service import Service
 from models.errors import Refusal
 from models.progress import Progress
@@ -22,30 +21,27 @@ log = logging.getLogger(__name__)
 
 def job(
     service: Service, machine_type: MachineType, progress: Progress, all_types: bool = False, training_id: int = 0
-) -> tuple[Job, dict[str, str]]:
-    """And the name that each section key has in it."""
+) -> Job:
     types = true() if all_types else MachineType.id == machine_type.id
     with service.db.read() as db:
-        names = versions.section_names(db, machine_type)
-        recordings = clips.recordings(service, db, clips.for_learning() & types)
+        names = keys.names(db)
+        recordings = keys.keyed(db, clips.recordings(service, db, clips.for_learning() & types))
     checkpoints = BlobStore(service.storage, f"checkpoints/{training_id}")
-    return Job(machine_type.name, recordings, service.artifacts, progress, checkpoints), names
+    return Job(machine_type.name, recordings, service.artifacts, progress, checkpoints, names)
 
 
-def refitted(service: Service, work: Job, names: dict[str, str], earlier: Fitted) -> Fitted:
-    """With the earlier extractor. A section's earlier entry serves it whatever its name or its baseline is by now."""
-    by_id = {key.partition(".")[0]: name for key, name in names.items()}
-    today = {key: name for key in earlier.names if (name := by_id.get(key.partition(".")[0]))}
-    fitted = Fitted(refit(work, earlier.under(today).manifest), names)
-    rates.apply(service, fitted)
-    return fitted
+def refitted(service: Service, work: Job, earlier: Manifest) -> Manifest:
+    """With the earlier extractor, at each section's false-alarm rate."""
+    manifest = refit(work, keys.rebased(earlier, work.names))
+    rates.apply(service, manifest)
+    return manifest
 
 
-def outdated(service: Service) -> list[tuple[Model, Fitted]]:
-    """The serving models that listen otherwise than this release does."""
+def outdated(service: Service) -> list[tuple[Model, Manifest]]:
+    """The serving models whose features differ from this release's."""
     with service.db.read() as db:
         serving = db.scalars(select(Model).where(Model.id.in_(select(MachineType.model_id))))
-        return [(model, fitted) for model in serving if (fitted := Fitted.of(model)).manifest.outdated]
+        return [(model, manifest) for model in serving if (manifest := Manifest.load(model.manifest)).outdated]
 
 
 def require_current(service: Service) -> None:
@@ -57,18 +53,17 @@ def upgrade(service: Service) -> None:
     """Refit each outdated serving model from its stored clips, keeping its network."""
     for model, earlier in outdated(service):
         log.info("Refitting %r for this release.", model.type.name)
-        work, names = job(service, model.type, Progress())
         try:
-            fitted = refitted(service, work, names, earlier)
+            manifest = refitted(service, job(service, model.type, Progress()), earlier)
         except Unavailable:
             raise
         except Refusal as cause:  # one type must not keep the others from being watched
             log.error("%r is not watched until it is trained again. %s", model.type.name, cause)
-            fitted = Fitted(_without_fits(earlier.manifest, str(cause)), {})
+            manifest = _without_fits(earlier, str(cause))
         with service.db.write() as db:
             base = db.get_one(Model, model.id)
             if base.serving:
-                versions.publish(db, base.type, fitted, base)
+                versions.publish(db, base.type, manifest, base)
 
 
 def _without_fits(manifest: Manifest, cause: str) -> Manifest:

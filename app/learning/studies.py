@@ -11,7 +11,7 @@ from app.db.base import now
 from app.db.tables.learning import Model, Study, Training, TrainingState
 from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict, NotFound
-from app.learning import trainings
+from app.learning import keys, trainings
 from app.service import Service
 from models.errors import Refusal
 from models.evaluation.selection import Experiment, checked_division
@@ -93,7 +93,7 @@ def _experiment(study: Study) -> Experiment:
 def validation(service: Service, db: Session, study: Study) -> list[Recording]:
     names = study.validation_sections
     named = Section.name.in_(names) | (Machine.name + "/" + Section.name).in_(names) if names else true()
-    return clips.recordings(service, db, clips.for_validation() & named)
+    return keys.keyed(db, clips.recordings(service, db, clips.for_validation() & named))
 
 
 def advance(service: Service) -> None:
@@ -133,7 +133,7 @@ def _conclude(db: Session, study: Study) -> None:
     if len(study.trainings) < max(2, len(study.machine_types)):
         raise Refusal(_DELETED)
     experiment = _experiment(study)
-    rows = [{name: _measurement(t, name)["figure"] for name in study.machine_types} for t in study.trainings]
+    rows = [{name: row["figure"] for name, row in (t.figures or {}).items()} for t in study.trainings]
     outcome = experiment.conclude(rows)
     study.result = outcome.result
     for winner in outcome.winners:
@@ -158,7 +158,9 @@ def _report(db: Session, study: Study) -> None:
 def _entry(db: Session, study: Study, training: Training, chosen: bool) -> dict[str, Any]:
     """A comparison measures refits, and reports them as the models that were asked for."""
     model = lookup.by_id(db, Model, training.from_model_id or training.model_id or 0)
-    return _measurement(training, training.type.name) | {
+    assert training.figures
+    measurement: dict[str, Any] = training.figures[training.type.name]
+    return measurement | {
         "machine_type": training.type.name,
         "model_id": model.id,
         "version": model.number,
@@ -167,12 +169,6 @@ def _entry(db: Session, study: Study, training: Training, chosen: bool) -> dict[
         "was_serving": study.kind == "comparison" and training is study.trainings[0],
         "chosen": chosen,
     }
-
-
-def _measurement(training: Training, machine_type: str) -> dict[str, Any]:
-    if (found := (training.figures or {}).get(machine_type)) is None:
-        raise Refusal("A machine type was renamed while it ran. Start it again.")
-    return found if isinstance(found, dict) else {"figure": found}  # as earlier releases stored it
 
 
 def _end(study: Study, state: TrainingState, error: str | None = None) -> None:

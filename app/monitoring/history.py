@@ -14,7 +14,7 @@ from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
 from app.learning.served import Served
 from app.service import Service
-from models.scoring.thresholds import usual_calibration
+from models.scoring.thresholds import threshold
 from models.types import Status
 
 PREVIEWED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
@@ -144,10 +144,10 @@ class Preview:
 
 def previews(db: Session, section: Section, served: Served) -> list[Preview]:
     """What other false-alarm rates would have made of the latest scores."""
-    calibration = usual_calibration(served.entry, served.model.artifacts)
     latest = select(Score.score).where(Score.section_id == section.id, Score.status.in_(["normal", "anomalous"]))
     scores = [score or 0.0 for score in db.scalars(latest.order_by(Score.recorded_at.desc()).limit(_PREVIEWED_SCORES))]
-    thresholds = {rate: calibration.threshold(rate) for rate in sorted({*PREVIEWED_RATES, section.false_alarm_rate})}
+    rates = sorted({*PREVIEWED_RATES, section.false_alarm_rate})
+    thresholds = {rate: threshold(served.entry, rate, served.model.artifacts) for rate in rates}
     return [
         Preview(rate, limit, sum(score > limit for score in scores), len(scores)) for rate, limit in thresholds.items()
     ]

@@ -21,7 +21,7 @@ from models.training.preflight import FEWEST_CLIPS, check_enough
 _UNDONE = ("baseline", "learn_days", "learned")
 _UNDONE_TIMES = ("baseline_since", "learn_until")
 _WRONG_CLOCK = timedelta(days=7)  # a recorder none of whose clips came sooner than this is not just late
-_LOOKED_AT = 10_000  # scores
+_LAG_SAMPLE = 10_000  # scores
 
 
 def start(service: Service, machine: str, name: str, learn_days: float | None, since: datetime | None) -> Section:
@@ -30,7 +30,7 @@ def start(service: Service, machine: str, name: str, learn_days: float | None, s
         section = lookup.section(db, machine, name)
         times = {fact: (time := getattr(section, fact)) and time.isoformat() for fact in _UNDONE_TIMES}
         section.earlier_baseline = {fact: getattr(section, fact) for fact in _UNDONE} | times
-        _let_go(db, section)
+        _unlabel_self_learned(db, section)
         # One that was undone keeps its number, so that its clips and its fit never count again.
         used = db.scalar(select(func.max(Clip.baseline)).filter_by(section_id=section.id)) or 0
         section.baseline, section.baseline_since = max(section.baseline, used) + 1, since or _recorders_now(db, section)
@@ -41,13 +41,13 @@ def start(service: Service, machine: str, name: str, learn_days: float | None, s
 
 def _recorders_now(db: Session, section: Section) -> datetime:
     lag = type_coerce(Score.created_at, BigInteger) - type_coerce(Score.recorded_at, BigInteger)
-    lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LOOKED_AT)
+    lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LAG_SAMPLE)
     least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
     present = now() - (least if least > _WRONG_CLOCK else timedelta())
     return max(present, monitor.latest(section) or present)  # its clock may be ahead, too
 
 
-def _let_go(db: Session, section: Section) -> None:
+def _unlabel_self_learned(db: Session, section: Section) -> None:
     """What it learned by itself becomes routine audio. The mark stays, by which `undo` finds it."""
     db.execute(update(Clip).where(self_learning.provisional(section), Clip.label == "normal").values(label=None))
 
@@ -58,7 +58,7 @@ def undo(service: Service, machine: str, name: str) -> Section:
         section = lookup.section(db, machine, name)
         if not (earlier := section.earlier_baseline):
             raise Conflict("There is no earlier baseline to go back to.")
-        _let_go(db, section)
+        _unlabel_self_learned(db, section)
         for fact, value in earlier.items():
             setattr(section, fact, value and datetime.fromisoformat(value) if fact in _UNDONE_TIMES else value)
         section.earlier_baseline = None

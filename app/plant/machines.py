@@ -17,7 +17,7 @@ from app.learning import rates, trainings, versions
 from app.monitoring import monitor
 from app.service import Service
 
-_AT_ONCE = 5_000  # rows; on a full disk, a transaction has little room
+_BATCH = 5_000  # rows; on a full disk, a transaction has little room
 _PAUSE = 0.11  # seconds; other processes try for SQLite's lock every 0.1
 
 
@@ -29,17 +29,15 @@ def add(service: Service, name: str, type_name: str, area: str | None = None) ->
 
 
 def change(service: Service, name: str, changes: dict[str, Any]) -> Machine:
-    """Its history hangs from its id, and the models follow, so the watch goes on."""
+    """Its history and its fits go by ids, so it stays monitored."""
     with service.db.write() as db:
         machine = lookup.machine(db, name)
         machine.area = changes.get("area", machine.area)
         if (new_name := changes.get("name", name)) != name:
             _check_free(db, new_name)
             for section in db.scalars(select(Section).filter_by(machine=machine)).all():
-                _keep_address(db, section)
+                _keep_former_name(db, section)
             machine.name = new_name
-            db.flush()
-            versions.renamed(db, machine.type)
         if (type_name := changes.get("type", machine.type.name)) != (old_type := machine.type).name:
             machine.type = _type(db, type_name)
             db.flush()
@@ -64,7 +62,7 @@ def _check_free_section(db: Session, machine: Machine, name: str) -> None:
         raise Conflict(f"Machine {machine.name!r} already has a section {name!r}. Use it or choose another name.")
 
 
-def _keep_address(db: Session, section: Section) -> None:
+def _keep_former_name(db: Session, section: Section) -> None:
     address = {"machine": section.machine.name, "section": section.name}
     db.execute(delete(FormerName).filter_by(**address))
     db.add(FormerName(section_id=section.id, **address))
@@ -94,10 +92,8 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
             trainings.queue_refit(db, machine_type)
         if "name" in changed:
             _check_free_section(db, section.machine, changes["name"])
-            _keep_address(db, section)
+            _keep_former_name(db, section)
             section.name = changes["name"]
-            db.flush()
-            versions.renamed(db, machine_type)
         monitor.settings_changed(db, section)
     return section
 
@@ -140,15 +136,15 @@ def remove(service: Service, name: str) -> None:
 
 
 def _empty(service: Service, section_id: int) -> None:
-    """A long history goes bit by bit, so that other uploads get their turns. The last bit goes with the section."""
+    """A long history goes in batches, so that uploads get the write lock. The last batch goes with the section."""
     rested = time.monotonic()
     for table, audio in ((Score, null()), (Clip, Clip.audio)):
         its = select(table.id).filter_by(section_id=section_id)
         while True:
             with service.db.write() as db:
-                if not db.scalar(its.offset(_AT_ONCE).limit(1)):
+                if not db.scalar(its.offset(_BATCH).limit(1)):
                     break
-                some = delete(table).where(table.id.in_(its.limit(_AT_ONCE)))
+                some = delete(table).where(table.id.in_(its.limit(_BATCH)))
                 keys = db.connection().scalars(some.returning(audio)).all()
             clips.delete_audio(service, *keys)
             if service.db.is_sqlite and time.monotonic() - rested > _PAUSE:

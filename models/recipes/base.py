@@ -56,7 +56,7 @@ class Recipe(BaseModel, ABC):
 
     @abstractmethod
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        """How one section is listened to."""
+        """The views that judge one section."""
 
 
 @dataclass(frozen=True)

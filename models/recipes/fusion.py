@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -18,7 +18,7 @@ from models.recipes.base import (
     OtherClips,
     Threads,
 )
-from models.recipes.spectral import Without, spectral_views
+from models.recipes.spectral import SpectralView, spectral_views
 from models.sound.features import Frontend, Window
 from models.sound.recordings import Recording, by_section
 from models.views.extractor import Extractor
@@ -49,7 +49,7 @@ class Fusion(NetworkRecipe):
     threads: Threads = 1
     detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
-    without: Without = Field([])
+    without: list[Literal[SpectralView, "impact_classifier"]] = Field([], description="Views to leave out")
     network_weight: float = Field(
         1.0, ge=0, le=100, description="The weight of each of the network's views; a spectral one has 1"
     )
@@ -84,17 +84,14 @@ class Fusion(NetworkRecipe):
         if not extractor:
             return views
 
-        def heard(window: Window) -> np.ndarray:
+        def output(window: Window) -> np.ndarray:
             if "network" not in window.summaries:
                 window.summaries["network"] = extractor(window)
             return window.summaries["network"]
 
         weight, detector = Weight(self.network_weight, ENOUGH_GROUPS), DETECTORS[self.detector]()
-        views.append(
-            View(
-                "network", lambda window: heard(window)[:, :DIMS], detector, weight, Learned(), speed_perturbation=True
-            )
+        network = View(
+            "network", lambda window: output(window)[:, :DIMS], detector, weight, Learned(), speed_perturbation=True
         )
-        if isinstance(intake := extractor.entry.intake, NetworkInput) and SHORT in intake.frontends:
-            views.append(View("impact_classifier", lambda window: heard(window)[:, DIMS:], Excess(), weight, Learned()))
-        return views
+        impacts = View("impact_classifier", lambda window: output(window)[:, DIMS:], Excess(), weight, Learned())
+        return views + [view for view in (network, impacts) if view.name not in self.without]

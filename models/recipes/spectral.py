@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -10,10 +11,8 @@ from models.views.view import View
 
 _RESOLUTION = 0.3  # dB: a microphone repeats no better
 
-Without = Annotated[
-    list[Literal["peaks", "events", "falls", "impacts", "joint", "loudness", "highs"]],
-    Field(description="Spectral views to leave out"),
-]
+SpectralView = Literal["peaks", "events", "falls", "impacts", "joint", "loudness", "highs"]
+Without = Annotated[list[SpectralView], Field(description="Spectral views to leave out")]
 
 
 class SpectralOnly(Recipe):
@@ -26,6 +25,6 @@ class SpectralOnly(Recipe):
         return spectral_views(spectral, self.detector, self.without)
 
 
-def spectral_views(spectral: Spectral, name: DetectorName, without: Without) -> list[View]:
+def spectral_views(spectral: Spectral, name: DetectorName, without: Collection[str]) -> list[View]:
     detector = Density(resolution=_RESOLUTION) if name == "density" else DETECTORS[name]()
     return [view for view in spectral.views(detector) if view.name not in without]

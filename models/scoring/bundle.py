@@ -1,4 +1,4 @@
-"""A model as one ZIP file: its manifest, and every part that it names."""
+"""A model as one ZIP file: its manifest, and every artifact that it names."""
 
 import json
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from models.errors import Refusal
 from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
-from models.sound.audio import decode
 
 _MANIFEST = "manifest.json"
 
@@ -26,7 +25,7 @@ def write(file: BinaryIO, manifest: Manifest, artifacts: Artifacts) -> None:
 
 
 @dataclass(frozen=True)
-class _BlobStore:
+class _ZipStore:
     archive: ZipFile
 
     def __getitem__(self, digest: str) -> bytes:
@@ -43,8 +42,7 @@ class BundledSection:
 
     def score(self, file: BinaryIO, rpm: float | None = None) -> dict[str, Any]:
         """The verdict, with the names that the API gives it."""
-        audio = decode(file, self.model.manifest.sections[self.name].channel)
-        return self.model.judge(self.name, audio, rpm, file).plain()
+        return self.model.judge(self.name, self.model.read(self.name, file), rpm).plain()
 
 
 @contextmanager
@@ -54,10 +52,10 @@ def opened(path: Path, machine: str, section: str) -> Iterator[BundledSection]:
         with ZipFile(path) as archive:
             manifest = _manifest(archive)
             if name in manifest.outdated:
-                raise Refusal("This bundle was made by a release that listens otherwise. Download the model again.")
+                raise Refusal("This bundle was made by a release with other features. Download the model again.")
             if name not in manifest.sections:
                 raise Refusal(f"The bundle has no section {name}. It has {', '.join(manifest.sections)}.")
-            yield BundledSection(Model(manifest, Artifacts(_BlobStore(archive))), name)
+            yield BundledSection(Model(manifest, Artifacts(_ZipStore(archive))), name)
     except BadZipFile as error:
         raise Refusal(f"{path} is not a whole model bundle ({error}). Download it again.") from None
 

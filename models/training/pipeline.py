@@ -1,13 +1,13 @@
 """From recordings to a model."""
 
-from models.errors import NotAudio, Refusal
+from models.errors import Refusal
 from models.recipes import Choice, NetworkRecipe, TrainingSet
 from models.recipes.base import PublishedRecipe
 from models.recipes.encoder import Encoder
 from models.scoring.manifest import Manifest
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.preflight import census, check_trainable
-from models.training.refit import Job, fit_sections
+from models.training.refit import Job, audio_error, fit_sections
 from models.views.extractor import ExtractorEntry
 
 
@@ -45,16 +45,8 @@ def _training_set(recipe: NetworkRecipe, machine_type: str, normals: list[Record
     chosen = recipe.training_set(machine_type, normals)
 
     def readable(sections: dict[str, list[Recording]]) -> dict[str, list[Recording]]:
-        return by_section(clip for clips in sections.values() for clip in clips if _is_readable(clip))
+        return by_section(clip for clips in sections.values() for clip in clips if not audio_error(clip))
 
     if not (own := readable(chosen.own)):
         raise Refusal(f"The audio of the normal clips of {machine_type!r} is lost. Restore it, or upload others.")
     return TrainingSet(own, readable(chosen.others))
-
-
-def _is_readable(recording: Recording) -> bool:
-    try:
-        recording.audio()
-    except NotAudio:
-        return False
-    return True

@@ -1,10 +1,11 @@
 """Fit a machine type's sections with an extractor that exists already. This needs no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
 
 from models.baseline.calibration import DEFAULT_RATE
-from models.errors import Refusal, Unfittable
+from models.errors import NotAudio, Refusal, Unfittable
 from models.progress import Progress
 from models.recipes import Recipe
 from models.scoring.artifacts import Artifacts, BlobStore
@@ -21,13 +22,24 @@ class Job:
     recordings: list[Recording]  # of every type: the others may help the network
     artifacts: Artifacts
     progress: Progress = field(default_factory=Progress)
-    checkpoints: BlobStore = field(
-        default_factory=dict[str, bytes]
-    )  # half-trained and finished networks, so that none is made twice
+    checkpoints: BlobStore = field(default_factory=dict[str, bytes])  # of networks, half-trained and finished
+    names: Mapping[str, str] = field(default_factory=dict)  # for messages, where a section's key is not its name
+
+    def name(self, section: str) -> str:
+        return self.names.get(section, section)
 
     @property
     def own(self) -> list[Recording]:
         return [recording for recording in self.recordings if recording.machine_type == self.machine_type]
+
+
+def audio_error(recording: Recording) -> str | None:
+    """Why its audio cannot be read, if it cannot."""
+    try:
+        with recording.open():
+            return None
+    except NotAudio as error:
+        return str(error)
 
 
 def refit(job: Job, previous: Manifest) -> Manifest:
@@ -63,10 +75,11 @@ def fit_sections(
         try:
             entry = fit_section(recordings, entry, lambda: progress(min(1, next(done) / len(own)), "fitting detectors"))
         except Unfittable as cause:  # one section never blocks its type
-            manifest.skipped[section] = str(cause)
+            lost = next(filter(None, map(audio_error, recordings)), None)
+            manifest.skipped[section] = f"{cause}. {lost.rstrip('.')}" if lost else str(cause)
             continue
         manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.artifacts)
     if not manifest.sections:
-        causes = "; ".join(f"{section} has {cause}" for section, cause in manifest.skipped.items())
+        causes = "; ".join(f"{job.name(section)} has {cause}" for section, cause in manifest.skipped.items())
         raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
     return manifest

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from fastapi import Query
 from fastapi.responses import StreamingResponse
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
@@ -17,7 +17,7 @@ from app.db.tables.learning import Model
 from app.db.tables.plant import MachineType
 from app.errors import Conflict
 from app.infra.storage import spool
-from app.learning import versions
+from app.learning import keys, versions
 from models.scoring import bundle
 from models.scoring.manifest import Manifest
 
@@ -35,8 +35,9 @@ class ModelOut(Out):
 
 
 class ModelDetail(ModelOut):
-    manifest: Annotated[dict[str, Any], AfterValidator(lambda stored: Manifest.load(stored).document())] = Field(
-        description="Its recipe, settings and extractor, and each section's entry as its release wrote it"
+    manifest: dict[str, Any] = Field(
+        description="Its recipe, settings and extractor, and each section's entry as its release wrote it. "
+        "Sections have their present names, and a deleted one has its `id.baseline`"
     )
 
 
@@ -67,17 +68,21 @@ class VersionFilters(ByType):
 
 
 class Promotion(BaseModel):
-    unwatched: list[str] = Field(description="Sections that are watched now, and that its network has no place for")
+    unwatched: list[str] = Field(description="Sections that are watched now, and that its network has no output for")
 
 
 def _family(model: Model) -> ColumnElement[bool]:
     return (Model.type_id == model.type_id) & (Model.number == model.number)
 
 
+def _manifest(db: Session, model: Model) -> Manifest:
+    return keys.named(db, Manifest.load(model.manifest))
+
+
 def _version(db: Session, first: Model) -> VersionOut:
     family = db.scalars(select(Model).where(_family(first)).order_by(Model.id.desc())).all()
     model = next((model for model in family if model.serving), family[0])
-    document = Manifest.load(model.manifest).document()
+    document = _manifest(db, model).document()
     domains = [domain for entry in document["sections"].values() for domain in entry["domains"].values()]
     flagged = [domain["false_alarms"] for domain in domains if domain["false_alarms"] is not None]
     found = [entry["faults"]["recall"] for entry in document["sections"].values() if entry["faults"]]
@@ -115,7 +120,8 @@ def list_models(db: Reader, filters: Annotated[ModelFilters, Query()]) -> Page[M
 
 @router.get("/models/{id}", dependencies=READ)
 def get_model(db: Reader, id: Id) -> ModelDetail:
-    return ModelDetail.model_validate(lookup.by_id(db, Model, id))
+    model = lookup.by_id(db, Model, id)
+    return ModelDetail.model_validate(model).model_copy(update={"manifest": _manifest(db, model).document()})
 
 
 @router.get("/models/{id}/promotion", dependencies=READ)
@@ -130,7 +136,7 @@ def get_bundle(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
     model = lookup.by_id(db, Model, id)
     if model.pruned:
         raise Conflict("A later refit has replaced this one, and its artifacts are gone. Download the newest.")
-    bundle.write(file := spool(), Manifest.load(model.manifest), service.artifacts)
+    bundle.write(file := spool(), _manifest(db, model), service.artifacts)
     file.seek(0)
     return download(file, f"model-{id}.zip")
 

@@ -17,9 +17,8 @@ from app.service import Service
 from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal
 from models.scoring.explanation import band_corners
-from models.scoring.manifest import Manifest, SectionEntry
+from models.scoring.manifest import SectionEntry
 from models.types import Label
-from models.views.spectral import Spectral
 
 router = new_router("Sections")
 
@@ -146,9 +145,9 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
     detail = SectionDetail(**facts, conditions=names.domains(db, found), counts=labelled.counts(db, found))
     if served := versions.for_section(service, found):
         detail.fit = served.entry
-        detail.band_corners = band_corners(Spectral(detail.fit.rate).mel)
+        detail.band_corners = band_corners(served.entry.spectral.mel)
     elif model := versions.serving(db, found.machine.type):
-        detail.skipped = Manifest.load(model.manifest).skipped.get(found.path)
+        detail.skipped = model.manifest["skipped"].get(found.key)
     return detail
 
 

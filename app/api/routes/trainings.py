@@ -13,7 +13,7 @@ from app.api.routing import new_router
 from app.db import lookup
 from app.db.base import now
 from app.db.tables.learning import Model, Training, TrainingKind, TrainingState
-from app.learning import trainings
+from app.learning import keys, trainings
 from models.recipes import DEFAULT_RECIPE, RECIPES, Choice, settings_schema
 
 router = new_router("Trainings")
@@ -73,7 +73,9 @@ def shown(db: Session, training: Training) -> TrainingOut:
         out.stage = "waiting for its turn" if staffed else "waiting for a worker; start one with `stethos worker`"
     if training.model_id and (model := db.get(Model, training.model_id)):
         out.version = model.number
-        out.skipped = db.scalar(select(Model.manifest["skipped"]).filter_by(id=model.id)) or {}
+        if skipped := db.scalar(select(Model.manifest["skipped"]).filter_by(id=model.id)):
+            name = keys.namer(db)
+            out.skipped = {name(key): cause for key, cause in skipped.items()}
     return out
 
 

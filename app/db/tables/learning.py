@@ -23,12 +23,11 @@ class Model(Row):
     version: Mapped[int]
     recipe: Mapped[str]
     number: Mapped[int]  # counts the type's trainings; a refit keeps its base's
-    section_keys: Mapped[dict[str, Any]]  # each one's name in the manifest
-    borrowed: Mapped[dict[str, Any]]  # for a section that came from another type: [its model there, its name]
+    borrowed: Mapped[dict[str, Any]]  # by key, for each section that came from another type, its model there
     automatic: Mapped[bool] = mapped_column(default=False)  # made by no training that a person asked for
-    pruned: Mapped[bool] = mapped_column(default=False)  # its sections' parts are given up
+    pruned: Mapped[bool] = mapped_column(default=False)  # its sections' artifacts are deleted
     served_at: Mapped[datetime | None]
-    manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)  # with its sections by `Section.key`
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
 
@@ -76,8 +75,8 @@ class Training(Row):
     error: Mapped[str | None]
     model_id: Mapped[int | None]
     attempt: Mapped[int] = mapped_column(default=0)  # only the latest attempt may write
-    deaths: Mapped[int] = mapped_column(default=0)  # attempts that ended without a word
-    touched_at: Mapped[datetime]  # when its message was sent, or its worker last gave a sign of life
+    deaths: Mapped[int] = mapped_column(default=0)  # attempts that crashed or timed out
+    touched_at: Mapped[datetime]  # when its message was sent, or its worker's last heartbeat
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 

@@ -37,10 +37,10 @@ class Mobilenet(PublishedRecipe):
         assert extractor
         column = extractor.column(section)
 
-        def doubt(window: Window) -> np.ndarray:
+        def log_odds(window: Window) -> np.ndarray:
             return log_odds_against(extractor(window), column)
 
-        return [View("doubt", doubt, Direct(spread=1.5), learned=Learned("mean"))]
+        return [View("doubt", log_odds, Direct(spread=1.5), learned=Learned("mean"))]
 
 
 def log_odds_against(logits: np.ndarray, column: int) -> np.ndarray:

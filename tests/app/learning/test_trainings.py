@@ -26,7 +26,9 @@ def test_a_failed_training_says_why_and_the_old_model_serves_on(server):
         del server.blobs("audio")[key.removeprefix("audio/")]
     training = server.ended(section.start())
     assert (training["state"], training["model_id"]) == ("failed", None)
-    assert f"{section.machine}/00" in training["error"]
+    assert f"{section.machine}/00 has" in training["error"]
+    own = server.get("/clips", machine=section.machine)["items"]
+    assert any(f"clip {clip['id']} is not in storage" in training["error"] for clip in own)
     assert section.score(wav(100))["model_id"] == model_id
     server.ok("DELETE", f"/machines/{section.machine}")
 
@@ -145,4 +147,7 @@ def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server
     assert server.get(section.path)["model_id"] == serving
     with ZipFile(BytesIO(server.http.get(f"/models/{candidate}/bundle").content)) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
-        assert f"{manifest['sections'][f'{section.machine}/00']['fits']['2.0']}.safetensors" in bundle.namelist()
+        assert (
+            f"{manifest['sections'][f'{section.machine}/00']['channels'][0]['fits']['2.0']}.safetensors"
+            in bundle.namelist()
+        )

@@ -24,19 +24,21 @@ from models.errors import Refusal
 from models.progress import Progress
 from models.recipes import RECIPES, Choice
 from models.scoring import bundle
+from models.scoring.manifest import Manifest
 from models.training.pipeline import train
 from tests.jobs import carry_out
 from tests.support import BEARING, TINY, refused, wav
 from worker.training_process import Attempt
 
 
-def upload(service, data, judge, **facts):
-    sent = uploads.Upload(BytesIO(data))
-    return uploads.submit(service, "P", "00", sent, lambda *given: judge(*given, **facts)).result(60)
+def add(service, section, takes):
+    normal = clips.LabelRequest(clips.Description("normal"), ADMIN)
+    for take in takes:
+        uploads.submit(service, "P", section, uploads.Upload(BytesIO(wav(take))), normal).result(60)
 
 
 def score(service, data):
-    return upload(service, data, scores.judged, told=scores.Circumstances())
+    return uploads.submit(service, "P", "00", uploads.Upload(BytesIO(data)), scores.ScoreRequest()).result(60)
 
 
 @pytest.fixture
@@ -45,12 +47,10 @@ def service(tmp_path):
     migrate(service.db)
     machine = machines.add(service, "P", "pump")
     machines.add_section(service, "P", "00", {})
-    for take in range(16):
-        upload(service, wav(take), clips.checked, description=clips.Description("normal"), caller=ADMIN)
-    job, names = refits.job(service, machine.type, Progress())
-    fitted = versions.Fitted(train(job, Choice("spectral")), names)
+    add(service, "00", range(16))
+    manifest = train(refits.job(service, machine.type, Progress()), Choice("spectral"))
     with service.db.write() as db:
-        versions.publish(db, db.get(MachineType, machine.type.id), fitted)
+        versions.publish(db, db.get(MachineType, machine.type.id), manifest)
     return service
 
 
@@ -92,7 +92,7 @@ def test_refits_fold_under_their_training_and_superseded_ones_give_up_their_part
     entries = [server.get(f"/models/{id}")["manifest"]["sections"][f"{section.machine}/00"] for id in models]
     with Database(server.settings).read() as db:
         named = versions.named_artifacts(db)
-    assert [entry["embeddings"] in named for entry in entries] == [1, 0, 1, 1]
+    assert [entry["channels"][0]["embeddings"] in named for entry in entries] == [1, 0, 1, 1]
     refused(server.http.get(f"/models/{models[1]}/bundle"), 409)
     assert server.succeeded(server.ok("POST", f"/admin/models/{models[1]}/promote"))["version"] == 1
     assert section.score(wav(100, fault=BEARING))["status"] == "anomalous"
@@ -109,10 +109,43 @@ def test_a_roll_back_that_would_leave_a_section_unwatched_must_be_forced(server)
     assert list(training["skipped"]) == [f"{second.machine}/00"]
 
 
+def test_a_rename_between_a_new_baseline_and_its_fit_leaves_the_section_watched(service, monkeypatch):
+    import timm
+
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, depth_multiplier=0.25))  # a quicker export
+    machines.add_section(service, "P", "01", {})
+    add(service, "01", range(20, 26))
+    carry_out(service, trainings.start(service, "pump", Choice("mobilenet", TINY), serve=True).id)
+    baselines.start(service, "P", "01", None, None)
+    machines.change_section(service, "P", "00", {"false_alarm_rate": 0.01})  # a version without the old fit
+    machines.change_section(service, "P", "01", {"name": "outlet"})
+    add(service, "outlet", range(30, 36))
+    carry_out(service, trainings.refit(service, "pump").id)
+    assert uploads.destination(service, "P", "outlet").served.entry.domains["source"].clips == 6
+
+
+def test_a_rename_makes_no_model_and_every_answer_has_the_new_name(server, tmp_path):
+    section = server.section(8)
+    few = server.section(2, section.type)
+    training = server.succeeded(section.start("spectral"))
+    for each in (section, few):
+        server.ok("PATCH", each.path, json={"name": "a.b"})
+    [model] = server.get("/models", machine_type=section.type)["items"]
+    manifest = server.get(f"/models/{model['id']}")["manifest"]
+    assert list(manifest["sections"]) == [f"{section.machine}/a.b"]
+    [version] = server.get("/versions", machine_type=section.type)["items"]
+    for answer in (manifest, version, server.get(f"/admin/trainings/{training['id']}")):
+        assert list(answer["skipped"]) == [f"{few.machine}/a.b"]
+    assert "too few" in server.get(f"/machines/{few.machine}/sections/a.b")["skipped"]
+    (path := tmp_path / "model.zip").write_bytes(server.http.get(f"/models/{model['id']}/bundle").content)
+    with bundle.opened(path, section.machine, "a.b") as bundled:
+        assert bundled.score(BytesIO(wav(100)))["score"] == section.score(wav(100))["score"]
+
+
 def test_a_refit_mends_a_damaged_fit(server):
     section = server.section(9, seconds=1.5)
     section.train()
-    for part in server.get(section.path)["fit"]["fits"].values():
+    for part in server.get(section.path)["fit"]["channels"][0]["fits"].values():
         server.blobs("models")[part] = b"damaged"
     section.refit()
     assert section.score(wav(100, seconds=1.5, fault=BEARING))["status"] == "anomalous"
@@ -166,15 +199,14 @@ def queued(service):
 
 
 def test_a_training_does_not_undo_a_refit_that_overtook_it(service, monkeypatch):
-    def meanwhile(*given):
+    def meanwhile(*given, publish=Attempt._publish):
         monkeypatch.undo()
         machines.add_section(service, "P", "01", {})
-        normal = partial(clips.checked, description=clips.Description("normal"), caller=ADMIN)
-        for take in range(6):
-            uploads.submit(service, "P", "01", uploads.Upload(BytesIO(wav(take))), normal).result(60)
+        add(service, "01", range(6))
         carry_out(service, trainings.refit(service, "pump").id)
+        publish(*given)
 
-    monkeypatch.setattr(Attempt, "_figures", meanwhile)
+    monkeypatch.setattr(Attempt, "_publish", meanwhile)
     carry_out(service, trainings.start(service, "pump", Choice("spectral"), serve=True).id)
     for training in queued(service):
         carry_out(service, training.id)
@@ -193,7 +225,7 @@ def test_the_end_of_learning_leaves_the_model_that_an_admin_promoted(service):
 def test_a_type_stays_while_its_model_watches_a_machine_that_left_it(service):
     fan = machines.add(service, "F", "fan").type
     with service.db.write() as db:
-        versions.publish(db, db.get(MachineType, fan.id), versions.Fitted.of(db.scalar(select(Model))))
+        versions.publish(db, db.get(MachineType, fan.id), Manifest.load(db.scalar(select(Model.manifest))))
     machines.change(service, "P", {"type": "fan"})
     with pytest.raises(Refusal, match="still watches P/00"):
         machines.remove_type(service, "pump")

@@ -39,12 +39,12 @@ def envelope(path, batch="N"):
 def test_an_encoder_from_the_hub_is_exported_with_its_own_features(model, shape):
     encoder = extractor(model, layers=1)
     assert encoder.entry.export_error < 1e-3
-    assert encoder(Features(heard(wav(0, seconds=5.0))).windows(5)[0]).shape == shape
+    assert encoder(Features(heard(wav(0, seconds=5.0)).audio()).windows(5)[0]).shape == shape
 
 
 @pytest.mark.parametrize("batch", ["N", 1, 3])
 def test_an_onnx_file_sets_its_own_length_and_batch(tmp_path, batch):
-    sound = Features(heard(wav(0)))
+    sound = Features(heard(wav(0)).audio())
     peaks = extractor(envelope(tmp_path / "peaks.onnx", batch), rate=8_000)(sound.windows(2)[0])
     assert np.array_equal(peaks, sound.samples(8_000).reshape(2, 8, -1).max(axis=2))
 

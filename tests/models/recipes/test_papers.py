@@ -115,7 +115,7 @@ def test_the_mobilenet_score_is_the_log_odds_against_the_section():
 
 
 def test_the_papers_inputs_have_their_shapes():
-    window = Features(heard(wav(0, seconds=10.0))).windows(10)[0]
+    window = Features(heard(wav(0, seconds=10.0)).audio()).windows(10)[0]
     shapes = {
         name: Choice(name, {"preset": "paper"}).recipe().intake(window)[0].shape
         for name in ("outlier-exposure", "convnext")

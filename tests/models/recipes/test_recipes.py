@@ -71,9 +71,9 @@ def test_every_recipe_trains_exports_and_serves(name, request):
 def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
     pump, valve = (of_plant("convnext-one-model", machine_type).manifest for machine_type in ("pump", "valve"))
     assert pump.extractor == valve.extractor
-    source, target = np.split(PARTS.extractor(pump.extractor)(Features(heard(wav(0))).windows(2)[0]), 2, axis=1)
+    source, target = np.split(PARTS.extractor(pump.extractor)(Features(heard(wav(0)).audio()).windows(2)[0]), 2, axis=1)
     assert 0 < np.abs(source - target).max() < 0.5
-    fit = PARTS.fit(pump.sections["P/00"].fits[2.0])
+    fit = PARTS.fit(pump.sections["P/00"].channels[0].fits[2.0])
     assert fit.calibrations["full"].weights.tolist() == [[1, 0], [0, 1]]
 
 
@@ -111,7 +111,20 @@ def test_a_refit_keeps_the_extractor_and_reads_only_the_new_clips():
     assert (model.judge("P/00", clip).status, model.judge("P/00", clip).domain) == ("normal", "winter")
 
 
-def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one_whatever_the_order_of_its_clips(monkeypatch):
+def test_scores_do_not_depend_on_the_sections_keys_or_the_order_of_their_clips():
+    def score(first, second, seed):
+        """The sections share the clip that sorts first, so that only the other clips can order them."""
+        shared, *rest = sorted((recording(wav(take), first) for take in range(15)), key=lambda clip: clip.digest)
+        clips = [shared, *rest[:7], *(replace(clip, section=second) for clip in [shared, *rest[7:]])]
+        random.Random(seed).shuffle(clips)
+        job = Job("pump", clips, Artifacts({}))
+        model = Model(train(job, Choice("section-autoencoder", TINY)), job.artifacts)
+        return model.judge(first, heard(wav(100))).score
+
+    assert score("1.1", "2.1", 0) == pytest.approx(score("9.1", "10.3", 1), abs=1e-6)
+
+
+def test_an_interrupted_training_resumes_and_ends_as_an_unbroken_one(monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     clips, checkpoints, losses = [recording(wav(take)) for take in random.Random(0).sample(range(80), 80)], {}, []
 
