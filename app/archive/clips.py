@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cache, partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, bindparam, func, select
+from sqlalchemy import ColumnElement, String, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
@@ -119,7 +119,7 @@ def recordings(service: Service, db: Session, chosen: ColumnElement[bool]) -> li
     """Of labelled clips."""
     facts = {
         "machine_type": MachineType.name,
-        "section": Machine.name + "/" + Section.name,
+        "section": cast(Section.id, String) + "." + cast(Section.baseline, String),  # its `key`
         **{field.name: getattr(Clip, field.name) for field in fields(Recording) if field.name in Clip.__table__.c},
         "rpm": func.coalesce(Clip.rpm, Section.rpm),
     }

@@ -50,20 +50,19 @@ def measure(
         sections = {section: clips for section, clips in sections.items() if judged("anomaly", clips, basis)}
         model = Model(manifest, job.artifacts)
         if sections and machine_type != manifest.machine_type:
-            trial = Job(
-                machine_type, [clip for clip in normals if clip.section in sections], job.artifacts.scratch(), progress
-            )
+            own = [clip for clip in normals if clip.section in sections]
+            trial = Job(machine_type, own, job.artifacts.scratch(), progress, names=job.names)
             model = Model(refit(trial, manifest), trial.artifacts)
-        answers = [_answers(model, section, clips, basis) for section, clips in sections.items()]
+        answers = [_answers(model, section, job.name(section), clips, basis) for section, clips in sections.items()]
         row[machine_type] = _measurement(answers, machine_type)
     return row
 
 
-def _answers(model: Model, section: str, clips: list[Recording], basis: Basis) -> list[Answer]:
+def _answers(model: Model, section: str, name: str, clips: list[Recording], basis: Basis) -> list[Answer]:
     """Where no normal clip was set aside for tests, the held-out scores that set the threshold stand for them."""
     if not (entry := model.manifest.sections.get(section)):
         cause = model.manifest.skipped.get(section, "no fit")
-        raise Refusal(f"One of the models cannot be tried on {section}, which has {cause}.")
+        raise Refusal(f"One of the models cannot be tried on {name}, which has {cause}.")
     normals, answers = judged("normal", clips, basis), []
     for clip in normals + judged("anomaly", clips, basis):
         with clip.open() as file:

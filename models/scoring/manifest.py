@@ -1,6 +1,5 @@
 """A model's description of itself. It names its artifacts by digest, and they never change."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -93,7 +92,7 @@ class Manifest(BaseModel):
     recipe: str
     settings: dict[str, Any]
     extractor: ExtractorEntry | None
-    sections: dict[str, SectionEntry] = Field(description="By `machine/section`")
+    sections: dict[str, SectionEntry] = Field(description="By key in the database, and by `machine/section` elsewhere")
     skipped: dict[str, str] = Field(description="Why each other section has no fit")
     outdated: dict[str, dict[str, Any]] = Field(
         {}, exclude=True, description="The entries that other code made, as they are stored. They must be refitted"
@@ -138,20 +137,6 @@ class Manifest(BaseModel):
             *map(artifacts_of, self.outdated.values()), *map(artifacts_of, self.sections.values())
         )
         return artifacts | ({self.extractor.part} if self.extractor else set())
-
-    def renamed(self, names: Mapping[str, str]) -> "Manifest":
-        """With only these sections, under their new names."""
-
-        def kept(entries: dict[str, Any]) -> dict[str, Any]:
-            return {names[name]: entry for name, entry in entries.items() if name in names}
-
-        changes: dict[str, Any] = {part: kept(getattr(self, part)) for part in ("sections", "outdated")}
-        taken = set(names.values())
-        changes["skipped"] = {name: cause for name, cause in self.skipped.items() if name not in taken}
-        if self.extractor:
-            classes = [names.get(name, "" if name in taken else name) for name in self.extractor.classes]
-            changes["extractor"] = self.extractor.model_copy(update={"classes": classes})
-        return self.model_copy(update=changes)
 
 
 def _never_run(inputs: object) -> NoReturn:

@@ -86,7 +86,6 @@ class FormerName(Row):
 
 
 def section_path(machine: str, section: str) -> str:
-    """A section's name in a manifest."""
     return f"{machine}/{section}"
 
 
