@@ -1,4 +1,4 @@
-"""A worker's lease on a training, tied to the training's state. However often a message comes, one attempt holds it at a time."""
+"""A worker's lease on a training. However often a message comes, one attempt holds it at a time."""
 
 import logging
 from collections.abc import Iterator

@@ -11,7 +11,6 @@ from sqlalchemy import bindparam, delete, select
 
 from app.db import lookup
 from app.db.base import now
-from app.db.compiled import Compiled
 from app.db.tables.access import Key, Purpose, Role
 from app.db.tables.plant import Machine
 from app.errors import Conflict, Forbidden
@@ -49,7 +48,7 @@ class Identity:
 
 ADMIN = Identity("admin", "admin")  # the key that the settings give; it has no row
 
-_BY_HASH = Compiled(
+_BY_HASH = (
     select(Key.expires_at, Key.root, Key.name, Key.role, Key.purpose, Key.id, Key.parent_id, Machine.name)
     .outerjoin(Key.machine)
     .where(Key.hash == bindparam("hash"))

@@ -10,8 +10,8 @@ from app.db.tables.plant import Clip, Machine, Section
 from app.infra.storage import Storage
 from app.learning import versions
 from app.service import Service
+from gateway.files.layouts import digest
 from models.progress import Progress
-from models.sound.audio import digest
 
 _BATCH, _THREADS = 200, 8  # files
 
