@@ -17,14 +17,21 @@ ENOUGH_GROUPS = 19  # the fewest whose highest score is a 5% threshold
 # are, and how much wider new ones are expected to be.
 Scaling = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_VIEW_PRIOR = 8  # a view's usual spread counts as this many clips
-_PRIOR = 4  # and the section's as this many in a domain, and the usual one as this many in the threshold
-_SHARED = 0.4  # the usual correlation between two views' normal scores
-_SHARPEST, _CLIPS_PER_SHARPNESS = 3.0, 30
-_PLAUSIBLE = 0.1  # odds
-_HALF_TRUST = 40  # groups at which the observed tail counts as much as the assumed one
-_HALL_SLOPE = 0.8  # a hall's rare noises make a tail about twice as long as a Gaussian one
-_FEW_GROUPS_MARGIN = 1.6  # usual spreads by which other days are expected to differ from the one that was heard
+# The sets are those of docs/detection.md. Rates are of false alarms.
+# Recordings that a usual spread counts as. With none, `corpus` scores 77.6 and not 81.1.
+_PRIOR_GROUPS = 6
+# Recordings from which the observed spreads and quantiles are trusted in full. At 1, `corpus` scores 76.0.
+_FULL_TRUST = 90
+# Per spread: the soft maximum's sharpness at full trust. With the mean, `noisy-bearing` scores 83.8 and not 89.8.
+_SHARPEST = 3.0
+# Between two views' normal scores; 0.3 to 0.6 on four sets of five. At 0, the rate on `corpus` is 7.6% and not 5.8%.
+_VIEW_CORRELATION = 0.4
+# As a share of the likeliest domain's odds. At 1, a simulated rare domain that sounds like the usual one gets 72%.
+_PLAUSIBLE_ODDS = 0.1
+# Spreads for each fall of the rate by e. At 0, a chosen 1% is 2.4% and not 0.8% after 30 simulated clips.
+_LEAST_TAIL_SLOPE = 0.8
+# Usual spreads by which other days differ from the one recorded. At 0, five simulated cuts give 70% and not 19%.
+_FEW_GROUPS_MARGIN = 1.6
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Calibration:
     residuals: np.ndarray  # the held-out deviations, in rising order
     residual_domains: np.ndarray
     residual_rows: np.ndarray  # each one's window
-    tail: np.ndarray  # where the observed deviations run out, and the slope of the exponential tail from there
+    tail: np.ndarray  # the quantile at which the exponential tail starts, and its slope
 
     def deviations(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
         """(windows, views) and each one's odds of each domain -> (windows,), in spreads above the normal centre.
@@ -95,14 +102,19 @@ class Calibration:
     def _quantile(self, level: float) -> float:
         """Student's prediction from few clips, giving way to the observed quantile as they grow."""
         groups = int(self.groups.sum())
-        assumed = scipy.special.stdtrit(max(1, groups - len(self.groups)) + _PRIOR, level)
-        trust = groups / (groups + _HALF_TRUST) if groups >= ENOUGH_GROUPS else 0
+        assumed = scipy.special.stdtrit(max(1, groups - len(self.groups)) + _PRIOR_GROUPS, level)
+        trust = _trust(groups) if groups >= ENOUGH_GROUPS else 0
         observed = np.interp(level * (len(self.residuals) + 1) - 1, np.arange(len(self.residuals)), self.residuals)
         return float((1 - trust) * assumed + trust * observed)
 
 
+def _trust(recordings: int) -> float:
+    """How far what was observed counts against what is usual, from 0 to 1."""
+    return min(1.0, recordings / _FULL_TRUST)
+
+
 def plausible(odds: np.ndarray) -> np.ndarray:
-    return odds >= _PLAUSIBLE * odds.max(axis=1, keepdims=True)
+    return odds >= _PLAUSIBLE_ODDS * odds.max(axis=1, keepdims=True)
 
 
 def by_spread(highest: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -110,8 +122,8 @@ def by_spread(highest: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.n
 
     A domain of a clip or two often sounds like another, so it must not loosen that one's threshold.
     """
-    groups = np.where(groups > _PRIOR, groups, groups.max())
-    limits = scipy.special.stdtrit(groups - 1 + _PRIOR, 1 - DEFAULT_RATE)
+    groups = np.where(groups > _PRIOR_GROUPS, groups, groups.max())
+    limits = scipy.special.stdtrit(groups - 1 + _PRIOR_GROUPS, 1 - DEFAULT_RATE)
     return np.ones(len(groups)), np.sqrt(1 + 1 / groups) * limits / limits.min()
 
 
@@ -139,18 +151,18 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     known = np.any(members, axis=0)
     scores, domains = scores[known], held.domains[known]
     # With few clips the spreads are guesses, and the highest of several guesses is mostly the worst one.
-    sharpness = np.array([min(_SHARPEST, held.clips / _CLIPS_PER_SHARPNESS)])
+    sharpness = np.array([_SHARPEST * _trust(held.clips)])
     fused = _soft_maximum((scores - means[domains]) / spreads[domains], weights[domains], sharpness)
-    usual = _SHARED + (1 - _SHARED) * (weights[groups.argmax()] ** 2).sum()
+    usual = _VIEW_CORRELATION + (1 - _VIEW_CORRELATION) * (weights[groups.argmax()] ** 2).sum()
     freedom = np.maximum(groups - 1, 0).sum()
-    spread = np.sqrt((fused.var() * groups.sum() + _PRIOR * usual) / (freedom + _PRIOR))
+    spread = np.sqrt((fused.var() * groups.sum() + _PRIOR_GROUPS * usual) / (freedom + _PRIOR_GROUPS))
     residuals = (fused - fused.mean()) / spread
     observed, expected = scaling(np.array([residuals[domains == d].max(initial=0) for d in range(len(groups))]), groups)
     residuals = residuals / observed[domains] + scores @ guards
 
     order = np.argsort(residuals, kind="stable")
-    highest = residuals[order][int(0.9 * len(residuals)) :]
-    tail = np.array([max(1 - DEFAULT_RATE, 1 - 5 / groups.sum()), max(_HALL_SLOPE, (highest - highest[0]).mean())])
+    highest = residuals[order][int((1 - 2 * DEFAULT_RATE) * len(residuals)) :]  # around the threshold
+    tail = np.array([1 - DEFAULT_RATE, max(_LEAST_TAIL_SLOPE, (highest - highest[0]).mean())])
     scales = spread * expected
     offset = fused.mean(keepdims=True)
     held_out = residuals[order], domains[order], np.flatnonzero(known)[order]
@@ -164,8 +176,8 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
     means = np.array([scores[rows].mean() if rows.any() else overall for rows in members])
     squares = np.array([scores[rows].var() if rows.any() else 0 for rows in members]) * groups
     freedom = np.maximum(groups - 1, 0)
-    pooled = (squares.sum() + _VIEW_PRIOR * usual**2) / (freedom.sum() + _VIEW_PRIOR)
-    spreads = np.sqrt((squares + _PRIOR * pooled) / (freedom + _PRIOR))
+    pooled = (squares.sum() + _PRIOR_GROUPS * usual**2) / (freedom.sum() + _PRIOR_GROUPS)
+    spreads = np.sqrt((squares + _PRIOR_GROUPS * pooled) / (freedom + _PRIOR_GROUPS))
     # A few clips that happen to agree are no reason to be stricter than the section as a whole.
     scarce = groups < ENOUGH_GROUPS
     centres = np.where(scarce, np.maximum(means, overall), means)

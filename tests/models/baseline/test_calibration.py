@@ -36,6 +36,12 @@ def test_a_skewed_tail_is_followed_once_there_are_enough_clips():
         assert (scores(calibration, fresh) > calibration.threshold(rate)).mean() == pytest.approx(rate, rel=0.4)
 
 
+def test_a_low_rate_holds_though_few_clips_show_no_tail():
+    rng = np.random.default_rng(0)
+    fresh, calibrations = rng.gumbel(0, 0.2, 5_000), [calibrated(rng.gumbel(0, 0.2, 10)) for _ in range(200)]
+    assert np.mean([scores(calibration, fresh) > calibration.threshold(0.01) for calibration in calibrations]) < 0.02
+
+
 def test_one_threshold_serves_domains_whose_raw_scores_differ():
     rng = np.random.default_rng(0)
     calibration = calibrated(rng.normal(0, 0.2, 500), rng.normal(3, 0.4, 300))
