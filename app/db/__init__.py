@@ -115,6 +115,6 @@ def _begin_sqlite(connection: Connection) -> None:
     options = connection.get_execution_options()
     if options.get("single"):  # one statement is a transaction by itself
         return
-    if "writes" in options:  # with so many seconds of patience
+    if "writes" in options:  # with a timeout in seconds
         connection.connection.cursor().execute(f"PRAGMA busy_timeout={options['writes'] * 1_000:.0f}")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if "writes" in options else "BEGIN")

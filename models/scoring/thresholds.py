@@ -40,7 +40,3 @@ def at_rate(entry: SectionEntry, false_alarm_rate: float, artifacts: Artifacts) 
     if entry.faults:
         entry.faults.recall = float(np.mean(np.array(entry.faults.scores) > entry.threshold))
     return entry
-
-
-def usual_calibration(entry: SectionEntry, artifacts: Artifacts) -> Calibration:
-    return _calibrations(entry, artifacts)[0]

@@ -7,7 +7,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, owner, sparse, table
-from app.db.tables.watched import Watched
+from app.db.tables.section_state import SectionStateColumns
 from models.baseline.calibration import DEFAULT_RATE
 from models.sound.sensor import Sensor
 from models.types import SOURCE, Label
@@ -33,7 +33,7 @@ class Machine(Row):
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
 
 
-class Section(Watched, Row):
+class Section(SectionStateColumns, Row):
     __tablename__ = "sections"
     __table_args__ = table(UniqueConstraint("machine_id", "name"))
 

@@ -7,7 +7,7 @@ from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
 
-class Watched:
+class SectionStateColumns:
     # Its normal sound, and a period in which it learns that by itself:
     baseline: Mapped[int] = mapped_column(default=1)
     learn_days: Mapped[float | None]
@@ -27,4 +27,4 @@ class Watched:
     heard_at: Mapped[datetime | None]  # when the last clip arrived, or the wait for the first began
     silent_at: Mapped[datetime | None] = mapped_column(index=True)  # when it will be, unless a clip comes
     silent: Mapped[bool] = mapped_column(default=False)
-    announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that people were last told of
+    announced: Mapped[list[Any]] = mapped_column(default=list)  # the troubles that were last announced
