@@ -1,4 +1,4 @@
-"""The installation that release 3f821a8 made opens whole. `make.py` made it."""
+"""The installation that each release made opens whole. The script beside each archive made it."""
 
 import json
 import shutil
@@ -16,22 +16,126 @@ from app.db import Database
 from app.db.migrate import config
 from tests.support import Server
 
+# What an upgrade's refit, the passing of time or the test itself changes.
+CHANGED = {
+    "sections": {"model_id", "threshold", "state", "evidence"},
+    "models": {"serving"},
+    "admin/hooks": {"url"},
+}
 
-@pytest.fixture
-def release(tmp_path, receiver):
-    with tarfile.open(Path(__file__).with_name("3f821a8.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    for folder in ("data", "backup"):  # its events must go to a receiver of the test's own
-        with closing(sqlite3.connect(tmp_path / folder / "stethos.db")) as database, database:
-            database.execute("UPDATE hooks SET url = ?", [receiver.url])
-    return tmp_path
+
+class Release:
+    commit: str
+
+    def __init__(self, folder, receiver):
+        with tarfile.open(Path(__file__).with_name(f"{self.commit}.tar.xz")) as archive:
+            archive.extractall(folder, filter="data")
+        for name in ("data", "backup"):  # its events must go to a receiver of the test's own
+            with closing(sqlite3.connect(folder / name / "stethos.db")) as database, database:
+                database.execute("UPDATE hooks SET url = ?", [receiver.url])
+        self.folder, self.before = folder, json.loads((folder / "answers.json").read_text("utf-8"))
+
+    def judged(self, server, machine, section, files):
+        paths = sorted((self.folder / "unheard").glob(f"{files}_*"))
+        assert paths
+        route = f"/machines/{machine}/sections/{section}/scores"
+        return [server.ok("POST", route, content=path.read_bytes()) for path in paths]
+
+    def statuses(self, *clips):
+        return {answer["status"] for answer in self.judged(*clips)}
+
+    def keeps_its_data(self, server):
+        before = self.before
+        for path in before.keys() - {"manifests", "secrets", "diagnosis"}:
+            now = {item["id"]: item for item in server.get(f"/{path}", limit=1_000)["items"]}
+            for item in before[path]:
+                facts = item.keys() - CHANGED.get(path, set())
+                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: item[fact] for fact in facts}, path
+        for clip in before["clips"]:
+            assert sha256(server.http.get(f"/clips/{clip['id']}/audio").content).hexdigest() == clip["digest"]
+        for model, manifest in zip(before["models"], before["manifests"], strict=True):
+            assert server.get(f"/models/{model['id']}")["manifest"]["sections"] == manifest["sections"]
+            assert server.http.get(f"/models/{model['id']}/bundle").is_success
+        for role, secret in before["secrets"].items():
+            with server.client(secret) as client:
+                assert client.get("/alarms").status_code == (403 if role == "device" else 200)
+
+    def keeps_its_network(self, server, machine, section, recipe):
+        trained = next(manifest for manifest in self.before["manifests"] if manifest["recipe"] == recipe)
+        serving = server.get(f"/machines/{machine}/sections/{section}")["model_id"]
+        manifest = server.get(f"/models/{serving}")["manifest"]
+        assert (manifest["recipe"], manifest["extractor"]["part"]) == (recipe, trained["extractor"]["part"])
+        return manifest
+
+    def rolls_back(self, server):
+        assert server.get("/machines/P-101/sections/inlet")["version"] == 2
+        server.succeeded(server.ok("POST", f"/admin/models/{self.before['models'][0]['id']}/promote"))
+        assert server.get("/machines/P-101/sections/inlet")["version"] == 1
+
+
+class First(Release):
+    commit = "3f821a8"
+
+    def judges_rightly(self, server):
+        """The fan's fault is faint: at its 2% rate the release scored it highest, and did not flag it."""
+        assert self.statuses(server, "P-101", "inlet", "P-101_healthy") == {"normal"}
+        assert self.statuses(server, "P-101", "inlet", "P-101_faulty") == {"anomalous"}
+        healthy, faulty = (self.judged(server, "F-1", "inlet", f"F-1_{kind}") for kind in ("healthy", "faulty"))
+        assert {answer["status"] for answer in healthy} == {"normal"}
+        assert min(answer["score"] for answer in faulty) > max(answer["score"] for answer in healthy) + 1
+
+    def goes_on(self, server):
+        assert self.keeps_its_network(server, "P-101", "inlet", "fusion")["settings"]["network_weight"] == 1
+        assert server.get("/machines/F-1/sections/inlet")["fit"]["false_alarm_rate"] == 0.02
+        assert server.get("/machines/F-1/sections/Süd")["learning"]["clips"] == 3
+
+
+class Second(Release):
+    commit = "0d41318"
+
+    def judges_rightly(self, server):
+        for section in ("inlet", "stereo"):
+            assert self.statuses(server, "P-101", section, f"{section}_healthy") == {"normal"}
+        assert self.statuses(server, "P-100", "inlet", "inlet_faulty") == {"anomalous"}  # by its old name
+        faults = self.judged(server, "P-101", "stereo", "stereo_faulty")
+        assert {(answer["status"], answer["channel"]) for answer in faults} == {("anomalous", 2)}
+        for own, other in (("left", "right"), ("right", "left")):  # so each has kept its class in the network
+            assert self.statuses(server, "F-1", own, f"{own}_healthy") == {"normal"}
+            assert self.statuses(server, "F-1", own, f"{other}_healthy") == {"anomalous"}
+
+    def goes_on(self, server):
+        self.keeps_its_network(server, "P-101", "inlet", "fusion")
+        self.keeps_its_network(server, "F-1", "left", "mobilenet")
+        assert server.get("/machines/P-101/sections/stereo")["fit"]["false_alarm_rate"] == 0.02
+
+        alarm = self.before["alarms"][0]
+        diagnosis = server.get(f"/alarms/{alarm['id']}/diagnosis")
+        for fact in ("summary", "findings", "rpm", "severity"):
+            assert diagnosis[fact] == self.before["diagnosis"][fact]
+        assert server.get(f"/alarms/{alarm['id']}/spectra")
+        fault = self.judged(server, "P-101", "inlet", "inlet_faulty")[0]
+        again = server.get(f"/scores/{fault['id']}/diagnosis")
+        assert again["findings"][0]["kind"] == diagnosis["findings"][0]["kind"]
+        assert again["sounds_like"]["cause"] in {alarm["cause"], "Pitted race"}
+
+        right = "/machines/F-1/sections/right"
+        assert server.get(right)["counts"]["normal"] == 6
+        server.ok("POST", f"{right}/baseline/undo")
+        for training in server.get("/admin/trainings", machine_type="fan")["items"]:
+            server.succeeded(training)
+        assert server.get(right)["counts"]["normal"] == 8
+
+
+@pytest.fixture(params=[First, Second], ids=lambda kind: kind.commit)
+def release(request, tmp_path, receiver):
+    return request.param(tmp_path, receiver)
 
 
 def move_to_fleet(server):
     """The same rows and files as that release would have kept them in PostgreSQL and S3."""
     source, target = create_engine(f"sqlite:///{server.folder / 'stethos.db'}"), Database(server.settings).engine
     with source.connect() as reader, target.begin() as writer:
-        command.upgrade(config(writer), "0001")
+        command.upgrade(config(writer), reader.scalar(text("SELECT version_num FROM alembic_version")))
         (old := MetaData()).reflect(reader)
         for table in (table for table in old.sorted_tables if table.name != "alembic_version"):
             if rows := reader.execute(select(table).order_by(table.c.id)).mappings().all():
@@ -46,62 +150,23 @@ def move_to_fleet(server):
     server.folder.mkdir()
 
 
-def judges_rightly(server, release):
-    """The fan's fault is faint: at its 2% rate the release scored it highest, and did not flag it."""
-
-    def judged(machine, kind):
-        paths = sorted((release / "unheard").glob(f"{machine}_{kind}_*"))
-        return [server.ok("POST", f"/machines/{machine}/sections/inlet/scores", content=p.read_bytes()) for p in paths]
-
-    assert [answer["status"] for answer in judged("P-101", "healthy")] == ["normal"] * 4
-    assert [answer["status"] for answer in judged("P-101", "faulty")] == ["anomalous"] * 2
-    healthy = judged("F-1", "healthy")
-    assert [answer["status"] for answer in healthy] == ["normal"] * 4
-    assert min(answer["score"] for answer in judged("F-1", "faulty")) > max(answer["score"] for answer in healthy) + 1
-
-
 @pytest.mark.parametrize("stores", ["embedded", "fleet"])
 def test_the_release_opens_whole_and_judges_at_once(release, stores, request):
-    before = json.loads((release / "answers.json").read_text("utf-8"))
-    server = Server(release / "data", fleet=stores == "fleet" and request.getfixturevalue("fleet"))
+    server = Server(release.folder / "data", fleet=stores == "fleet" and request.getfixturevalue("fleet"))
     if server.fleet:
         move_to_fleet(server)
     with server:
-        changed = {
-            "sections": {"model_id", "threshold", "state", "evidence"},
-            "models": {"serving"},
-            "admin/hooks": {"url"},
-        }
-        for path in before.keys() - {"manifests", "secrets"}:
-            now = {item["id"]: item for item in server.get(f"/{path}")["items"]}
-            for item in before[path]:
-                facts = item.keys() - changed.get(path, set())
-                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: item[fact] for fact in facts}, path
-        for clip in before["clips"]:
-            assert sha256(server.http.get(f"/clips/{clip['id']}/audio").content).hexdigest() == clip["digest"]
-        for model, manifest in zip(before["models"], before["manifests"], strict=True):
-            assert server.get(f"/models/{model['id']}")["manifest"]["sections"] == manifest["sections"]
-            assert server.http.get(f"/models/{model['id']}/bundle").is_success
-        for role, secret in before["secrets"].items():
-            with server.client(secret) as client:
-                assert client.get("/alarms").status_code == (403 if role == "device" else 200)
-
-        judges_rightly(server, release)
-        pump, fan = (server.get(f"/machines/{name}/sections/inlet") for name in ("P-101", "F-1"))
-        network = server.get(f"/models/{pump['model_id']}")["manifest"]["extractor"]["part"]
-        assert (network, pump["version"]) == (before["manifests"][1]["extractor"]["part"], 2)
-        assert server.get(f"/models/{pump['model_id']}")["manifest"]["settings"]["network_weight"] == 1
-        assert fan["fit"]["false_alarm_rate"] == 0.02
-        assert server.get("/machines/F-1/sections/Süd")["learning"]["clips"] == 3
-
-        server.succeeded(server.ok("POST", f"/admin/models/{before['models'][0]['id']}/promote"))
-        assert server.get("/machines/P-101/sections/inlet")["version"] == 1
-        judges_rightly(server, release)
+        release.keeps_its_data(server)
+        release.judges_rightly(server)
+        release.goes_on(server)
+        release.rolls_back(server)
+        release.judges_rightly(server)
     assert "Traceback" not in server.log.read_text()
 
 
 def test_the_releases_backup_restores(release):
-    server = Server(release / "restored", "api", fleet=False)
-    assert server.cli("restore", release / "backup").returncode == 0
+    server = Server(release.folder / "restored", "api", fleet=False)
+    assert server.cli("restore", release.folder / "backup").returncode == 0
     with server:
-        judges_rightly(server, release)
+        release.keeps_its_data(server)
+        release.judges_rightly(server)
