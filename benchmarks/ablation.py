@@ -25,13 +25,13 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"no {view}": (f'spectral without=["{view}"]', {}) for view in VIEWS},
     "mean of views": ("spectral", {"models.baseline.calibration._SHARPEST": 0.001}),
     "level left in": ("spectral", {"models.views.spectral.level": lambda peaks: np.zeros((1, 1), np.float32)}),
-    "no perturbations": ("spectral", {"models.training.fit_section._PERTURBED": 0}),
+    "no perturbations": ("spectral", {"models.training.fit_channel._PERTURBED": 0}),
     "no speed curves": ("spectral", {"models.training.embeddings.log_speed": lambda rpm: np.nan}),
     "no speed allowance": ("spectral", {"models.scoring.window_fit.allowance": lambda growth, gaps: 0}),
     "no blocks of time": ("spectral", {"models.baseline.near_copies._stretches": lambda recordings, keys: {}}),
     "no grouping by sound": ("spectral", {"models.baseline.near_copies._MOST_COMPARED": 0}),
     "recurring sounds left out": ("spectral", {"models.baseline.outliers._ALIKE": 2}),
-    "no screening": ("spectral", {"models.training.fit_section.screened": lambda *clips: Outliers()}),
+    "no screening": ("spectral", {"models.training.fit_channel.screened": lambda *clips: Outliers()}),
     "lof": ("spectral detector=lof", {}),
     "gmm": ("spectral detector=gmm", {}),
 }
@@ -59,7 +59,7 @@ def remembering(memory: dict[object, Any]) -> Iterator[None]:
         patch.object(Spectral, "embedders", remembered),
         patch.object(Spectral, "halves", lambda own, sound: recalled("halves", sound, lambda: halves(own, sound))),
         patch.object(SignalQuality, "of", lambda sound, own: recalled("quality", sound, lambda: quality(sound, own))),
-        patch("models.training.fit_section._LENGTHS", (10.0,)),  # every set's clips are of one length
+        patch("models.training.fit_channel._LENGTHS", (10.0,)),  # every set's clips are of one length
         patch("models.scoring.channel_score.differing_moments", lambda *windows: []),
     ):
         yield

@@ -16,12 +16,13 @@ import typer
 from app.monitoring.evidence import Observation, Tally, replay
 from benchmarks import real_sets
 from benchmarks.real_sets import ONSET, WORKING
-from benchmarks.service import recording
+from benchmarks.service import decoded, recording
 from benchmarks.site import DAY, HOUR, WEEK, Site
 from benchmarks.thresholds import fitted
 from models.scoring.model import Model
-from models.sound.audio import Audio, decode, encode
+from models.sound.audio import encode
 from models.sound.features import RATE
+from models.sound.signal import Signal
 from models.sound.simulator import FAULTS, Fault
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
@@ -38,9 +39,9 @@ def learned(clips: Dated) -> Model:
     return fitted([recording(clip, recorded_at=time, presumed=True) for time, clip in clips])
 
 
-def judged(model: Model, time: datetime, audio: Audio) -> Observation:
-    verdict = model.judge("section", audio)
-    return Observation(time.timestamp(), verdict.status, verdict.score, verdict.threshold, audio.seconds)
+def judged(model: Model, time: datetime, signal: Signal) -> Observation:
+    verdict = model.judge("section", signal)
+    return Observation(time.timestamp(), verdict.status, verdict.score, verdict.threshold, signal.audio().seconds)
 
 
 def flagged(clips: Iterable[Observation]) -> float:
@@ -50,7 +51,7 @@ def flagged(clips: Iterable[Observation]) -> float:
 def after_learning(clips: Dated, days: float) -> list[Observation]:
     end = clips[0][0] + timedelta(days=days)
     model = learned([(time, clip) for time, clip in clips if time <= end])
-    return [judged(model, time, decode(BytesIO(clip))) for time, clip in clips if time > end]
+    return [judged(model, time, decoded(clip)) for time, clip in clips if time > end]
 
 
 def dated(folder: Path) -> Dated:
@@ -101,7 +102,7 @@ def first_week(site: Site) -> Model:
 
 def heard(site: Site, model: Model, minutes: range, fault: Fault | None = None) -> Iterator[Observation]:
     for minute in minutes:
-        yield judged(model, MONDAY + timedelta(minutes=minute), Audio(site.samples(minute, fault), RATE))
+        yield judged(model, MONDAY + timedelta(minutes=minute), Signal.of(site.samples(minute, fault), RATE))
 
 
 def half_flagged(site: Site, model: Model, fault: Fault, minutes: range) -> Fault:
@@ -118,7 +119,7 @@ def until_the_alarm(clips: Iterable[Observation]) -> list[Observation]:
     tally, taken = None, []
     for clip in clips:
         tally = tally or Tally(previous=clip.time - 60)
-        tally.hear(clip)
+        tally.observe(clip)
         taken.append(clip)
         if tally.episodes:
             break

@@ -9,8 +9,9 @@ import typer
 from rich.progress import track
 
 from gateway.files.layouts import scan
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 from models.sound.features import RATE, Features
+from models.sound.sensor import MICROPHONE
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
 
 SEVERITY = (0.15, 0.45)
@@ -22,7 +23,7 @@ def backgrounds(folder: Path) -> list[np.ndarray]:
     sounds = []
     for entry in scan(folder):
         with entry.path.open("rb") as file:
-            samples = Features(decode(file)).samples(RATE)
+            samples = Features(MICROPHONE.audio(file)).samples(RATE)
         sounds.append(np.resize(samples / samples.std(), 10 * RATE))
     return sounds
 

@@ -20,8 +20,10 @@ from models.recipes import Choice
 from models.scoring.artifacts import Artifacts
 from models.scoring.metrics import Answer, figures, official_score
 from models.scoring.model import Model
-from models.sound.audio import Audio, decode
+from models.sound.audio import Audio
 from models.sound.recordings import Recording
+from models.sound.sensor import MICROPHONE
+from models.sound.signal import Signal
 from models.training.pipeline import train
 from models.training.refit import Job
 
@@ -43,7 +45,11 @@ def fitted(choice: Choice, recordings: list[Recording]) -> Model:
 @cache
 def sound(path: Path) -> Audio:
     with path.open("rb") as file:
-        return decode(file)
+        return MICROPHONE.audio(file)
+
+
+def signal(audio: Audio) -> Signal:
+    return Signal.of(audio.samples, audio.rate)
 
 
 def recording(audio: Audio, **facts: Any) -> Recording:
@@ -53,7 +59,8 @@ def recording(audio: Audio, **facts: Any) -> Recording:
 
     name = sha256(audio.samples[: audio.rate].tobytes()).hexdigest()
     made = Recording(name, "machine", SECTION, audio.seconds, audio.rate, opened, **facts)
-    object.__setattr__(made, "audio", lambda: audio)
+    object.__setattr__(made, "audio", lambda channel=None: audio)
+    object.__setattr__(made, "live_channels", lambda: [1])
     return made
 
 
@@ -80,7 +87,8 @@ def folds(folder: Path, fit: Fit, changes: tuple[str, ...]) -> Iterator[str]:
             model = fit([recording(sound(folder / r["file"]), domain=r["domain"]) for r in learned])
             for number, row in enumerate(rows):
                 for change in changes if row not in learned else ():
-                    verdict = model.score(SECTION, changed(sound(folder / row["file"]), change, (-1) ** number))
+                    clip = changed(sound(folder / row["file"]), change, (-1) ** number)
+                    verdict = model.score(SECTION, signal(clip))
                     answer = Answer(row["domain"], row in faults, verdict.score or 0, verdict.status == "anomalous")
                     answers[change][section].append(answer)
     for change in changes:
@@ -100,7 +108,7 @@ def _decoded(folder: Path) -> list[tuple[datetime, Audio]]:
 
 
 def _flagged(model: Model, clips: list[Audio], rpm: float | None = None) -> str:
-    return f"{100 * fmean(model.score(SECTION, clip, rpm).status == 'anomalous' for clip in clips):.0f}"
+    return f"{100 * fmean(model.score(SECTION, signal(clip), rpm).status == 'anomalous' for clip in clips):.0f}"
 
 
 def compressor(field: Path, fit: Fit) -> Iterator[str]:

@@ -22,8 +22,10 @@ from app.service import Service
 from app.settings import Settings
 from gateway.client import Client, section_path
 from models.scoring.model import Model
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 from models.sound.recordings import Recording
+from models.sound.sensor import MICROPHONE
+from models.sound.signal import Signal
 from models.sound.simulator import Machine
 
 KEY = "benchmark"
@@ -45,10 +47,11 @@ def embedded(folder: Path, database: str = "") -> Service:
     return Service.open(Settings(data_dir=folder, database_url=database or None, storage_url=None, broker_url=None))
 
 
-def serving_model(service: Service) -> Model:
+def serving_model(service: Service) -> tuple[Model, str]:
+    """With the key of its first section."""
     served = destination(service, "M", "00").served
     assert served
-    return served.model
+    return served.model, served.key
 
 
 @contextmanager
@@ -85,8 +88,12 @@ def simulated(count: int, seconds: float, first: int = 0) -> list[bytes]:
     return [encode(Machine("rotating").record(take, seconds)) for take in range(first, first + count)]
 
 
+def decoded(clip: bytes) -> Signal:
+    return MICROPHONE.read(BytesIO(clip))
+
+
 def recording(clip: bytes, section: str = "section", machine_type: str = "type", **facts: Any) -> Recording:
-    audio, name = decode(BytesIO(clip)), sha256(clip).hexdigest()
+    audio, name = decoded(clip).audio(), sha256(clip).hexdigest()
     return Recording(name, machine_type, section, audio.seconds, audio.rate, lambda: BytesIO(clip), **facts)
 
 

@@ -99,7 +99,7 @@ def _gone_or(signal: Callable[[], None]) -> None:
         signal()
 
 
-def strays(server: Any) -> set[str]:
+def orphans(server: Any) -> set[str]:
     database = Database(server.settings)
     with database.snapshot() as reader:
         named = files.named(reader)
@@ -118,8 +118,8 @@ def check(server: Any, load: Load) -> bool:
     missed = [id for id in scores if id <= load.polled[-1]] != load.polled[1:]
     refits = Counter(training["error"] or training["state"] for training in map(server.ended, load.refits))
     with suppress(AssertionError):
-        until(lambda: not strays(server))
-    left, whole = strays(server), server.cli("verify").returncode == 0
+        until(lambda: not orphans(server))
+    left, whole = orphans(server), server.cli("verify").returncode == 0
     print(f"{lost} of {len(load.acknowledged):,} acknowledged scores lost")
     print(f"{len(left)} files that no row names; every named file is whole: {whole}")
     print(f"The poller missed or repeated {'some' if missed else 'none'}")

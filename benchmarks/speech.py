@@ -10,7 +10,8 @@ import soxr
 import typer
 
 from app.archive import speech
-from models.sound.audio import Audio, decode
+from models.sound.audio import Audio
+from models.sound.sensor import MICROPHONE
 
 RATIOS = (20, 5, 0, -5, -10)  # dB of the voice over the machine
 MIXED = 100  # clips for each ratio
@@ -21,7 +22,7 @@ def read(folder: Path) -> list[Audio]:
     clips = []
     for path in sorted(path for path in folder.rglob("*") if path.suffix in (".wav", ".flac")):
         with path.open("rb") as file:
-            clips.append(decode(file))
+            clips.append(MICROPHONE.audio(file))
     return clips
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from io import BytesIO
 from itertools import count, product
 from pathlib import Path
 from statistics import fmean
@@ -12,11 +11,11 @@ import numpy as np
 import typer
 
 from benchmarks.plant import SHIFTS, backgrounds, hall
-from benchmarks.service import recording
+from benchmarks.service import decoded, recording
 from models.recipes import Choice
 from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
@@ -36,7 +35,7 @@ def refitted(model: Model, recordings: list[Recording]) -> Model:
 
 
 def flagged(model: Model, clips: list[bytes]) -> list[bool]:
-    return [model.score("section", decode(BytesIO(clip))).status == "anomalous" for clip in clips]
+    return [model.score("section", decoded(clip)).status == "anomalous" for clip in clips]
 
 
 @dataclass

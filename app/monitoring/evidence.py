@@ -111,7 +111,7 @@ class Tally:
     previous: float | None = None  # the time of the clip before
     episodes: list[Episode] = field(default_factory=list)  # the last is open while the phase is `alarm`
 
-    def hear(self, clip: Observation) -> None:
+    def observe(self, clip: Observation) -> None:
         gap = _YEAR if self.previous is None else min(_YEAR, clip.time - self.previous)
         self.previous, before = clip.time, self.evidence.phase
         if clip.score is None or clip.threshold is None or clip.status in ("off", "learning"):
@@ -157,7 +157,7 @@ def replay(clips: Iterable[Observation], decisions: Iterable[Decision] = ()) -> 
         if isinstance(event, Decision):
             tally.decide(event)
         else:
-            tally.hear(event)
+            tally.observe(event)
     return tally
 
 

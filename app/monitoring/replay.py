@@ -68,7 +68,7 @@ def append(db: Session, score: Score) -> None:
     sounding = [db.get_one(tables.Alarm, section.alarm_id)] if section.alarm_id else []
     previous = section.recent[-1][0] if section.recent else None
     tally = episodes.resumed(Evidence.load(section.tally), previous, sounding)
-    tally.hear(observation(score, section.min_alarm_minutes))
+    tally.observe(observation(score, section.min_alarm_minutes))
     score.tally = section.tally = tally.evidence.dump()
     section.counted_to = score.recorded_at
     episodes.store(db, section, tally.episodes, sounding)
@@ -94,7 +94,7 @@ def rework(db: Session, section: Section, place: _Place, to_the_end: bool = Fals
 
     for row in _from(db, section, place):
         decide((clip := observation(row, section.min_alarm_minutes)).time)
-        tally.hear(clip)
+        tally.observe(clip)
         if (stored := tally.evidence.dump()) != row.tally:
             changes.append({"score_id": row.id, "new": stored})
         elif row.id != place[1] and not to_the_end:

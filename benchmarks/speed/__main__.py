@@ -12,13 +12,24 @@ import numpy as np
 import torch
 import typer
 
-from benchmarks.service import STETHOS, distinct, embedded, megabytes, serving, serving_model, simulated, teach, trained
+from benchmarks.service import (
+    STETHOS,
+    decoded,
+    distinct,
+    embedded,
+    megabytes,
+    serving,
+    serving_model,
+    simulated,
+    teach,
+    trained,
+)
 from benchmarks.speed import networks, peer, scale, watching
 from benchmarks.speed.load import loads
 from benchmarks.speed.timing import in_turns, row, seconds
 from gateway.client import section_path
 from gateway.files.layouts import scan
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 
 CLIPS, FRESH, ADDED = 1_000, 100, 10
 PARTS = ("peer", "networks", "large", "watching", "learning")
@@ -40,9 +51,9 @@ def training(folder: Path, normals: list[bytes], more: list[bytes]) -> None:
 
 
 def verdicts(folder: Path, fresh: list[bytes]) -> None:
-    model, clips = serving_model(embedded(folder)), distinct(fresh)
+    (model, key), clips = serving_model(embedded(folder)), distinct(fresh)
     torch.set_num_threads(1)
-    ours, theirs = in_turns(lambda: model.judge("M/00", decode(BytesIO(next(clips)))), lambda: peer.score(next(clips)))
+    ours, theirs = in_turns(lambda: model.judge(key, decoded(next(clips))), lambda: peer.score(next(clips)))
     row("WAV bytes to verdict, one core", f"{1_000 * ours:.1f} ms", f"{1_000 * theirs:.1f} ms", theirs / ours)
 
 
@@ -58,7 +69,7 @@ def over_http(folder: Path, fresh: list[bytes]) -> None:
 def footprint(folder: Path, clip: bytes) -> None:
     command = [STETHOS, "--help"]
     row("`stethos --help`", f"{seconds(lambda: subprocess.run(command, capture_output=True), 5):.2f} s")
-    samples = np.resize(np.repeat(decode(BytesIO(clip)).samples, 3), 600 * 48_000)
+    samples = np.resize(np.repeat(decoded(clip).audio().samples, 3), 600 * 48_000)
     large = encode(np.repeat((samples * 2**15).astype(np.int16)[:, None], 8, axis=1), 48_000)
     start = time.perf_counter()
     with serving(folder) as (client, process):

@@ -14,13 +14,23 @@ from app.db import lookup
 from app.learning import versions
 from app.plant import machines
 from app.service import Service
-from benchmarks.service import KEY, distinct, embedded, fill_history, megabytes, recording, serving, serving_model
+from benchmarks.service import (
+    KEY,
+    decoded,
+    distinct,
+    embedded,
+    fill_history,
+    megabytes,
+    recording,
+    serving,
+    serving_model,
+)
 from benchmarks.speed import dashboard
 from benchmarks.speed.load import Poster
 from benchmarks.speed.timing import in_turns, row
 from gateway.client import section_path
 from models.scoring.model import Model
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 from models.training.refit import Job, refit
 
 SECTIONS, SCORES, NORMALS = 500, 20_000_000, 10_000
@@ -34,16 +44,17 @@ def many_normals(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None
     """The further clips are the first ones, shifted in time."""
 
     def shifted(number: int) -> BytesIO:
-        audio = decode(BytesIO(normals[number % len(normals)]))
+        audio = decoded(normals[number % len(normals)]).audio()
         return BytesIO(encode(np.roll(audio.samples, 7 * number), audio.rate))
 
-    small, like = serving_model(embedded(folder)), recording(normals[0], section="M/00", machine_type="pump")
+    small, key = serving_model(embedded(folder))
+    like = recording(normals[0], section=key, machine_type="pump")
     more = [replace(like, digest=f"{number:064x}", open=partial(shifted, number)) for number in range(NORMALS)]
     artifacts, clips = small.artifacts.scratch(), distinct(fresh)
     large = Model(refit(Job("pump", more, artifacts), small.manifest), artifacts)
 
     def judge(model: Model) -> None:
-        model.judge("M/00", decode(BytesIO(next(clips))))
+        model.judge(key, decoded(next(clips)))
 
     _against_small(f"A verdict with {NORMALS:,} normal clips", *in_turns(partial(judge, large), partial(judge, small)))
 
@@ -78,16 +89,16 @@ def large_fleet(folder: Path, large: Path, fresh: list[bytes]) -> None:
 
 def _multiply(service: Service) -> None:
     """More sections like the first. Each has a fit of the same size in a file of its own, so none is shared."""
-    manifest = serving_model(service).manifest
-    entry, keys = manifest.sections["M/00"], {"1.1": "M/00"}
-    fit = service.artifacts.fit(entry.fits[length := max(entry.fits)])
+    model, key = serving_model(service)
+    [channel] = (entry := (manifest := model.manifest).sections[key]).channels
+    fit = service.artifacts.fit(channel.fits[length := max(channel.fits)])
     for number in range(1, SECTIONS):
         machines.add(service, name := f"M-{number}", "pump")
         section = machines.add_section(service, name, "00", {})
         own = service.artifacts.put(
             replace(fit, references=replace(fit.references, centre=fit.references.centre + number * 1e-5)).to_bytes()
         )
-        manifest.sections[section.path] = entry.model_copy(update={"fits": {length: own}})
-        keys[section.key] = section.path
+        channels = [channel.model_copy(update={"fits": {length: own}})]
+        manifest.sections[section.key] = entry.model_copy(update={"channels": channels})
     with service.db.write() as db:
-        versions.publish(db, lookup.machine_type(db, "pump"), versions.Fitted(manifest, keys))
+        versions.publish(db, lookup.machine_type(db, "pump"), manifest)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from io import BytesIO
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -13,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.service import KEY, distinct, serving, teach, trained
+from benchmarks.service import KEY, decoded, distinct, serving, teach, trained
 from benchmarks.speed import dashboard
 from benchmarks.speed.load import Poster
 from benchmarks.speed.timing import row, seconds
 from gateway.client import Client, section_path
-from models.sound.audio import decode, encode
+from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine
 
 BACKLOG = 1_440
@@ -42,7 +41,7 @@ def alarm_and_backlog(folder: Path, normals: list[bytes], fresh: list[bytes]) ->
     with serving(folder) as (client, _):
         paths = [teach(client, name, normals[:100]) for name in ("faulty", "in-order", "newest-first")]
         trained(client)
-        audio = [decode(BytesIO(clip)) for clip in fresh[:20]]
+        audio = [decoded(clip).audio() for clip in fresh[:20]]
         noise = (
             Machine("rotating").record(take, a.seconds, a.rate, Fault("bearing", 3)) for take, a in enumerate(audio)
         )
@@ -72,7 +71,7 @@ def alarm_and_backlog(folder: Path, normals: list[bytes], fresh: list[bytes]) ->
 def learning(folder: Path, normals: list[bytes], fresh: list[bytes]) -> None:
     """Every section hears a week of the same clips, shifted in time. Then each gets the clip that ends its period."""
     sounds, shifts, start = (
-        [decode(BytesIO(clip)) for clip in normals[:LEARNED]],
+        [decoded(clip).audio() for clip in normals[:LEARNED]],
         count(),
         datetime.now(UTC) - 2 * _WEEK,
     )
