@@ -7,6 +7,7 @@ import tarfile
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from alembic import command
@@ -26,6 +27,7 @@ CHANGED = {
 
 class Release:
     commit: str
+    renamed: ClassVar = {}  # a model shows its sections by their present names
 
     def __init__(self, folder, receiver):
         with tarfile.open(Path(__file__).with_name(f"{self.commit}.tar.xz")) as archive:
@@ -49,13 +51,15 @@ class Release:
         for path in before.keys() - {"manifests", "secrets", "diagnosis"}:
             now = {item["id"]: item for item in server.get(f"/{path}", limit=1_000)["items"]}
             for item in before[path]:
-                facts = item.keys() - CHANGED.get(path, set())
-                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: item[fact] for fact in facts}, path
+                facts, due = item.keys() - CHANGED.get(path, set()), item | self.converted(path, item)
+                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: due[fact] for fact in facts}, path
         for clip in before["clips"]:
             assert sha256(server.http.get(f"/clips/{clip['id']}/audio").content).hexdigest() == clip["digest"]
         for model, manifest in zip(before["models"], before["manifests"], strict=True):
-            assert server.get(f"/models/{model['id']}")["manifest"]["sections"] == manifest["sections"]
-            assert server.http.get(f"/models/{model['id']}/bundle").is_success
+            entries = {self.renamed.get(name, name): entry for name, entry in manifest["sections"].items()}
+            assert server.get(f"/models/{model['id']}")["manifest"]["sections"] == entries
+            if not self.converted("models", model).get("pruned"):
+                assert server.http.get(f"/models/{model['id']}/bundle").is_success
         for role, secret in before["secrets"].items():
             with server.client(secret) as client:
                 assert client.get("/alarms").status_code == (403 if role == "device" else 200)
@@ -76,6 +80,10 @@ class Release:
 class First(Release):
     commit = "3f821a8"
 
+    def converted(self, path, item):
+        """Two keys shared a name."""
+        return {"name": f"shift (key {item['id']})"} if path == "admin/keys" and item["name"] == "shift" else {}
+
     def judges_rightly(self, server):
         """The fan's fault is faint: at its 2% rate the release scored it highest, and did not flag it."""
         assert self.statuses(server, "P-101", "inlet", "P-101_healthy") == {"normal"}
@@ -92,6 +100,13 @@ class First(Release):
 
 class Second(Release):
     commit = "0d41318"
+    renamed: ClassVar = {"P-100/inlet": "P-101/inlet", "P-100/stereo": "P-101/stereo", "F-1/links": "F-1/left"}
+
+    def converted(self, path, item):
+        if path == "models" and (item["machine_type"], item["version"]) == ("fan", 2):
+            return {"pruned": True}  # as by any refit, since it is an automatic one that was superseded already
+        default = self.before["sections"][0]["rpm"]  # it was copied into what the section scored
+        return {"rpm": None} if path in ("clips", "scores") and item["rpm"] == default else {}
 
     def judges_rightly(self, server):
         for section in ("inlet", "stereo"):
