@@ -28,13 +28,13 @@ def score(
     from gateway.client import Rejected, opened
     from models.scoring import bundle as bundles
 
-    with bundles.opened(bundle, machine, section) as model:
+    model = bundles.load(bundle, machine, section)
 
-        def scored(path: Path) -> dict[str, Any]:
-            with opened(path) as file:
-                try:
-                    return model.score(file, rpm)
-                except Refusal as refusal:
-                    raise Rejected(422, str(refusal)) from None
+    def scored(path: Path) -> dict[str, Any]:
+        with opened(path) as file:
+            try:
+                return model.score(file, rpm)
+            except Refusal as refusal:
+                raise Rejected(422, str(refusal)) from None
 
-        remote.print_scores(files, scored, as_json)
+    remote.print_scores(files, scored, as_json)

@@ -1,14 +1,13 @@
 """A stored manifest knows a section by its key, `id.baseline`. People and bundles know it as `machine/section`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from app.db.tables.learning import Model
 from app.db.tables.plant import Section
 from models.scoring.manifest import Manifest
-from models.sound.recordings import Recording
 
 
 def names(db: Session, *among: ColumnElement[bool]) -> dict[str, str]:
@@ -20,18 +19,13 @@ def namer(db: Session) -> Callable[[str], str]:
     return _by_id(names(db))
 
 
-def named(db: Session, manifest: Manifest) -> Manifest:
-    return _rekeyed(manifest, namer(db))
+def named(db: Session, model: Model) -> Manifest:
+    return _rekeyed(Manifest.load(model.manifest), namer(db))
 
 
 def rebased(manifest: Manifest, present: Mapping[str, str]) -> Manifest:
     """Under these keys, so that a section keeps its embeddings and its network's output through a new baseline."""
     return _rekeyed(manifest, _by_id({key: key for key in present}))
-
-
-def keyed(db: Session, recordings: list[Recording]) -> list[Recording]:
-    key = {name: key for key, name in names(db).items()}
-    return [replace(clip, section=key.get(clip.section, clip.section)) for clip in recordings]
 
 
 def _by_id(values: Mapping[str, str]) -> Callable[[str], str]:

@@ -25,7 +25,7 @@ def job(
     types = true() if all_types else MachineType.id == machine_type.id
     with service.db.read() as db:
         names = keys.names(db)
-        recordings = keys.keyed(db, clips.recordings(service, db, clips.for_learning() & types))
+        recordings = clips.recordings(service, db, clips.for_learning() & types)
     checkpoints = BlobStore(service.storage, f"checkpoints/{training_id}")
     return Job(machine_type.name, recordings, service.artifacts, progress, checkpoints, names)
 

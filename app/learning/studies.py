@@ -11,7 +11,7 @@ from app.db.base import now
 from app.db.tables.learning import Model, Study, Training, TrainingState
 from app.db.tables.plant import Machine, MachineType, Section
 from app.errors import Conflict, NotFound
-from app.learning import keys, trainings
+from app.learning import trainings
 from app.service import Service
 from models.errors import Refusal
 from models.evaluation.selection import Experiment, checked_division
@@ -93,7 +93,7 @@ def _experiment(study: Study) -> Experiment:
 def validation(service: Service, db: Session, study: Study) -> list[Recording]:
     names = study.validation_sections
     named = Section.name.in_(names) | (Machine.name + "/" + Section.name).in_(names) if names else true()
-    return keys.keyed(db, clips.recordings(service, db, clips.for_validation() & named))
+    return clips.recordings(service, db, clips.for_validation() & named)
 
 
 def advance(service: Service) -> None:

@@ -1,5 +1,7 @@
 """Model versions: publishing them, and knowing which one serves."""
 
+from functools import partial
+
 from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session
 
@@ -15,6 +17,8 @@ from app.service import Service
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model as Scorer
 
+_ENTRY_BYTES = 16_000  # a section's entry in memory, roughly
+
 
 def _own(db: Session, machine_type: MachineType) -> dict[str, str]:
     return keys.names(db, Machine.type_id == machine_type.id)
@@ -29,21 +33,23 @@ def served(service: Service, type_id: int, model_id: int | None, section_key: st
     """The model that judges this baseline, if any. Callers read the id anew, so every process follows at once."""
     if model_id is None:
         return None
-    known = service.served.get(type_id)
-    if known is None or known[0] != model_id:
-        with service.db.read() as db:
-            known = service.served[type_id] = model_id, _load(service, db, lookup.by_id(db, Model, model_id))
-    return known[1].get(section_key)
+    load = partial(_load, service, model_id)
+    sections = service.cache.get(("served", type_id, model_id), load, lambda found: _ENTRY_BYTES * (1 + len(found)))
+    return sections.get(section_key)
 
 
-def _load(service: Service, db: Session, model: Model) -> dict[str, Served]:
-    sources = dict.fromkeys(_watched(model), model.id) | model.borrowed
-    found = {}
-    for row in db.scalars(select(Model).where(Model.id.in_(set(sources.values())))).all():
-        scorer = Scorer(Manifest.load(row.manifest), service.artifacts)
-        held = [key for key in scorer.manifest.sections if sources.get(key) == row.id]
-        found |= {key: Served(row.id, row.number, scorer, key) for key in held}
-    return found
+def _load(service: Service, model_id: int) -> dict[str, Served]:
+    with service.db.read() as db:
+        model = lookup.by_id(db, Model, model_id)
+        sources = dict.fromkeys(_watched(model), model.id) | model.borrowed
+        rows = db.scalars(select(Model).where(Model.id.in_(set(sources.values())))).all()
+        scorers = {row: Scorer(Manifest.load(row.manifest), service.artifacts) for row in rows}
+    return {
+        key: Served(row.id, row.number, scorer, key)
+        for row, scorer in scorers.items()
+        for key in scorer.manifest.sections
+        if sources.get(key) == row.id
+    }
 
 
 def for_section(service: Service, section: Section) -> Served | None:

@@ -42,11 +42,9 @@ class Span:
     def scores(self) -> ColumnElement[bool]:
         return (Score.section_id == self.section.id) & Score.recorded_at.between(self.since, self.until)
 
-    def place(self, buckets: int) -> ColumnElement[int]:
+    def bucket(self, buckets: int) -> ColumnElement[int]:
         width = (self.until - self.since) // MICROSECOND // buckets + 1
-        return ((type_coerce(Score.recorded_at, BigInteger) - (self.since - EPOCH) // MICROSECOND) // width).label(
-            "place"
-        )
+        return (type_coerce(Score.recorded_at, BigInteger) - (self.since - EPOCH) // MICROSECOND) // width
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
     counts = {status: func.count(case((Score.status == status, 1))) for status in ("anomalous", "off", "unusable")}
     groups = (
         select(
-            span.place(count),
+            span.bucket(count).label("bucket"),
             func.min(Score.recorded_at).label("start"),
             func.max(Score.recorded_at).label("end"),
             func.max(Score.score).label("top"),
@@ -81,13 +79,13 @@ def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
             *(total.label(status) for status, total in counts.items()),
         )
         .where(span.scores)
-        .group_by("place")
+        .group_by("bucket")
         .subquery()
     )
     within = (Score.section_id == span.section.id) & Score.recorded_at.between(groups.c.start, groups.c.end)
     peak = select(Score.id).where(within, Score.score.is_not_distinct_from(groups.c.top)).order_by(Score.recorded_at)
     stretches = select(*groups.c["start", "end", "clips", *counts], peak.limit(1).scalar_subquery())
-    found: list[Any] = list(db.execute(stretches.order_by(groups.c.place)))
+    found: list[Any] = list(db.execute(stretches.order_by(groups.c.bucket)))
     details = (
         select(Score.id, Score.recorded_at, Score.score, Score.threshold, Score.model_id, Model.number)
         .add_columns(Score.explanation)
@@ -111,16 +109,7 @@ def highest(db: Session, span: Span) -> Score | None:
 
 def rows(service: Service, span: Span) -> Iterator[Any]:
     """Every score in time order. Short reads leave the database free while a slow client downloads."""
-    columns = (
-        Score.recorded_at,
-        Score.id,
-        Score.status,
-        Score.score,
-        Score.threshold,
-        Score.domain,
-        Score.model_id,
-        Score.reason,
-    )
+    columns = Score.__table__.c["recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason"]
     query = select(*columns).order_by(Score.recorded_at, Score.id).limit(_PAGE)
     id = 0
     while True:

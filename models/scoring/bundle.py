@@ -1,8 +1,6 @@
 """A model as one ZIP file: its manifest, and every artifact that it names."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -25,17 +23,6 @@ def write(file: BinaryIO, manifest: Manifest, artifacts: Artifacts) -> None:
 
 
 @dataclass(frozen=True)
-class _ZipStore:
-    archive: ZipFile
-
-    def __getitem__(self, digest: str) -> bytes:
-        return self.archive.read({Path(name).stem: name for name in self.archive.namelist()}[digest])
-
-    def __setitem__(self, digest: str, data: bytes) -> None:
-        raise TypeError("A bundle is only read")
-
-
-@dataclass(frozen=True)
 class BundledSection:
     model: Model
     name: str
@@ -45,23 +32,19 @@ class BundledSection:
         return self.model.judge(self.name, self.model.read(self.name, file), rpm).plain()
 
 
-@contextmanager
-def opened(path: Path, machine: str, section: str) -> Iterator[BundledSection]:
+def load(path: Path, machine: str, section: str) -> BundledSection:
+    """With only that section's artifacts in memory."""
     name = f"{machine}/{section}"
     try:
         with ZipFile(path) as archive:
-            manifest = _manifest(archive)
+            manifest = Manifest.load(json.loads(archive.read(_MANIFEST)))
             if name in manifest.outdated:
                 raise Refusal("This bundle was made by a release with other features. Download the model again.")
             if name not in manifest.sections:
                 raise Refusal(f"The bundle has no section {name}. It has {', '.join(manifest.sections)}.")
-            yield BundledSection(Model(manifest, Artifacts(_ZipStore(archive))), name)
-    except BadZipFile as error:
-        raise Refusal(f"{path} is not a whole model bundle ({error}). Download it again.") from None
-
-
-def _manifest(archive: ZipFile) -> Manifest:
-    try:
-        return Manifest.load(json.loads(archive.read(_MANIFEST)))
-    except (KeyError, TypeError, ValueError):
-        raise BadZipFile("it has no valid manifest") from None
+            manifest.sections, manifest.outdated = {name: manifest.sections[name]}, {}
+            files = {Path(file).stem: file for file in archive.namelist()}
+            blobs = {digest: archive.read(files[digest]) for digest in manifest.artifacts()}
+    except (BadZipFile, KeyError, TypeError, ValueError):
+        raise Refusal(f"{path} is not a whole model bundle. Download it again.") from None
+    return BundledSection(Model(manifest, Artifacts(blobs)), name)

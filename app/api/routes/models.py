@@ -19,7 +19,6 @@ from app.errors import Conflict
 from app.infra.storage import spool
 from app.learning import keys, versions
 from models.scoring import bundle
-from models.scoring.manifest import Manifest
 
 router = new_router("Models")
 
@@ -75,14 +74,10 @@ def _family(model: Model) -> ColumnElement[bool]:
     return (Model.type_id == model.type_id) & (Model.number == model.number)
 
 
-def _manifest(db: Session, model: Model) -> Manifest:
-    return keys.named(db, Manifest.load(model.manifest))
-
-
 def _version(db: Session, first: Model) -> VersionOut:
     family = db.scalars(select(Model).where(_family(first)).order_by(Model.id.desc())).all()
     model = next((model for model in family if model.serving), family[0])
-    document = _manifest(db, model).document()
+    document = keys.named(db, model).document()
     domains = [domain for entry in document["sections"].values() for domain in entry["domains"].values()]
     flagged = [domain["false_alarms"] for domain in domains if domain["false_alarms"] is not None]
     found = [entry["faults"]["recall"] for entry in document["sections"].values() if entry["faults"]]
@@ -121,7 +116,7 @@ def list_models(db: Reader, filters: Annotated[ModelFilters, Query()]) -> Page[M
 @router.get("/models/{id}", dependencies=READ)
 def get_model(db: Reader, id: Id) -> ModelDetail:
     model = lookup.by_id(db, Model, id)
-    return ModelDetail.model_validate(model).model_copy(update={"manifest": _manifest(db, model).document()})
+    return ModelDetail.model_validate(model).model_copy(update={"manifest": keys.named(db, model).document()})
 
 
 @router.get("/models/{id}/promotion", dependencies=READ)
@@ -136,7 +131,7 @@ def get_bundle(service: Stethos, db: Reader, id: Id) -> StreamingResponse:
     model = lookup.by_id(db, Model, id)
     if model.pruned:
         raise Conflict("A later refit has replaced this one, and its artifacts are gone. Download the newest.")
-    bundle.write(file := spool(), _manifest(db, model), service.artifacts)
+    bundle.write(file := spool(), keys.named(db, model), service.artifacts)
     file.seek(0)
     return download(file, f"model-{id}.zip")
 

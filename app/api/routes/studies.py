@@ -111,9 +111,8 @@ def start_division(service: Stethos, body: DivisionIn) -> StudyOut:
     """Trains each type, tries each model on every type, and trains again with the types that help."""
     sections = [] if body.basis == "accuracy" else body.sections()
     choice = Choice(DIVIDED_RECIPE, body.settings)
-    return StudyOut.model_validate(
-        studies.divide(service, body.machine_types, choice, body.basis, sections, body.serve)
-    )
+    study = studies.divide(service, body.machine_types, choice, body.basis, sections, body.serve)
+    return StudyOut.model_validate(study)
 
 
 @router.post("/admin/selections", status_code=202, dependencies=ADMIN)

@@ -69,8 +69,8 @@ class RecipeOut(BaseModel):
 def shown(db: Session, training: Training) -> TrainingOut:
     out = TrainingOut.model_validate(training)
     if training.state == "queued":
-        staffed = trainings.QUEUES[training.kind] in {worker.queue for worker in trainings.live_workers(db)}
-        out.stage = "waiting for its turn" if staffed else "waiting for a worker; start one with `stethos worker`"
+        has_worker = trainings.QUEUES[training.kind] in {worker.queue for worker in trainings.live_workers(db)}
+        out.stage = "waiting for its turn" if has_worker else "waiting for a worker; start one with `stethos worker`"
     if training.model_id and (model := db.get(Model, training.model_id)):
         out.version = model.number
         if skipped := db.scalar(select(Model.manifest["skipped"]).filter_by(id=model.id)):
@@ -95,12 +95,8 @@ def list_recipes() -> list[RecipeOut]:
 @router.post("/admin/trainings", status_code=202, dependencies=ADMIN)
 def start_training(service: Stethos, db: Reader, body: TrainingIn) -> TrainingOut:
     """The new model serves as soon as it is ready. If the training fails, the old one goes on serving."""
-    return shown(
-        db,
-        trainings.start(
-            service, body.machine_type, Choice(body.recipe or DEFAULT_RECIPE, body.settings or {}), body.serve
-        ),
-    )
+    choice = Choice(body.recipe or DEFAULT_RECIPE, body.settings or {})
+    return shown(db, trainings.start(service, body.machine_type, choice, body.serve))
 
 
 @router.post("/admin/refits", status_code=202, dependencies=ADMIN)

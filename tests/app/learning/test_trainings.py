@@ -147,7 +147,5 @@ def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server
     assert server.get(section.path)["model_id"] == serving
     with ZipFile(BytesIO(server.http.get(f"/models/{candidate}/bundle").content)) as bundle:
         manifest = json.loads(bundle.read("manifest.json"))
-        assert (
-            f"{manifest['sections'][f'{section.machine}/00']['channels'][0]['fits']['2.0']}.safetensors"
-            in bundle.namelist()
-        )
+        [channel] = manifest["sections"][f"{section.machine}/00"]["channels"]
+        assert f"{channel['fits']['2.0']}.safetensors" in bundle.namelist()

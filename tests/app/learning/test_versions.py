@@ -138,8 +138,8 @@ def test_a_rename_makes_no_model_and_every_answer_has_the_new_name(server, tmp_p
         assert list(answer["skipped"]) == [f"{few.machine}/a.b"]
     assert "too few" in server.get(f"/machines/{few.machine}/sections/a.b")["skipped"]
     (path := tmp_path / "model.zip").write_bytes(server.http.get(f"/models/{model['id']}/bundle").content)
-    with bundle.opened(path, section.machine, "a.b") as bundled:
-        assert bundled.score(BytesIO(wav(100)))["score"] == section.score(wav(100))["score"]
+    bundled = bundle.load(path, section.machine, "a.b")
+    assert bundled.score(BytesIO(wav(100)))["score"] == section.score(wav(100))["score"]
 
 
 def test_a_refit_mends_a_damaged_fit(server):
@@ -155,16 +155,15 @@ def test_a_bundle_scores_as_the_server_does(server, tmp_path):
     section, path = server.section(8), tmp_path / "model.zip"
     path.write_bytes(server.http.get(f"/models/{section.train()}/bundle").content)
     answer = section.score(clip := wav(100, fault=BEARING))
-    with bundle.opened(path, section.machine, "00") as bundled:
-        alone = json.loads(json.dumps(bundled.score(BytesIO(clip))))
+    alone = json.loads(json.dumps(bundle.load(path, section.machine, "00").score(BytesIO(clip))))
     assert [alone[fact] for fact in ("status", "score", "explanation")] == [
         answer[f] for f in ("status", "score", "explanation")
     ]
-    with pytest.raises(Refusal, match=f"It has {section.machine}/00"), bundle.opened(path, "other", "00"):
-        pass
+    with pytest.raises(Refusal, match=f"It has {section.machine}/00"):
+        bundle.load(path, "other", "00")
     path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(Refusal, match="not a whole"), bundle.opened(path, section.machine, "00"):
-        pass
+    with pytest.raises(Refusal, match="not a whole"):
+        bundle.load(path, section.machine, "00")
 
 
 def test_a_new_baseline_can_be_undone_for_as_long_as_the_retention(service):
