@@ -8,13 +8,13 @@ from subprocess import CompletedProcess
 from unittest import mock
 
 from app import cli
-from worker.leases import Lease
+from worker.leases import TrainingLease
 from worker.training_process import Attempt
 
 
 def carry_out(service, training_id):
     """Unless a worker has taken it, or no training may start just now."""
-    if lease := Lease.claim(service, training_id):
+    if lease := TrainingLease.claim(service, training_id):
         Attempt(service, lease).run()
 
 

@@ -25,13 +25,13 @@ class Lost(Exception):
 
 
 @dataclass(frozen=True)
-class Lease:
+class TrainingLease:
     service: Service
     training_id: int
     attempt: int
 
     @classmethod
-    def claim(cls, service: Service, training_id: int) -> "Lease | None":
+    def claim(cls, service: Service, training_id: int) -> "TrainingLease | None":
         with service.db.write() as db:
             training = db.get(Training, training_id)
             if training is None or training.state != "queued" or orphans.artifacts_are_being_swept(db):

@@ -14,7 +14,7 @@ from app.infra import orphans
 from app.infra.processes import child, killed_if_frozen, send_line
 from app.learning.trainings import QUEUES
 from app.service import Service
-from worker.leases import Lease, Lost, died, requeue
+from worker.leases import Lost, TrainingLease, died, requeue
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Supervisor:
 
     def run(self, training_id: int) -> None:
         with self.busy:
-            if not self.stopping.is_set() and (lease := Lease.claim(self.service, training_id)):
+            if not self.stopping.is_set() and (lease := TrainingLease.claim(self.service, training_id)):
                 with suppress(Lost):
                     self._supervise(lease)
                 lease.release()
@@ -56,7 +56,7 @@ class Supervisor:
             with suppress(Unavailable):
                 self.service.storage.delete_all(f"checkpoints/{training_id}")
 
-    def _supervise(self, lease: Lease) -> None:
+    def _supervise(self, lease: TrainingLease) -> None:
         seconds = self.service.settings.lease_seconds
         with (
             TemporaryDirectory(prefix=f"{lease.training_id}-", dir=self.service.settings.folder("scratch")) as scratch,

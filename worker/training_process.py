@@ -31,7 +31,7 @@ from models.recipes import Choice
 from models.scoring.manifest import Manifest
 from models.training.pipeline import train
 from models.training.refit import Job
-from worker.leases import Lease, Lost, died, requeue
+from worker.leases import Lost, TrainingLease, died, requeue
 
 _REPORT_EVERY = 0.5  # seconds
 _LOSS_POINTS = 200
@@ -48,7 +48,7 @@ def _base_id(training: Training) -> int | None:
 @dataclass
 class Attempt:
     service: Service
-    lease: Lease
+    lease: TrainingLease
     reported: float = 0.0
     losses: list[tuple[float, float]] = field(default_factory=list)
 
@@ -128,7 +128,7 @@ def main() -> None:
         return
     training_id, attempt, tempfile.tempdir = json.loads(order)
     stop_with_parent()
-    lease = Lease(service, training_id, attempt)
+    lease = TrainingLease(service, training_id, attempt)
     with suppress(Lost):
         try:
             Attempt(service, lease).run()

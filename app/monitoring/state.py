@@ -27,7 +27,7 @@ class Latest(BaseModel):
     score: float | None
 
 
-class Standing(BaseModel):
+class SectionState(BaseModel):
     state: State = "learning"
     reason: str | None = Field(None, description="The state in a sentence, unless it is `healthy`")
     troubles: list[Trouble] = Field([], description="All that hold at once, worst first")
@@ -41,9 +41,9 @@ def of(section: Section, has_model: bool) -> State:
     return next((trouble.state for trouble in troubles(section, has_model)), "healthy")
 
 
-def standing(section: Section, has_model: bool) -> Standing:
+def describe(section: Section, has_model: bool) -> SectionState:
     found, clips = troubles(section, has_model), recent.of(section)
-    return Standing(
+    return SectionState(
         state=found[0].state if found else "healthy",
         reason=found[0].text if found else None,
         troubles=found,

@@ -44,22 +44,22 @@ def of_all(service: Service, db: Session) -> list[Report]:
 
 def _report(service: Service, section: Section, summary: str | None, severity: str | None, trend: str | None) -> Report:
     served = versions.for_section(service, section)
-    standing = state.standing(section, bool(served))
-    latest = standing.latest
+    current = state.describe(section, bool(served))
+    latest = current.latest
     return Report(
         id=section.id,
         machine=section.machine.name,
         section=section.name,
         machine_type=section.machine.type.name,
         area=section.machine.area,
-        state=standing.state,
-        reason=standing.reason,
+        state=current.state,
+        reason=current.reason,
         muted=bool(section.muted_until and section.muted_until > now()),
         score=latest.score if latest else None,
         threshold=served.entry.threshold if served else None,
         status=latest.status if latest else None,
         recorded_at=latest.recorded_at if latest else None,
-        alarm_id=standing.alarm_id,
+        alarm_id=current.alarm_id,
         summary=summary,
         severity=severity,
         trend=trend,

@@ -69,7 +69,7 @@ class SectionChanges(SectionSettings):
     name: Name = unchanged("Recorders that still send to the old name keep working")
 
 
-class SectionOut(state.Standing, Out):
+class SectionOut(state.SectionState, Out):
     name: str
     machine: str = via("machine", "name")
     machine_type: str = via("machine", "type", "name")
@@ -108,7 +108,7 @@ class SavedSection(SectionOut):
 
 def shown(service: Service, section: Section) -> SectionOut:
     served = versions.for_section(service, section)
-    out = SectionOut.model_validate(section).model_copy(update=dict(state.standing(section, bool(served))))
+    out = SectionOut.model_validate(section).model_copy(update=dict(state.describe(section, bool(served))))
     out.learning, out.can_undo_baseline = self_learning.progress(service, section), bool(section.earlier_baseline)
     if served:
         out.version = served.number

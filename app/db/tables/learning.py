@@ -76,7 +76,7 @@ class Training(Row):
     model_id: Mapped[int | None]
     attempt: Mapped[int] = mapped_column(default=0)  # only the latest attempt may write
     deaths: Mapped[int] = mapped_column(default=0)  # attempts that crashed or timed out
-    touched_at: Mapped[datetime]  # when its message was sent, or its worker's last heartbeat
+    touched_at: Mapped[datetime]  # when its message was sent, or a worker claimed it
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
 

@@ -14,7 +14,7 @@ from app.db.tables.plant import Clip
 from app.errors import Unavailable
 from app.infra.orphans import refuse_swept
 from app.plant import machines
-from worker.leases import Lease
+from worker.leases import TrainingLease
 
 PART = f"models/{'a' * 64}"
 
@@ -66,10 +66,12 @@ def test_no_training_starts_while_parts_are_deleted(install, swept, monkeypatch)
     plant.clip()
     plant.put(PART)
     id = training(plant)
-    monkeypatch.setattr(type(plant.storage), "delete", lambda *keys: claims.append(Lease.claim(plant.service, id)))
+    monkeypatch.setattr(
+        type(plant.storage), "delete", lambda *keys: claims.append(TrainingLease.claim(plant.service, id))
+    )
     swept(plant)
     assert claims == [None]
-    assert Lease.claim(plant.service, id)
+    assert TrainingLease.claim(plant.service, id)
 
 
 def test_a_wrong_database_deletes_nothing(install, swept, tmp_path):

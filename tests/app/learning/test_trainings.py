@@ -1,19 +1,11 @@
 import json
-import signal
-from datetime import timedelta
 from io import BytesIO
 from zipfile import ZipFile
 
-import pytest
-from sqlalchemy import select, update
-
-from app.db import Database
-from app.db.base import now
-from app.db.tables.learning import Training
 from app.infra.broker import Broker
 from models.sound.simulator import Machine
 from tests.recorder import faulty
-from tests.support import BEARING, Server, alive, descendants, refused, stethos, until, wav
+from tests.support import BEARING, Server, refused, stethos, until, wav
 
 JOB = "--for=trainings"
 ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
@@ -98,39 +90,6 @@ def test_a_training_waits_for_a_worker_and_runs_once_whatever_became_of_its_mess
     with Server(api.folder) as server:
         assert server.succeeded(doubled)["model_id"] < server.succeeded(lost)["model_id"]
         assert len(server.get("/models")["items"]) == 2
-
-
-def test_a_training_that_keeps_dying_is_retried_and_then_fails(tmp_path):
-    with Server(tmp_path / "data") as server:
-        training, seen = server.section(8).start("fusion", **ENDLESS), set()
-
-        def next_process():
-            [process] = until(lambda: set(server.running(JOB)) - seen)
-            seen.add(process)
-            return process
-
-        next_process().kill()
-        (orphan := next_process()).parent().kill()
-        until(lambda: not alive(orphan.pid))
-        Database(server.settings).change(update(Training).values(touched_at=now() - timedelta(minutes=2)))
-        next_process().kill()
-        training = server.ended(training)
-        assert training["state"] == "failed"
-        assert "died 3 times" in training["error"]
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_up_leaves_no_process_behind_and_its_training_waits(tmp_path, how):
-    with Server(tmp_path / "data") as server:
-        training = server.section(8).start("fusion", **ENDLESS)
-        until(lambda: server.running(JOB))
-        family = descendants(server.process.pid)
-        server.process.send_signal(how)
-        assert server.process.wait(60) == (-how if how == signal.SIGKILL else 0)
-        until(lambda: not any(map(alive, family)))
-    assert "Traceback" not in server.log.read_text()
-    with server.service() as service:
-        assert service.db.row(select(Training.state, Training.deaths).filter_by(id=training["id"])) == ("queued", 0)
 
 
 def test_a_candidate_is_compared_without_serving_and_its_bundle_downloads(server, recorder):

@@ -57,8 +57,8 @@ class Bench:
         return id
 
     @property
-    def standing(self):
-        return state.standing(self.section, has_model=True)
+    def current(self):
+        return state.describe(self.section, has_model=True)
 
     @property
     def state(self):

@@ -43,7 +43,7 @@ def assert_is_a_replay(bench, touched=False):
 
 
 def outcome(bench):
-    shown = bench.standing
+    shown = bench.current
     troubles = [trouble for trouble in shown.troubles if "clock" not in trouble.text]  # which only arrival can tell
     peaks = [bench.peak_of(alarm) for alarm in bench.rows]
     return bench.alarms, peaks, [(t.state, t.since) for t in troubles], shown.evidence, shown.trend

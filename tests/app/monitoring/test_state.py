@@ -134,7 +134,7 @@ def test_an_alarm_closed_with_no_verdict_is_not_healthy_while_it_sounds_wrong(be
 
 def test_a_loose_cable_is_one_sensor_fault_until_it_is_mended(bench):
     assert set(bench.send((["unusable"] * 8 + [OK]) * 5)[2:]) == {"sensor fault"}
-    assert bench.standing.reason == "The clip is silent."
+    assert bench.current.reason == "The clip is silent."
     assert bench.send([OK] * 3)[-1] == "healthy"
     assert bench.events == ["sensor_fault.started", "sensor_fault.ended"]
 
@@ -146,7 +146,7 @@ def test_one_unusable_clip_changes_no_state_unless_clips_are_rare(bench):
 
 def test_a_recorder_that_dies_during_an_alarm_shows_beside_it(bench):
     bench.send([BAD] * 10 + ["unusable"] * 3)
-    assert [trouble.state for trouble in bench.standing.troubles] == ["alarm", "sensor fault"]
+    assert [trouble.state for trouble in bench.current.troubles] == ["alarm", "sensor fault"]
 
 
 @pytest.mark.parametrize("back", [120, 600, 3 * 365 * DAY])
@@ -154,14 +154,14 @@ def test_faults_dated_back_raise_an_alarm_and_name_the_clock(bench, back):
     bench.send([OK] * 330)
     bench.minute -= back
     bench.send([BAD] * 30)
-    assert (bench.state, "clock" in bench.standing.reason, len(bench.alarms)) == ("sensor fault", True, 1)
+    assert (bench.state, "clock" in bench.current.reason, len(bench.alarms)) == ("sensor fault", True, 1)
     bench.minute = 400
     assert bench.send([OK]) == ["healthy"]
 
 
 def test_a_clock_that_stands_still_is_a_sensor_fault(bench):
     assert bench.send([OK] * 3 + [BAD] * 12, every=0)[-1] == "sensor fault"
-    assert ("clock" in bench.standing.reason, "sensor_fault.started" in bench.events) == (True, True)
+    assert ("clock" in bench.current.reason, "sensor_fault.started" in bench.events) == (True, True)
 
 
 def test_a_backlog_in_order_behind_a_live_clip_blames_no_clock(bench):
