@@ -105,8 +105,8 @@ class Second(Release):
     def converted(self, path, item):
         if path == "models" and (item["machine_type"], item["version"]) == ("fan", 2):
             return {"pruned": True}  # as by any refit, since it is an automatic one that was superseded already
-        default = self.before["sections"][0]["rpm"]  # it was copied into what the section scored
-        return {"rpm": None} if path in ("clips", "scores") and item["rpm"] == default else {}
+        default = self.before["sections"][0]["rpm"]  # it was copied into the clips that the section scored
+        return {"rpm": None} if path == "clips" and item["rpm"] == default else {}
 
     def judges_rightly(self, server):
         for section in ("inlet", "stereo"):
@@ -132,6 +132,12 @@ class Second(Release):
         again = server.get(f"/scores/{fault['id']}/diagnosis")
         assert again["findings"][0]["kind"] == diagnosis["findings"][0]["kind"]
         assert again["sounds_like"]["cause"] in {alarm["cause"], "Pitted race"}
+
+        default = self.before["sections"][0]["rpm"]  # a score shows it where it has no speed of its own
+        server.ok("PATCH", "/machines/P-101/sections/inlet", json={"rpm": default - 1})
+        speeds = {score["id"]: score["rpm"] for score in server.get("/scores", limit=1_000)["items"]}
+        for score in self.before["scores"]:
+            assert speeds[score["id"]] == (default - 1 if score["rpm"] == default else score["rpm"])
 
         right = "/machines/F-1/sections/right"
         assert server.get(right)["counts"]["normal"] == 6
