@@ -18,7 +18,7 @@ from app.service import Service
 from models.diagnosis.comparison import NEAREST, Excerpt, speed_steps
 from models.diagnosis.spectra import LONGEST, Resolution, Spectra
 from models.errors import Refusal
-from models.sound.audio import decode
+from models.sound.sensor import Sensor
 
 Item = TypeVar("Item")
 
@@ -68,11 +68,14 @@ def with_normals(service: Service, db: Session, chosen: Sequence[Subject]) -> li
     def excerpts(
         clip: Clip | Row[Any], rpm: float | None, channel: int | None, places: Sequence[float]
     ) -> list[Excerpt]:
-        return [Excerpt(s, rpm or section.rpm, bool(rpm)) for s in _spectra(service, clip, channel, resolution, places)]
+        return [
+            Excerpt(s, rpm or section.rpm, bool(rpm))
+            for s in _spectra(service, section.sensor, clip, channel, resolution, places)
+        ]
 
     pairs = []
     for subject, rows in zip(chosen, candidates, strict=True):
-        channel = (subject.score and subject.score.channel) or section.channel
+        channel = subject.score.channel if subject.score else None
         normals = []
         for row in rows:
             count = max(1, min(_CANDIDATES // len(rows), int(row.seconds // LONGEST)))
@@ -118,12 +121,17 @@ def _candidates(section: Section, subject: Subject, normal: list[Row[Any]]) -> l
 
 
 def _spectra(
-    service: Service, clip: Clip | Row[Any], channel: int | None, resolution: Resolution, places: Sequence[float]
+    service: Service,
+    sensor: Sensor,
+    clip: Clip | Row[Any],
+    channel: int | None,
+    resolution: Resolution,
+    places: Sequence[float],
 ) -> list[Spectra]:
     def measure() -> list[Spectra]:
         try:
             with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
-                audio = decode(file, channel)
+                audio = sensor.audio(file, channel)
                 if audio.defect:
                     return []
                 starts = np.clip(np.multiply(places, audio.seconds) - LONGEST / 2, 0, max(0, audio.seconds - LONGEST))
@@ -133,5 +141,5 @@ def _spectra(
         except Refusal:  # its audio has gone, or is damaged
             return []
 
-    key = "spectra", clip.digest, channel, resolution, tuple(places) if clip.seconds > LONGEST else None
+    key = "spectra", clip.digest, sensor, channel, resolution, tuple(places) if clip.seconds > LONGEST else None
     return service.cache.get(key, measure, lambda parts: sum(part.bytes for part in parts))

@@ -123,7 +123,7 @@ def _labelled(service: Service, db: Session, case: Case) -> Iterator[Precedent]:
 def _signatures(service: Service, db: Session, clips: Sequence[Clip]) -> list[Signature]:
     section = clips[0].section
     normal = select(func.count(), func.max(Clip.id)).filter_by(section_id=section.id, label="normal")
-    key = section.key, section.rpm, section.channel, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
+    key = section.key, section.rpm, section.sensor, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
     return service.cache.get(
         ("signatures", *key),
         lambda: [Signature.of(*pair) for pair in excerpts.with_normals(service, db, [*map(excerpts.Subject, clips)])],

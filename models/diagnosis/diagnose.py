@@ -6,14 +6,13 @@ import numpy as np
 
 from models.diagnosis.broadband import broadband
 from models.diagnosis.comparison import Comparison
-from models.diagnosis.findings import Finding
+from models.diagnosis.findings import MOST_HARMONICS, Finding
 from models.diagnosis.impacts import impacts
 from models.diagnosis.messages import described
 from models.diagnosis.spectra import SLIP
 from models.diagnosis.tones import tones
 
 _FASTER = 0.03  # of the speed; the mains and the load move it by less
-_MOST_HARMONICS = 10
 _MARGIN = 2.0  # dB past anything that the normal recordings show against each other
 _CORROBORATED = 4  # recordings, from which their agreement rules out chance
 
@@ -95,7 +94,7 @@ def same_rate(one: Finding, other: Finding) -> bool:
 def harmonic_of(finding: Finding, impacts: Finding) -> bool:
     """Whether it lies at the rate of those impacts, or at a low multiple of that."""
     multiple = (finding.hertz or 0) / (impacts.hertz or 1)
-    return 1 <= round(multiple) <= _MOST_HARMONICS and abs(multiple / round(multiple) - 1) <= SLIP / 4
+    return 1 <= round(multiple) <= MOST_HARMONICS and abs(multiple / round(multiple) - 1) <= SLIP / 4
 
 
 def _rank(finding: Finding) -> tuple[int, float]:

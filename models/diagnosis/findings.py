@@ -9,6 +9,7 @@ Kind = Literal[Part, "impacts", "modulation", "tone", "hiss", "bursts", "speed",
 
 # The keys of a section's `bearing`.
 PARTS: dict[str, Part] = {"outer": "outer race", "inner": "inner race", "ball": "rolling element"}
+MOST_HARMONICS = 10  # a higher multiple fits by chance
 
 
 class Finding(BaseModel):

@@ -43,18 +43,12 @@ class Plots(BaseModel):
         last = comparisons[-1]
         shaft, resolution = last.shaft, last.spectra.resolution
         alike = [c for c in comparisons if abs((c.shaft or c.speed) / (shaft or last.speed) - 1) <= SLIP]
-        heard, normal = [c.spectra for c in alike], [n.spectra for n in last.references]
+        clips, normal = [c.spectra for c in alike], [n.spectra for n in last.references]
         repeating = next((finding for finding in findings if finding.hertz and finding.band), None)
         carriers = last.spectra.carriers
         row = carriers.index(repeating.band) if repeating and repeating.band else -1
 
         orders = {"shaft": 1.0} | ({part: bearing[key] for key, part in PARTS.items()} if bearing else {})
-        if shaft and repeating and repeating.hertz and repeating.order:
-            shaft = (
-                repeating.hertz / repeating.order
-                if abs(repeating.hertz / repeating.order / shaft - 1) < 2 * SLIP
-                else shaft
-            )
         marks = [
             Mark(name=name, harmonic=harmonic, hertz=round(harmonic * order * shaft, 1))
             for name, order in orders.items()
@@ -64,16 +58,16 @@ class Plots(BaseModel):
         envelope = last.spectra.envelope
         wanted = max(_LEAST_TOP, _HARMONICS * ((repeating and repeating.hertz) or 0), *(mark.hertz for mark in marks))
         rates = _edges(np.linspace(0, min(1.1 * wanted, envelope.hertz[-1]), _POINTS), envelope)
-        pitches = _edges(np.geomspace(_LOWEST, resolution.top - 1, _POINTS), last.spectra.spectrum)
+        hertz = _edges(np.geomspace(_LOWEST, resolution.top - 1, _POINTS), last.spectra.spectrum)
         spectrum = [
-            np.mean([s.spectrum.maxima(s.spectrum.power[0], pitches) for s in side], axis=0) for side in (heard, normal)
+            np.mean([s.spectrum.maxima(s.spectrum.power[0], hertz) for s in side], axis=0) for side in (clips, normal)
         ]
-        beats = [
+        envelopes = [
             np.mean([s.envelope.maxima(power(s.envelope.prominence[row]), rates) for s in side], axis=0)
-            for side in (heard, normal)
+            for side in (clips, normal)
         ]
         return cls(
-            spectrum=_curves(pitches, *spectrum), envelope=_curves(rates, *beats), band=carriers[row], marks=marks
+            spectrum=_curves(hertz, *spectrum), envelope=_curves(rates, *envelopes), band=carriers[row], marks=marks
         )
 
 

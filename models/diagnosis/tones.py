@@ -6,19 +6,19 @@ from itertools import takewhile
 import numpy as np
 
 from models.diagnosis.comparison import Comparison
-from models.diagnosis.findings import Finding
+from models.diagnosis.findings import MOST_HARMONICS, Finding
+from models.diagnosis.spectra import SLIP
 from models.sound.spectrum import FLOOR, Spectrum
 from models.sound.transforms import decibels
 
 _SIGMAS = 6.0  # of noise; there are thousands of bins
-_MOST_PEAKS, _MOST_FAMILIES, _MOST_HARMONICS = 60, 2, 10
+_MOST_FAMILIES = 2
 _TOLERANCE = 0.002  # of a frequency
 _SIDE = 0.3  # of a tone's frequency: how far off its sidebands may be
 
 # In dB:
 _PROMINENT = 10.0  # over the noise around it
-_WEAK_FUNDAMENTAL = 8.0  # under a harmonic, which then stands for itself
-_BALANCED = 6.0  # between the two sidebands of a pair
+_WEAK = 6.0  # a fundamental this far under its harmonic does not count, nor a sideband this unlike its mirror
 _RINGING = 1.0  # of the noise around a tone, over every normal recording's
 _GROWN = 6.0  # over the normal recordings
 
@@ -31,26 +31,20 @@ class _Tone:
 
 
 def tones(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
-    """Leaves out the lines that the impacts account for."""
     lines, shaft = comparison.spectra.spectrum, comparison.shaft
     peaks = lines.peaks(0, max(_PROMINENT, lines.threshold(_SIGMAS)))
+    if rate := next((one.hertz for one in impacts if one.kind != "modulation"), None):
+        # Impacts fill the spectrum with lines from their rate upwards, and raise the noise wherever they ring.
+        risen, _ = comparison.excess(lambda spectra: spectra.floor)
+        ringing = np.interp(lines.hertz[peaks], comparison.spectra.edges[1:], risen) >= _RINGING
+        peaks = peaks[(lines.hertz[peaks] < rate * (1 - SLIP)) & ~ringing]
     new = _grown(comparison, peaks)
-    for finding in impacts:
-        if finding.hertz and finding.kind != "modulation":
-            new = [tone for tone in _apart(new, finding.hertz, finding.sidebands) if not _rings(comparison, tone)]
-            # Harmonics too high to be told by their frequency.
-            low, high = finding.band or (0, 0)
-            new = [tone for tone in new if not max(low, 10 * finding.hertz) <= tone.hertz <= high]
     found: list[Finding] = []
     while new and len(found) < _MOST_FAMILIES:
         lead = max(new, key=lambda tone: tone.growth)
         hertz, sidebands = _with_sidebands(lines, peaks, new, lead)
         if not sidebands:
-            roots = [
-                tone
-                for tone in new
-                if tone.level >= lead.level - _WEAK_FUNDAMENTAL and _multiple(lead.hertz, tone.hertz)
-            ]
+            roots = [tone for tone in new if tone.level >= lead.level - _WEAK and _multiple(lead.hertz, tone.hertz)]
             hertz = min(tone.hertz for tone in roots)
         harmonics = sorted({1} | {multiple for tone in new if (multiple := _multiple(tone.hertz, hertz))})
         order = hertz / shaft if shaft else None
@@ -67,22 +61,13 @@ def _grown(comparison: Comparison, peaks: np.ndarray) -> list[_Tone]:
     """A tone must be both louder and more prominent: gain makes it only the one, and a quieter hall only the other."""
     lines = comparison.spectra.spectrum
     hertz = lines.hertz[peaks]
-    places = [(normal.spectra, ratio) for normal in comparison.references for ratio in {1.0, normal.ratio}]
+    places = [(one.spectra, ratio) for one in comparison.references for ratio in {1.0, one.ratio}]
     places += [(spectra, 1.0) for spectra in comparison.spare]  # the hall's tones come and go
-    usual = np.max([spectra.ceiling(hertz / ratio) for spectra, ratio in places], axis=0)
+    normal = np.max([spectra.ceiling(hertz / ratio) for spectra, ratio in places], axis=0)
     levels = decibels(lines.power[0, peaks], FLOOR)
-    growth, rise = levels - usual[0], lines.prominence[0, peaks] - usual[1]
+    growth, rise = levels - normal[0], lines.prominence[0, peaks] - normal[1]
     grown = np.flatnonzero((growth >= _GROWN) & (rise >= _GROWN / 2))
-    return [
-        _Tone(lines.frequency(0, peaks[i]), levels[i], growth[i])
-        for i in grown[np.argsort(-growth[grown])][:_MOST_PEAKS]
-    ]
-
-
-def _rings(comparison: Comparison, tone: _Tone) -> bool:
-    """Whether the noise around it has risen too, as it does where impacts excite the machine."""
-    risen, _ = comparison.excess(lambda spectra: spectra.floor)
-    return bool(np.interp(tone.hertz, comparison.spectra.edges[1:], risen) >= _RINGING)
+    return [_Tone(lines.frequency(0, peaks[i]), levels[i], growth[i]) for i in grown]
 
 
 def _near(hertz: float | np.ndarray, other: float) -> np.ndarray:
@@ -92,7 +77,7 @@ def _near(hertz: float | np.ndarray, other: float) -> np.ndarray:
 def _multiple(hertz: float, fundamental: float) -> int:
     """0 if it is none, or too high a one to be sure of."""
     multiple = round(hertz / fundamental)
-    return multiple if multiple <= _MOST_HARMONICS and _near(multiple * fundamental, hertz) else 0
+    return multiple if multiple <= MOST_HARMONICS and _near(multiple * fundamental, hertz) else 0
 
 
 def _apart(new: list[_Tone], rate: float, spacing: float | None) -> list[_Tone]:
@@ -109,7 +94,7 @@ def _with_sidebands(lines: Spectrum, peaks: np.ndarray, new: list[_Tone], lead: 
     for carrier, side in pairs:
         spacing, mirror = abs(side.hertz - carrier), 2 * carrier - side.hertz
         there = peaks[_near(lines.hertz[peaks], mirror)]
-        balanced = np.abs(decibels(lines.power[0, there], FLOOR) - side.level) <= _BALANCED
+        balanced = np.abs(decibels(lines.power[0, there], FLOOR) - side.level) <= _WEAK
         if 2 * _TOLERANCE * carrier < spacing < _SIDE * carrier and balanced.any():
             return carrier, spacing
     return lead.hertz, None
