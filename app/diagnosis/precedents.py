@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated
 
+from pydantic import Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, undefer
 
@@ -24,20 +26,22 @@ _SIGNATURE_BYTES = 5_000
 
 
 @dataclass(frozen=True)
-class Precedent:
+class SoundsLike:
+    """A known fault of the same machine type that changed its section's sound in the same way."""
+
     cause: str | None
     note: str | None
-    alarm_id: int | None
-    clip_id: int | None
+    alarm_id: Annotated[int | None, Field(description="The alarm that was resolved as this fault")]
+    clip_id: Annotated[int | None, Field(description="Or a clip that was labelled with it")]
     machine: str
     section: str
     at: datetime
-    likeness: float
+    likeness: Annotated[float, Field(description="At most 1")]
 
 
 @dataclass(frozen=True)
 class Case:
-    """The sound whose like is looked for, and what must not be offered as that."""
+    """The alarm or the clip whose precedents are looked for. It is never its own."""
 
     section: Section
     signatures: Sequence[Signature]
@@ -61,12 +65,12 @@ def alarms_like(db: Session, case: Case) -> list[tuple[Alarm, float]]:
     return sorted(found, key=lambda pair: -pair[1])
 
 
-def sounds_like(service: Service, db: Session, case: Case, alarms: list[tuple[Alarm, float]]) -> Precedent | None:
+def sounds_like(service: Service, db: Session, case: Case, alarms: list[tuple[Alarm, float]]) -> SoundsLike | None:
     """The known fault that is most alike, unless another cause fits as well. `alarms` are those like it."""
     if not case.signatures:
         return None
     found = [
-        Precedent(a.cause, a.note, a.id, None, a.section.machine.name, a.section.name, a.raised_at, alike)
+        SoundsLike(a.cause, a.note, a.id, None, a.section.machine.name, a.section.name, a.raised_at, alike)
         for a, alike in alarms
         if a.verdict == "fault"
     ]
@@ -105,7 +109,7 @@ def _caused(type_id: int | None) -> ColumnElement[bool]:
     return (Clip.label == "anomaly") & (Clip.cause != "") & ~by_alarm & _of_type(Clip, type_id)
 
 
-def _labelled(service: Service, db: Session, case: Case) -> Iterator[Precedent]:
+def _labelled(service: Service, db: Session, case: Case) -> Iterator[SoundsLike]:
     usable = _caused(case.section.machine.type_id) & Clip.audio.is_not(None) & (Clip.id != case.clip_id)
     faults = defaultdict(list)
     for row in db.execute(select(Clip.id, Clip.section_id, Clip.cause).where(usable).order_by(Clip.id.desc())):
@@ -117,7 +121,7 @@ def _labelled(service: Service, db: Session, case: Case) -> Iterator[Precedent]:
         if alike := likeness(excerpts.spread(case.signatures, _RECORDINGS), _signatures(service, db, clips)):
             clip, section = clips[-1], clips[-1].section
             when = clip.recorded_at or clip.created_at
-            yield Precedent(clip.cause, None, None, clip.id, section.machine.name, section.name, when, round(alike, 3))
+            yield SoundsLike(clip.cause, None, None, clip.id, section.machine.name, section.name, when, round(alike, 3))
 
 
 def _signatures(service: Service, db: Session, clips: Sequence[Clip]) -> list[Signature]:

@@ -15,14 +15,14 @@ _HISS = 2_000  # Hz; a rise that ends below this is a rumble or a drone
 
 
 def broadband(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
-    """If the machine is struck, a band's rise is the ringing of those impacts."""
-    struck = any(finding.kind != "modulation" for finding in impacts)
+    """Where there are impacts, a band's rise is their ringing."""
+    impulsive = any(finding.kind != "modulation" for finding in impacts)
     edges = comparison.spectra.edges
     over, under = comparison.excess(lambda spectra: spectra.bands)
-    steady, _ = comparison.excess(lambda spectra: spectra.l50)
+    l50, _ = comparison.excess(lambda spectra: spectra.l50)
     floor, _ = comparison.excess(lambda spectra: spectra.floor)
-    loud, _ = comparison.excess(lambda spectra: spectra.l10)
-    swing, _ = comparison.excess(lambda spectra: spectra.l10 - spectra.l50)
+    l10, _ = comparison.excess(lambda spectra: spectra.l10)
+    spread, _ = comparison.excess(lambda spectra: spectra.l10 - spectra.l50)
 
     def found(kind: Kind, decibels: np.ndarray, bands: slice) -> Finding:
         band = round(edges[bands.start]), round(edges[bands.stop])
@@ -33,12 +33,12 @@ def broadband(comparison: Comparison, impacts: list[Finding]) -> list[Finding]:
     louder, quieter = min(np.median(over), least) >= _OVERALL, min(np.median(under), -most) >= _OVERALL
     if louder or quieter:
         findings.append(Finding(kind="level", decibels=float(np.median(comparison.change))))
-    noise = np.minimum(steady, floor)  # neither a tone nor a bang raises both
+    noise = np.minimum(l50, floor)  # neither a tone nor a burst raises both
     for bands in _strongest(noise - louder * least):
-        hisses = edges[bands.stop] > _HISS and not struck
+        hisses = edges[bands.stop] > _HISS and not impulsive
         findings.append(found("hiss" if hisses else "level", comparison.change, bands))
-    if not struck:
-        findings += [found("bursts", loud, bands) for bands in _strongest(np.minimum(loud, swing))]
+    if not impulsive:
+        findings += [found("bursts", l10, bands) for bands in _strongest(np.minimum(l10, spread))]
     if not quieter:
         findings += [found("level", comparison.change, bands) for bands in _strongest(under)]
     return findings

@@ -140,9 +140,9 @@ def _finding(comparison: Comparison, family: _Family, part: Part | None) -> Find
     heights = _at(lines, family.rate * np.arange(1, 7), family.row)
     second = heights[1:3].max()
     repeats = second >= lines.threshold(_SECOND_LINE)
-    sharp = repeats and second >= heights[0] - _WEAK
+    impulsive = repeats and second >= heights[0] - _WEAK
     return Finding(
-        kind=part if part and repeats else "impacts" if sharp else "modulation",
+        kind=part if part and repeats else "impacts" if impulsive else "modulation",
         decibels=family.growth,
         hertz=family.rate,
         order=family.rate / comparison.shaft if comparison.shaft else None,

@@ -17,10 +17,8 @@ _LEAST_CHANGE = 1.0  # dB from band to band; healthy recordings differ by about 
 _LINES = 16
 _CLEAR = 15.0  # dB; an envelope with three such lines has a rhythm
 _TOLERANCE = 0.01  # of a line's frequency
-_KNOWN_SPEED, _UNKNOWN_SPEED = (
-    0.1,
-    1.0,
-)  # in natural logarithms: how far out a given speed may be, and how far apart two others
+# In natural logarithms: how far out a given speed may be, and how far apart two unknown ones.
+_KNOWN_SPEED, _UNKNOWN_SPEED = 0.1, 1.0
 
 
 class Signature(BaseModel):
@@ -66,13 +64,12 @@ class Signature(BaseModel):
         return sum(decibels >= _CLEAR for _, decibels in self.lines) >= 3
 
     def _rhythm(self, other: "Signature", ratio: float, reach: float) -> float:
-        """The cosine of their lines, at the best ratio of speeds at which each has the other's strongest."""
+        """The cosine of their lines, at the best ratio of speeds that puts our strongest on one of theirs."""
         (ours, our_heights), (theirs, their_heights) = np.array(self.lines).T, np.array(other.lines).T
         ratios = ours[0] / theirs
         ratios = ratios[np.abs(np.log(ratios / ratio)) <= reach]
         weights = np.outer(10 ** (our_heights / 20), 10 ** (their_heights / 20))
         meet = np.abs(ours[:, None] / (ratios[:, None, None] * theirs) - 1) <= _TOLERANCE  # (ratios, ours, theirs)
-        meet &= meet[:, :, 0].any(axis=1)[:, None, None]
         products = meet * weights / np.linalg.norm(weights)
         return min(1.0, float(np.minimum(*(products.max(axis=axis).sum(axis=1) for axis in (1, 2))).max(initial=0)))
 

@@ -12,6 +12,7 @@ from models.sound.transforms import decibels, hann, running_median, stft
 FLOOR = 1e-20  # of a density, for `decibels`: far below any recorder's noise
 
 _EDGE = 10  # bins; below it, any drift makes a peak
+_MAIN_LOBE = 8  # bins, of the padded Hann window: nearer peaks are one line
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Spectrum:
 
     def peaks(self, row: int, prominence: float) -> np.ndarray:
         """The bins of those that have at least that prominence."""
-        bins, _ = scipy.signal.find_peaks(self.power[row], distance=4)
+        bins, _ = scipy.signal.find_peaks(self.power[row], distance=_MAIN_LOBE)
         return np.asarray(bins[(bins >= _EDGE) & (self.prominence[row, bins] >= prominence)])
 
     def frequency(self, row: int, peak: int) -> float:

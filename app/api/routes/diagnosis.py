@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.api.access import READ, Reader, Stethos
 from app.api.fields import Id, In, Name
@@ -14,7 +14,7 @@ from app.db.tables.monitoring import Score
 from app.diagnosis import alarms, precedents, sources
 from app.diagnosis.analysis import Analysis
 from app.diagnosis.assessment import Basis
-from app.diagnosis.precedents import Case
+from app.diagnosis.precedents import Case, SoundsLike
 from models.diagnosis.findings import Finding
 from models.diagnosis.messages import sentence
 from models.diagnosis.plots import Plots
@@ -22,21 +22,6 @@ from models.diagnosis.plots import Plots
 router = new_router("Diagnosis")
 
 _EARLIER = 5  # alarms
-
-
-class SoundsLike(BaseModel):
-    """A known fault of the same machine type that changed its section's sound in the same way."""
-
-    model_config = ConfigDict(from_attributes=True)
-
-    cause: str | None
-    note: str | None
-    alarm_id: int | None = Field(description="The alarm that was resolved as this fault")
-    clip_id: int | None = Field(description="Or a clip that was labelled with it")
-    machine: str
-    section: str
-    at: datetime
-    likeness: float = Field(description="At most 1")
 
 
 class Diagnosis(BaseModel):
@@ -71,13 +56,12 @@ def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
         return Diagnosis(summary=reason, findings=[], sounds_like=None, rpm=None)
     analysis = Analysis.of(service, db, score.section, [score])
     case = Case(score.section, analysis.signatures, analysis.findings, clip_id=score.clip_id)
-    like = precedents.sounds_like(service, db, case, precedents.alarms_like(db, case))
     threshold = 0 if score.status == "learning" else score.threshold or 0
     multiple = score.score / threshold if score.score is not None and threshold > 0 else None
     return Diagnosis(
         summary=sentence(analysis.headline, multiple),
         findings=analysis.findings,
-        sounds_like=like and SoundsLike.model_validate(like),
+        sounds_like=precedents.sounds_like(service, db, case, precedents.alarms_like(db, case)),
         rpm=analysis.rpm,
     )
 
@@ -96,11 +80,10 @@ def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     findings, basis = [*map(Finding.model_validate, row.findings)], Basis.model_validate(row.basis)
     case = Case(alarm.section, sources.signatures(row), findings, alarm_id=id)
     alike, together = precedents.alarms_like(db, case), sources.together(db, row)
-    like = precedents.sounds_like(service, db, case, alike)
     earlier = [other for other, _ in alike if other.raised_at <= alarm.raised_at and other not in together]
     return AlarmDiagnosisOut(
         **{name: getattr(row, name) for name in AlarmDiagnosisOut.model_fields if name in row.__table__.c},
-        sounds_like=like and SoundsLike.model_validate(like),
+        sounds_like=precedents.sounds_like(service, db, case, alike),
         rpm=basis.rpm,
         clips=basis.clips,
         together=[*map(AlarmOut.model_validate, together)],

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -15,8 +16,8 @@ def worn(severity):
     return partial(wav, fault=Fault("bearing", severity))
 
 
-def leaking(take):
-    return wav(take, fault=Fault("leak"))
+def leaking(number):
+    return wav(number, fault=Fault("leak"))
 
 
 def test_a_score_is_diagnosed_against_its_own_section(server):
@@ -26,8 +27,8 @@ def test_a_score_is_diagnosed_against_its_own_section(server):
         return server.get(f"/scores/{section.score(audio)['id']}/diagnosis")
 
     assert diagnosis(faulty(50))["summary"] == "Nothing specific, as there is no healthy audio to compare with."
-    for take in range(8):
-        section.add(wav(take))
+    for number in range(8):
+        section.add(wav(number))
     assert diagnosis(faulty(51))["findings"][0]["kind"] == "impacts"
     server.ok("PATCH", section.path, json=SHAFT)
     assert diagnosis(faulty(51))["summary"].endswith("times a second, which fits the outer race.")
@@ -43,6 +44,17 @@ def test_a_score_is_diagnosed_against_its_own_section(server):
     assert max(over, key=over.get) == pytest.approx(outer["hertz"], rel=0.025)
     refused(server.http.get("/scores/99999999/diagnosis"), 404, "no score")
     refused(server.http.get("/alarms/99999999/diagnosis"), 404, "no alarm")
+
+
+def test_a_measured_speed_is_trusted_and_the_sections_default_gives_way_to_the_sound(server):
+    section, faster = server.section(8), encode(replace(PUMP, speed=1.1).record(50, 2))
+    server.ok("PATCH", section.path, json=SHAFT)
+
+    def rpm(**measured):
+        return server.get(f"/scores/{section.score(faster, **measured)['id']}/diagnosis")["rpm"]
+
+    assert rpm() == pytest.approx(1.1 * PUMP.rpm, rel=0.03)
+    assert rpm(rpm=PUMP.rpm) == pytest.approx(PUMP.rpm, abs=0.1)
 
 
 def test_a_labelled_cause_is_known_at_once_and_only_within_its_machine_type(server):
@@ -66,13 +78,13 @@ def test_a_labelled_cause_is_known_at_once_and_only_within_its_machine_type(serv
     assert server.get("/causes", machine_type=stranger.type) == []
 
 
-def test_an_alarm_is_told_with_its_sentence_and_again_when_its_grade_rises(server, recorder, receiver, hook):
-    def told(kind):
+def test_an_alarm_is_announced_with_its_sentence_and_again_when_its_grade_rises(server, recorder, receiver, hook):
+    def events(kind):
         return [event for event in receiver.bodies(recorder.section) if event["type"] == f"alarm.{kind}"]
 
     server.ok("PATCH", recorder.section.path, json=SHAFT)
     path = raised(recorder, worn(0.6))
-    (started,) = until(lambda: told("started"))
+    (started,) = until(lambda: events("started"))
     assert "which fits the outer race" in started["text"]
     server.ok("POST", f"{path}/acknowledge")
     server.ok("PATCH", recorder.section.path, json={"muted_until": "2999-01-01T00:00:00Z"})
@@ -82,13 +94,13 @@ def test_an_alarm_is_told_with_its_sentence_and_again_when_its_grade_rises(serve
     assert diagnosis["severity"] != started["severity"]
     assert diagnosis["trend"] == "rising"
     until(lambda: server.get(path)["summary"] == server.get(f"{path}/diagnosis")["summary"])
-    assert not told("worsened")
+    assert not events("worsened")
 
     server.ok("PATCH", recorder.section.path, json={"muted_until": None})
-    assert until(lambda: told("worsened"))[0]["severity"] == diagnosis["severity"]
+    assert until(lambda: events("worsened"))[0]["severity"] == diagnosis["severity"]
     server.ok("POST", f"{path}/resolve")
-    until(lambda: told("ended"))
-    assert len(told("worsened")) == 1
+    until(lambda: events("ended"))
+    assert len(events("worsened")) == 1
 
 
 def test_an_alarm_keeps_its_diagnosis_and_explains_the_next_one_without_its_audio(server, recorder):
@@ -122,8 +134,8 @@ def test_alarms_that_hear_one_fault_are_grouped_under_the_strongest(server):
     for name, section in (("far", far), ("other", other)):
         section.path = near.path.replace("/00", f"/{name}")
         server.ok("POST", f"/machines/{near.machine}/sections", json={"name": name})
-        for take in range(12):
-            section.add(wav(take))
+        for number in range(12):
+            section.add(wav(number))
     near.train()
     paths = [raised(Recorder(section), make) for section, make in ((far, worn(0.8)), (other, leaking), (near, worn(5)))]
     heard, _, source = (server.get(path)["id"] for path in paths)

@@ -77,6 +77,12 @@ def test_what_turns_with_the_shaft_is_no_bearing_though_one_is_near(order):
     assert (first.kind, round(first.order)) == ("impacts", order)
 
 
+@pytest.mark.parametrize("error", [0.99, 1.01])
+def test_impacts_once_a_turn_are_no_bearing_though_the_speed_is_a_little_out(error):
+    first = found(pump() + strikes(1), rpm=error * PUMP.rpm, bearing={"outer": 7.092, "inner": 8.908, "ball": 8.395})[0]
+    assert (first.kind, round(first.order)) == ("impacts", 1)
+
+
 def test_a_buzz_at_twice_the_mains_is_no_bearing():
     first = found(pump() + strikes(100 / SHAFT), bearing=BEARING | {"outer": 101 / SHAFT})[0]
     assert (first.kind, first.suggestion) == ("impacts", "an electrical fault")
