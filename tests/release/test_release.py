@@ -159,11 +159,14 @@ def move_to_fleet(server):
         command.upgrade(config(writer), reader.scalar(text("SELECT version_num FROM alembic_version")))
         (old := MetaData()).reflect(reader)
         for table in (table for table in old.sorted_tables if table.name != "alembic_version"):
-            if rows := reader.execute(select(table).order_by(table.c.id)).mappings().all():
+            if writer.execute(select(table)).first():  # a migration put it in
+                writer.execute(table.delete())
+            if rows := reader.execute(select(table).order_by(*table.primary_key)).mappings().all():
                 writer.execute(insert(table), rows)
-                writer.execute(text(f"SELECT setval('{table.name}_id_seq', {rows[-1]['id']})"))
+                if "id" in table.c:
+                    writer.execute(text(f"SELECT setval('{table.name}_id_seq', {rows[-1]['id']})"))
     target.dispose()
-    for prefix in ("audio", "models"):
+    for prefix in ("audio", "models", "owners"):
         blobs, folder = server.blobs(prefix), server.folder / "storage" / prefix
         for path in filter(Path.is_file, folder.rglob("*")):
             blobs[str(path.relative_to(folder))] = path.read_bytes()
