@@ -10,16 +10,8 @@ from app.infra.pool import Pool
 from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
 from models.scoring.artifacts import Artifacts
-from models.scoring.model import Model
 
 OUTBOX = "outbox"  # the queue of events, which this process serves itself
-
-
-@dataclass(frozen=True)
-class Served:
-    id: int
-    number: int
-    model: Model
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,6 @@ class Service:
     memory: Budget
     outbox: threading.Event  # set by a commit that has queued events
     cache: Cache = field(default_factory=Cache)
-    served: dict[int, tuple[int, dict[str, Served]]] = field(default_factory=dict)  # by type, then by section key
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":

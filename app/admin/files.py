@@ -73,6 +73,6 @@ def described(reader: Connection, faults: Files) -> list[str]:
 
     def what(key: str) -> str:
         clip = reader.execute(clips.where(Clip.audio == key)).first()
-        return "clip {} of {}/{}".format(*clip) if clip else "a part of a model"
+        return "clip {} of {}/{}".format(*clip) if clip else "an artifact of a model"
 
     return [f"{key} is {fault} ({what(key)})" for key, fault in sorted(faults.items())]

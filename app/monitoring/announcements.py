@@ -56,16 +56,12 @@ def announce_past(db: Session, alarm: Alarm) -> None:
 
 def announce_end_of_alarm(db: Session, section: Section) -> None:
     """Before an alarm's row goes. Even a muted section's alarm must end, for those who saw it start."""
-    _end(db, section, [name for name in section.announced if _is_alarm(name) and name != f"alarm:{section.alarm_id}"])
+    announce_end(db, section, [n for n in section.announced if _is_alarm(n) and n != f"alarm:{section.alarm_id}"])
 
 
-def announce_end_of_all(db: Session, section: Section) -> None:
-    _end(db, section, section.announced, now(), "The section was deleted.")
-
-
-def _end(db: Session, section: Section, names: list[str], at: datetime | None = None, why: str | None = None) -> None:
+def announce_end(db: Session, section: Section, names: list[str], why: str | None = None) -> None:
     for name in names:
-        events.about_section(db, section, name, "ended", at=at, reason=why)
+        events.about_section(db, section, name, "ended", reason=why)
     section.announced = [name for name in section.announced if name not in names]
 
 

@@ -9,7 +9,7 @@ from app.db.base import now
 from app.db.tables.monitoring import Decision, DecisionKind, Score
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.monitoring import clock, episodes, recent, replay
-from app.monitoring.announcements import announce, announce_end_of_all
+from app.monitoring.announcements import announce, announce_end
 from app.service import Service
 
 _AHEAD = timedelta(minutes=15)  # of this computer's clock, a recorder's may be without being wrong
@@ -157,7 +157,7 @@ def settings_changed(db: Session, section: Section) -> None:
 
 
 def section_deleted(db: Session, section: Section) -> None:
-    announce_end_of_all(db, section)
+    announce_end(db, section, section.announced, "The section was deleted.")
 
 
 # Monitored, or meant to be, and yet no clip is awaited:
