@@ -73,7 +73,7 @@ def publish(
     It reads no storage, since it holds the write lock.
     """
     own, before = _own(db, machine_type), serving(db, machine_type)
-    document = manifest.document() | {"machine_type": machine_type.name}
+    document = manifest.model_copy(update={"machine_type": machine_type.name}).document()
     for field in ("sections", "skipped"):
         document[field] = {key: value for key, value in document[field].items() if key in own}
     loans, unfitted = (before.borrowed if before else {}) | (borrowed or {}), own.keys() - document["sections"]
