@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 from io import BytesIO
-from typing import BinaryIO
 
 import numpy as np
 import soundfile
-
-from gateway.files.layouts import digest as digest
 
 MIN_SECONDS = 0.85  # a recorder's "one second" can fall a few buffers short
 
@@ -54,9 +51,3 @@ def inspected(samples: np.ndarray, rate: int, min_seconds: float) -> tuple[np.nd
         samples = samples[first:last]
     samples -= samples.mean()
     return samples, None
-
-
-def decode(file: "BinaryIO", channel: int | None = None) -> Audio:
-    from models.sound.sensor import Sensor
-
-    return Sensor(channel=channel).audio(file)

@@ -1,5 +1,0 @@
-from typing import Any
-
-
-def Compiled(query: Any) -> Any:
-    return query
