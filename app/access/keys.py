@@ -96,8 +96,3 @@ def sign_in(service: Service, admin_key: str, caller: Identity, purpose: Literal
         db.execute(delete(Key).where(Key.expires_at < now()))
         db.add(key)
     return key, secret
-
-
-def revoke(service: Service, key_id: int) -> None:
-    with service.db.write() as db:
-        db.delete(lookup.by_id(db, Key, key_id))

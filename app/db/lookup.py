@@ -5,6 +5,7 @@ from typing import TypeVar
 from sqlalchemy import select
 from sqlalchemy.orm import Session, contains_eager
 
+from app.db import Database
 from app.db.base import Row
 from app.db.tables.plant import FormerName, Machine, MachineType, Section
 from app.errors import NotFound
@@ -16,6 +17,11 @@ def by_id(db: Session, kind: type[Found], id: int) -> Found:
     if row := db.get(kind, id):
         return row
     raise NotFound(f"There is no {kind.__name__.lower()} {id}. List the {kind.__tablename__} to find the right id.")
+
+
+def remove(database: Database, kind: type[Row], id: int) -> None:
+    with database.write() as db:
+        db.delete(by_id(db, kind, id))
 
 
 def machine_type(db: Session, name: str) -> MachineType:

@@ -187,9 +187,3 @@ def cancel(service: Service, study_id: int) -> Study:
             raise Conflict(f"Study {study_id} is putting its models into service. Roll back any that you do not want.")
         _end(study, "cancelled")
     return study
-
-
-def remove(service: Service, study_id: int) -> None:
-    """Forget a study and its trainings, and stop any that runs. Their models stay."""
-    with service.db.write() as db:
-        db.delete(lookup.by_id(db, Study, study_id))

@@ -115,12 +115,6 @@ def finish(training: Training, state: TrainingState, error: str | None = None) -
     log.info("Training %d of %r: %s. %s", training.id, training.type.name, state, error or "")
 
 
-def remove(service: Service, training_id: int) -> None:
-    """Forget a training, and stop it if it runs. Its model stays."""
-    with service.db.write() as db:
-        db.delete(lookup.by_id(db, Training, training_id))
-
-
 def census(db: Session, *among: ColumnElement[bool]) -> Census:
     query = select(MachineType.name, Clip.section_id, Clip.seconds, func.count()).select_from(Clip).join(Clip.section)
     query = query.join(Section.machine).join(Machine.type).where(clips.for_learning(), Clip.label == "normal", *among)

@@ -103,11 +103,6 @@ def wake(db: Session, hook: Hook) -> None:
         delivery.due_at = now()
 
 
-def remove(service: Service, hook_id: int) -> None:
-    with service.db.write() as db:
-        db.delete(lookup.by_id(db, Hook, hook_id))
-
-
 def _kind(url: str) -> Literal["webhook", "apprise"]:
     is_web = url.lower().startswith(("http://", "https://"))
     if not (_is_web_address(url) if is_web else _apprise_service(url)):

@@ -127,7 +127,7 @@ def retry_hook(service: Stethos, id: Id) -> HookOut:
 
 @router.delete("/admin/hooks/{id}", status_code=204, dependencies=ADMIN)
 def delete_hook(service: Stethos, id: Id) -> None:
-    recipients.remove(service, id)
+    lookup.remove(service.db, Hook, id)
 
 
 @router.get("/admin/deliveries", dependencies=ADMIN)

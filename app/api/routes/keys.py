@@ -9,6 +9,7 @@ from app.access import keys
 from app.api.access import ADMIN, READ, Caller, Reader, Stethos, allow
 from app.api.fields import Id, In, Name, Out, Page, Paging
 from app.api.routing import new_router
+from app.db import lookup
 from app.db.tables.access import Key, Role
 
 router = new_router("Keys")
@@ -53,7 +54,7 @@ def list_keys(db: Reader, paging: Annotated[Paging, Query()]) -> Page[KeyOut]:
 @router.delete("/admin/keys/{id}", status_code=204, dependencies=ADMIN)
 def revoke_key(service: Stethos, id: Id) -> None:
     """Ends its dashboard sessions too."""
-    keys.revoke(service, id)
+    lookup.remove(service.db, Key, id)
 
 
 @router.post("/links", status_code=201, dependencies=READ)
@@ -76,4 +77,4 @@ def get_session(caller: Caller) -> CallerOut:
 @router.delete("/session", status_code=204, dependencies=READ)
 def close_session(service: Stethos, caller: Caller) -> None:
     if caller.purpose == "session" and caller.id:
-        keys.revoke(service, caller.id)
+        lookup.remove(service.db, Key, caller.id)

@@ -147,4 +147,4 @@ def cancel_study(service: Stethos, id: Id) -> StudyOut:
 @router.delete("/admin/studies/{id}", status_code=204, dependencies=ADMIN)
 def delete_study(service: Stethos, id: Id) -> None:
     """Deletes its trainings too. Their models stay."""
-    studies.remove(service, id)
+    lookup.remove(service.db, Study, id)

@@ -133,4 +133,4 @@ def cancel_training(service: Stethos, id: Id) -> TrainingOut:
 @router.delete("/admin/trainings/{id}", status_code=204, dependencies=ADMIN)
 def delete_training(service: Stethos, id: Id) -> None:
     """Stops it if it runs. Its model stays."""
-    trainings.remove(service, id)
+    lookup.remove(service.db, Training, id)
