@@ -14,10 +14,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from app.api import problems
 from app.api.fields import Item
 from app.errors import NotFound
-from app.infra.group_commit import Result
 from app.infra.storage import spool
-from app.intake.uploads import Upload, UploadRequest, submit
-from app.service import Service
+from app.intake.uploads import Upload
 from models.errors import Refusal
 
 MAX_FILES = 100
@@ -90,12 +88,6 @@ async def _one(uploads: Uploads) -> Upload:
 
 
 OneUpload = Annotated[Upload, Depends(_one)]
-
-
-async def stored(
-    service: Service, machine: str, section: str, upload: Upload, request: UploadRequest[Result]
-) -> Result:
-    return await asyncio.wrap_future(submit(service, machine, section, upload, request))
 
 
 class Outcome(BaseModel, Generic[Item]):

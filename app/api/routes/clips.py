@@ -1,3 +1,4 @@
+from asyncio import wrap_future
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Literal
@@ -15,6 +16,7 @@ from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.plant import Clip
 from app.intake.clips import Description, LabelRequest
+from app.intake.uploads import submit
 from app.plant import labelled
 from models.types import SOURCE, Label
 
@@ -114,7 +116,7 @@ async def add_clip(
 ) -> AddedClip:
     description = Description(**options.model_dump(exclude={"name"}))
     named = replace(upload, name=options.name or upload.name)
-    added = await uploads.stored(service, machine, section, named, LabelRequest(description, caller))
+    added = await wrap_future(submit(service, machine, section, named, LabelRequest(description, caller)))
     facts = {"duplicate": added.duplicate, "relabelled": added.relabelled, "warning": added.warning}
     return AddedClip.model_validate(added.clip).model_copy(update=facts)
 

@@ -1,3 +1,4 @@
+from asyncio import wrap_future
 from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Self
@@ -14,7 +15,7 @@ from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.monitoring import Score
 from app.intake import scores
-from app.intake.uploads import Upload
+from app.intake.uploads import Upload, submit
 from models.errors import Refusal
 from models.scoring.explanation import Explanation
 from models.types import Status
@@ -85,10 +86,9 @@ async def score_clip(
     idempotency_key: IdempotencyKey = None,
 ) -> ScoreOut:
     """Judges a clip, and keeps both it and the verdict."""
-    metadata = scores.ScoreRequest(
-        options.recorded_at, options.running, options.rpm, options.learn, idempotency_key or None
-    )
-    return await _scored(service, machine, section, replace(upload, name=options.name or upload.name), metadata)
+    metadata = scores.ScoreRequest(**options.model_dump(exclude={"name"}), idempotency_key=idempotency_key or None)
+    named = replace(upload, name=options.name or upload.name)
+    return ScoreOut.model_validate(await wrap_future(submit(service, machine, section, named, metadata)))
 
 
 @router.post(f"{SECTION}/scores/batch", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED_BATCH)
@@ -108,19 +108,12 @@ async def score_clips(
 
     async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
-        metadata = scores.ScoreRequest(
-            when, options.running, options.rpm, options.learn, f"{idempotency_key}/{index}" if idempotency_key else None
+        own = ScoreOptions(**options.model_dump(exclude={"recorded_at"}), recorded_at=when)
+        return await score_clip(
+            service, machine, section, own, upload, idempotency_key and f"{idempotency_key}/{index}"
         )
-        return await _scored(service, machine, section, upload, metadata)
 
     return await uploads.each(files, score)
-
-
-async def _scored(
-    service: Stethos, machine: str, section: str, upload: Upload, metadata: scores.ScoreRequest
-) -> ScoreOut:
-    score = await uploads.stored(service, machine, section, upload, metadata)
-    return ScoreOut.model_validate(score)
 
 
 @router.get("/scores", dependencies=READ)
