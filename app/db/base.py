@@ -26,6 +26,10 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def instant(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)
+
+
 class Instant(TypeDecorator[datetime]):
     """Microseconds since 1970, UTC. SQLite would drop a zone, and integers bucket alike in both databases."""
 

@@ -47,7 +47,7 @@ def resolve(
 
 def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
     """An alarm that has ended gets a decision too, so that no late clip makes it sound again."""
-    at = alarm.ended_at or monitor.latest(alarm.section) or alarm.raised_at
+    at = alarm.ended_at or alarm.section.counted_to or alarm.raised_at
     monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, peak=alarm.peak)
 
 

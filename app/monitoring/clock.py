@@ -19,12 +19,6 @@ class Lag(NamedTuple):
     stuck: int = 1  # in a row with the same time
     buried: int = 0  # flagged ones in a row, which clips that came earlier would pass off as the past
 
-    def after(self, arrived: float, time: float, id: int, buried: bool) -> "Lag":
-        if time < self.time:
-            return Lag(arrived, arrived, time, id, buried=buried)
-        stuck = self.stuck + 1 if time == self.time else 1
-        return Lag(self.since, arrived, time, id, self.uploads + 1, stuck, (self.buried + 1) * buried)
-
     @property
     def fault(self) -> str | None:
         if self.stuck >= _IN_A_ROW:
@@ -48,4 +42,7 @@ def following(
 ) -> Lag:
     """`id_before` is of the score that this one follows in time. A backlog fills a gap, so it follows its own."""
     buried = flagged and (latest - time >= _FAR or (lag is not None and id_before != lag.id))
-    return lag.after(arrived, time, id, buried) if lag else Lag(arrived, arrived, time, id, buried=buried)
+    if not lag or time < lag.time:
+        return Lag(arrived, arrived, time, id, buried=buried)
+    stuck = lag.stuck + 1 if time == lag.time else 1
+    return Lag(lag.since, arrived, time, id, lag.uploads + 1, stuck, (lag.buried + 1) * buried)

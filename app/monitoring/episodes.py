@@ -1,12 +1,12 @@
 """The alarms that a replay finds, matched to the stored ones, whose ids and notes must last."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from app.db.base import EPOCH
+from app.db.base import EPOCH, instant
 from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
 from app.db.tables.plant import Section
 from app.monitoring import announcements
@@ -22,10 +22,6 @@ _PEAK = (
     .order_by(Score.score.desc(), Score.recorded_at)
     .limit(1)
 )
-
-
-def instant(time: float) -> datetime:
-    return datetime.fromtimestamp(time, UTC)
 
 
 def stored_from(db: Session, section: Section, time: datetime | None, sounding: bool) -> list[Alarm]:

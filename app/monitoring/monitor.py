@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
-from app.db.base import now
+from app.db.base import instant, now
 from app.db.tables.monitoring import Decision, DecisionKind, Score
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.monitoring import clock, episodes, recent, replay
@@ -81,7 +81,7 @@ def _note_stop(db: Session, section: Section, running: bool | None) -> None:
     if not section.stopped_unexpectedly or running:
         section.unusual_stop = section.stopped_unexpectedly
     elif not was and not section.learn_days:
-        section.unusual_stop = not _known_to_stop(db, section, episodes.instant(stopped[0].time))
+        section.unusual_stop = not _known_to_stop(db, section, instant(stopped[0].time))
 
 
 def _known_to_stop(db: Session, section: Section, before: datetime) -> bool:
@@ -100,11 +100,6 @@ def _expect_next_clip(section: Section) -> None:
     due = section.heard_at + timeout if timeout else None
     section.silent = bool(due and due <= now())
     section.silent_at = None if section.silent else due
-
-
-def latest(section: Section) -> datetime | None:
-    """The time of its latest score."""
-    return section.counted_to
 
 
 def remove_score(db: Session, score: Score) -> None:

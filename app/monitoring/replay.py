@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, select, update
 from sqlalchemy.orm import Session
 
-from app.db.base import Instant
+from app.db.base import Instant, instant
 from app.db.tables import monitoring as tables
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
@@ -49,10 +49,8 @@ _DECISIONS = (
 
 def observation(score: Score | Row[Any], minutes: float) -> Observation:
     """`minutes` is the span that an alarm needs, for a score that does not say."""
-    time, min_span = (
-        score.recorded_at.timestamp(),
-        60 * (minutes if score.min_alarm_minutes is None else score.min_alarm_minutes),
-    )
+    time = score.recorded_at.timestamp()
+    min_span = 60 * (minutes if score.min_alarm_minutes is None else score.min_alarm_minutes)
     return Observation(time, score.status, score.score, score.threshold, score.seconds or 0.0, score.pieces, min_span)
 
 
@@ -107,7 +105,7 @@ def rework(db: Session, section: Section, place: _Place, to_the_end: bool = Fals
     else:
         decide(math.inf)
         section.tally = tally.evidence.dump()
-        section.counted_to = None if tally.previous is None else episodes.instant(tally.previous)
+        section.counted_to = None if tally.previous is None else instant(tally.previous)
     episodes.store(db, section, tally.episodes, alarms, [d for d in decided if d.kind == "deleted"])
     return start.id if start else None
 

@@ -1,10 +1,11 @@
 """A section's state, read from what `monitor` keeps on its row, so that showing a fleet reads no history."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from app.db.base import instant
 from app.db.tables.plant import Section
 from app.monitoring import recent
 from app.monitoring.clock import Lag
@@ -37,21 +38,16 @@ class SectionState(BaseModel):
     trend: list[float | None] = Field([], description="The latest scores, oldest first")
 
 
-def of(section: Section, has_model: bool) -> State:
-    return next((trouble.state for trouble in troubles(section, has_model)), "healthy")
-
-
 def describe(section: Section, has_model: bool) -> SectionState:
     found, clips = troubles(section, has_model), recent.of(section)
+    last = clips[-1] if clips else None
     return SectionState(
         state=found[0].state if found else "healthy",
         reason=found[0].text if found else None,
         troubles=found,
         alarm_id=section.alarm_id,
         evidence=Evidence.load(section.tally).level,
-        latest=Latest(recorded_at=_at(clips[-1].time), status=clips[-1].status, score=clips[-1].score)
-        if clips
-        else None,
+        latest=Latest(recorded_at=instant(last.time), status=last.status, score=last.score) if last else None,
         trend=[clip.score for clip in clips],
     )
 
@@ -81,16 +77,18 @@ def warning(evidence: Evidence) -> Trouble | None:
     if evidence.phase == "dismissed":
         return Trouble(state="warning", text="Its alarm was closed, but it has not sounded healthy since.")
     if evidence.phase == "calm" and evidence.level >= WARNING:
-        since = _at(evidence.since) if evidence.since else None
+        since = instant(evidence.since) if evidence.since else None
         return Trouble(state="warning", text="It sounds wrong, but not yet for long enough for an alarm.", since=since)
     return None
 
 
 def sensor_fault(section: Section) -> Trouble | None:
     if since := recent.unusable_since(recent.of(section)):
-        return Trouble(state="sensor fault", text=section.unusable_for or "Its clips are unusable.", since=_at(since))
+        return Trouble(
+            state="sensor fault", text=section.unusable_for or "Its clips are unusable.", since=instant(since)
+        )
     if section.lag and (fault := (lag := Lag(*section.lag)).fault):
-        return Trouble(state="sensor fault", text=fault, since=_at(lag.since))
+        return Trouble(state="sensor fault", text=fault, since=instant(lag.since))
     return None
 
 
@@ -109,8 +107,4 @@ def stop(section: Section) -> Trouble | None:
         text = (
             "It has gone quiet when it is expected to run. Check whether it has stopped, or the microphone has moved."
         )
-    return Trouble(state="off", text=text, since=_at(stopped[0].time))
-
-
-def _at(time: float) -> datetime:
-    return datetime.fromtimestamp(time, UTC)
+    return Trouble(state="off", text=text, since=instant(stopped[0].time))

@@ -1,7 +1,7 @@
 """Events, queued in the transaction that causes them, so that none is lost and none is sent twice."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
-from app.db.base import now
+from app.db.base import instant, now
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery, Hook
@@ -60,7 +60,7 @@ def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
 def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
     section = alarm.section
     facts = _facts(section, "alarm.worsened", alarm, diagnosis)
-    at = datetime.fromtimestamp(section.recent[-1][0], UTC) if section.recent else None
+    at = instant(section.recent[-1][0]) if section.recent else None
     _queue(db, recipients.subscribed(db, "alarm", section), "alarm.worsened", at, facts)
 
 

@@ -25,10 +25,10 @@ class Report(BaseModel):
     reason: str | None
     muted: bool
     # Of the latest clip:
-    score: float | None
+    score: float | None = None
     threshold: float | None
-    status: Status | None
-    recorded_at: datetime | None
+    status: Status | None = None
+    recorded_at: datetime | None = None
     # Of the alarm that is sounding:
     alarm_id: int | None
     summary: str | None
@@ -45,21 +45,16 @@ def of_all(service: Service, db: Session) -> list[Report]:
 def _report(service: Service, section: Section, summary: str | None, severity: str | None, trend: str | None) -> Report:
     served = versions.for_section(service, section)
     current = state.describe(section, bool(served))
-    latest = current.latest
     return Report(
         id=section.id,
         machine=section.machine.name,
         section=section.name,
         machine_type=section.machine.type.name,
         area=section.machine.area,
-        state=current.state,
-        reason=current.reason,
+        **current.model_dump(include={"state", "reason", "alarm_id"}),
+        **dict(current.latest or {}),
         muted=bool(section.muted_until and section.muted_until > now()),
-        score=latest.score if latest else None,
         threshold=served.entry.threshold if served else None,
-        status=latest.status if latest else None,
-        recorded_at=latest.recorded_at if latest else None,
-        alarm_id=current.alarm_id,
         summary=summary,
         severity=severity,
         trend=trend,

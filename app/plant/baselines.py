@@ -44,7 +44,7 @@ def _recorders_now(db: Session, section: Section) -> datetime:
     lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LAG_SAMPLE)
     least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
     present = now() - (least if least > _WRONG_CLOCK else timedelta())
-    return max(present, monitor.latest(section) or present)  # its clock may be ahead, too
+    return max(present, section.counted_to or present)  # its clock may be ahead, too
 
 
 def _unlabel_self_learned(db: Session, section: Section) -> None:

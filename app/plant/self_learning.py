@@ -13,7 +13,6 @@ from app.db.base import EPOCH
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.learning import trainings
-from app.monitoring import monitor
 from app.service import Service
 from models.types import Label, Status
 
@@ -117,7 +116,7 @@ class Progress:
 def progress(service: Service, section: Section) -> Progress | None:
     if not (days := section.learn_days):
         return None
-    latest, heard = monitor.latest(section), 0.0
+    latest, heard = section.counted_to, 0.0
     if latest and section.learn_until:
         heard = float(np.clip(days - (section.learn_until - latest) / _DAY, 0, days))
     held_up = None

@@ -62,7 +62,7 @@ class Bench:
 
     @property
     def state(self):
-        return state.of(self.section, has_model=True)
+        return state.describe(self.section, has_model=True).state
 
     @property
     def rows(self):

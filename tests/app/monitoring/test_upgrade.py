@@ -63,7 +63,7 @@ def test_stored_alarms_and_warnings_go_on_and_late_clips_leave_them_be(tmp_path)
                 facts = {"status": "anomalous" if score > 1 else "normal", "score": score, "threshold": 1.0}
                 db.add(row := Score(section=section, clip=None, recorded_at=at(minute), **facts))
                 monitor.observe(db, row, None)
-            return state.of(section, has_model=True)
+            return state.describe(section, has_model=True).state
 
         def alarms():
             return [(a.id, a.evidence_since, a.raised_at) for a in db.scalars(select(Alarm).order_by(Alarm.id))]
