@@ -22,7 +22,6 @@ class Service:
     db: Database
     storage: Storage
     broker: Broker
-    blobs: BlobStore
     artifacts: Artifacts
     pool: Pool
     commits: GroupCommit
@@ -37,7 +36,7 @@ class Service:
         def after_commit(queue: str, id: int) -> None:
             return outbox.set() if queue == OUTBOX else broker.send(queue, id)
 
-        db, blobs = Database(settings, after_commit), BlobStore(files, "models")
-        artifacts, commits = Artifacts(blobs, settings.device), GroupCommit(db, files)
+        db = Database(settings, after_commit)
+        artifacts, commits = Artifacts(BlobStore(files, "models"), settings.device), GroupCommit(db, files)
         pool, memory = Pool(commits.flush), Budget(settings.memory_mb)
-        return cls(settings, db, files, broker, blobs, artifacts, pool, commits, memory, outbox)
+        return cls(settings, db, files, broker, artifacts, pool, commits, memory, outbox)

@@ -29,8 +29,7 @@ _UNFINISHED = "unfinished"  # the folder in which the database is written, to be
 
 
 class Damaged(Refusal):
-    def __init__(self, faults: list[str]) -> None:
-        super().__init__("\n".join(faults))
+    """Its message names the files, one a line."""
 
 
 def back_up(source: Service, folder: Path, progress: Progress) -> list[str]:
@@ -61,7 +60,7 @@ def restore(folder: Path, target: Service, progress: Progress, allow_damage: boo
             rows.require_empty(db.connection())
             faults = files.copy(files.named(reader), Folder(folder / "storage"), target.storage, progress.share(0, 0.7))
             if faults and not allow_damage:
-                raise Damaged(files.described(reader, faults))
+                raise Damaged("\n".join(files.described(reader, faults)))
             rows.copy(reader, db.connection(), progress.share(0.7, 1))
         return files.described(reader, faults)
 

@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
@@ -58,10 +58,10 @@ class Authentication:
         return await run_in_threadpool(keys.find, self.service, self.admin_key, secret)
 
 
-class _Allow(HTTPBearer):
+class Allow(HTTPBearer):
     """Lets some roles in, and has their changes logged. Its base tells the API docs; `Authentication` reads the key."""
 
-    def __init__(self, roles: tuple[Role, ...], links: bool) -> None:
+    def __init__(self, *roles: Role, links: bool = False) -> None:
         super().__init__(scheme_name="HTTPBearer")
         self._roles, self._links = roles, links
 
@@ -79,10 +79,6 @@ class _Allow(HTTPBearer):
             audit.acting.set(audit.Act(key, request.scope["endpoint"].__name__))
 
 
-def allow(*roles: Role, links: bool = False) -> Any:
-    return Depends(_Allow(roles, links))
-
-
 def _addressed_machine(request: HTTPConnection) -> str | None:
     """The path may hold a name that the machine had before."""
     machine, section = (request.path_params.get(part, "") for part in ("machine", "section"))
@@ -91,10 +87,10 @@ def _addressed_machine(request: HTTPConnection) -> str | None:
     return None
 
 
-READ = [allow("viewer", "operator", "admin")]
-UPLOAD = [allow("device", "operator", "admin")]
-OPERATE = [allow("operator", "admin")]
-ADMIN = [allow("admin")]
+READ = [Depends(Allow("viewer", "operator", "admin"))]
+UPLOAD = [Depends(Allow("device", "operator", "admin"))]
+OPERATE = [Depends(Allow("operator", "admin"))]
+ADMIN = [Depends(Allow("admin"))]
 
 
 async def _service(request: Request) -> Service:

@@ -16,15 +16,13 @@ class BySection(Paging):
 
     def of(self, db: Session, table: Any) -> Select[Any]:
         """A table's rows for the chosen sections. An unknown name is an error, not an empty list."""
-        query = select(table)
+        query, sections = select(table), select(Section.id)
         if self.machine and self.section:
             return query.where(table.section_id == lookup.section(db, self.machine, self.section).id)
         if self.machine:
-            return query.where(
-                table.section_id.in_(select(Section.id).filter_by(machine=lookup.machine(db, self.machine)))
-            )
+            return query.where(table.section_id.in_(sections.filter_by(machine=lookup.machine(db, self.machine))))
         if self.section:
-            return query.where(table.section_id.in_(select(Section.id).filter_by(name=self.section)))
+            return query.where(table.section_id.in_(sections.filter_by(name=self.section)))
         return query
 
 

@@ -92,15 +92,7 @@ def install(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
         return problem(*of(error), getattr(error, "headers", None), **_facts(error))
 
-    for kind in (
-        Refusal,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-        *OUTAGES,
-        OSError,
-        Exception,
-    ):
+    for kind in (Refusal, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES, OSError, Exception):
         app.add_exception_handler(kind, answer)
 
 

@@ -93,11 +93,8 @@ def _first_normal(service: Service, clip: Clip) -> Clip | None:
 
 
 def _loudness(service: Service, clip: Clip | None, channel: int | None) -> display.Loudness | None:
-    if clip:
-        with (
-            suppress(NotFound, NotAudio),
-            clips.heard(service, clip, channel) as audio,
-        ):  # its loss must not deny another
+    if clip:  # its loss must not deny another
+        with suppress(NotFound, NotAudio), clips.heard(service, clip, channel) as audio:
             return display.Loudness.of(audio)
     return None
 

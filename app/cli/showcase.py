@@ -55,14 +55,13 @@ def _teach(client: Client) -> None:
     with progress_bar() as show:
         for index, ((machine, machine_type, section), simulated) in enumerate(PLANT.items()):
             client.ensure_section(machine, machine_type, section)
+            path = section_path(machine, section)
             if simulated.kind == "rotating":
                 shaft = {"rpm": round(simulated.rpm), "bearing": BEARING}
-                client.request("PATCH", section_path(machine, section), json=shaft)
+                client.request("PATCH", path, json=shaft)
             for take in range(_NORMAL_CLIPS):
                 show((index + take / _NORMAL_CLIPS) / len(PLANT), f"uploading healthy clips of {machine}")
-                client.request(
-                    "POST", f"{section_path(machine, section)}/clips", content=encode(simulated.record(take, _SECONDS))
-                )
+                client.request("POST", f"{path}/clips", content=encode(simulated.record(take, _SECONDS)))
     _recall(client)
     types = dict.fromkeys(machine_type for _, machine_type, _ in PLANT)
     for training in [client.post("/admin/trainings", machine_type=machine_type) for machine_type in types]:
@@ -96,7 +95,10 @@ def _listen(client: Client, exit_when_found: bool) -> None:
             say(f"A bearing of {FAILING[0]} starts to wear.")
         when = min(start + timedelta(minutes=minute), datetime.now(UTC))
         for place in PLANT:
-            _score(client, place, minute, when, wear * (place == FAILING))
+            fault = Fault("bearing", wear * (place == FAILING))
+            clip = encode(PLANT[place].record(_NORMAL_CLIPS + minute, _SECONDS, fault=fault))
+            path = f"{section_path(place[0], place[2])}/scores"
+            client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})
         if not found and wear and client.get(section_path(FAILING[0], FAILING[2]))["state"] == "alarm":
             found = True
             _explain(client)
@@ -106,9 +108,3 @@ def _listen(client: Client, exit_when_found: bool) -> None:
         if minute == _LAST_ROUND and not found:
             raise Refusal(f"The fault on {FAILING[0]} was not found.")
         time.sleep(0 if exit_when_found or minute < _HEALTHY_ROUNDS else 0.3 if minute < _LAST_ROUND else 5)
-
-
-def _score(client: Client, place: tuple[str, str, str], minute: int, when: datetime, wear: float) -> None:
-    clip = encode(PLANT[place].record(_NORMAL_CLIPS + minute, _SECONDS, fault=Fault("bearing", wear)))
-    path = f"{section_path(place[0], place[2])}/scores"
-    client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})

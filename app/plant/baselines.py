@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from app.db import lookup
 from app.db.base import MICROSECOND, now
-from app.db.tables.learning import Training
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.errors import Conflict
@@ -88,8 +87,3 @@ def finish(service: Service, machine: str, name: str) -> Section:
 
 def _normals(db: Session, section: Section) -> int:
     return sum(trainings.census(db, Clip.section_id == section.id).get(section.machine.type.name, []))
-
-
-def refit(service: Service, machine: str, name: str) -> Training:
-    with service.db.write() as db:
-        return trainings.queue_refit(db, lookup.section(db, machine, name).machine.type)

@@ -127,8 +127,7 @@ def remove(service: Service, name: str) -> None:
     for section_id in section_ids:
         _empty(service, section_id)
     with service.db.write() as db:
-        section_ids = db.scalars(own).all()
-        for section_id in section_ids:
+        for section_id in db.scalars(own).all():
             monitor.section_deleted(db, db.get_one(Section, section_id))
         audio = db.scalars(select(Clip.audio).where(Clip.section_id.in_(own))).all()
         db.delete(lookup.by_id(db, Machine, id))

@@ -47,10 +47,8 @@ class AuditFilters(AuditPaging):
 @router.get("/admin/audit", dependencies=ADMIN)
 def list_audit(db: Reader, filters: Annotated[AuditFilters, Query()]) -> Page[AuditOut]:
     """Who changed what, and who listened to what. Nothing can change or delete an entry."""
-    machines, sections = (
-        select(Machine.id).filter_by(name=filters.machine),
-        select(Section.id).filter_by(name=filters.section),
-    )
+    machines = select(Machine.id).filter_by(name=filters.machine)
+    sections = select(Section.id).filter_by(name=filters.section)
     narrowings = (
         (filters.machine, (AuditEntry.machine == filters.machine) | AuditEntry.machine_id.in_(machines)),
         (filters.section, (AuditEntry.section == filters.section) | AuditEntry.section_id.in_(sections)),

@@ -5,6 +5,8 @@ from app.api.fields import Name, RecordedAt
 from app.api.routes import trainings
 from app.api.routes.sections import SECTION, Learning, SectionOut, shown
 from app.api.routing import new_router
+from app.db import lookup
+from app.learning.trainings import refit
 from app.plant import baselines
 
 router = new_router("Sections")
@@ -38,4 +40,4 @@ def finish_baseline(service: Stethos, machine: Name, section: Name) -> SectionOu
 @router.post(f"{SECTION}/refit", status_code=202, dependencies=OPERATE)
 def refit_section(service: Stethos, db: Reader, machine: Name, section: Name) -> trainings.TrainingOut:
     """Refits the section's machine type."""
-    return trainings.shown(db, baselines.refit(service, machine, section))
+    return trainings.shown(db, refit(service, lookup.section(db, machine, section).machine.type.name))

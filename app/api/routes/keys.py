@@ -1,12 +1,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Depends, Query, Request
 from pydantic import AliasPath, BaseModel, Field
 from sqlalchemy import select
 
 from app.access import keys
-from app.api.access import ADMIN, READ, Caller, Reader, Stethos, allow
+from app.api.access import ADMIN, READ, Allow, Caller, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, Paging
 from app.api.routing import new_router
 from app.db import lookup
@@ -63,7 +63,7 @@ def add_link(request: Request, service: Stethos, caller: Caller) -> NewKey:
     return _with_secret(*keys.sign_in(service, request.app.state.admin_key, caller, "link"))
 
 
-@router.post("/session", status_code=201, dependencies=[allow("viewer", "operator", "admin", links=True)])
+@router.post("/session", status_code=201, dependencies=[Depends(Allow("viewer", "operator", "admin", links=True))])
 def open_session(request: Request, service: Stethos, caller: Caller) -> NewKey:
     """A key for a browser to keep, with the caller's role. It lasts 30 days."""
     return _with_secret(*keys.sign_in(service, request.app.state.admin_key, caller, "session"))
