@@ -32,16 +32,7 @@ def divide(
     if len(types) < 2:
         raise Refusal("A division needs two machine types with two sections each. Add some, or train as usual.")
     study = Study(kind="division", machine_types=types, basis=basis, validation_sections=sections, serve=serve)
-    return _start(service, study, [choice])
-
-
-def select_best(
-    service: Service, machine_type: str, candidates: list[Choice], sections: list[str], serve: bool
-) -> Study:
-    study = Study(
-        kind="selection", machine_types=[machine_type], basis="official", validation_sections=sections, serve=serve
-    )
-    return _start(service, study, candidates)
+    return start(service, study, [choice])
 
 
 def compare(service: Service, model_id: int, sections: list[str]) -> Study:
@@ -59,7 +50,7 @@ def compare(service: Service, model_id: int, sections: list[str]) -> Study:
         return _begin(service, db, study, trials)
 
 
-def _start(service: Service, study: Study, candidates: list[Choice]) -> Study:
+def start(service: Service, study: Study, candidates: list[Choice]) -> Study:
     with service.db.write() as db:
         trials = [
             trainings.queue_training(db, lookup.machine_type(db, trial.machine_type), trial.choice, trial=True)

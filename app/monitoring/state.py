@@ -84,9 +84,8 @@ def warning(evidence: Evidence) -> Trouble | None:
 
 def sensor_fault(section: Section) -> Trouble | None:
     if since := recent.unusable_since(recent.of(section)):
-        return Trouble(
-            state="sensor fault", text=section.unusable_for or "Its clips are unusable.", since=instant(since)
-        )
+        text = section.unusable_for or "Its clips are unusable."
+        return Trouble(state="sensor fault", text=text, since=instant(since))
     if section.lag and (fault := (lag := Lag(*section.lag)).fault):
         return Trouble(state="sensor fault", text=fault, since=instant(lag.since))
     return None

@@ -5,7 +5,7 @@ import secrets
 from typing import Any, Literal
 
 import httpx
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -49,10 +49,6 @@ def subscribed(db: Session, kind: str, section: Section | None = None) -> list[H
         return kind in kinds(hook) and (section is None or ids is None or section.machine_id in ids)
 
     return list(filter(wants, db.scalars(select(Hook))))
-
-
-def failing(db: Session) -> int:
-    return db.scalar(select(func.count()).where(Hook.error.is_not(None))) or 0
 
 
 def add(service: Service, facts: dict[str, Any], dashboard_url: str) -> Hook:

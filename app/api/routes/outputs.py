@@ -9,7 +9,6 @@ from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import In, Text
 from app.api.routes.status import get_status
 from app.api.routing import new_router
-from app.notify import recipients
 from app.outputs import metrics, mqtt, reports
 
 router = new_router("States out")
@@ -63,7 +62,7 @@ def get_metrics(request: Request, service: Stethos, db: Reader) -> Response:
         ("queued_trainings", "Trainings that wait", status.queued),
         ("open_alarms", "Alarms that nobody has resolved", status.open_alarms),
         ("undelivered_notifications", "Notifications that wait", status.undelivered),
-        ("failing_recipients", "Recipients whose last notification failed", recipients.failing(db)),
+        ("failing_recipients", "Recipients whose last notification failed", status.failing_recipients),
         ("audio_bytes", "Stored audio", status.storage.audio_bytes),
         ("free_bytes", "Free space for audio", status.storage.free_bytes),
     ):

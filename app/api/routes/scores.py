@@ -109,9 +109,8 @@ async def score_clips(
     async def score(index: int, upload: Upload) -> ScoreOut:
         when = options.recorded_at[index] if options.recorded_at else None
         own = ScoreOptions(**options.model_dump(exclude={"recorded_at"}), recorded_at=when)
-        return await score_clip(
-            service, machine, section, own, upload, idempotency_key and f"{idempotency_key}/{index}"
-        )
+        key = f"{idempotency_key}/{index}" if idempotency_key else None
+        return await score_clip(service, machine, section, own, upload, key)
 
     return await uploads.each(files, score)
 

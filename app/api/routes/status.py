@@ -5,7 +5,7 @@ from datetime import datetime
 from cachetools import TTLCache, cached
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from app.api import problems
@@ -14,13 +14,12 @@ from app.api.fields import In, Out
 from app.api.routing import new_router
 from app.archive import retention
 from app.db import OUTAGES, Database
-from app.db.base import Row, now
+from app.db.base import now
 from app.db.tables.learning import Training
 from app.db.tables.monitoring import Alarm
-from app.db.tables.notify import Delivery
+from app.db.tables.notify import Delivery, Hook
 from app.errors import Unavailable
 from app.learning import trainings
-from app.notify import recipients
 from app.service import Service
 
 _READY_WITHIN = 5.0  # seconds
@@ -63,8 +62,8 @@ class StatusOut(BaseModel):
     storage: StorageOut
 
 
-def _count(db: Session, table: type[Row], **facts: object) -> int:
-    return db.scalar(select(func.count()).select_from(table).filter_by(**facts)) or 0
+def _count(db: Session, condition: ColumnElement[bool]) -> int:
+    return db.scalar(select(func.count()).where(condition)) or 0
 
 
 def _storage(service: Service, db: Session) -> StorageOut:
@@ -111,10 +110,10 @@ def get_status(request: Request, service: Stethos, db: Reader) -> StatusOut:
         version=request.app.version,
         time=now(),
         workers=[WorkerOut.model_validate(worker) for worker in trainings.live_workers(db)],
-        queued=_count(db, Training, state="queued"),
-        open_alarms=_count(db, Alarm, resolved_at=None),
-        undelivered=_count(db, Delivery, state="pending"),
-        failing_recipients=recipients.failing(db),
+        queued=_count(db, Training.state == "queued"),
+        open_alarms=_count(db, Alarm.resolved_at.is_(None)),
+        undelivered=_count(db, Delivery.state == "pending"),
+        failing_recipients=_count(db, Hook.error.is_not(None)),
         providers=service.artifacts.providers(),
         storage=_storage(service, db),
     )

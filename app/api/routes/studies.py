@@ -119,8 +119,9 @@ def start_division(service: Stethos, body: DivisionIn) -> StudyOut:
 def start_selection(service: Stethos, body: SelectionIn) -> StudyOut:
     """Trains every candidate, and serves the one that does best on the validation clips."""
     candidates = [Choice(candidate.recipe, candidate.settings) for candidate in body.candidates]
-    study = studies.select_best(service, body.machine_type, candidates, body.sections(), body.serve)
-    return StudyOut.model_validate(study)
+    facts = {"machine_types": [body.machine_type], "validation_sections": body.sections(), "serve": body.serve}
+    study = Study(kind="selection", basis="official", **facts)
+    return StudyOut.model_validate(studies.start(service, study, candidates))
 
 
 @router.post("/admin/comparisons", status_code=202, dependencies=ADMIN)
