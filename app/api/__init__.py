@@ -11,7 +11,7 @@ from app import logs
 from app.admin import housekeeping
 from app.api import pages, problems
 from app.api.access import PREFIX, Authentication
-from app.api.full_disk import RoomToDelete
+from app.api.full_disk import DiskReserveMiddleware
 from app.api.metering import Metering
 from app.api.routes import outputs, status
 from app.outputs import mqtt
@@ -53,7 +53,7 @@ def create_app(service: Service | None = None) -> FastAPI:
     )
     app.state.service, app.state.admin_key = service, service.settings.server_key()
     app.state.uploads = 0
-    app.add_middleware(RoomToDelete, disk_reserve=service.db.disk_reserve)
+    app.add_middleware(DiskReserveMiddleware, disk_reserve=service.db.disk_reserve)
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
     problems.install(app)

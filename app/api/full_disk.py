@@ -10,7 +10,7 @@ from app.db.disk_reserve import DiskReserve
 _UPLOADS = ("/scores", "/clips")  # they would use the room up
 
 
-class RoomToDelete:
+class DiskReserveMiddleware:
     def __init__(self, app: ASGIApp, disk_reserve: DiskReserve) -> None:
         self._app, self._disk_reserve = app, disk_reserve
 

@@ -63,9 +63,9 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
         if not parser.ended:
             raise Refusal("The multipart body ends before its closing boundary. Send it again, whole.")
         files = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
-        if stray := [name for name in form if name != "file"]:
+        if unknown := [name for name in form if name != "file"]:
             raise Refusal(
-                f"The form field {stray[0]!r} is not read. Put audio in the field `file`, and options in the URL."
+                f"The form field {unknown[0]!r} is not read. Put audio in the field `file`, and options in the URL."
             )
         if not files:
             raise Refusal("The form holds no file. Send the audio in the field `file`: curl -F file=@clip.wav")

@@ -78,7 +78,7 @@ def _open_verified(service: Service, clip_id: int, key: str | None, content: str
     return file
 
 
-def mend(service: Service, section_id: int, content: str, file: BinaryIO) -> None:
+def repair_audio(service: Service, section_id: int, content: str, file: BinaryIO) -> None:
     """Audio that is uploaded again replaces its stored copy, if that is missing or damaged."""
     known = service.db.row(BY_DIGEST, section=section_id, digest=content)
     if known and known.audio:

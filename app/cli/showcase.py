@@ -39,7 +39,7 @@ def run(folder: Path, port: int, exit_when_found: bool) -> None:
     with child("app.cli", "up", "--port", str(port), env=env) as server:
         client = _connect(Settings(data_dir=folder, url=None, key=None, admin_key=None), server)
         say(f"\nAll sound in this demo is simulated. Open the dashboard: {client.link()}\n")
-        _teach(client)
+        _train(client)
         _listen(client, exit_when_found)
 
 
@@ -51,7 +51,7 @@ def _connect(settings: Settings, server: subprocess.Popen[bytes]) -> Client:
     return Client.of(settings)
 
 
-def _teach(client: Client) -> None:
+def _train(client: Client) -> None:
     with progress_bar() as show:
         for index, ((machine, machine_type, section), simulated) in enumerate(PLANT.items()):
             client.ensure_section(machine, machine_type, section)
@@ -62,13 +62,13 @@ def _teach(client: Client) -> None:
             for take in range(_NORMAL_CLIPS):
                 show((index + take / _NORMAL_CLIPS) / len(PLANT), f"uploading healthy clips of {machine}")
                 client.request("POST", f"{path}/clips", content=encode(simulated.record(take, _SECONDS)))
-    _recall(client)
+    _add_past_fault(client)
     types = dict.fromkeys(machine_type for _, machine_type, _ in PLANT)
     for training in [client.post("/admin/trainings", machine_type=machine_type) for machine_type in types]:
         say(f"Trained {training['machine_type']}: model {followed(client, training)['model_id']} serves.")
 
 
-def _recall(client: Client) -> None:
+def _add_past_fault(client: Client) -> None:
     """The same fault as it was recorded last year, so that the alarm has something to sound like."""
     known = {"label": "anomaly", "cause": "Pitted bearing, from water in the grease"}
     for take in range(_FAULTY_CLIPS):

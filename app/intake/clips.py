@@ -9,7 +9,7 @@ from app.access import audit
 from app.access.keys import Identity
 from app.access.messages import LABELS, AuditEvent, clip_title
 from app.archive import retention
-from app.archive.clips import describe, mend
+from app.archive.clips import describe, repair_audio
 from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
@@ -99,12 +99,12 @@ class LabelRequest:
             )
         arrival = Arrival.of(section.id, upload, signal)
         checked = self.description.unvouched_normal and not arrival.defect
-        warning = _doubt(section, self.description, signal) if checked else None
-        mend(service, section.id, arrival.digest, upload.file)
+        warning = _label_warning(section, self.description, signal) if checked else None
+        repair_audio(service, section.id, arrival.digest, upload.file)
         return LabelledUpload(arrival, self.description, warning, self.caller)
 
 
-def _doubt(section: Destination, description: Description, signal: Signal) -> str | None:
+def _label_warning(section: Destination, description: Description, signal: Signal) -> str | None:
     """A new domain may well sound otherwise; a known one is held to its own normal clips."""
     if not section.served:
         return None

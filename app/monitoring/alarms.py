@@ -41,7 +41,7 @@ def resolve(
         _close(db, alarm, verdict or "dismissed")
         if verdict:
             _label(db, alarm, verdict)
-        _refit_if_taught(db, alarm)
+        _refit_if_labelled(db, alarm)
     return alarm
 
 
@@ -66,7 +66,7 @@ def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:
         clips.describe(clip, {**facts[verdict], "reviewed": True, "labelled_by_alarm": alarm.id})
 
 
-def _refit_if_taught(db: Session, alarm: Alarm) -> None:
+def _refit_if_labelled(db: Session, alarm: Alarm) -> None:
     if alarm.verdict in ("normal", "off"):
         trainings.refit_if_trained(db, alarm.section.machine.type)
 
@@ -80,7 +80,7 @@ def reopen(service: Service, alarm_id: int) -> Alarm:
         labelled = update(Clip).filter_by(section_id=alarm.section_id, labelled_by_alarm=alarm.id)
         domain = SOURCE if alarm.verdict == "normal" else Clip.domain
         db.execute(labelled.values(label=None, cause=None, domain=domain, reviewed=False, labelled_by_alarm=None))
-        _refit_if_taught(db, alarm)
+        _refit_if_labelled(db, alarm)
         alarm.resolved_at = alarm.resolved_by = alarm.verdict = alarm.cause = None
         later = exists().where(Alarm.section_id == alarm.section_id, Alarm.raised_at > alarm.raised_at)
         if not db.scalar(select(later)):  # otherwise it stays cut short, or it would swallow the later one

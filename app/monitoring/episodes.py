@@ -65,7 +65,7 @@ def store(
         same = [a for a in left if _overlap(a.evidence_since, a.ended_at, since, ended_at)]
         same = [alarm for alarm in same if ended_at or not alarm.resolved_at]
         if same:
-            alarm = min(same, key=lambda a: (a.ended_at is not None or ended_at is not None, not _dealt_with(a), a.id))
+            alarm = min(same, key=lambda a: (a.ended_at is not None or ended_at is not None, not _handled(a), a.id))
             left.remove(alarm)
         elif ended_at and any(_overlap(gone.since or gone.at, gone.at, raised_at, ended_at) for gone in deleted):
             continue
@@ -83,7 +83,7 @@ def store(
     for alarm in reversed(past):
         announcements.announce_past(db, alarm)
     section.alarm_id = sounding
-    if disproved := [alarm for alarm in left if not _dealt_with(alarm)]:
+    if disproved := [alarm for alarm in left if not _handled(alarm)]:
         announcements.announce_end_of_alarm(db, section)  # while its row is still there
         for alarm in disproved:
             db.delete(alarm)
@@ -95,7 +95,7 @@ def find_peak(db: Session, alarm: Alarm) -> None:
     alarm.peak_score_id, alarm.peak = id, peak or 0.0
 
 
-def mend_peaks(db: Session, score: Score) -> None:
+def update_peaks(db: Session, score: Score) -> None:
     """After a flagged score has come late, or has gone."""
     for alarm in stored_from(db, score.section, score.recorded_at, sounding=True):
         if alarm.evidence_since <= score.recorded_at and (score.score or 0) >= alarm.peak:
@@ -106,5 +106,5 @@ def _overlap(since: datetime, until: datetime | None, other_since: datetime, oth
     return since <= (other_until or since) and other_since <= (until or other_since)
 
 
-def _dealt_with(alarm: Alarm) -> bool:
+def _handled(alarm: Alarm) -> bool:
     return bool(alarm.acknowledged_at or alarm.resolved_at or alarm.note)

@@ -44,10 +44,10 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
 def _insert(db: Session, score: Score) -> None:
     section, head = score.section, score.section.counted_to
     db.flush()
-    id_before = replay.rework(db, section, (score.recorded_at, score.id))
+    id_before = replay.recompute(db, section, (score.recorded_at, score.id))
     recent.add(section, score)
     if score.flagged:
-        episodes.mend_peaks(db, score)
+        episodes.update_peaks(db, score)
     if head and score.recorded_at <= head:
         lag, flagged = clock.Lag(*section.lag) if section.lag else None, score.flagged and not section.alarm_id
         times = now().timestamp(), score.recorded_at.timestamp()
@@ -65,7 +65,7 @@ def _clock_was_ahead(db: Session, score: Score) -> None:
     last = next(others, score.recorded_at - _AHEAD)
     db.execute(update(Decision).filter_by(section_id=section.id).where(Decision.at > now()).values(at=last))
     _note_decisions(db, section)
-    replay.rework(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
+    replay.recompute(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
     _reread(db, section)
     section.lag = None
 
@@ -104,8 +104,8 @@ def _expect_next_clip(section: Section) -> None:
 
 def remove_score(db: Session, score: Score) -> None:
     db.delete(score)
-    replay.rework(db, score.section, (score.recorded_at, score.id))
-    episodes.mend_peaks(db, score)
+    replay.recompute(db, score.section, (score.recorded_at, score.id))
+    episodes.update_peaks(db, score)
     _reread(db, score.section)
     if not recent.stopped(recent.of(score.section)):
         score.section.stopped_unexpectedly = False
@@ -125,7 +125,7 @@ def revoke(db: Session, section: Section, decision: Decision) -> None:
 
 def _decisions_changed(db: Session, section: Section, at: datetime) -> None:
     _note_decisions(db, section)
-    replay.rework(db, section, (at, replay.LAST_ID))
+    replay.recompute(db, section, (at, replay.LAST_ID))
     announce(db, section)
 
 

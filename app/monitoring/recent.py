@@ -14,7 +14,7 @@ from models.types import Status
 KEPT = 30
 IN_A_ROW = 3  # one garbled upload is no sensor fault, and one pause no stop
 
-_MENDED = 4  # usable clips in a row that end a sensor fault
+_RECOVERED = 4  # usable clips in a row that end a sensor fault
 _DAY = 86_400  # seconds
 _LEAST_GAP = 2  # seconds; clips closer than this are somebody trying files, not a recorder
 _LEAST_SILENCE = 15 * 60  # seconds
@@ -57,7 +57,7 @@ def unusable_since(clips: list[Entry]) -> float | None:
     usable = 0
     for clip in reversed(clips):
         usable = 0 if clip.status == "unusable" else usable + 1
-        if usable == _MENDED:
+        if usable == _RECOVERED:
             break
         bad += [clip.time] * (not usable)
     # Where clips are rare, waiting for three would leave the state untrue for weeks.

@@ -75,7 +75,7 @@ def append(db: Session, score: Score) -> None:
         sounding[0].peak, sounding[0].peak_score_id = score.score or 0, score.id
 
 
-def rework(db: Session, section: Section, place: _Place, to_the_end: bool = False) -> int | None:
+def recompute(db: Session, section: Section, place: _Place, to_the_end: bool = False) -> int | None:
     """After a score or a decision at this place has come or gone. Gives the id of the score before it."""
     db.flush()
     start = next(iter(before(db, section, place)), None)

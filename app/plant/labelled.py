@@ -35,7 +35,7 @@ def counts(db: Session, section: Section) -> dict[Label, int]:
 
 
 @dataclass(frozen=True)
-class Doubts:
+class Outliers:
     """What the serving model holds against a section's normal clips."""
 
     baseline: int
@@ -43,7 +43,7 @@ class Doubts:
     oddest: dict[str, float]  # held-out scores, oddest first
 
     @classmethod
-    def of(cls, service: Service, section: Section) -> "Doubts":
+    def of(cls, service: Service, section: Section) -> "Outliers":
         if not (served := versions.for_section(service, section)):
             return cls(section.baseline, {}, {})
         entry = served.entry

@@ -33,7 +33,7 @@ def offer(db: Session, clip: Clip, status: Status, recorded_at: datetime, runnin
     if section.learn_until is None or not section.learned:  # the period begins when the machine first runs
         section.learn_until = recorded_at + section.learn_days * _DAY
     elif recorded_at > section.learn_until:
-        left = section.learn_days * _DAY - _heard(db, section, recorded_at)
+        left = section.learn_days * _DAY - _observed_time(db, section, recorded_at)
         if left <= timedelta() and section.learned >= _FIRST_FIT:
             finish(db, section)
             return None
@@ -65,7 +65,7 @@ def finish(db: Session, section: Section) -> None:
     trainings.catch_up(db, section.machine.type, final=True)
 
 
-def _heard(db: Session, section: Section, until: datetime) -> timedelta:
+def _observed_time(db: Session, section: Section, until: datetime) -> timedelta:
     """The time that the usable clips span since the machine first ran. A gap of over a day counts as a usual one."""
     usable = Score.status.in_(["learning", "off"]) & Score.audio_kept
     usable &= (Score.section_id == section.id) & (Score.recorded_at >= (section.baseline_since or EPOCH))
@@ -83,13 +83,13 @@ def _thin(db: Session, section: Section) -> None:
         found = db.execute(query.order_by(Clip.recorded_at, Clip.id)).all()
         if len(found) > most:
             dropped = [
-                found[row].id for row in crowded(np.array([(time or EPOCH).timestamp() for _, time in found]), most)
+                found[row].id for row in redundant(np.array([(time or EPOCH).timestamp() for _, time in found]), most)
             ]
             routine = update(Clip).where(Clip.id.in_(dropped)).values(label=None, presumed=False, provisional=False)
             db.execute(routine if section.keep_routine_audio else routine.values(audio=None))  # the sweep deletes it
 
 
-def crowded(times: np.ndarray, most: int) -> list[int]:
+def redundant(times: np.ndarray, most: int) -> list[int]:
     """Which of some rising times to drop, so that `most` stay: again and again, the one with the nearest neighbours."""
     rows, dropped = np.arange(len(times)), []
     while len(rows) > most:

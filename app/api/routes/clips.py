@@ -152,15 +152,15 @@ def list_labelled_clips(
 ) -> LabelledClips:
     """For a person to go through: those whose label is in doubt come first, then the oddest normal ones."""
     found = lookup.section(db, machine, section)
-    doubts = labelled.Doubts.of(service, found)
+    outliers = labelled.Outliers.of(service, found)
     query = labelled.of(found).filter_by(**review.model_dump(include={"label", "domain"}, exclude_none=True))
-    first = doubts.order() if review.order == "outliers" else []
+    first = outliers.order() if review.order == "outliers" else []
     page = query.order_by(*first, Clip.id.desc()).offset(review.offset).limit(review.limit)
     items = [
         LabelledClip.model_validate(clip).model_copy(
             update={
-                "outlier": doubts.about(clip),
-                "held_out_score": doubts.oddest.get(clip.digest),
+                "outlier": outliers.about(clip),
+                "held_out_score": outliers.oddest.get(clip.digest),
                 "counts": labelled.counted(clip),
             }
         )

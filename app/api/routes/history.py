@@ -66,13 +66,13 @@ def get_highest(db: Reader, machine: Name, section: Name, times: Annotated[Times
 def export_history(
     service: Stethos, db: Reader, machine: Name, section: Name, times: Annotated[Times, Query()]
 ) -> StreamingResponse:
-    span, place = times.span(db, machine, section), (_inert(machine), _inert(section))
+    span, place = times.span(db, machine, section), (_escape_formula(machine), _escape_formula(section))
 
     def lines() -> Iterator[str]:
         yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # the mark makes spreadsheets read UTF-8
         for page in history.rows(service, span):
             csv.writer(text := io.StringIO()).writerows(
-                (*place, time.isoformat(), *figures, _inert(domain), model_id, _inert(reason))
+                (*place, time.isoformat(), *figures, _escape_formula(domain), model_id, _escape_formula(reason))
                 for time, *figures, domain, model_id, reason in page
             )
             yield text.getvalue()
@@ -80,7 +80,7 @@ def export_history(
     return StreamingResponse(lines(), media_type="text/csv", headers=attachment(f"{machine} {section}.csv"))
 
 
-def _inert(text: str | None) -> str | None:
+def _escape_formula(text: str | None) -> str | None:
     """A spreadsheet would run a cell that begins like a formula."""
     return f"'{text}" if text and text[0] in "=+-@\t\r" else text
 

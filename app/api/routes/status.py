@@ -92,13 +92,13 @@ def readyz(service: Stethos) -> dict[str, str]:
     service.db.row(select(Training.id).limit(1))
     if service.db.disk_reserve.disk_is_full():
         raise Unavailable(problems.DISK_FULL)
-    if not _gets_a_turn(service.db):
+    if not _is_writable(service.db):
         raise Unavailable("The database is held up by a process that does not go on. Try again shortly.")
     return {"status": "ok"}
 
 
 @cached(TTLCache(1, ttl=1), condition=threading.Condition())  # anybody may ask, and must not crowd the writers out
-def _gets_a_turn(database: Database) -> bool:
+def _is_writable(database: Database) -> bool:
     with suppress(*OUTAGES), database.write(timeout=_READY_WITHIN):
         return True
     return False

@@ -3,7 +3,7 @@ from itertools import cycle
 
 import numpy as np
 
-from app.plant.self_learning import crowded
+from app.plant.self_learning import redundant
 from models.sound.audio import encode
 from models.sound.simulator import Machine
 from tests.recorder import START, Recorder, faulty, stopped
@@ -145,7 +145,7 @@ def test_the_sample_stays_even_over_the_period_when_it_is_thinned_again_and_agai
     times = np.empty(0)
     for first in range(0, 3_000, 250):
         times = np.append(times, np.arange(first, first + 250))
-        times = np.delete(times, crowded(times, 300))
+        times = np.delete(times, redundant(times, 300))
     assert (len(times), times[0], times[-1]) == (300, 0, 2_999)
     assert np.diff(times).max() <= 20
 
