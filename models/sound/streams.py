@@ -69,7 +69,7 @@ class Stream:
                 row[length : length + len(block)] = block[:, min(channel, self.channels) - 1]
             length += len(block)
         while rows:
-            samples = rows.pop(0)[:length]
+            samples: np.ndarray = rows.pop(0)[:length]
             if self.kind == "int32":
                 if np.bitwise_or.reduce(samples) & 0xFF:  # the padding is at the top, as arecord's S24_LE has it
                     samples <<= 8

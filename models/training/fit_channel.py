@@ -78,7 +78,7 @@ class ChannelFitter:
         lengths = [length for length in lengths if length == lengths[0] or _is_learnable(usable.running, length)]
         outliers = screened(usable.running, embeddings, self.views, lengths[-1])
         baseline = self._baseline([r for r in usable.running if r.digest not in outliers.suspects], embeddings)
-        fits, faults = {}, {}
+        fits, faults = {}, dict[str, float]()
         for length in lengths:  # a fault is reported as the longest length that it fills hears it
             fit = WindowFitter(baseline, embeddings.table(baseline.recordings, length), self.views, self.scaling)()
             fits[length] = self.artifacts.put(fit.to_bytes())
