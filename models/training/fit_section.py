@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,77 +25,77 @@ _SAMPLED = 15  # normal clips that tell which channels are live
 _ODDEST = 20
 
 
-@dataclass(frozen=True)
-class SectionFitter:
-    recipe: Recipe
-    extractor: Extractor | None
-    artifacts: Artifacts
+def fit_section(
+    recipe: Recipe,
+    extractor: Extractor | None,
+    recordings: list[Recording],
+    earlier: SectionEntry | None,
+    artifacts: Artifacts,
+    tick: Callable[[], None],
+) -> SectionEntry:
+    """Each channel is fitted as if it were a section of its own."""
+    normals = labelled("normal", recordings)
+    check_enough(counted(normals))
+    spectral = Spectral(int(reached([(r.rate, r.pieces) for r in normals])), normals[0].sensor)
+    views = recipe.views(spectral, extractor, normals[0].section)
+    fit_channel = ChannelFitter(spectral, views, type(recipe).scaling, extractor, artifacts, tick)
+    stored = {c.number: c for c in earlier.channels} if earlier and earlier.spectral == spectral else {}
+    wide = [recording for recording in recordings if recording.rate >= min(spectral.rate, RATE)]
+    channels, causes = [], []
+    for place, number in enumerate(_channels(labelled("normal", wide))):
+        own = [recording for recording in wide if recording.channels > 1 or not place]  # as mono clips are judged
+        try:
+            channels.append(fit_channel(own, number, stored.get(number)))
+        except Unfittable as cause:
+            causes.append(cause)
+    if not channels:
+        raise causes[0]
 
-    def __call__(
-        self, recordings: list[Recording], earlier: SectionEntry | None, tick: Callable[[], None]
-    ) -> SectionEntry:
-        """Each channel is fitted as if it were a section of its own."""
-        normals = labelled("normal", recordings)
-        check_enough(counted(normals))
-        spectral = Spectral(int(reached([(r.rate, r.pieces) for r in normals])), normals[0].sensor)
-        views = self.recipe.views(spectral, self.extractor, normals[0].section)
-        fit_channel = ChannelFitter(spectral, views, type(self.recipe).scaling, self.extractor, self.artifacts, tick)
-        stored = {c.number: c for c in earlier.channels} if earlier and earlier.spectral == spectral else {}
-        wide = [recording for recording in recordings if recording.rate >= min(spectral.rate, RATE)]
-        channels, causes = [], []
-        for place, number in enumerate(_channels(labelled("normal", wide))):
-            own = [recording for recording in wide if recording.channels > 1 or not place]  # as mono clips are judged
-            try:
-                channels.append(fit_channel(own, number, stored.get(number)))
-            except Unfittable as cause:
-                causes.append(cause)
-        if not channels:
-            raise causes[0]
+    lost = {digest for channel in channels for digest in channel.lost}
+    narrow = f"It is sampled below the others' {spectral.rate:,} Hz."
+    speeds = [speed for channel in channels for speed in channel.speeds]
+    domains = _domains(channels)
+    oddest = [item for channel in channels for item in channel.oddest.items()]
+    recurring = {digest for channel in channels for digest in channel.recurring}
+    weights = np.mean([channel.weights for channel in channels], axis=0).round(3).tolist()
+    entry = SectionEntry(
+        feature_versions=feature_versions(views),
+        clips=identity([r for r in recordings if r.digest not in lost]),  # so that a refit tries those again
+        rate=spectral.rate,
+        band=spectral.band if any(view.min_rate for view in views) else (spectral.band[0], spectral.mel.high),
+        sensor=spectral.sensor,
+        channels=[channel.entry for channel in channels],
+        speeds=(min(speeds), max(speeds)) if speeds else None,
+        domains=domains,
+        weights={view.name: weight for view, weight in zip(views, weights, strict=True)},
+        provisional=min(domain.calibrated_on for domain in domains.values()) < ENOUGH_GROUPS,
+        suspects=sorted({digest for channel in channels for digest in channel.suspects}),
+        # A rare sound that recurs is no surprise when it is held out, yet is worth a listen.
+        oddest=dict(sorted(dict(sorted(oddest)).items(), key=lambda o: (o[0] not in recurring, -o[1]))[:_ODDEST]),
+        left_out={r.digest: narrow for r in normals if r.rate < min(spectral.rate, RATE)}
+        | {digest: why for channel in channels for digest, why in channel.left_out.items()},
+        notes=[],
+    )
+    entry.faults = _on_faults(entry, channels, artifacts)
+    entry.notes += notes.on_threshold(entry, frozenset().union(*(c.too_few_groups for c in channels)))
+    entry.notes += notes.on_clips(entry, len(recurring), sorted({name for c in channels for name in c.short}))
+    if Spectral(max(recording.rate for recording in normals), spectral.sensor).band != spectral.band:
+        entry.notes.append(notes.on_narrow_clips(spectral.rate))
+    if recipe.network_needs and not any(view.learned and entry.weights[view.name] for view in views):
+        entry.weights.setdefault("network", 0.0)
+        entry.notes.append(notes.on_idle_network(recipe.network_needs, bool(extractor)))
+    if len(channels) > 1:
+        entry.notes.append(notes.on_channels([channel.number for channel in entry.channels]))
+    return entry
 
-        lost = {digest for channel in channels for digest in channel.lost}
-        narrow = f"It is sampled below the others' {spectral.rate:,} Hz."
-        speeds = [speed for channel in channels for speed in channel.speeds]
-        domains = _domains(channels)
-        oddest = [item for channel in channels for item in channel.oddest.items()]
-        recurring = {digest for channel in channels for digest in channel.recurring}
-        weights = np.mean([channel.weights for channel in channels], axis=0).round(3).tolist()
-        entry = SectionEntry(
-            feature_versions=feature_versions(views),
-            clips=identity([r for r in recordings if r.digest not in lost]),  # so that a refit tries those again
-            rate=spectral.rate,
-            band=spectral.band if any(view.min_rate for view in views) else (spectral.band[0], spectral.mel.high),
-            sensor=spectral.sensor,
-            channels=[channel.entry for channel in channels],
-            speeds=(min(speeds), max(speeds)) if speeds else None,
-            domains=domains,
-            weights={view.name: weight for view, weight in zip(views, weights, strict=True)},
-            provisional=min(domain.calibrated_on for domain in domains.values()) < ENOUGH_GROUPS,
-            suspects=sorted({digest for channel in channels for digest in channel.suspects}),
-            # A rare sound that recurs is no surprise when it is held out, yet is worth a listen.
-            oddest=dict(sorted(dict(sorted(oddest)).items(), key=lambda o: (o[0] not in recurring, -o[1]))[:_ODDEST]),
-            left_out={r.digest: narrow for r in normals if r.rate < min(spectral.rate, RATE)}
-            | {digest: why for channel in channels for digest, why in channel.left_out.items()},
-            notes=[],
-        )
-        entry.faults = self._on_faults(entry, channels)
-        entry.notes += notes.on_threshold(entry, frozenset().union(*(c.too_few_groups for c in channels)))
-        entry.notes += notes.on_clips(entry, len(recurring), sorted({name for c in channels for name in c.short}))
-        if Spectral(max(recording.rate for recording in normals), spectral.sensor).band != spectral.band:
-            entry.notes.append(notes.on_narrow_clips(spectral.rate))
-        if self.recipe.network_needs and not any(view.learned and entry.weights[view.name] for view in views):
-            entry.weights.setdefault("network", 0.0)
-            entry.notes.append(notes.on_idle_network(self.recipe.network_needs, bool(self.extractor)))
-        if len(channels) > 1:
-            entry.notes.append(notes.on_channels([channel.number for channel in entry.channels]))
-        return entry
 
-    def _on_faults(self, entry: SectionEntry, channels: list[FittedChannel]) -> FaultsEntry | None:
-        """Each labelled fault by its worst channel. They are only reported on, and change no score."""
-        if not (worst := dict(sorted(item for channel in channels for item in channel.faults.items()))):
-            return None
-        normal = np.concatenate(list(held_out_scores(entry, self.artifacts).values()))
-        auc, pauc = areas(normal, np.array(scores := list(worst.values())))
-        return FaultsEntry(scores=scores, auc=auc, pauc=pauc)
+def _on_faults(entry: SectionEntry, channels: list[FittedChannel], artifacts: Artifacts) -> FaultsEntry | None:
+    """Each labelled fault by its worst channel. They are only reported on, and change no score."""
+    if not (worst := dict(sorted(item for channel in channels for item in channel.faults.items()))):
+        return None
+    normal = np.concatenate(list(held_out_scores(entry, artifacts).values()))
+    auc, pauc = areas(normal, np.array(scores := list(worst.values())))
+    return FaultsEntry(scores=scores, auc=auc, pauc=pauc)
 
 
 def _channels(normals: list[Recording]) -> list[int | None]:

@@ -9,10 +9,10 @@ from models.errors import NotAudio, Refusal, Unfittable
 from models.progress import Progress
 from models.recipes import Recipe
 from models.scoring.artifacts import Artifacts, BlobStore
-from models.scoring.manifest import Manifest, SectionEntry, artifacts_of
+from models.scoring.manifest import Manifest, artifacts_of
 from models.scoring.thresholds import at_rate
 from models.sound.recordings import Recording, by_section, identity
-from models.training.fit_section import SectionFitter
+from models.training.fit_section import fit_section
 from models.views.extractor import ExtractorEntry
 
 
@@ -42,38 +42,30 @@ def audio_error(recording: Recording) -> str | None:
         return str(error)
 
 
+def unfitted(machine_type: str, name: str, recipe: Recipe, extractor: ExtractorEntry | None) -> Manifest:
+    settings = recipe.model_dump(mode="json")
+    return Manifest(
+        machine_type=machine_type, recipe=name, settings=settings, extractor=extractor, sections={}, skipped={}
+    )
+
+
 def refit(job: Job, previous: Manifest) -> Manifest:
     """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
-    return fit_sections(
-        job, previous.recipe, previous.stored_recipe(), previous.extractor, previous.sections, job.progress
-    )
-
-
-def fit_sections(
-    job: Job,
-    name: str,
-    recipe: Recipe,
-    extractor: ExtractorEntry | None,
-    earlier: dict[str, SectionEntry],
-    progress: Progress,
-) -> Manifest:
-    fit_section = SectionFitter(recipe, job.artifacts.extractor(extractor) if extractor else None, job.artifacts)
-    manifest = Manifest(
-        machine_type=job.machine_type,
-        recipe=name,
-        settings=recipe.model_dump(mode="json"),
-        extractor=extractor,
-        sections={},
-        skipped={},
-    )
+    recipe = previous.stored_recipe()
+    extractor = job.artifacts.extractor(previous.extractor) if previous.extractor else None
+    manifest = unfitted(job.machine_type, previous.recipe, recipe, previous.extractor)
     own, done = job.own, count(1)
+
+    def tick() -> None:
+        job.progress(min(1, next(done) / len(own)), "fitting detectors")
+
     for section, recordings in sorted(by_section(own).items()):
-        entry = earlier.get(section)
+        entry = previous.sections.get(section)
         if entry and entry.clips == identity(recordings) and job.artifacts.are_whole(artifacts_of(entry)):
             manifest.sections[section] = entry
             continue
         try:
-            entry = fit_section(recordings, entry, lambda: progress(min(1, next(done) / len(own)), "fitting detectors"))
+            entry = fit_section(recipe, extractor, recordings, entry, job.artifacts, tick)
         except Unfittable as cause:  # one section never blocks its type
             lost = next(filter(None, map(audio_error, recordings)), None)
             manifest.skipped[section] = f"{cause}. {lost.rstrip('.')}" if lost else str(cause)
