@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, Field
 
-from models.sound.features import Features, decibels, power
+from models.sound.features import Features
+from models.sound.transforms import decibels, power
 from models.views.spectral import BANDS, Spectral, banded
 
 VERSION = "quality@3"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted

@@ -9,7 +9,7 @@ from models.recipes.spectral import Without, spectral_views
 from models.sound.features import Window
 from models.views.extractor import Extractor
 from models.views.spectral import Spectral
-from models.views.view import View, Weight
+from models.views.view import View
 
 
 class Encoder(Recipe):
@@ -35,5 +35,5 @@ class Encoder(Recipe):
             tokens = tokens.reshape(-1, tokens.shape[-1])
             return np.concatenate([tokens.mean(axis=0), tokens.std(axis=0)])[None]
 
-        encoder = View("encoder", embed, DETECTORS[self.detector](), Weight(self.encoder_weight))
+        encoder = View("encoder", embed, DETECTORS[self.detector](), self.encoder_weight)
         return [*spectral_views(spectral, self.spectral_detector, self.without), encoder]

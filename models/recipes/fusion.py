@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +26,7 @@ from models.views.extractor import Extractor
 from models.views.impacts import SHORT
 from models.views.network_input import NetworkInput
 from models.views.spectral import MEL, Spectral
-from models.views.view import Learned, View, Weight
+from models.views.view import Learned, View
 
 FINE = Frontend(fft=2048, hop=1600, mels=256)
 DIMS = 256  # of the embedding
@@ -89,9 +90,8 @@ class Fusion(NetworkRecipe):
                 window.summaries["network"] = extractor(window)
             return window.summaries["network"]
 
-        weight, detector = Weight(self.network_weight, ENOUGH_GROUPS), DETECTORS[self.detector]()
-        network = View(
-            "network", lambda window: output(window)[:, :DIMS], detector, weight, Learned(), speed_perturbation=True
-        )
-        impacts = View("impact_classifier", lambda window: output(window)[:, DIMS:], Excess(), weight, Learned())
+        learned = partial(View, weight=self.network_weight, min_groups=ENOUGH_GROUPS, learned=Learned())
+        detector = DETECTORS[self.detector]()
+        network = learned("network", lambda window: output(window)[:, :DIMS], detector, speed_perturbation=True)
+        impacts = learned("impact_classifier", lambda window: output(window)[:, DIMS:], Excess())
         return views + [view for view in (network, impacts) if view.name not in self.without]

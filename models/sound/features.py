@@ -9,10 +9,7 @@ import numpy as np
 import soxr
 
 from models.sound.audio import MIN_SECONDS, Audio
-from models.sound.transforms import decibels as decibels
-from models.sound.transforms import magnitudes as magnitudes
-from models.sound.transforms import power as power
-from models.sound.transforms import stft
+from models.sound.transforms import decibels, stft
 
 RATE = 16_000
 _CHUNK = 1 << 17  # samples transformed at a time: fits the cache, and bounds memory

@@ -58,8 +58,8 @@ class WindowFitter:
         shares, growth = np.zeros(len(views)), np.zeros(len(views))
         for index, view in enumerate(views):
             rows, wanted = self._rows(view)
-            if share := view.weight(len(np.unique(self._groups[wanted]))):
-                shares[index] = share
+            if view.weight and len(np.unique(self._groups[wanted])) >= view.min_groups:
+                shares[index] = view.weight
                 detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)
                 growth[index] = self._speeds.growth(view, rows)
         # From a few speeds each view's growth is a guess, so none is trusted to be below their mean.

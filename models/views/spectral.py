@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, wraps
+from functools import cache, cached_property, partial, wraps
 
 import numpy as np
 
 from models.detectors import Detector, Gmm
 from models.detectors.level_range import LevelRange
 from models.sound.audio import Audio
-from models.sound.features import RATE, Features, Frontend, Window, decibels, magnitudes, power
+from models.sound.features import RATE, Features, Frontend, Window
 from models.sound.sensor import MICROPHONE, Sensor
+from models.sound.transforms import decibels, magnitudes, power
 from models.views.impacts import SHORT, impacts
-from models.views.view import View, Weight
+from models.views.view import View
 
 MEL = Frontend(fft=512, hop=200, mels=64)
 BANDS = 8
@@ -20,7 +21,7 @@ BANDS = 8
 FINGERPRINT, TREBLE, HALVES = "fingerprint@2", "treble@1", "halves@2"
 
 _TREBLE_RATES = (88_200, 44_100, 32_000, 22_050)  # so that 44.1 and 48 kHz recorders can stand in for each other
-_SETTLING = 0.1  # seconds at the start of a clip that are not heard: many recorders pop
+_SETTLING = 0.1  # seconds at the start of a clip that are dropped: many recorders pop
 _TREBLE_FLOOR = 1e-5  # of the clip's level
 _SUSTAINED = 200  # frames: 2.5 s
 _RANK_DECAY = 0.78  # at 80 frames a second, about the loudest 60 ms count
@@ -75,26 +76,19 @@ class Spectral:
         return self.sensor.band(self.rate)[0], (self.treble if self.treble_rate else self.mel).high
 
     def features(self, audio: Audio) -> Features:
-        """A clip as this section hears it: with no more bandwidth than its normal clips have."""
+        """A clip as this section analyses it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
             audio = replace(audio, samples=Features(audio).samples(self.rate), rate=self.rate)
         return Features(replace(audio, samples=audio.samples[round(_SETTLING * audio.rate) :]), _SETTLING)
 
     def views(self, detector: Detector) -> list[View]:
+        perturbed = partial(View, speed_perturbation=True, version=2)
         views = [
-            View("peaks", self.peaks, detector, speed_perturbation=True, version=2),
-            View("events", self.events, detector, speed_perturbation=True, version=2),
-            View("falls", self.falls, detector, speed_perturbation=True, version=2),
+            perturbed("peaks", self.peaks, detector),
+            perturbed("events", self.events, detector),
+            perturbed("falls", self.falls, detector),
             View("impacts", self.impacts, Gmm(1, shrinkage=0.15)),
-            View(
-                "joint",
-                self.joint,
-                Gmm(1, shrinkage=0.01),
-                Weight(fewest=60),
-                speed_perturbation=True,
-                screens=True,
-                version=2,
-            ),
+            perturbed("joint", self.joint, Gmm(1, shrinkage=0.01), min_groups=60, screens=True),
             View("loudness", self.loudness, LevelRange(), version=2),
         ]
         if self.treble_rate:
@@ -156,7 +150,7 @@ class Spectral:
         return np.array([np.median(half, axis=0) for half in np.array_split(features.spectrogram(self.mel), 2)])
 
     def loudness(self, window: Window) -> np.ndarray:
-        """The highest level that lasts, which the other views are deaf to, and the shape of the spectrum."""
+        """The highest level that lasts, which the other views ignore, and the shape of the spectrum."""
         energy = self._powers(window).sum(axis=0).cumsum(dtype=np.float64) * (self.mel.bins / BANDS)
         span = min(_SUSTAINED, len(energy) - 1)
         highest = decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)
@@ -169,8 +163,8 @@ class Spectral:
 
     def highs(self, window: Window) -> np.ndarray:
         """The peaks above 7.5 kHz, where leaks and dry bearings are heard first."""
-        heard = np.maximum(0, power(self.treble_peaks(window)) - 2 * self.treble.floor)  # dither follows no gain
-        return decibels(heard / power(self._level(window)), _TREBLE_FLOOR)
+        above_floor = np.maximum(0, power(self.treble_peaks(window)) - 2 * self.treble.floor)  # dither follows no gain
+        return decibels(above_floor / power(self._level(window)), _TREBLE_FLOOR)
 
 
 def level(fingerprints: np.ndarray) -> np.ndarray:

@@ -10,17 +10,6 @@ from models.types import SOURCE
 
 
 @dataclass(frozen=True)
-class Weight:
-    """How much a view counts, by the number of independent clips that calibrate it."""
-
-    share: float = 1.0
-    fewest: int = 0  # below this it has none
-
-    def __call__(self, groups: int) -> float:
-        return self.share if groups >= max(1, self.fewest) else 0.0
-
-
-@dataclass(frozen=True)
 class Learned:
     """How a network's view uses clips. Those that the network trained on never calibrate it."""
 
@@ -31,14 +20,15 @@ class Learned:
 
 @dataclass(frozen=True)
 class View:
-    """One way to listen: an embedding of a window, and the detector that scores it."""
+    """An embedding of a window, and the detector that scores it."""
 
     name: str
     embed: Callable[[Window], np.ndarray]  # -> (segments, dims)
     detector: Detector
-    weight: Weight = Weight()
+    weight: float = 1.0
+    min_groups: int = 1  # independent clips that must calibrate it, or it has no weight
     learned: Learned | None = None
-    speed_perturbation: bool = False  # its references are also heard a little faster and a little slower
+    speed_perturbation: bool = False  # its references are also embedded a little faster and a little slower
     screens: bool = False  # outliers among the normal clips are sought in it
     min_rate: int = 0  # clips sampled more slowly are judged without it
     version: int = 1  # raise it when `embed` gives other values: stored models are then refitted
