@@ -40,11 +40,6 @@ class Domains:
         reach[counts == 0] = -np.inf
         return cls(centre, whitener, means @ whitener, usual / np.maximum(counts, 1), reach)
 
-    @property
-    def known(self) -> np.ndarray:
-        """Which domains have windows."""
-        return self.reach > -np.inf
-
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Each window's odds of each domain: (windows, domains)."""
         if len(self.means) == 1:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from gateway.files.layouts import Entry, digest, readable, scan
 from models.errors import Refusal, Unfittable
@@ -76,18 +75,14 @@ def load(
 def _audio_of(path: Path) -> tuple[Audio, int]:
     """Its first live channel, and how many it has."""
     try:
-        with _open(path) as file:
+        with path.open("rb") as file:
             return (signal := Sensor().read(file)).audio(), signal.channels
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal}") from None
 
 
-def _open(path: Path) -> BinaryIO:
-    return path.open("rb")
-
-
 def _digest(path: Path) -> str:
-    with _open(path) as file:
+    with path.open("rb") as file:
         return digest(file)
 
 
@@ -110,9 +105,8 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
             warn(f"Left out {refusal}")
             continue
         section, name, label = f"{entry.machine}/{entry.section}", _digest(entry.path), entry.label or "normal"
-        recording = Recording(
-            name, entry.machine, section, audio.seconds, audio.rate, partial(_open, entry.path), entry.domain, label
-        )
+        opened = partial(entry.path.open, "rb")
+        recording = Recording(name, entry.machine, section, audio.seconds, audio.rate, opened, entry.domain, label)
         recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at, channels=channels))
     return list(recordings.values())
 

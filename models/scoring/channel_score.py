@@ -1,6 +1,6 @@
-"""One channel of a clip, window by window, as one fit hears it."""
+"""One channel of a clip, window by window, as one fit scores it."""
 
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -47,8 +47,11 @@ class ChannelScore:
 
     def explanation(self, threshold: float) -> Explanation:
         """A normal clip gets only what its section's history shows."""
-        references, worst, nearest = self._fit.references, self._worst, self._nearest[self._worst]
-        differences = self._fingerprints - references.centre - references.fingerprints[self._nearest]
+        fingerprints = self._fit.residual(FINGERPRINT, self._points, self._speeds)[:, 0]
+        references = self._fit.references
+        neighbours = references.nearest(fingerprints)
+        worst, nearest = self._worst, neighbours[self._worst]
+        differences = fingerprints - references.centre - references.fingerprints[neighbours]
         bands, moments = [], []
         if len(flagged := np.flatnonzero(self._scores > threshold)):
             bands = differing_bands(self._spectral.mel, differences[worst])
@@ -66,11 +69,3 @@ class ChannelScore:
 
     def _chances(self, seconds: float) -> float:
         return max(1.0, seconds / self._length) * self._channels
-
-    @cached_property
-    def _fingerprints(self) -> np.ndarray:
-        return self._fit.residual(FINGERPRINT, self._points, self._speeds)[:, 0]
-
-    @cached_property
-    def _nearest(self) -> np.ndarray:
-        return self._fit.references.nearest(self._fingerprints)

@@ -133,10 +133,8 @@ class Manifest(BaseModel):
         return RECIPES[self.recipe].stored(self.settings)
 
     def artifacts(self) -> set[str]:
-        artifacts = set[str]().union(
-            *map(artifacts_of, self.outdated.values()), *map(artifacts_of, self.sections.values())
-        )
-        return artifacts | ({self.extractor.part} if self.extractor else set())
+        network = {self.extractor.part} if self.extractor else set()
+        return network.union(*map(artifacts_of, self.outdated.values()), *map(artifacts_of, self.sections.values()))
 
 
 def _never_run(inputs: object) -> NoReturn:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 import safetensors.numpy
@@ -40,7 +40,7 @@ class Fit:
     references: References
     domains: Domains
     curves: dict[str, Curve]  # by embedding; none unless several speeds were learned
-    growth: np.ndarray  # (views,) how fast normal sound strays from its curve away from a learned speed
+    growth: np.ndarray  # (views,) how fast normal sound departs from its curve away from a learned speed
     detectors: dict[str, Arrays]  # by view
     calibrations: dict[str, Calibration]  # "full", and "narrow" for clips that lack the treble band
 
@@ -71,10 +71,10 @@ class Fit:
 
     def to_bytes(self) -> bytes:
         kinds = {
-            "fit": {"references": _arrays(self.references), "domains": _arrays(self.domains)},
-            "curves": {name: _arrays(curve) for name, curve in self.curves.items()},
+            "fit": {"references": asdict(self.references), "domains": asdict(self.domains)},
+            "curves": {name: asdict(curve) for name, curve in self.curves.items()},
             "detectors": self.detectors,
-            "calibrations": {band: _arrays(calibration) for band, calibration in self.calibrations.items()},
+            "calibrations": {band: asdict(calibration) for band, calibration in self.calibrations.items()},
         }
         arrays = {
             f"{kind}/{owner}/{name}": np.ascontiguousarray(array)
@@ -103,7 +103,3 @@ class Fit:
 def shapes(fingerprints: np.ndarray) -> np.ndarray:
     """What tells domains apart, whatever the gain: (windows, 1, bins) -> (windows, bins)."""
     return fingerprints[:, 0] - level(fingerprints[:, 0])
-
-
-def _arrays(holder: Any) -> Arrays:
-    return {field.name: getattr(holder, field.name) for field in fields(holder)}

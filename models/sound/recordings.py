@@ -76,27 +76,16 @@ def by_domain(recordings: Iterable[Recording]) -> dict[str, list[Recording]]:
 
 def identity(recordings: Iterable[Recording]) -> str:
     """Changes when a recording comes, goes or is described otherwise."""
-    facts = sorted(
-        repr(
-            (
-                r.digest,
-                r.label,
-                r.domain,
-                r.group,
-                r.sensor.model_dump_json(exclude_defaults=True),
-                r.presumed,
-                r.reviewed,
-                r.rpm,
-                r.recorded_at and r.recorded_at.timestamp(),
-            )
-        )
-        for r in recordings
-    )
-    return hashlib.sha256("".join(facts).encode()).hexdigest()
+
+    def facts(r: Recording) -> str:
+        sensor, time = r.sensor.model_dump_json(exclude_defaults=True), r.recorded_at and r.recorded_at.timestamp()
+        return repr((r.digest, r.label, r.domain, r.group, sensor, r.presumed, r.reviewed, r.rpm, time))
+
+    return hashlib.sha256("".join(sorted(map(facts, recordings))).encode()).hexdigest()
 
 
 def digest_rows(digests: Iterable[str]) -> np.ndarray:
-    """As a stored part holds them: (digests, 32)."""
+    """As an artifact holds them: (digests, 32)."""
     return np.frombuffer(bytes.fromhex("".join(digests)), np.uint8).reshape(-1, 32)
 
 
