@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from models.nets.impact_classifier import ImpactBatches, ImpactClassifier, ImpactObjective
+from models.nets.impact_classifier import ImpactClassifier, impact_stage
 from models.nets.losses import SubClusters
 from models.nets.plan import Batch, Stage, TrainingPlan
 from models.nets.synthetic import FAULTS
@@ -21,11 +21,11 @@ _CLASS_DIMS = 64
 _CROP = 2 * RATE
 _OWN_SHARE = 0.8  # of a batch; the rest is of other machine types
 _HEALTHY_SHARE = 0.35
-_KNOCK_STEPS = 400
+_IMPACT_STEPS = 400
 
 
 class Tower(nn.Module):
-    """One spectrogram, pooled over time: each bin's level and unrest, and what convolutions find in its changes.
+    """One spectrogram, pooled over time: each bin's level and variation, and what convolutions find in its changes.
 
     The bins are the channels, so that a filter can weigh one band against another and cancel the background.
     """
@@ -125,7 +125,8 @@ def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     classes = len(waveforms.section_names) + waveforms.own_sections * batches.faults
     objective = Objective(network, classes, recipe.centres)
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
-    impact_classifier, impact_batches = ImpactClassifier(), ImpactBatches(waveforms, recipe.batch_size // 2)
-    impact_steps = min(_KNOCK_STEPS, recipe.max_steps or _KNOCK_STEPS)
-    stages = [Stage(objective, batches, steps), Stage(ImpactObjective(impact_classifier), impact_batches, impact_steps)]
-    return TrainingPlan(Joined(network, impact_classifier), stages, waveforms.section_names)
+    impact_classifier, impact_steps = ImpactClassifier(), min(_IMPACT_STEPS, recipe.max_steps or _IMPACT_STEPS)
+    impacts = impact_stage(impact_classifier, waveforms, recipe.batch_size // 2, impact_steps)
+    return TrainingPlan(
+        Joined(network, impact_classifier), [Stage(objective, batches, steps), impacts], waveforms.section_names
+    )

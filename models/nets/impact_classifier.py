@@ -1,13 +1,11 @@
-"""A small network that learns to hear impacts through a section's own noise, from synthetic ones added to it."""
-
-from dataclasses import dataclass
+"""A small network that learns to detect impacts in a section's own noise, from synthetic ones added to it."""
 
 import numpy as np
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, binary_cross_entropy_with_logits
 
-from models.nets.plan import Batch
+from models.nets.plan import Batch, Stage, Supervised
 from models.nets.synthetic import add_impacts
 from models.nets.waveforms import Waveforms
 from models.sound.features import RATE
@@ -44,23 +42,12 @@ class ImpactClassifier(nn.Module):
         return odds.float().logsumexp(dim=2)
 
 
-class ImpactObjective(nn.Module):
-    def __init__(self, network: ImpactClassifier) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, targets: Tensor, spectrogram: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(self.network(spectrogram)[:, 0], targets)
-
-
-@dataclass(frozen=True)
-class ImpactBatches:
-    waveforms: Waveforms
-    size: int
-
-    def __call__(self, rng: Generator, done: float) -> Batch:
-        crops = self.waveforms.crops(rng, self.waveforms.draw(rng, self.waveforms.own, self.size), RATE)
-        targets = np.arange(self.size) % 2
+def impact_stage(network: ImpactClassifier, waveforms: Waveforms, size: int, steps: int) -> Stage:
+    def batches(rng: Generator, done: float) -> Batch:
+        crops = waveforms.crops(rng, waveforms.draw(rng, waveforms.own, size), RATE)
+        targets = np.arange(size) % 2
         for row in np.flatnonzero(targets):
             crops[row] = add_impacts(rng, crops[row])
-        return targets.astype(np.float32), SHORT(crops)
+        return targets.astype(np.float32)[:, None], SHORT(crops)
+
+    return Stage(Supervised(network, binary_cross_entropy_with_logits), batches, steps)

@@ -18,6 +18,17 @@ def tensors(batch: Batch, device: torch.device) -> list[Tensor]:
     return [(x.cut() if isinstance(x, Crops) else torch.from_numpy(x)).to(device, non_blocking=True) for x in batch]
 
 
+class Supervised(nn.Module):
+    """A loss on a network's output and the targets. The frontend is for batches that hold samples."""
+
+    def __init__(self, network: nn.Module, loss: Callable[[Tensor, Tensor], Tensor], frontend: nn.Module | None = None):
+        super().__init__()
+        self.network, self.loss, self.frontend = network, loss, frontend or nn.Identity()
+
+    def forward(self, targets: Tensor, inputs: Tensor) -> Tensor:
+        return self.loss(self.network(self.frontend(inputs)), targets)
+
+
 @dataclass(frozen=True)
 class Stage:
     objective: nn.Module  # called with a batch's tensors, it returns the loss; its parameters are trained

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from models.nets.papers.segments import Segments
 from models.nets.papers.spectrogram import Spectrogram
-from models.nets.plan import Stage, TrainingPlan
+from models.nets.plan import Stage, Supervised, TrainingPlan
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.autoencoder import BASELINE_MEL, Autoencoder
 
@@ -28,10 +28,8 @@ class Reconstruction(nn.Module):
         self.mean_level = mean_level  # taken off first, so that no steps are spent on learning it
 
     def forward(self, levels: Tensor) -> Tensor:
-        runs = (
-            torch.cat([levels[:, first : first - FRAMES + 1 or None] for first in range(FRAMES)], dim=2)
-            - self.mean_level
-        )
+        frames = [levels[:, first : first - FRAMES + 1 or None] for first in range(FRAMES)]
+        runs = torch.cat(frames, dim=2) - self.mean_level
         torch._check(runs.shape[1] > 0)  # PyTorch 2.11 cannot tell that when it exports
         errors = self.layers(runs.flatten(0, 1)).view_as(runs) - runs
         return errors.square().mean(dim=(1, 2))[:, None]
@@ -46,22 +44,12 @@ class Several(nn.Module):
         return torch.cat([part(levels) for part in self.parts], dim=1)
 
 
-class Objective(nn.Module):
-    def __init__(self, network: Reconstruction) -> None:
-        super().__init__()
-        self.network, self.spectrogram = network, Spectrogram(BASELINE_MEL)
-
-    def forward(self, sections: Tensor, samples: Tensor) -> Tensor:
-        return self.network(self.spectrogram(samples)).mean()
-
-
 def plan(recipe: Autoencoder, waveforms: Waveforms) -> TrainingPlan:
     classes = waveforms.section_names[: waveforms.own_sections] if recipe.per_section else []
     parts, stages = [], []
     for among in [waveforms.sections == index for index in range(len(classes))] or [waveforms.own]:
         segments = Segments(waveforms, among, BASELINE_MEL, FRAMES, 1, recipe.batch_size)
         parts.append(Reconstruction(float(segments.sample().mean())))
-        stages.append(
-            Stage(Objective(parts[-1]), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
-        )
+        objective = Supervised(parts[-1], lambda errors, sections: errors.mean(), Spectrogram(BASELINE_MEL))
+        stages.append(Stage(objective, segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0))
     return TrainingPlan(Several(parts), stages, classes)

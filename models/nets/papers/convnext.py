@@ -1,5 +1,7 @@
 """Gou et al.'s extractor: a ConvNeXt trained on the source domain, and a last layer for the other domains."""
 
+from functools import partial
+
 import torch
 from timm.models.convnext import ConvNeXt
 from torch import Tensor, nn
@@ -69,18 +71,14 @@ class Objective(nn.Module):
 def plan(recipe: Convnext, waveforms: Waveforms) -> TrainingPlan:
     in_source = waveforms.own & (waveforms.domains == SOURCE)
     in_source = in_source if in_source.any() else waveforms.own
-    source = Segments(waveforms, in_source, SPECTROGRAM, FRAMES, recipe.source_shift, recipe.batch_size)
-    target = Segments(
-        waveforms, waveforms.own & ~in_source, SPECTROGRAM, FRAMES, recipe.target_shift, recipe.batch_size
-    )
+    segments = partial(Segments, waveforms, frontend=SPECTROGRAM, frames=FRAMES, size=recipe.batch_size)
+    source = segments(in_source, shift=recipe.source_shift)
+    target = segments(waveforms.own & ~in_source, shift=recipe.target_shift)
     network = TwoHeads(Trunk(recipe, Standardise(source)), recipe.dims)
     centres = nn.Linear(recipe.dims, waveforms.own_sections, bias=False)
-    stages = [
-        Stage(Objective(recipe, network, centres, 0), source, recipe.steps(source.per_epoch), frozen=(network.change,))
-    ]
+    objective = partial(Objective, recipe, network, centres)
+    stages = [Stage(objective(0), source, recipe.steps(source.per_epoch), frozen=(network.change,))]
     if target.among.any():
         frozen = (network.trunk, network.source, centres)
-        stages.append(
-            Stage(Objective(recipe, network, centres, 1), target, recipe.steps(target.per_epoch), frozen=frozen)
-        )
+        stages.append(Stage(objective(1), target, recipe.steps(target.per_epoch), frozen=frozen))
     return TrainingPlan(network, stages, waveforms.section_names[: waveforms.own_sections])

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from models.nets.papers.segments import Segments, Standardise
 from models.nets.papers.spectrogram import Spectrogram
-from models.nets.plan import Stage, TrainingPlan
+from models.nets.plan import Stage, Supervised, TrainingPlan
 from models.nets.waveforms import Waveforms
 from models.recipes.papers.autoencoder import BASELINE_MEL
 from models.recipes.papers.mobilenet import Mobilenet
@@ -22,15 +22,6 @@ class Classifier(nn.Module):
         return self.body(self.standardise(levels)[:, None])
 
 
-class Objective(nn.Module):
-    def __init__(self, network: Classifier) -> None:
-        super().__init__()
-        self.network, self.spectrogram = network, Spectrogram(BASELINE_MEL)
-
-    def forward(self, sections: Tensor, samples: Tensor) -> Tensor:
-        return cross_entropy(self.network(self.spectrogram(samples)), sections)
-
-
 def plan(recipe: Mobilenet, waveforms: Waveforms) -> TrainingPlan:
     intake, classes = recipe.intake, waveforms.section_names[: waveforms.own_sections]
     assert intake.frames
@@ -38,5 +29,6 @@ def plan(recipe: Mobilenet, waveforms: Waveforms) -> TrainingPlan:
         waveforms, waveforms.own, intake.frontends[0], intake.frames, int(intake.shift), recipe.batch_size
     )
     network = Classifier(Standardise(segments), len(classes))
-    stage = Stage(Objective(network), segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
+    objective = Supervised(network, cross_entropy, Spectrogram(BASELINE_MEL))
+    stage = Stage(objective, segments, recipe.steps(segments.per_epoch), "constant", weight_decay=0)
     return TrainingPlan(network, [stage], classes)
