@@ -74,12 +74,9 @@ class Calibration:
 
         A window is held to the most lenient domain that it may well be of.
         """
-        fused = (_soft_maximum(self.significance(scores), self.weights, self.sharpness) - self.offset) / self.scales
+        significance = (scores[:, None] - self.centres) / self.spreads  # (windows, domains, views)
+        fused = (_soft_maximum(significance, self.weights, self.sharpness) - self.offset) / self.scales
         return np.where(plausible(odds), fused, np.inf).min(axis=1) + scores @ self.guards
-
-    def significance(self, scores: np.ndarray) -> np.ndarray:
-        """(windows, views) -> (windows, domains, views), in each view's own spreads."""
-        return (scores[:, None] - self.centres) / self.spreads
 
     def scaled(self, deviations: np.ndarray, windows: float) -> np.ndarray:
         """The worst of many windows is expected to be high, so long clips are flagged no more often."""
@@ -182,15 +179,12 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
     scarce = groups < ENOUGH_GROUPS
     centres = np.where(scarce, np.maximum(means, overall), means)
     spreads = np.where(scarce, np.maximum(spreads, np.sqrt(pooled)), spreads)
-    return (
-        means,
-        centres + _FEW_GROUPS_MARGIN * usual * np.array([name in held.too_few_groups for name in held.names]),
-        spreads,
-    )
+    margins = _FEW_GROUPS_MARGIN * usual * np.array([name in held.too_few_groups for name in held.names])
+    return means, centres + margins, spreads
 
 
 def _soft_maximum(significance: np.ndarray, weights: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
-    """Over the last axis. An average would drown the one view that hears a fault."""
+    """Over the last axis. An average would mask the one view that detects a fault."""
     powers = np.where(weights > 0, significance * sharpness, -np.inf)
     highest = powers.max(axis=-1, keepdims=True)
     return (np.log(np.vecdot(np.exp(powers - highest), weights)) + highest[..., 0]) / sharpness

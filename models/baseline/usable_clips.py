@@ -1,6 +1,5 @@
 """Sort a section's clips into running, stopped and badly recorded, and learn what is usual for it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,10 @@ _ODD_SHARE = 0.1  # of a domain's clips, that may have a recorder's fault withou
 _EXAMPLES = 32
 
 
-@dataclass(frozen=True)
-class UsableClips:
-    running: list[Recording]
-    faulty: dict[str, str]  # by digest, why it is left out
-    limits: QualityLimits
-
-
-def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality]) -> UsableClips:
+def usable_clips(
+    recordings: list[Recording], qualities: dict[str, SignalQuality]
+) -> tuple[list[Recording], dict[str, str], QualityLimits]:
+    """The normal clips of a running machine; by digest, why each badly recorded one is left out; and the limits."""
     normals = labelled("normal", recordings)
     # A learning section labels every clip normal, through nights and weekends too.
     presumed = [qualities[r.digest].level for r in normals if r.presumed]
@@ -32,7 +27,7 @@ def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality
     faulty: dict[str, str] = {}
     for members in by_domain(normals).values():
         most = _limits([qualities[r.digest] for r in members], _ODD_SHARE)
-        faults = {r: _objection(most, qualities[r.digest]) for r in members}
+        faults = {r: _rejection(most, qualities[r.digest]) for r in members}
         faulty |= {
             r.digest: fault for r, fault in faults.items() if fault and (qualities[r.digest].broken or not r.reviewed)
         }
@@ -48,7 +43,7 @@ def usable_clips(recordings: list[Recording], qualities: dict[str, SignalQuality
         limits.off_bands = _most_varied(np.array([quality.bands for quality in off])).tolist()
         likest = np.argsort(np.square(bands - np.mean(limits.off_bands, axis=0)).sum(axis=1), kind="stable")
         limits.running_bands = bands[likest[:_EXAMPLES]].tolist()
-    return UsableClips(running, faulty, limits)
+    return running, faulty, limits
 
 
 def _most_varied(bands: np.ndarray) -> np.ndarray:
@@ -61,7 +56,7 @@ def _most_varied(bands: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
-def _objection(most: QualityLimits, clip: SignalQuality) -> str | None:
+def _rejection(most: QualityLimits, clip: SignalQuality) -> str | None:
     """One stop among the normal clips would set the quietest level, and then no other stop would be known."""
     stop = "It is far quieter than most normal clips, so the machine seems stopped. If it was, label it switched off."
     return most.recorder_fault(clip) or (most.stopped(clip) and stop)

@@ -1,9 +1,10 @@
 """Folders as an evaluation sees them: clips that train, clips that choose, and clips that are reported."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from gateway.files.layouts import Entry, digest, readable, scan
@@ -112,10 +113,8 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
 
 
 def _by_place(tests: list[Entry]) -> dict[Place, list[Entry]]:
-    places = defaultdict(list)
-    for entry in sorted(tests, key=lambda entry: (entry.machine, entry.section, entry.path.name)):
-        places[entry.machine, entry.section].append(entry)
-    return dict(places)
+    ordered = sorted(tests, key=lambda entry: (entry.machine, entry.section, entry.path.name))
+    return {place: list(entries) for place, entries in groupby(ordered, lambda entry: (entry.machine, entry.section))}
 
 
 def _check_sections(tests: dict[Place, list[Entry]], training: list[Recording]) -> None:

@@ -36,14 +36,13 @@ class Recording:
     presumed: bool = False  # labelled normal by a learning section, with nobody listening
     reviewed: bool = False  # a person has listened and vouches for the label
     rpm: float | None = None  # the shaft's speed
-    cause: str | None = None  # of a fault
 
     @property
     def pieces(self) -> int:
         return pieces(self.seconds)
 
     def audio(self, channel: int | None = None) -> Audio:
-        """By default a live channel that its digest picks, so that over many clips a network hears them all."""
+        """By default a live channel that its digest picks, so that over many clips a network sees them all."""
         with self.open() as file:
             signal = self.sensor.read(file)
             return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])

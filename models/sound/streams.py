@@ -120,7 +120,7 @@ def decoding_bytes(file: BinaryIO) -> int:
 
 @contextmanager
 def _checked(file: BinaryIO) -> Iterator[Stream]:
-    with _opened(file, MAX_SECONDS + 1) as stream:
+    with _opened(file) as stream:
         if stream.rate > MAX_RATE:
             raise Refusal(f"The sample rate is {stream.rate:,} Hz. Record at {MAX_RATE:,} Hz or less.")
         if stream.channels > MAX_CHANNELS:
@@ -131,23 +131,19 @@ def _checked(file: BinaryIO) -> Iterator[Stream]:
 
 
 @contextmanager
-def _opened(file: BinaryIO, longest: float) -> Iterator[Stream]:
-    """Nothing is decoded yet. Where the length must be counted, counting stops past `longest` seconds."""
+def _opened(file: BinaryIO) -> Iterator[Stream]:
+    """Nothing is decoded yet. Where the length must be counted, counting stops just past the limit."""
     header = riff.Header.of(file)
     try:
         sound = soundfile.SoundFile(header.repaired(file))
     except soundfile.LibsndfileError as error:
-        yield _ffmpeg(file, longest, None if error.code == _UNRECOGNISED else error.error_string)
+        yield _ffmpeg(file, None if error.code == _UNRECOGNISED else error.error_string)
         return
     try:
         with sound:
-            yield _ffmpeg(file, longest, None) if sound.frames == _UNSTATED else _libsndfile(sound, header)
+            yield _ffmpeg(file, None) if sound.frames == _UNSTATED else _libsndfile(sound, header)
     except soundfile.LibsndfileError as error:
         raise _not_audio(error.error_string) from None
-
-
-def _is_mp4_or_webm(start: bytes) -> bool:
-    return start[4:8] == b"ftyp" or start.startswith(b"\x1aE\xdf\xa3")
 
 
 def _not_audio(cause: str) -> NotAudio:
@@ -170,7 +166,7 @@ def _libsndfile(sound: soundfile.SoundFile, header: riff.Header) -> Stream:
     return Stream(rate, channels, frames / rate, frames, kind, blocks, coarse, _CUT_OFF if header.cut_off else None)
 
 
-def _ffmpeg(file: BinaryIO, longest: float, complaint: str | None) -> Stream:
+def _ffmpeg(file: BinaryIO, complaint: str | None) -> Stream:
     import av
 
     file.seek(0)
@@ -195,12 +191,11 @@ def _ffmpeg(file: BinaryIO, longest: float, complaint: str | None) -> Stream:
                 total += max(packet.duration or 0, 1)
                 if packet.pts is not None:
                     first, last = packet.pts if first is None else first, packet.pts + (packet.duration or 0)
-                if total * tick > longest:
+                if total * tick > MAX_SECONDS + 1:
                     break
     except (av.FFmpegError, IndexError):  # PyAV raises the latter for a track that turns up half way
-        cause = (
-            "it is damaged, or its recording was never finished" if _is_mp4_or_webm(start) else "format not recognised"
-        )
+        is_mp4_or_webm = start[4:8] == b"ftyp" or start.startswith(b"\x1aE\xdf\xa3")
+        cause = "it is damaged, or its recording was never finished" if is_mp4_or_webm else "format not recognised"
         raise _not_audio(complaint or cause) from None
     seconds = max(total, last - (first or 0)) * tick
     frames = int((seconds + _SLACK) * rate)
@@ -221,9 +216,8 @@ def _decoded(file: BinaryIO, rate: int, channels: int, frames: int) -> Iterator[
                     frames -= block.samples
                     if frames < 0 or (block.rate, block.layout.nb_channels) != (rate, channels):
                         raise _not_audio("its sound is not as its header says")
-                    yield np.frombuffer(memoryview(block.planes[0]), np.float32, block.samples * channels).reshape(
-                        -1, channels
-                    )
+                    samples = np.frombuffer(memoryview(block.planes[0]), np.float32, block.samples * channels)
+                    yield samples.reshape(-1, channels)
     except (av.FFmpegError, IndexError, ValueError):
         raise _not_audio("its sound track is damaged, or of an unknown kind") from None
 

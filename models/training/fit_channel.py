@@ -19,7 +19,7 @@ from models.sound.recordings import Recording, by_domain, labelled
 from models.training.embeddings import Embeddings, Table
 from models.training.fit_windows import Baseline, WindowFitter
 from models.training.preflight import FEWEST_CLIPS, check_enough, counted, reached
-from models.training.screening import screened
+from models.training.screening import Outliers, screened
 from models.views.extractor import Extractor
 from models.views.spectral import Spectral
 from models.views.view import View
@@ -27,7 +27,7 @@ from models.views.view import View
 _LENGTHS = (1.0, 2.0, 5.0, 10.0)
 _LONGEST_WHOLE = 20.0  # seconds; longer clips are cut into windows
 _MOST_FAULTS = 200
-_PERTURBED = 100  # clips of a domain that are also heard at other speeds
+_PERTURBED = 100  # clips of a domain that are also embedded at other speeds
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class FittedChannel:
     speeds: list[float]
     lost: set[str]  # their audio could not be read
     left_out: dict[str, str]
-    suspects: list[str]
-    recurring: list[str]
+    outliers: Outliers
     oddest: dict[str, float]  # the normal clips' held-out scores
     faults: dict[str, float]  # the labelled faults' scores
     too_few_groups: frozenset[str]  # domains
@@ -63,33 +62,33 @@ class ChannelFitter:
         usual = (lengths := _window_lengths(normals))[-1]
         embeddings = Embeddings(self.spectral, self.views, number, lengths, self._stored(earlier))
         perturbed = {r.digest for members in by_domain(normals).values() for r in members[:_PERTURBED]}
-        heard, qualities, lost = [], {}, {}
+        readable, qualities, lost = [], {}, {}
         for clip in [r for r in recordings if r.label != "anomaly"] + labelled("anomaly", recordings)[:_MOST_FAULTS]:
             try:
                 qualities[clip.digest] = embeddings.add(clip, clip.digest in perturbed)
-                heard.append(clip)
+                readable.append(clip)
             except NotAudio as cause:
                 lost[clip.digest] = str(cause)
             self.tick()
 
-        check_enough(counted(labelled("normal", heard)))
-        usable = usable_clips(heard, qualities)
-        check_enough(counted(usable.running))
-        lengths = [length for length in lengths if length == lengths[0] or _is_learnable(usable.running, length)]
-        outliers = screened(usable.running, embeddings, self.views, lengths[-1])
-        baseline = self._baseline([r for r in usable.running if r.digest not in outliers.suspects], embeddings)
+        check_enough(counted(labelled("normal", readable)))
+        running, rejected, limits = usable_clips(readable, qualities)
+        check_enough(counted(running))
+        lengths = [length for length in lengths if length == lengths[0] or _is_learnable(running, length)]
+        outliers = screened(running, embeddings, self.views, lengths[-1])
+        baseline = self._baseline([r for r in running if r.digest not in outliers.suspects], embeddings)
         fits, faults = {}, dict[str, float]()
-        for length in lengths:  # a fault is reported as the longest length that it fills hears it
+        for length in lengths:  # a fault is reported with its score at the longest length that it fills
             fit = WindowFitter(baseline, embeddings.table(baseline.recordings, length), self.views, self.scaling)()
             fits[length] = self.artifacts.put(fit.to_bytes())
-            faults |= self._fault_scores(fit, embeddings.table(labelled("anomaly", heard), length))
+            faults |= self._fault_scores(fit, embeddings.table(labelled("anomaly", readable), length))
         calibration = fit.calibrations["full"]
-        odd = Counter(r.domain for r in usable.running if r.digest in outliers.suspects)
+        odd = Counter(r.domain for r in running if r.digest in outliers.suspects)
         digests = [row.tobytes().hex() for row in fit.references.clips[calibration.residual_rows]]
         return FittedChannel(
             ChannelEntry(
                 number=number,
-                limits=usable.limits,
+                limits=limits,
                 domains=baseline.names,
                 fits=fits,
                 embeddings=self.artifacts.put(embeddings.to_bytes()),
@@ -101,13 +100,12 @@ class ChannelFitter:
             calibration.weights[calibration.groups.argmax()] + calibration.guards,
             [recording.rpm for recording in baseline.recordings if recording.rpm],
             set(lost),
-            {r.digest: lost[r.digest] for r in normals if r.digest in lost} | usable.faulty,
-            outliers.suspects,
-            outliers.recurring,
+            {r.digest: lost[r.digest] for r in normals if r.digest in lost} | rejected,
+            outliers,
             dict(zip(digests, calibration.scaled(calibration.residuals, 1).round(2).tolist(), strict=True)),
             faults,
             baseline.grouping.too_few_groups,
-            [name for name, own in by_domain(usable.running).items() if not any(fills(r.seconds, usual) for r in own)],
+            [name for name, own in by_domain(running).items() if not any(fills(r.seconds, usual) for r in own)],
         )
 
     def _stored(self, earlier: ChannelEntry | None) -> bytes | None:
@@ -116,7 +114,7 @@ class ChannelFitter:
         return None
 
     def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
-        groups = grouped(normals).groups  # as when clips were held back, before any had been heard
+        groups = grouped(normals).groups  # as when clips were held back, before any had been read
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = groups[[recording.digest in trained_on for recording in normals]]
         return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen))
@@ -126,8 +124,10 @@ class ChannelFitter:
             return {}
         calibration = fit.calibrations["full"]
         scores, odds = fit.scores(self.views, calibration, faults.points, fit.speeds(faults.points, faults.speeds))
-        deaf = faults.rates[:, None] < [view.min_rate for view in self.views]
-        deviations = calibration.deviations(np.where(deaf, calibration.centres[odds.argmax(axis=1)], scores), odds)
+        too_narrow = faults.rates[:, None] < [view.min_rate for view in self.views]
+        deviations = calibration.deviations(
+            np.where(too_narrow, calibration.centres[odds.argmax(axis=1)], scores), odds
+        )
         windows = {faults.recordings[clip].digest: deviations[faults.clips == clip] for clip in np.unique(faults.clips)}
         return {digest: float(calibration.scaled(own.max(), len(own))) for digest, own in windows.items()}
 

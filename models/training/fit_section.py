@@ -56,7 +56,7 @@ def fit_section(
     speeds = [speed for channel in channels for speed in channel.speeds]
     domains = _domains(channels)
     oddest = [item for channel in channels for item in channel.oddest.items()]
-    recurring = {digest for channel in channels for digest in channel.recurring}
+    recurring = {digest for channel in channels for digest in channel.outliers.recurring}
     weights = np.mean([channel.weights for channel in channels], axis=0).round(3).tolist()
     entry = SectionEntry(
         feature_versions=feature_versions(views),
@@ -69,7 +69,7 @@ def fit_section(
         domains=domains,
         weights={view.name: weight for view, weight in zip(views, weights, strict=True)},
         provisional=min(domain.calibrated_on for domain in domains.values()) < ENOUGH_GROUPS,
-        suspects=sorted({digest for channel in channels for digest in channel.suspects}),
+        suspects=sorted({digest for channel in channels for digest in channel.outliers.suspects}),
         # A rare sound that recurs is no surprise when it is held out, yet is worth a listen.
         oddest=dict(sorted(dict(sorted(oddest)).items(), key=lambda o: (o[0] not in recurring, -o[1]))[:_ODDEST]),
         left_out={r.digest: narrow for r in normals if r.rate < min(spectral.rate, RATE)}
@@ -113,7 +113,7 @@ def _channels(normals: list[Recording]) -> list[int | None]:
 
 
 def _domains(channels: list[FittedChannel]) -> dict[str, DomainEntry]:
-    """Each as the channel has it that knows it least."""
+    """Each domain's entry from the channel that has the fewest recordings of it."""
     every = sorted(
         (item for channel in channels for item in channel.domains.items()), key=lambda d: -d[1].calibrated_on
     )
