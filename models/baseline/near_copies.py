@@ -13,8 +13,8 @@ from models.sound.recordings import Recording, by_domain
 
 Key = tuple[object, ...]
 
-_PAUSE = timedelta(minutes=10)  # a longer gap ends a sitting
-_SITTING = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
+_PAUSE = timedelta(minutes=10)  # a longer gap ends a session
+_SESSION = timedelta(hours=1)  # and a recorder that never pauses starts a new one this often
 _FEWEST = 4  # groups needed to hold one out and still have a baseline
 _MOST_BLOCKS = 8
 _STEADY = 2.0  # dB
@@ -93,10 +93,10 @@ def _keys(recordings: list[Recording]) -> dict[str, Key]:
         if recording.group:
             keys[recording.digest] = ("named", recording.group)
         elif time := recording.recorded_at:
-            if not start or not last or time - last > _PAUSE or time - start >= _SITTING:
+            if not start or not last or time - last > _PAUSE or time - start >= _SESSION:
                 start = time
             last = time
-            keys[recording.digest] = ("sitting", start)
+            keys[recording.digest] = ("session", start)
         else:
             keys[recording.digest] = ("alone", recording.digest)
     return keys

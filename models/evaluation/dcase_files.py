@@ -67,7 +67,7 @@ def answers(folder: Path, truth: Truth) -> dict[Place, list[Answer]]:
             raise Refusal(f"{' section '.join(place)} has no score for {missing[0]}. Score every test clip.")
         found[place] = []
         for name, score in table.items():
-            if label := known.get(name) or _told_by(name):
+            if label := known.get(name) or _label_in(name):
                 decision = decisions.get(place, {}).get(name)
                 found[place].append(Answer(*label, score, None if decision is None else bool(decision)))
     return found
@@ -109,7 +109,7 @@ def _domain(name: str, table: dict[str, float]) -> str:
     return "target" if table.get(name) else Name.of(name).domain or SOURCE
 
 
-def _told_by(file_name: str) -> tuple[str, bool] | None:
+def _label_in(file_name: str) -> tuple[str, bool] | None:
     name = Name.of(file_name)
     return (name.domain or SOURCE, name.label == "anomaly") if name.label else None
 

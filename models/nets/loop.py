@@ -69,7 +69,7 @@ class _Trainer:
         saved, reported = time.monotonic(), set(reported_steps(self.stage.steps))
         for step, batch in zip(steps, loader, strict=True):
             torch.manual_seed(self.recipe.seed * 2**24 + step)
-            rate = self.recipe.learning_rate * self._pace((step + 0.5) / self.stage.steps)
+            rate = self.recipe.learning_rate * self._schedule((step + 0.5) / self.stage.steps)
             self.optimiser.param_groups[0]["lr"].fill_(rate)
             loss = update(*tensors(batch, self.device))
             if step in reported:
@@ -89,7 +89,7 @@ class _Trainer:
         self.scaler.update()
         return loss.detach()
 
-    def _pace(self, done: float) -> float:
+    def _schedule(self, done: float) -> float:
         if self.stage.schedule == "constant":
             return 1.0
         return done / _WARM_UP if done < _WARM_UP else math.cos(math.pi / 2 * (done - _WARM_UP) / (1 - _WARM_UP)) ** 2

@@ -21,7 +21,7 @@ _ALWAYS_ROOM_FOR = 8  # artifacts, however large: two large networks must not ev
 
 
 class CorruptArtifact(Refusal):
-    """A stored part is missing, or is not what the manifest names."""
+    """A stored artifact is missing, or is not what the manifest names."""
 
 
 class BlobStore(Protocol):
@@ -32,7 +32,7 @@ class BlobStore(Protocol):
 
 
 class Artifacts:
-    """Checks each part as it is read, and keeps the ones in use loaded."""
+    """Checks each artifact as it is read, and keeps the ones in use loaded."""
 
     def __init__(self, blobs: BlobStore, device: Device = "auto") -> None:
         self.device: Device = device

@@ -17,9 +17,9 @@ _MANIFEST = "manifest.json"
 def write(file: BinaryIO, manifest: Manifest, artifacts: Artifacts) -> None:
     with ZipFile(file, "w") as archive:
         archive.writestr(_MANIFEST, json.dumps(manifest.document(), indent=1))
-        for part in sorted(manifest.artifacts()):
-            is_network = manifest.extractor and part == manifest.extractor.part
-            archive.writestr(f"{part}.{'onnx' if is_network else 'safetensors'}", artifacts.get(part))
+        for digest in sorted(manifest.artifacts()):
+            is_network = manifest.extractor and digest == manifest.extractor.part
+            archive.writestr(f"{digest}.{'onnx' if is_network else 'safetensors'}", artifacts.get(digest))
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Fit:
     calibrations: dict[str, Calibration]  # "full", and "narrow" for clips that lack the treble band
 
     def speeds(self, points: Points, measured: np.ndarray) -> np.ndarray:
-        """The windows' log speeds. Where one was not measured, which is NaN, the sound gives it away."""
+        """The windows' log speeds. Where one was not measured, which is NaN, it is estimated from the sound."""
         if not self.curves or np.isfinite(measured).all():
             return measured
         return np.where(np.isnan(measured), self.curves[FINGERPRINT].guess(points(FINGERPRINT)[:, 0]), measured)

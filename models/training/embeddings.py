@@ -1,4 +1,4 @@
-"""A section's clips as every view hears them. Stored, they make a refit a matter of seconds."""
+"""A section's clips in every view's embedding. Stored, they make a refit a matter of seconds."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class Table:
         return np.array([clips[clip][rank] for clip, rank in places])
 
     def perturbations(self, key: str, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows that were also heard at other speeds, clips' first windows first, and (speeds, rows, 1, dims)."""
+        """Some rows that were also embedded at other speeds, clips' first windows first, and (speeds, rows, 1, dims)."""
         rows = np.flatnonzero(np.array([len(windows) for windows in self.by_clip(_perturbed(key))])[self.clips])
         rows = rows[np.argsort(self.ranks[rows], kind="stable")[:most]]
         return rows, self[rows].points(_perturbed(key)).swapaxes(0, 1)[:, :, None] if len(rows) else _NOTHING
@@ -76,12 +76,12 @@ class Embeddings:
         return self._kept[HALVES]
 
     def add(self, recording: Recording, perturbed: bool) -> SignalQuality:
-        """`perturbed` also keeps how the clip sounds at slightly other speeds."""
+        """`perturbed` also embeds the clip at slightly other speeds."""
         features = cache(lambda: self._spectral.features(recording.audio(self._channel)))
         count = min(_MOST_WINDOWS, _WINDOWS_PER_TEN_SECONDS * max(1, round(recording.seconds / 10)))
         windows = cache(lambda length: features().windows(length, count))
         views = [view for view in self._views if recording.label == "anomaly" or view.covers(recording.domain)]
-        sounds = cache(lambda: [(factor, _played(features(), factor)) for factor in _SPEED_FACTORS])
+        sounds = cache(lambda: [(factor, _at_speed(features(), factor)) for factor in _SPEED_FACTORS])
         perturbations = cache(
             lambda length: [[Window(s, w.start / by, length) for by, s in sounds()] for w in windows(length)]
         )
@@ -128,7 +128,7 @@ class Embeddings:
         return safetensors.numpy.save(arrays)
 
 
-def _played(features: Features, speed: float) -> Features:
+def _at_speed(features: Features, speed: float) -> Features:
     return Features(replace(features.audio, rate=round(features.audio.rate * speed)), features.skipped)
 
 

@@ -37,15 +37,15 @@ class SpeedFitter:
         if not self._varies or view.detector.guard or len(rows) < 6 or len(np.unique(steps := self._steps[rows])) < 2:
             return 0.0
         speeds, points = self._speeds[rows], self._table[rows].points(view.key)
-        residuals, strays, gaps = points - expected(speeds, steps, points), np.empty_like(points), np.empty(len(rows))
+        residuals, unseen, gaps = points - expected(speeds, steps, points), np.empty_like(points), np.empty(len(rows))
         for step in np.unique(steps):
             out = steps == step
             curve = Curve.of(speeds[~out], steps[~out], points[~out])
-            strays[out], gaps[out] = points[out] - curve(speeds[out]), curve.gaps(speeds[out])
+            unseen[out], gaps[out] = points[out] - curve(speeds[out]), curve.gaps(speeds[out])
         references = residuals[::2]
         fit = view.detector.fit(np.concatenate(references), np.arange(len(references)).repeat(points.shape[1]))
-        usual, strayed = (
+        usual, left_out = (
             view.pooled(view.detector.score(fit, np.concatenate(tried[1::2])), len(rows) // 2)
-            for tried in (residuals, strays)
+            for tried in (residuals, unseen)
         )
-        return max(0.0, float(np.expm1(2 * (strayed - usual).mean()) / max(gaps[1::2].mean(), 0.1)))
+        return max(0.0, float(np.expm1(2 * (left_out - usual).mean()) / max(gaps[1::2].mean(), 0.1)))

@@ -36,6 +36,6 @@ def check_trainable(choice: Choice, machine_type: str, counts: Census) -> None:
 
 
 def reached(values: list[tuple[float, int]]) -> float:
-    """The highest that most clips reach, from each one's value and pieces. A few odd clips deafen no section."""
+    """The highest that most clips reach, from each one's value and pieces. A few odd clips set no limit."""
     ordered = sorted((value for value, pieces in values for _ in range(pieces)), reverse=True)
     return float(ordered[min(len(ordered), max(FEWEST_CLIPS, len(ordered) // 2 + 1)) - 1])

@@ -35,10 +35,10 @@ def imported(recipe: Encoder, normals: list[Recording], artifacts: Artifacts, pr
         progress(0.3, "exporting to ONNX")
         intake = encoder.intake
         network, error = exported(encoder, intake, samples, artifacts.device, encoder.as_published)
-    part = artifacts.put(network)
-    identity = sha256(repr((part, intake)).encode()).hexdigest()
+    digest = artifacts.put(network)
+    identity = sha256(repr((digest, intake)).encode()).hexdigest()
     return ExtractorEntry(
-        part=part, identity=identity, intake=intake, classes=[], trained_on=[], device="cpu", export_error=error
+        part=digest, identity=identity, intake=intake, classes=[], trained_on=[], device="cpu", export_error=error
     )
 
 
