@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import BinaryIO
 
 from gateway.files.layouts import Entry, digest, readable, scan
 from models.errors import Refusal, Unfittable
@@ -76,14 +77,18 @@ def load(
 def _audio_of(path: Path) -> tuple[Audio, int]:
     """Its first live channel, and how many it has."""
     try:
-        with path.open("rb") as file:
+        with _open(path) as file:
             return (signal := Sensor().read(file)).audio(), signal.channels
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal}") from None
 
 
+def _open(path: Path) -> BinaryIO:
+    return path.open("rb")
+
+
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
+    with _open(path) as file:
         return digest(file)
 
 
@@ -106,8 +111,9 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
             warn(f"Left out {refusal}")
             continue
         section, name, label = f"{entry.machine}/{entry.section}", _digest(entry.path), entry.label or "normal"
-        opened = partial(entry.path.open, "rb")
-        recording = Recording(name, entry.machine, section, audio.seconds, audio.rate, opened, entry.domain, label)
+        recording = Recording(
+            name, entry.machine, section, audio.seconds, audio.rate, partial(_open, entry.path), entry.domain, label
+        )
         recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at, channels=channels))
     return list(recordings.values())
 

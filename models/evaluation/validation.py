@@ -9,7 +9,7 @@ from models.detectors.base import squared_distances
 from models.errors import Refusal
 from models.evaluation.selection import judged
 from models.scoring.manifest import Manifest
-from models.scoring.metrics import Answer, figures, official_score
+from models.scoring.metrics import Answer, figures, flagged_share, official_score
 from models.scoring.model import Model
 from models.scoring.thresholds import held_out_scores
 from models.sound.features import Features
@@ -80,8 +80,8 @@ def _measurement(sections: list[list[Answer]], machine_type: str) -> Measurement
     healthy, faulty = ([a for answers in sections for a in answers if a.faulty == kind] for kind in (False, True))
     return {
         "figure": official_score(found),
-        "recall": fmean(bool(answer.flagged) for answer in faulty),
-        "false_alarms": fmean(bool(answer.flagged) for answer in healthy),
+        "recall": flagged_share(faulty),
+        "false_alarms": flagged_share(healthy),
         "healthy_clips": len(healthy),
         "faulty_clips": len(faulty),
     }

@@ -127,6 +127,5 @@ def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     steps = recipe.steps(waveforms.seconds(waveforms.own) * RATE / _CROP)
     impact_classifier, impact_steps = ImpactClassifier(), min(_IMPACT_STEPS, recipe.max_steps or _IMPACT_STEPS)
     impacts = impact_stage(impact_classifier, waveforms, recipe.batch_size // 2, impact_steps)
-    return TrainingPlan(
-        Joined(network, impact_classifier), [Stage(objective, batches, steps), impacts], waveforms.section_names
-    )
+    stages = [Stage(objective, batches, steps), impacts]
+    return TrainingPlan(Joined(network, impact_classifier), stages, waveforms.section_names)

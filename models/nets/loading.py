@@ -37,16 +37,11 @@ def loaded(draws: Draws, steps: range, gpu: bool) -> Iterator[Batch]:
             workers = min(_MOST_WORKERS, os.cpu_count() or 1)
             # Arrays and not tensors, which would pass through a container's small shared memory.
             yield from DataLoader(draws, None, sampler=steps, num_workers=workers, collate_fn=tuple)
-        else:
-            yield from _by_a_thread(draws, steps)
-
-
-def _by_a_thread(draws: Draws, steps: range) -> Iterator[Batch]:
-    with ThreadPoolExecutor(1) as pool:
-        ahead: deque[Future[Batch]] = deque()
-        for step in steps:
-            ahead.append(pool.submit(draws.__getitem__, step))
-            if len(ahead) > _AHEAD:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+            return
+        with ThreadPoolExecutor(1) as pool:
+            ahead: deque[Future[Batch]] = deque()
+            for step in steps:
+                ahead.append(pool.submit(draws.__getitem__, step))
+                if len(ahead) > _AHEAD:
+                    yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)

@@ -49,8 +49,8 @@ def figures(answers: list[Answer]) -> Figures | None:
     return Figures(
         {domain: areas(_scores(members), _scores(faults))[0] for domain, members in domains.items()},
         areas(_scores(normals), _scores(faults))[1],
-        {domain: _flagged(members) for domain, members in domains.items() if decided},
-        _flagged(faults) if decided else None,
+        {domain: flagged_share(members) for domain, members in domains.items() if decided},
+        flagged_share(faults) if decided else None,
         {domain: areas(_scores(domains[domain]), _scores(own)) for domain, own in own_faults.items() if own},
     )
 
@@ -72,5 +72,5 @@ def _scores(answers: list[Answer]) -> np.ndarray:
     return np.array([answer.score for answer in answers])
 
 
-def _flagged(answers: list[Answer]) -> float:
+def flagged_share(answers: list[Answer]) -> float:
     return fmean(bool(answer.flagged) for answer in answers)

@@ -40,7 +40,7 @@ class Table:
         return np.array([clips[clip][rank] for clip, rank in places])
 
     def perturbations(self, key: str, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows that were also embedded at other speeds, clips' first windows first, and (speeds, rows, 1, dims)."""
+        """Some rows that are also embedded at other speeds, clips' first windows first, and (speeds, rows, 1, dims)."""
         rows = np.flatnonzero(np.array([len(windows) for windows in self.by_clip(_perturbed(key))])[self.clips])
         rows = rows[np.argsort(self.ranks[rows], kind="stable")[:most]]
         return rows, self[rows].points(_perturbed(key)).swapaxes(0, 1)[:, :, None] if len(rows) else _NOTHING

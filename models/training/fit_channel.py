@@ -125,9 +125,8 @@ class ChannelFitter:
         calibration = fit.calibrations["full"]
         scores, odds = fit.scores(self.views, calibration, faults.points, fit.speeds(faults.points, faults.speeds))
         too_narrow = faults.rates[:, None] < [view.min_rate for view in self.views]
-        deviations = calibration.deviations(
-            np.where(too_narrow, calibration.centres[odds.argmax(axis=1)], scores), odds
-        )
+        scores = np.where(too_narrow, calibration.centres[odds.argmax(axis=1)], scores)
+        deviations = calibration.deviations(scores, odds)
         windows = {faults.recordings[clip].digest: deviations[faults.clips == clip] for clip in np.unique(faults.clips)}
         return {digest: float(calibration.scaled(own.max(), len(own))) for digest, own in windows.items()}
 

@@ -114,7 +114,5 @@ def _channels(normals: list[Recording]) -> list[int | None]:
 
 def _domains(channels: list[FittedChannel]) -> dict[str, DomainEntry]:
     """Each domain's entry from the channel that has the fewest recordings of it."""
-    every = sorted(
-        (item for channel in channels for item in channel.domains.items()), key=lambda d: -d[1].calibrated_on
-    )
-    return dict(sorted(dict(every).items()))
+    entries = [item for channel in channels for item in channel.domains.items()]
+    return dict(sorted(dict(sorted(entries, key=lambda item: -item[1].calibrated_on)).items()))
