@@ -8,7 +8,6 @@ import numpy as np
 from models.detectors.direct import Direct
 from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe, need_sections
 from models.recipes.papers.autoencoder import BASELINE_MEL
-from models.sound.features import Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
@@ -36,11 +35,8 @@ class Mobilenet(PublishedRecipe):
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
         column = extractor.column(section)
-
-        def log_odds(window: Window) -> np.ndarray:
-            return log_odds_against(extractor(window), column)
-
-        return [View("doubt", log_odds, Direct(spread=1.5), learned=Learned("mean"))]
+        detector, learned = Direct(spread=1.5), Learned("mean")
+        return [View("doubt", lambda window: log_odds_against(extractor(window), column), detector, learned=learned)]
 
 
 def log_odds_against(logits: np.ndarray, column: int) -> np.ndarray:
