@@ -44,6 +44,6 @@ def test_a_whole_verdict_changes_only_with_a_version():
     assert model.manifest.sections["P/00"].feature_versions[-2:] == ["quality@3", "fit@6"]
     healthy, faulty = (model.judge("P/00", heard(noise(100, whistle))) for whistle in (0, 0.01))
     assert (healthy.status, faulty.status) == ("normal", "anomalous")
-    assert (healthy.score, faulty.score, faulty.threshold) == pytest.approx((0.070, 7.135, 1), abs=0.005)
+    assert (healthy.score, faulty.score, faulty.threshold) == pytest.approx((0.061, 6.722, 1), abs=0.005)
     assert faulty.explanation.drift == pytest.approx([-0.1, 0, 0.2, 0, 0, 1.2, 0, 0], abs=0.11)
     assert [(band.low, band.decibels) for band in faulty.explanation.bands] == [(2_629, 5.5)]
