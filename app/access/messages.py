@@ -24,6 +24,8 @@ FIELDS: dict[type[Row], dict[str, str]] = {
         "name": "name",
         "false_alarm_rate": "false-alarm rate",
         "channel": "channel",
+        "array": "array",
+        "reference_channel": "reference channel",
         "min_alarm_minutes": "minutes before an alarm",
         "silent_after_minutes": "minutes before it counts as silent",
         "notify_on_stop": "notice of stops",

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -13,15 +12,31 @@ from app.api import pages, problems
 from app.api.access import PREFIX, Authentication
 from app.api.full_disk import DiskReserveMiddleware
 from app.api.metering import Metering
-from app.api.routes import outputs, status
+from app.api.routes import (
+    alarms,
+    arrays,
+    audit,
+    baselines,
+    clips,
+    diagnosis,
+    history,
+    hooks,
+    keys,
+    listening,
+    machines,
+    models,
+    outputs,
+    scores,
+    sections,
+    status,
+    studies,
+    trainings,
+)
 from app.outputs import mqtt
 from app.outputs.broker import Address
 from app.service import Service
 from app.settings import Settings
 
-# The modules of `routes`, in the order in which they are matched and documented.
-_ROUTES = """scores machines sections baselines clips listening history diagnosis alarms trainings studies models hooks
-outputs keys audit status"""
 _DESCRIPTION = """Listens to machines and says when one sounds wrong.
 
 Send `Authorization: Bearer KEY`. Errors are RFC 9457 problem documents. Times are UTC.
@@ -57,8 +72,27 @@ def create_app(service: Service | None = None) -> FastAPI:
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
     problems.install(app)
-    for name in _ROUTES.split():
-        app.include_router(import_module(f"app.api.routes.{name}").router, prefix=PREFIX, responses=problems.DOCUMENTED)
+    for module in (
+        scores,
+        machines,
+        sections,
+        arrays,
+        baselines,
+        clips,
+        listening,
+        history,
+        diagnosis,
+        alarms,
+        trainings,
+        studies,
+        models,
+        hooks,
+        outputs,
+        keys,
+        audit,
+        status,
+    ):
+        app.include_router(module.router, prefix=PREFIX, responses=problems.DOCUMENTED)
     app.include_router(outputs.scraping)
     app.include_router(status.probes)
     pages.install(app)

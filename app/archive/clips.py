@@ -18,6 +18,9 @@ from gateway.files.layouts import digest
 from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio
 from models.sound.recordings import Recording
+from models.sound.sensor import Sensor
+
+_AT_ONCE = 5_000  # keys in one query
 
 BY_DIGEST = select(Clip.id, Clip.audio).where(
     Clip.section_id == bindparam("section"), Clip.digest == bindparam("digest")
@@ -57,9 +60,13 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
 
 
 def delete_audio(service: Service, *keys: str | None) -> None:
-    """By name: another database with the same storage may have a section of the same id, and so the same folder."""
+    """Call once their clips have let them go. Sections may share a file, which goes with the last of them."""
     with suppress(Unavailable):  # what is left, no row names, so it is swept up later
-        service.storage.delete(*filter(None, keys))
+        for first in range(0, len(keys), _AT_ONCE):
+            some = set(filter(None, keys[first : first + _AT_ONCE]))
+            with service.db.read() as db:
+                named = set(db.scalars(select(Clip.audio).where(Clip.audio.in_(some))))
+            service.storage.delete(*(some - named))
 
 
 def _open_verified(service: Service, clip_id: int, key: str | None, content: str) -> BinaryIO:
@@ -96,9 +103,10 @@ def decodable(service: Service, clip: Clip) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def heard(service: Service, clip: Clip, channel: int | None) -> Iterator[Audio]:
+def heard(service: Service, clip: Clip, channel: int | None, sensor: Sensor | None = None) -> Iterator[Audio]:
+    """By default through its section's sensor."""
     with decodable(service, clip) as file:
-        yield clip.section.sensor.audio(file, channel)
+        yield (sensor or clip.section.sensor).audio(file, channel)
 
 
 def for_learning() -> ColumnElement[bool]:

@@ -29,10 +29,12 @@ class Listening:
     silenced: float = 0.0  # seconds
 
 
-def play(service: Service, caller: Identity, clip: Clip, beside: Clip | None, channel: int | None) -> Listening:
-    channel = channel or _scored_channel(service, clip)
-    usual, other = (_loudness(service, one, channel) for one in (_first_normal(service, clip), beside))
-    with clips.heard(service, clip, channel) as audio:
+def play(
+    service: Service, caller: Identity, clip: Clip, beside: Clip | None, channel: int | None, azimuth: float | None
+) -> Listening:
+    sensor, channel = _sensor(clip, channel, azimuth), channel or _scored_channel(service, clip)
+    usual, other = (_loudness(service, one, channel, sensor) for one in (_first_normal(service, clip), beside))
+    with clips.heard(service, clip, channel, sensor) as audio:
         gain = display.common_gain(usual, [display.Loudness.of(audio), *([other] if other else [])])
         spans = [] if _hears_speech(service, caller) else speech.find(audio)
         listening = _as_wav(clip, display.playable(speech.silenced(audio, spans), gain), spans)
@@ -51,14 +53,24 @@ def download(service: Service, caller: Identity, clip: Clip) -> Listening:
 
 def spectrogram(service: Service, caller: Identity, clip: Clip, channel: int | None) -> display.Spectrogram:
     """It is fine enough to be turned back into sound."""
-    channel = channel or _scored_channel(service, clip)
-    with clips.heard(service, clip, channel) as audio:
+    sensor, channel = _sensor(clip, channel, None), channel or _scored_channel(service, clip)
+    with clips.heard(service, clip, channel, sensor) as audio:
         spans = [] if _hears_speech(service, caller) else speech.find(audio)
         return display.spectrogram(speech.silenced(audio, spans) if spans else audio)
 
 
+def _sensor(clip: Clip, channel: int | None, azimuth: float | None) -> Sensor:
+    """An array is heard through its beam, unless one of its microphones or another aim is asked for."""
+    sensor = clip.section.sensor
+    if sensor.array and channel:
+        return sensor.model_copy(update={"array": None})
+    return sensor if azimuth is None else sensor.aimed(azimuth)
+
+
 def _scored_channel(service: Service, clip: Clip) -> int | None:
     """The one that gave its latest score."""
+    if clip.section.array:
+        return None
     row = service.db.row(select(Score.channel).filter_by(clip_id=clip.id).order_by(Score.id.desc()).limit(1))
     return row and row.channel
 
@@ -68,13 +80,16 @@ def _hears_speech(service: Service, caller: Identity) -> bool:
 
 
 def _without_speech(service: Service, clip: Clip) -> Listening | None:
-    """None if the original holds none. A damaged file or a phone's may hold more than is decoded, such as a video."""
+    """None if the original holds none. A damaged file or a phone's may hold more than is decoded, such as a video.
+
+    An array's original is never safe, since another beam may make a talker clear.
+    """
     channel = _scored_channel(service, clip)
     with clips.decodable(service, clip) as file:
         audio = clip.section.sensor.audio(file, channel)
         spans = speech.find(audio)
         file.seek(0)
-        if not spans and not audio.defect and file.read(4) in (b"RIFF", b"RF64", b"fLaC", b"FORM"):
+        if not (spans or audio.defect or clip.section.array) and file.read(4) in (b"RIFF", b"RF64", b"fLaC", b"FORM"):
             original = Sensor().read(file)
             if original.channels == 1 or not any(map(speech.find, original.each(range(1, original.channels + 1)))):
                 return None
@@ -92,9 +107,9 @@ def _first_normal(service: Service, clip: Clip) -> Clip | None:
         return db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
 
 
-def _loudness(service: Service, clip: Clip | None, channel: int | None) -> display.Loudness | None:
-    if clip:  # its loss must not deny another
-        with suppress(NotFound, NotAudio), clips.heard(service, clip, channel) as audio:
+def _loudness(service: Service, clip: Clip | None, channel: int | None, sensor: Sensor) -> display.Loudness | None:
+    if clip:  # whose loss must not deny another
+        with suppress(NotFound, NotAudio), clips.heard(service, clip, channel, sensor) as audio:
             return display.Loudness.of(audio)
     return None
 

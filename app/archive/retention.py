@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
+from app.archive.clips import delete_audio
 from app.db.base import now
 from app.db.tables.admin import Site
 from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
@@ -89,7 +90,7 @@ def retain(service: Service) -> None:
         for clip in clips:
             clip.audio = None
         current.retained_to = max(old)
-    service.storage.delete(*keys)
+    delete_audio(service, *keys)
 
 
 def _overdue(db: Session, row: Site) -> list[int]:

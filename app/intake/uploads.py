@@ -5,12 +5,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol, Self
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, text
 from sqlalchemy.orm import Session
 
 from app.archive.clips import BY_DIGEST, audio_key
 from app.db import lookup
-from app.db.tables.plant import Clip, Machine, MachineType, Section, section_key
+from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Section, section_key, sensor_of
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
 from app.learning.served import Served
@@ -20,11 +20,14 @@ from models.sound.sensor import Sensor
 from models.sound.signal import Signal
 
 _DESTINATION = (
-    select(Section.id, Section.baseline, Section.channel, Section.rpm, Section.keep_routine_audio, Section.learn_days)
+    select(Section.id, Section.rpm, Section.keep_routine_audio, Section.learn_days, *SENSOR_COLUMNS)
     .add_columns(Machine.type_id, MachineType.name, MachineType.model_id)
     .join(Section.machine)
     .join(Machine.type)
     .where(Machine.name == bindparam("machine"), Section.name == bindparam("section"))
+)
+_SHARED = (
+    select(Clip.audio).where(Clip.digest == bindparam("digest"), text("channels > 1"), Clip.audio.is_not(None)).limit(1)
 )
 
 
@@ -83,7 +86,7 @@ def destination(service: Service, machine: str, section: str) -> Destination:
             machine, section = renamed.machine.name, renamed.name
     served = versions.served(service, row.type_id, row.model_id, section_key(row.id, row.baseline))
     keeps = row.keep_routine_audio or bool(row.learn_days)
-    return Destination(row.id, row.name, Sensor(channel=row.channel), row.rpm, keeps, served)
+    return Destination(row.id, row.name, sensor_of(row), row.rpm, keeps, served)
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class Arrival:
     def of(cls, section_id: int, upload: Upload, signal: Signal, keep_audio: bool = True) -> Self:
         key, audio = audio_key(section_id) if keep_audio else None, signal.audio()
         content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
-        facts = signal.rate, signal.channels, audio.seconds, audio.defect
+        facts = signal.rate, signal.recorded_channels, audio.seconds, audio.defect
         return cls(section_id, upload.file, key, upload.name, content, size, *facts)
 
     def clip(self, db: Session) -> Clip:
@@ -120,6 +123,10 @@ class Arrival:
                 fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes", "rate", "channels")
             }
             clip = db.get_one(Clip, known) if known else Clip(baseline=section.baseline, **facts)
-        clip.section, clip.audio = section, clip.audio or self.key
+        clip.section, clip.audio = section, clip.audio or (self.key and (self._shared(db) or self.key))
         clip.seconds, clip.defect = self.seconds, self.defect  # the section may listen to another channel by now
         return clip
+
+    def _shared(self, db: Session) -> str | None:
+        """One array's recording comes for each machine that it watches, and is stored once."""
+        return db.connection().scalar(_SHARED, {"digest": self.digest}) if self.channels > 1 else None

@@ -9,7 +9,7 @@ from app.db.tables.learning import Model
 from app.db.tables.plant import MachineType
 from app.errors import Unavailable
 from app.infra.storage import BlobStore
-from app.learning import keys, rates, versions
+from app.learning import aiming, keys, rates, versions
 from app.service import Service
 from models.errors import Refusal
 from models.progress import Progress
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 def job(
     service: Service, machine_type: MachineType, progress: Progress, all_types: bool = False, training_id: int = 0
 ) -> Job:
+    aiming.find_machines(service, machine_type)
     types = true() if all_types else MachineType.id == machine_type.id
     with service.db.read() as db:
         names = keys.names(db)

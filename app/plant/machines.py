@@ -10,7 +10,7 @@ from app.archive import clips
 from app.db import lookup
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
-from app.db.tables.plant import Clip, FormerName, Machine, MachineType, Section
+from app.db.tables.plant import SENSOR_SETTINGS, Clip, FormerName, Machine, MachineType, Section
 from app.errors import Conflict
 from app.infra import orphans
 from app.learning import rates, trainings, versions
@@ -73,6 +73,8 @@ def add_section(service: Service, machine_name: str, name: str, settings: dict[s
         _check_free_section(db, machine := lookup.machine(db, machine_name), name)
         db.execute(delete(FormerName).filter_by(machine=machine.name, section=name))  # its recorders are this one's now
         db.add(section := Section(machine=machine, name=name, **settings))
+        db.flush()
+        _check_channels(db, section)
     return section
 
 
@@ -84,11 +86,12 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
         changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
         for setting in changed - {"name"}:
             setattr(section, setting, changes[setting])
-        if "channel" in changed and section.channel:
-            _check_channel(db, section, section.channel)
+        if changed.intersection(SENSOR_SETTINGS):
+            section.found_direction = None
+            _check_channels(db, section)
         if "false_alarm_rate" in changed:
             rates.publish(db, section, rated)
-        if served and changed & {"channel", "rpm"}:
+        if served and changed & {*SENSOR_SETTINGS, "rpm"}:
             trainings.queue_refit(db, machine_type)
         if "name" in changed:
             _check_free_section(db, section.machine, changes["name"])
@@ -98,12 +101,19 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
     return section
 
 
-def _check_channel(db: Session, section: Section, channel: int) -> None:
-    """Mono clips serve for any channel."""
+def _check_channels(db: Session, section: Section) -> None:
+    """The sensor must suit the healthy clips. Mono ones serve for any chosen channel."""
+    sensor = section.sensor
     normals = select(func.max(Clip.channels)).filter_by(
         section_id=section.id, baseline=section.baseline, label="normal"
     )
-    if 1 < (most := db.scalar(normals) or 0) < channel:
+    most = db.scalar(normals) or 0
+    if sensor.array and most not in (0, len(sensor.array.positions)):
+        raise Conflict(
+            f"The array has {len(sensor.array.positions)} channels, and the healthy clips have {most}. Correct its "
+            "positions, or start a new baseline first."
+        )
+    if 1 < most < (sensor.channel or 0) or (sensor.reference_channel and 0 < most < max(2, sensor.reference_channel)):
         raise Conflict(
             f"The healthy clips have only {most} channels. Choose one of them, or start a new baseline first."
         )

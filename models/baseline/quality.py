@@ -162,10 +162,11 @@ class QualityLimits(BaseModel):
         loud = not clip.broken and clip.level > self.quietest
         return loud and clip.clipped > self._most_clipped and not self._open_input(clip)
 
-    def stopped(self, clip: SignalQuality) -> str | None:
+    def stopped(self, clip: SignalQuality, audible: bool = False) -> str | None:
+        """`audible` if a beam still hears the machine, however faint it has become."""
         if self._like_off(clip):
             return "It sounds like the clips labelled off."
-        if (lost := self.only_lost(clip)) > QUIETER:
+        if not audible and (lost := self.only_lost(clip)) > QUIETER:
             return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
         return None
 

@@ -11,6 +11,7 @@ from models.baseline.quality import QualityLimits
 from models.errors import Refusal, Unfittable
 from models.recipes import RECIPES, Recipe
 from models.scoring import window_fit
+from models.scoring.sound_field import SoundField
 from models.sound.features import RATE
 from models.sound.sensor import Sensor
 from models.views.extractor import Extractor, ExtractorEntry
@@ -59,6 +60,8 @@ class SectionEntry(BaseModel):
     band: tuple[float, float] = Field(description="The analysed band, in Hz")
     sensor: Sensor
     channels: list[ChannelEntry] = Field(description="Each is judged by its own normal sound")
+    sound_field: SoundField | None = Field(None, description="What its array hears")
+    machine_to_hall: float | None = Field(None, description="In dB, from the beam or from the stops; null if unknown")
     speeds: tuple[float, float] | None = Field(None, description="The lowest and highest rpm of its normal clips")
     domains: dict[str, DomainEntry]
     weights: dict[str, float] = Field(description="Each view's weight")

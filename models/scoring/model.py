@@ -9,10 +9,12 @@ from models.baseline.speeds import SAME_SPEED, log_speed
 from models.scoring.artifacts import Artifacts
 from models.scoring.channel_score import ChannelScore
 from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
+from models.scoring.sound_field import STANDS_OUT
 from models.scoring.verdict import Verdict, combined
 from models.sound.audio import Audio
 from models.sound.features import RATE, Features, fills
 from models.sound.signal import Signal
+from models.sound.spatial.beam import Beam
 
 _PIECE = 30  # seconds
 
@@ -31,6 +33,18 @@ class Model:
         entry = self.manifest.sections[section]
         if reason := _mismatch(entry, signal):
             return Verdict("unusable", reason=reason)
+        verdict = self._judge_channels(section, signal, rpm)
+        if entry.sound_field and (beam := signal.beam):
+
+            def judge_at(azimuth: float) -> tuple[Verdict, Beam | None]:
+                aimed = entry.sensor.aimed(azimuth).listen(beam.recording)
+                return self._judge_channels(section, aimed, rpm), aimed.beam
+
+            return entry.sound_field.checked(verdict, beam, judge_at)
+        return verdict
+
+    def _judge_channels(self, section: str, signal: Signal, rpm: float | None) -> Verdict:
+        entry = self.manifest.sections[section]
         judged = [self._judge(section, channel, audio, signal, rpm) for channel, audio in _channels(entry, signal)]
         # In a loud hall a stop takes little from a far microphone, so one that has only lost sound contradicts no stop.
         stopped = any(verdict.status == "off" for verdict, _ in judged)
@@ -52,12 +66,13 @@ class Model:
         if not audio.defect:
             quality = SignalQuality.of(features := spectral.features(audio), spectral)
             fault = limits.recorder_fault(quality)
-            stop = None if fault else limits.stopped(quality)
+            contrast = signal.beam.contrast if signal.beam else 0.0
+            stop = None if fault else limits.stopped(quality, contrast > STANDS_OUT)
             if not (fault or stop) or limits.overloaded(quality):  # an overload may be the machine's doing
                 verdict = self._score(section, channel, features, signal, rpm)
                 if fault:
                     return replace(verdict, status="unusable", reason=fault), False
-                if verdict.status == "normal" or not (stop := limits.faded(quality)):
+                if verdict.status == "normal" or contrast > STANDS_OUT / 2 or not (stop := limits.faded(quality)):
                     return verdict, verdict.status == "anomalous" and limits.only_lost(quality) > 0
             unscored = replace(unscored, status="off" if stop else "unusable", reason=fault or stop)
         if not signal.channel and signal.is_dead(audio.channel) and not signal.is_dead(signal.live[0]):

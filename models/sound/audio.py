@@ -43,7 +43,7 @@ def inspected(samples: np.ndarray, rate: int, min_seconds: float) -> tuple[np.nd
         return samples, f"The clip is too short ({len(samples) / rate:.2f} s). Record at least {least}."
     if high - low < _SILENCE:
         samples[:] = 0
-        return samples, "The clip is silent. Check the sensor, its cable and the recorder's input."
+        return samples, "The clip is silent. Check the microphone or sensor, its cable and the recorder's input."
     # Recorders and encoders begin or end with a moment of digital silence, which would sound like a sudden stop.
     edge = int(_PADDING * rate)
     first, last = int(np.argmax(samples[:edge] != 0)), len(samples) - int(np.argmax(samples[: -edge - 1 : -1] != 0))

@@ -1,13 +1,18 @@
 """What a section listens to. It is the one door through which a file becomes a signal."""
 
-from typing import BinaryIO
+from dataclasses import replace
+from typing import BinaryIO, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from models.errors import Refusal
 from models.sound import streams
 from models.sound.audio import Audio
 from models.sound.signal import Signal
+from models.sound.spatial.beam import beamformed, referenced
+from models.sound.spatial.directions import direction_map, sources
+from models.sound.spatial.geometry import MicrophoneArray
+from models.sound.streams import Stream
 
 _USABLE = 7_500 / 16_000  # the share of a sample rate that every resampler passes unchanged
 
@@ -16,6 +21,16 @@ class Sensor(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     channel: int | None = Field(None, description="The channel that it listens to; null for every live one")
+    array: MicrophoneArray | None = None
+    reference_channel: int | None = Field(None, description="A microphone that hears the hall, and is never judged")
+
+    @model_validator(mode="after")
+    def _listens_one_way(self) -> Self:
+        if self.array and (self.channel or self.reference_channel):
+            raise Refusal("An array uses all its microphones, so leave the channel and the reference channel empty.")
+        if self.channel and self.channel == self.reference_channel:
+            raise Refusal("The reference channel hears the hall. Choose another channel for the machine.")
+        return self
 
     @property
     def min_rate(self) -> int:
@@ -35,7 +50,20 @@ class Sensor(BaseModel):
             raise Refusal(
                 f"The sample rate is {stream.rate:,} Hz. Record at {self.min_rate:,} Hz or more; 16,000 is best."
             )
-        return Signal(stream, self.channel, self.min_seconds)
+        return self.listen(stream)
+
+    def listen(self, stream: Stream) -> Signal:
+        """Each channel as it is, a beam, or each channel less the reference."""
+        if array := self.array:
+            if array.azimuth is None:  # until the healthy clips have given it
+                array = array.aimed(sources(direction_map(stream, array), array)[0])
+            heard, beam = beamformed(stream, array)
+            return Signal(replace(heard, recorded_channels=stream.channels), None, self.min_seconds, beam)
+        heard = referenced(stream, self.reference_channel) if self.reference_channel else stream
+        return Signal(heard, self.channel, self.min_seconds)
+
+    def aimed(self, azimuth: float) -> Self:
+        return self.model_copy(update={"array": self.array and self.array.aimed(azimuth)})
 
     def audio(self, file: BinaryIO, channel: int | None = None) -> Audio:
         return self.read(file).audio(channel)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from models.sound.audio import Audio, inspected
+from models.sound.spatial.beam import Beam
 from models.sound.streams import MAX_LIVE_CHANNELS, Stream
 
 _DEAD_CHANNEL = 1e-3  # 30 dB below the loudest channel's power
@@ -22,6 +23,7 @@ class Signal:
     stream: Stream
     channel: int | None = None  # the only one that is listened to
     min_seconds: float = 1.0
+    beam: Beam | None = None  # that gave the one channel of an array
     _decoded: dict[int, Audio] = field(default_factory=dict)  # by the latest pass over the file
 
     @classmethod
@@ -36,6 +38,10 @@ class Signal:
     @property
     def channels(self) -> int:
         return self.stream.channels
+
+    @property
+    def recorded_channels(self) -> int:
+        return self.stream.recorded_channels or self.channels
 
     @property
     def unit(self) -> str | None:

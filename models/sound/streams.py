@@ -48,6 +48,7 @@ class Stream:
     defect: str | None = None  # why none of it can be judged
     names: tuple[str, ...] = ()  # of its channels, where the file gives them
     unit: str | None = None  # likewise
+    recorded_channels: int | None = None  # in the file, where a beam has made one of them
 
     @classmethod
     def of(cls, samples: np.ndarray, rate: int) -> "Stream":

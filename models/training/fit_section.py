@@ -15,7 +15,8 @@ from models.scoring.metrics import areas
 from models.scoring.thresholds import held_out_scores
 from models.sound.features import RATE
 from models.sound.recordings import Recording, identity, labelled
-from models.training import notes
+from models.training import audibility, notes
+from models.training.aiming import sound_field
 from models.training.fit_channel import ChannelFitter, FittedChannel
 from models.training.preflight import check_enough, counted, reached
 from models.views.extractor import Extractor
@@ -76,6 +77,12 @@ def fit_section(
         | {digest: why for channel in channels for digest, why in channel.left_out.items()},
         notes=[],
     )
+    if spectral.sensor.array:
+        used = [r for r in normals if r.digest not in entry.left_out and r.digest not in entry.suspects]
+        entry.sound_field, swapped = sound_field(used)
+        entry.notes += audibility.on_positions(entry.sound_field, swapped)
+    entry.machine_to_hall = audibility.machine_to_hall(entry)
+    entry.notes += audibility.on_level(entry)
     entry.faults = _on_faults(entry, channels, artifacts)
     entry.notes += notes.on_threshold(entry, frozenset().union(*(c.too_few_groups for c in channels)))
     entry.notes += notes.on_clips(entry, len(recurring), sorted({name for c in channels for name in c.short}))
@@ -100,7 +107,7 @@ def _on_faults(entry: SectionEntry, channels: list[FittedChannel], artifacts: Ar
 
 def _channels(normals: list[Recording]) -> list[int | None]:
     """Those that are live in most normal clips. None stands for the one that a mono clip has."""
-    several = [recording for recording in normals if recording.channels > 1]
+    several = [recording for recording in normals if recording.channels > 1 and not recording.sensor.array]
     if 2 * len(several) <= len(normals):
         return [None]
     counts, read = Counter[int](), 0

@@ -15,7 +15,10 @@ from models.sound import display
 router = new_router("Clips")
 
 Beside = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="A clip that it is compared with by ear")]
-Channel = Annotated[int | None, Query(ge=1, le=64, description="By default the one that gave its latest score")]
+Channel = Annotated[
+    int | None, Query(ge=1, le=64, description="By default the one that gave its latest score, or an array's beam")
+]
+Azimuth = Annotated[float | None, Query(ge=-360, le=360, description="Aims an array's beam here, for this once")]
 
 
 def _headers(heard: listening.Listening) -> dict[str, str]:
@@ -31,11 +34,17 @@ def get_clip_audio(service: Stethos, db: Reader, caller: Caller, id: Id) -> Stre
 
 @router.get("/clips/{id}/playable", dependencies=READ, response_class=Response)
 def get_playable(
-    service: Stethos, db: Reader, caller: Caller, id: Id, beside: Beside = None, channel: Channel = None
+    service: Stethos,
+    db: Reader,
+    caller: Caller,
+    id: Id,
+    beside: Beside = None,
+    channel: Channel = None,
+    azimuth: Azimuth = None,
 ) -> Response:
     """The judged channel as a WAV file, at one gain for all the section's clips. Only an admin hears speech."""
     other = None if beside is None else lookup.by_id(db, Clip, beside)
-    heard = listening.play(service, caller, lookup.by_id(db, Clip, id), other, channel)
+    heard = listening.play(service, caller, lookup.by_id(db, Clip, id), other, channel, azimuth)
     return Response(heard.file.read(), headers=_headers(heard), media_type="audio/wav")
 
 

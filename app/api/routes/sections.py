@@ -1,8 +1,8 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import Field
+from pydantic import AliasPath, Field, field_serializer
 from sqlalchemy import select
 
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
@@ -18,6 +18,7 @@ from models.baseline.calibration import DEFAULT_RATE
 from models.errors import Refusal
 from models.scoring.explanation import band_corners
 from models.scoring.manifest import SectionEntry
+from models.sound.spatial.geometry import MicrophoneArray
 from models.types import Label
 
 router = new_router("Sections")
@@ -36,6 +37,8 @@ class Bearing(In):
 class SectionSettings(In):
     false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
     channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default every live one is judged")
+    array: MicrophoneArray | None = Field(None, description="Listen through a beam of several microphones")
+    reference_channel: int | None = Field(None, ge=1, le=64, description="It hears the hall, and is never judged")
     min_alarm_minutes: float = Field(5, ge=0, le=100_000, description="How long the evidence for an alarm must span")
     silent_after_minutes: float | None = Field(
         None, ge=0, le=1_000_000, description="By default it follows how often clips come; 0 for never"
@@ -48,6 +51,11 @@ class SectionSettings(In):
     keep_routine_audio: bool = Field(True, description="If false, only flagged and labelled clips keep their audio")
     rpm: Rpm | None = Field(None, description="The shaft's speed, where an upload gives none")
     bearing: Bearing | None = None
+
+    @field_serializer("array")
+    def _whole(self, array: MicrophoneArray | None) -> dict[str, Any] | None:
+        """As it is stored, also where only the settings that were sent are asked for."""
+        return array and array.model_dump(mode="json")
 
 
 class Learning(In):
@@ -85,6 +93,13 @@ class SectionOut(state.SectionState, Out):
     learn_until: datetime | None
     false_alarm_rate: float
     channel: int | None
+    array: MicrophoneArray | None
+    found_azimuths: list[float] = Field(
+        [],
+        validation_alias=AliasPath("direction", "azimuths"),
+        description="Where an unaimed array has found sources. It listens to the first; if there are more, aim it",
+    )
+    reference_channel: int | None
     min_alarm_minutes: float
     silent_after_minutes: float | None
     notify_on_stop: bool
@@ -153,7 +168,7 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
 
 @router.patch(SECTION, dependencies=OPERATE)
 def change_section(service: Stethos, machine: Name, section: Name, body: SectionChanges) -> SavedSection:
-    """Changes the settings that are sent. A new false-alarm rate serves at once; a new channel, after a refit."""
+    """Changes the settings that are sent. A new false-alarm rate serves at once; a new sensor, after a refit."""
     return _saved(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
 
 

@@ -43,6 +43,8 @@ class Section(SectionStateColumns, Row):
     # What the user sets:
     false_alarm_rate: Mapped[float] = mapped_column(default=DEFAULT_RATE)
     channel: Mapped[int | None]
+    array: Mapped[dict[str, Any] | None]
+    reference_channel: Mapped[int | None]
     min_alarm_minutes: Mapped[float] = mapped_column(default=5.0)
     silent_after_minutes: Mapped[float | None]
     notify_on_stop: Mapped[bool] = mapped_column(default=False)
@@ -53,6 +55,7 @@ class Section(SectionStateColumns, Row):
 
     # Its baseline:
     baseline_since: Mapped[datetime | None]
+    found_direction: Mapped[dict[str, Any] | None]  # of an unaimed array: `azimuths`, from a `baseline`'s `clips`
     earlier_baseline: Mapped[dict[str, Any] | None]  # what undoing the present one brings back
 
     machine: Mapped[Machine] = relationship(lazy="joined", innerjoin=True)
@@ -67,7 +70,11 @@ class Section(SectionStateColumns, Row):
 
     @property
     def sensor(self) -> Sensor:
-        return Sensor(channel=self.channel)
+        return sensor_of(self)
+
+    @property
+    def direction(self) -> dict[str, Any] | None:
+        return _direction(self)
 
     @property
     def key(self) -> str:
@@ -85,6 +92,22 @@ class FormerName(Row):
     section_id: Mapped[int] = owner("sections.id")
 
 
+SENSOR_SETTINGS = ("channel", "array", "reference_channel")
+SENSOR_COLUMNS = [getattr(Section, name) for name in (*SENSOR_SETTINGS, "found_direction", "baseline")]
+
+
+def sensor_of(row: Any) -> Sensor:
+    """From a section, or a row with its `SENSOR_COLUMNS`."""
+    sensor = Sensor(**{name: getattr(row, name) for name in SENSOR_SETTINGS})
+    return sensor.aimed(found["azimuths"][0]) if (found := _direction(row)) else sensor
+
+
+def _direction(row: Any) -> dict[str, Any] | None:
+    """Where the healthy clips put the machine, unless somebody has aimed the array."""
+    found = row.array and row.array["azimuth"] is None and row.found_direction
+    return found if found and found["baseline"] == row.baseline else None
+
+
 def section_path(machine: str, section: str) -> str:
     return f"{machine}/{section}"
 
@@ -99,6 +122,7 @@ class Clip(Row):
     __table_args__ = table(
         UniqueConstraint("section_id", "digest"),
         Index(None, "section_id", "id"),
+        sparse("ix_clips_shared", "channels > 1", "digest"),
         sparse("ix_clips_labelled", "label IS NOT NULL", "section_id", "label"),
     )
 

@@ -10,10 +10,10 @@ addEventListener("play", ({ target }) => document.querySelectorAll("audio").forE
  * The sound is fetched on request, since each listening is logged. Two players that name each other as `beside` share one gain,
  * so that the louder clip sounds louder.
  */
-export function player(clip, { beside, channel, label = "Play" } = {}) {
+export function player(clip, { beside, channel, azimuth, label = "Play" } = {}) {
   let url;
   async function play() {
-    const response = await request("GET", `/clips/${clip.id}/playable`, { params: { beside: beside?.id, channel } });
+    const response = await request("GET", `/clips/${clip.id}/playable`, { params: { beside: beside?.id, channel, azimuth } });
     const silenced = Number(response.headers.get("X-Speech-Silenced"));
     url = URL.createObjectURL(await response.blob());
     const audio = h("audio", { controls: true, autoplay: true, src: url, "aria-label": label });

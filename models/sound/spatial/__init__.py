@@ -1,0 +1,1 @@
+"""Several microphones: where a sound comes from, and listening in one direction."""
