@@ -58,6 +58,7 @@ Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_text)
 Time = Annotated[datetime, BeforeValidator(_restore_plus), AfterValidator(_zoned)]
 RecordedAt = Annotated[Time, AfterValidator(_past)]
 Rpm = Annotated[float, Field(gt=0, le=1_000_000, description="The shaft's speed, in revolutions a minute")]
+MeasuredRpm = Annotated[float, Field(ge=0, le=1_000_000, description="The shaft's speed; 0 if the machine stands")]
 Id = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 
 

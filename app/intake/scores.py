@@ -30,7 +30,13 @@ class ScoreRequest:
     running: bool | None = None  # whether the machine should be
     rpm: float | None = None  # as it was measured
     learn: bool = True  # whether a section that learns by itself may take it
+    trial: bool = False
     idempotency_key: str | None = None
+
+    @property
+    def should_run(self) -> bool | None:
+        """A stop that is measured is expected, unless the upload says otherwise."""
+        return False if self.running is None and self.rpm == 0 else self.running
 
     def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
         verdict = self._verdict(section, signal)
@@ -50,6 +56,8 @@ class ScoreRequest:
         else:
             reason = f"This section has no model yet. Upload normal clips, then train {section.machine_type!r}."
             verdict = Verdict("learning", reason=reason)
+        if self.rpm == 0 and verdict.status != "unusable":
+            verdict = Verdict("off", reason="The upload says that the shaft stands.")
         if self.running is False and verdict.status in ("anomalous", "learning"):
             return Verdict("off", reason="The upload says that the machine should not be running.")
         if self.running and verdict.status == "off":
@@ -71,13 +79,12 @@ class JudgedUpload:
             return earlier, clip in db and clip.audio == self.arrival.key
         recorded_at = metadata.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
         if not clip.id:
-            clip.recorded_at, clip.rpm = recorded_at, metadata.rpm
+            clip.recorded_at, clip.rpm = recorded_at, metadata.rpm or None
         db.add(clip)
-        if clip.section.learn_days and metadata.learn and verdict.reason == FADED:
+        learn, running = metadata.learn and not metadata.trial, metadata.should_run
+        if clip.section.learn_days and learn and verdict.reason == FADED:
             verdict = Verdict("learning")  # a provisional model has not heard every quieter way of running
-        reason = (
-            self_learning.offer(db, clip, verdict.status, recorded_at, metadata.running) if metadata.learn else None
-        )
+        reason = self_learning.offer(db, clip, verdict.status, recorded_at, running) if learn else None
         if reason and verdict.status not in ("off", "unusable"):
             verdict = replace(
                 verdict, status="learning", reason=reason + " Scores are provisional." * bool(self.model_id)
@@ -85,6 +92,8 @@ class JudgedUpload:
         score = Score(
             section=clip.section,
             clip=clip,
+            name=clip.name,
+            trial=metadata.trial,
             model_id=self.model_id,
             recorded_at=recorded_at,
             rpm=metadata.rpm,
@@ -93,7 +102,8 @@ class JudgedUpload:
             **verdict.plain(),
         )
         db.add(score)
-        monitor.observe(db, score, metadata.running)
+        if not score.trial:
+            monitor.observe(db, score, running)
         return score, clip.audio == self.arrival.key
 
 

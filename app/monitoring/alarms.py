@@ -37,7 +37,8 @@ def resolve(
         if alarm.resolved_at:
             raise Conflict(f"Alarm {alarm_id} is resolved already. Reopen it to resolve it otherwise.")
         alarm.resolved_at, alarm.resolved_by = now(), who
-        alarm.verdict, alarm.cause, alarm.note = verdict, cause, note or alarm.note
+        alarm.verdict, alarm.note = verdict, note or alarm.note
+        alarm.cause = cause or (alarm.cause if verdict == "fault" else None)  # it outlasts a reopening
         _close(db, alarm, verdict or "dismissed")
         if verdict:
             _label(db, alarm, verdict)
@@ -81,7 +82,7 @@ def reopen(service: Service, alarm_id: int) -> Alarm:
         domain = SOURCE if alarm.verdict == "normal" else Clip.domain
         db.execute(labelled.values(label=None, cause=None, domain=domain, reviewed=False, labelled_by_alarm=None))
         _refit_if_labelled(db, alarm)
-        alarm.resolved_at = alarm.resolved_by = alarm.verdict = alarm.cause = None
+        alarm.resolved_at = alarm.resolved_by = alarm.verdict = None
         later = exists().where(Alarm.section_id == alarm.section_id, Alarm.raised_at > alarm.raised_at)
         if not db.scalar(select(later)):  # otherwise it stays cut short, or it would swallow the later one
             for decision in db.scalars(

@@ -107,4 +107,4 @@ def _overlap(since: datetime, until: datetime | None, other_since: datetime, oth
 
 
 def _handled(alarm: Alarm) -> bool:
-    return bool(alarm.acknowledged_at or alarm.resolved_at or alarm.note)
+    return bool(alarm.acknowledged_at or alarm.resolved_at or alarm.note or alarm.assignee or alarm.work_order)

@@ -87,7 +87,7 @@ def _note_stop(db: Session, section: Section, running: bool | None) -> None:
 def _known_to_stop(db: Session, section: Section, before: datetime) -> bool:
     if db.scalar(select(exists().where(Clip.section_id == section.id, Clip.label == "off"))):
         return True
-    stops = select(Score.id).filter_by(section_id=section.id, status="off").limit(recent.IN_A_ROW)
+    stops = select(Score.id).filter_by(section_id=section.id, status="off", trial=False).limit(recent.IN_A_ROW)
     stops = stops.where(Score.recorded_at < before, Score.recorded_at > before - _USUAL_STOP)
     return len(db.scalars(stops).all()) == recent.IN_A_ROW
 

@@ -25,7 +25,7 @@ LAST_ID = 2**63 - 1
 _scores = Score.__table__.c
 _COUNTED = select(
     *_scores["id", "recorded_at", "status", "score", "threshold", "seconds", "pieces", "min_alarm_minutes", "tally"]
-).where(_scores.section_id == bindparam("section"), ~_scores.misdated)
+).where(_scores.section_id == bindparam("section"), ~_scores.misdated, ~_scores.trial)
 _time, _id = bindparam("time", type_=Instant), bindparam("id", type_=_scores.id.type)
 _BEFORE = (
     _COUNTED.where(_scores.recorded_at <= _time, (_scores.recorded_at < _time) | (_scores.id < _id))

@@ -1,19 +1,19 @@
 from asyncio import wrap_future
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import Header, Query
 from pydantic import AliasPath, Field, model_validator
 
 from app.api import uploads
 from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
-from app.api.fields import Id, In, Name, Out, Page, RecordedAt, Rpm, Text, Time, via
+from app.api.fields import Id, In, MeasuredRpm, Name, Out, Page, RecordedAt, Text, Time, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
 from app.db import lookup
-from app.db.tables.monitoring import Score
+from app.db.tables.monitoring import Score, Zone
 from app.intake import scores
 from app.intake.uploads import Upload, submit
 from models.errors import Refusal
@@ -24,7 +24,8 @@ router = new_router("Scores")
 
 
 Running = Annotated[bool | None, Field(description="Whether the machine should be running")]
-Speed = Annotated[Rpm | None, Field(description="The shaft's speed; the section's by default")]
+Speed = Annotated[MeasuredRpm | None, Field(description="The shaft's speed, or 0 for a stop; the section's by default")]
+Trial = Annotated[bool, Field(description="True to judge the clip, and let it count for no state, alarm or learning")]
 Learn = Annotated[bool, Field(description="False keeps a section that learns by itself from taking the clip")]
 IdempotencyKey = Annotated[
     str | None, Header(max_length=255, pattern=r"^[ -~]*$", description="A retry with the same key counts once")
@@ -36,6 +37,7 @@ class ScoreOptions(In):
     running: Running = None
     rpm: Speed = None
     learn: Learn = True
+    trial: Trial = False
     name: Text | None = Field(None, description="The file's name, for people")
 
 
@@ -44,6 +46,7 @@ class BatchOptions(In):
     running: Running = None
     rpm: Speed = None
     learn: Learn = True
+    trial: Trial = False
 
 
 class ScoreOut(Out):
@@ -57,9 +60,13 @@ class ScoreOut(Out):
     rpm: float | None = Field(description="The upload's, or else the section's")
     model_id: int | None
     clip_id: int | None
+    name: str | None = Field(description="The clip's")
     recorded_at: datetime
     reason: str | None
     explanation: Explanation | None
+    indicators: list[dict[str, Any]] | None = Field(description="Of vibration, for each channel, in mm/s and g")
+    zone: Zone | None = Field(description="Of the highest channel's velocity, by the section's limits")
+    trial: bool = Field(description="A trial counts for nothing")
     audio_kept: bool = Field(description="False if the disk was too full for it, or the section keeps no such audio")
     keep_routine_audio: bool = via("section", "keep_routine_audio")
     section_rpm: float | None = Field(None, validation_alias=AliasPath("section", "rpm"), exclude=True)

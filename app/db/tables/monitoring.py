@@ -3,15 +3,16 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, func, type_coerce
+from sqlalchemy import JSON, ColumnElement, ForeignKey, Index, false, func, select, type_coerce
 from sqlalchemy.ext.hybrid import hybrid_property
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from app.db.base import Instant, Row, owner, sparse, table
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.plant import Clip, Section
 from models.types import Status
 
+Zone = Literal["A", "B", "C", "D"]
 AlarmVerdict = Literal["fault", "normal", "off"]
 DecisionKind = Literal["fault", "normal", "off", "dismissed", "deleted", "baseline"]
 
@@ -37,6 +38,9 @@ class Score(Row):
     domain: Mapped[str | None]
     reason: Mapped[str | None]
     explanation: Mapped[dict[str, Any] | None]
+    indicators: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # of vibration, for each channel
+    zone: Mapped[Zone | None]
+    trial: Mapped[bool] = mapped_column(default=False, server_default=false())  # it counts for nothing
     idempotency_key: Mapped[str | None]
     audio_kept: Mapped[bool] = mapped_column(default=True)
     # What a replay needs of the clip and the section as they were:
@@ -47,6 +51,9 @@ class Score(Row):
 
     section: Mapped[Section] = relationship(lazy="selectin")
     clip: Mapped[Clip | None] = relationship(lazy="raise")  # for writing only
+    name: Mapped[str | None] = column_property(
+        select(Clip.name).where(Clip.id == clip_id).correlate_except(Clip).scalar_subquery(), expire_on_flush=False
+    )
 
     @hybrid_property
     def flagged(self) -> bool:
@@ -78,6 +85,8 @@ class Alarm(Row):
     verdict: Mapped[AlarmVerdict | None]
     cause: Mapped[str | None]
     note: Mapped[str | None]
+    assignee: Mapped[str | None]
+    work_order: Mapped[str | None]
 
     section: Mapped[Section] = relationship(lazy="selectin")
     diagnosis: Mapped[AlarmDiagnosis | None] = relationship(foreign_keys=AlarmDiagnosis.alarm_id, viewonly=True)
@@ -100,5 +109,5 @@ class Decision(Row):
 def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:
     """The flagged scores that an alarm rests on. Given the table, this is the condition that joins the two."""
     end = func.coalesce(*(type_coerce(time, Instant) for time in (alarm.ended_at, datetime.max.replace(tzinfo=UTC))))
-    flagged = (Score.section_id == alarm.section_id) & Score.flagged
+    flagged = (Score.section_id == alarm.section_id) & Score.flagged & ~Score.trial
     return flagged & Score.recorded_at.between(alarm.evidence_since, end)

@@ -126,3 +126,18 @@ def test_deleting_a_section_ends_its_alarm(server, recorder, receiver, hook):
     server.ok("DELETE", recorder.section.path)
     until(lambda: "alarm.ended" in receiver.events(recorder.section))
     assert receiver.events(recorder.section) == ["alarm.started", "alarm.ended"]
+
+
+def test_a_trial_counts_for_nothing(server, recorder):
+    recorder.send(2)
+    tried = recorder.send(10, severe, trial=True, name="try.wav") + recorder.send(3, lambda take: DEAD, trial=True)
+    assert [score["status"] for score in tried] == ["anomalous"] * 10 + ["unusable"] * 3
+    assert tried[0]["name"] == server.get(f"/scores/{tried[0]['id']}")["name"] == "try.wav"
+    recorder.at(99)  # a late clip, so that all is replayed
+    section = server.get(recorder.section.path)
+    assert (section["state"], len(section["trend"]), recorder.alarms) == ("healthy", 3, [])
+
+
+def test_a_speed_of_zero_is_a_stop(recorder):
+    assert {(score["status"], score["rpm"]) for score in recorder.send(3, faulty, rpm=0)} == {("off", 0)}
+    assert recorder.state == "off"
