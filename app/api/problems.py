@@ -17,11 +17,11 @@ from app.db import OUTAGES
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
 from models.errors import NotAudio, Refusal, TooLarge
 from models.scoring.artifacts import CorruptArtifact
+from models.validation import MOST_FAULTS, InvalidValues, message
 
 MEDIA_TYPE = "application/problem+json"
 DISK_FULL = "The database's disk is full. To get free space, delete clips or set a retention."
 
-_MOST_FAULTS = 5
 _STATUSES: dict[type[Exception], int] = {
     Forbidden: 403,
     NotFound: 404,
@@ -72,7 +72,7 @@ def of(error: Exception) -> tuple[int, str]:
         case Refusal():
             return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), str(error)
         case RequestValidationError():
-            return 422, " ".join(_invalid(fault) for fault in error.errors()[:_MOST_FAULTS])
+            return 422, " ".join(_invalid(fault) for fault in error.errors()[:MOST_FAULTS])
         case HTTPException():
             return error.status_code, f"{error.detail.rstrip('.')}. {_REMEDIES.get(error.status_code, '')}".strip()
         case ClientDisconnect():
@@ -98,9 +98,12 @@ def install(app: FastAPI) -> None:
 
 def _facts(error: Exception) -> dict[str, Any]:
     if isinstance(error, RequestValidationError):
-        faults = error.errors()[:_MOST_FAULTS]
-        return {"errors": [{"field": _clean(_field(fault)), "message": _clean(_message(fault))} for fault in faults]}
-    return getattr(error, "facts", {})
+        errors = [{"field": _field(fault), "message": _message(fault)} for fault in error.errors()[:MOST_FAULTS]]
+    elif isinstance(error, InvalidValues):
+        errors = error.errors
+    else:
+        return getattr(error, "facts", {})
+    return {"errors": [{part: _clean(text) for part, text in fault.items()} for fault in errors]}
 
 
 def _clean(text: str) -> str:
@@ -122,6 +125,4 @@ def _message(fault: dict[str, Any]) -> str:
         return f"The body is not valid JSON ({fault['ctx']['error']}). Check its quotes and commas"
     if fault["loc"] == ("body",) and not isinstance(fault["input"], dict):
         return "Send a JSON object as the body, with `Content-Type: application/json`"
-    if fault["type"] == "extra_forbidden":
-        return "This name is not known here; see /docs for the ones that are"
-    return fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return message(fault)
