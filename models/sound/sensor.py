@@ -1,9 +1,10 @@
 """What a section listens to. It is the one door through which a file becomes a signal."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from models.errors import Refusal
 from models.sound import streams
@@ -13,13 +14,12 @@ from models.sound.spatial.beam import beamformed, referenced
 from models.sound.spatial.directions import direction_map, sources
 from models.sound.spatial.geometry import MicrophoneArray
 from models.sound.streams import Stream
+from models.sound.transducer import Transducer
 
 _USABLE = 7_500 / 16_000  # the share of a sample rate that every resampler passes unchanged
 
 
-class Sensor(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Sensor(Transducer):
     channel: int | None = Field(None, description="The channel that it listens to; null for every live one")
     array: MicrophoneArray | None = None
     reference_channel: int | None = Field(None, description="A microphone that hears the hall, and is never judged")
@@ -28,6 +28,8 @@ class Sensor(BaseModel):
     def _listens_one_way(self) -> Self:
         if self.array and (self.channel or self.reference_channel):
             raise Refusal("An array uses all its microphones, so leave the channel and the reference channel empty.")
+        if self.is_vibration and (self.array or self.reference_channel):
+            raise Refusal("An array and a reference channel are for microphones. Leave them empty for vibration.")
         if self.channel and self.channel == self.reference_channel:
             raise Refusal("The reference channel hears the hall. Choose another channel for the machine.")
         return self
@@ -61,6 +63,10 @@ class Sensor(BaseModel):
             return Signal(replace(heard, recorded_channels=stream.channels), None, self.min_seconds, beam)
         heard = referenced(stream, self.reference_channel) if self.reference_channel else stream
         return Signal(heard, self.channel, self.min_seconds)
+
+    def with_options(self, options: Mapping[str, Any] | None) -> Self:
+        """With one upload's `FileOptions`. A unit comes with its own scale."""
+        return self.model_copy(update={"scale": None, **options} if "unit" in options else options) if options else self
 
     def aimed(self, azimuth: float) -> Self:
         return self.model_copy(update={"array": self.array and self.array.aimed(azimuth)})

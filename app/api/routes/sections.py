@@ -2,7 +2,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import AliasPath, Field, field_serializer
+from pydantic import AliasPath, BaseModel, Field, field_serializer
 from sqlalchemy import select
 
 from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
@@ -15,10 +15,13 @@ from app.monitoring import state
 from app.plant import labelled, machines, names, self_learning
 from app.service import Service
 from models.baseline.calibration import DEFAULT_RATE
+from models.diagnosis.bearing import Bearing, NewBearing
 from models.errors import Refusal
 from models.scoring.explanation import band_corners
 from models.scoring.manifest import SectionEntry
 from models.sound.spatial.geometry import MicrophoneArray
+from models.sound.transducer import Transducer
+from models.sound.vibration.zones import VelocityLimits
 from models.types import Label
 
 router = new_router("Sections")
@@ -26,16 +29,9 @@ router = new_router("Sections")
 SECTION = "/machines/{machine}/sections/{section}"
 
 
-class Bearing(In):
-    """Defect frequencies, in multiples of the shaft's."""
-
-    outer: float = Field(gt=0, le=1_000, description="The outer race's (BPFO)")
-    inner: float = Field(gt=0, le=1_000, description="The inner race's (BPFI)")
-    ball: float = Field(gt=0, le=1_000, description="A rolling element's: twice its spin frequency")
-
-
 class SectionSettings(In):
     false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
+    sensor: Transducer | None = Field(None, serialization_alias="transducer", description="By default a microphone")
     channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default every live one is judged")
     array: MicrophoneArray | None = Field(None, description="Listen through a beam of several microphones")
     reference_channel: int | None = Field(None, ge=1, le=64, description="It hears the hall, and is never judged")
@@ -50,12 +46,19 @@ class SectionSettings(In):
     muted_until: Time | None = Field(None, description="No notifications until then, as for planned maintenance")
     keep_routine_audio: bool = Field(True, description="If false, only flagged and labelled clips keep their audio")
     rpm: Rpm | None = Field(None, description="The shaft's speed, where an upload gives none")
-    bearing: Bearing | None = None
+    bearing: NewBearing | None = None
+    bearings: list[NewBearing] | None = Field(None, max_length=7, description="Further bearings that it hears")
+    velocity_limits: VelocityLimits | None = Field(None, description="They give each vibration record a `zone`")
 
-    @field_serializer("array")
-    def _whole(self, array: MicrophoneArray | None) -> dict[str, Any] | None:
+    @field_serializer("array", "velocity_limits")
+    def _whole(self, setting: BaseModel | None) -> dict[str, Any] | None:
         """As it is stored, also where only the settings that were sent are asked for."""
-        return array and array.model_dump(mode="json")
+        return setting and setting.model_dump(mode="json")
+
+    @field_serializer("sensor")
+    def _stated(self, sensor: Transducer | None) -> dict[str, Any] | None:
+        """A plain microphone is stored as null however it is sent, so that saving a form starts no refit."""
+        return (sensor and sensor.model_dump(exclude_defaults=True)) or None
 
 
 class Learning(In):
@@ -92,6 +95,7 @@ class SectionOut(state.SectionState, Out):
     learn_days: float | None = Field(description="Set while it learns by itself")
     learn_until: datetime | None
     false_alarm_rate: float
+    sensor: Transducer
     channel: int | None
     array: MicrophoneArray | None
     found_azimuths: list[float] = Field(
@@ -107,6 +111,11 @@ class SectionOut(state.SectionState, Out):
     keep_routine_audio: bool
     rpm: float | None
     bearing: Bearing | None
+    bearings: list[Bearing] | None
+    velocity_limits: VelocityLimits | None
+    zone_boundaries: list[float] = Field(
+        [], validation_alias=AliasPath("limits", "edges"), description="Where zones B, C and D begin, in mm/s RMS"
+    )
 
 
 class SectionDetail(SectionOut):
@@ -138,7 +147,7 @@ def _saved(service: Service, section: Section) -> SavedSection:
 
 @router.post("/machines/{machine}/sections", status_code=201, dependencies=OPERATE)
 def add_section(service: Stethos, machine: Name, body: SectionIn) -> SavedSection:
-    settings = body.model_dump(include=set(SectionSettings.model_fields)) | {"learn_days": body.days}
+    settings = body.model_dump(include=set(SectionSettings.model_fields), by_alias=True) | {"learn_days": body.days}
     return _saved(service, machines.add_section(service, machine, body.name, settings))
 
 
@@ -169,7 +178,8 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
 @router.patch(SECTION, dependencies=OPERATE)
 def change_section(service: Stethos, machine: Name, section: Name, body: SectionChanges) -> SavedSection:
     """Changes the settings that are sent. A new false-alarm rate serves at once; a new sensor, after a refit."""
-    return _saved(service, machines.change_section(service, machine, section, body.model_dump(exclude_unset=True)))
+    changes = body.model_dump(exclude_unset=True, by_alias=True)
+    return _saved(service, machines.change_section(service, machine, section, changes))
 
 
 @router.delete(SECTION, status_code=204, dependencies=ADMIN)

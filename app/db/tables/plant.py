@@ -1,16 +1,19 @@
 """Machines, their sections and their clips."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, owner, sparse, table
 from app.db.tables.section_state import SectionStateColumns
 from models.baseline.calibration import DEFAULT_RATE
 from models.sound.sensor import Sensor
+from models.sound.vibration.zones import VelocityLimits
 from models.types import SOURCE, Label
+
+Criticality = Literal["low", "medium", "high"]
 
 
 class MachineType(Row):
@@ -29,6 +32,7 @@ class Machine(Row):
     name: Mapped[str] = mapped_column(unique=True)
     type_id: Mapped[int] = mapped_column(ForeignKey("machine_types.id"), index=True)
     area: Mapped[str | None]
+    criticality: Mapped[Criticality] = mapped_column(default="medium", server_default="medium")
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
 
@@ -42,6 +46,7 @@ class Section(SectionStateColumns, Row):
 
     # What the user sets:
     false_alarm_rate: Mapped[float] = mapped_column(default=DEFAULT_RATE)
+    transducer: Mapped[dict[str, Any] | None]  # the API's `sensor`
     channel: Mapped[int | None]
     array: Mapped[dict[str, Any] | None]
     reference_channel: Mapped[int | None]
@@ -52,6 +57,8 @@ class Section(SectionStateColumns, Row):
     keep_routine_audio: Mapped[bool] = mapped_column(default=True)
     rpm: Mapped[float | None]  # the shaft's speed, where a clip gives none
     bearing: Mapped[dict[str, Any] | None]  # defect frequencies in multiples of the shaft's: outer, inner, ball
+    bearings: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # several, on shafts at a ratio
+    velocity_limits: Mapped[dict[str, Any] | None]
 
     # Its baseline:
     baseline_since: Mapped[datetime | None]
@@ -73,6 +80,10 @@ class Section(SectionStateColumns, Row):
         return sensor_of(self)
 
     @property
+    def limits(self) -> VelocityLimits | None:
+        return limits_of(self)
+
+    @property
     def direction(self) -> dict[str, Any] | None:
         return _direction(self)
 
@@ -92,14 +103,19 @@ class FormerName(Row):
     section_id: Mapped[int] = owner("sections.id")
 
 
-SENSOR_SETTINGS = ("channel", "array", "reference_channel")
+_LISTENING = ("channel", "array", "reference_channel")
+SENSOR_SETTINGS = ("transducer", *_LISTENING)
 SENSOR_COLUMNS = [getattr(Section, name) for name in (*SENSOR_SETTINGS, "found_direction", "baseline")]
 
 
 def sensor_of(row: Any) -> Sensor:
     """From a section, or a row with its `SENSOR_COLUMNS`."""
-    sensor = Sensor(**{name: getattr(row, name) for name in SENSOR_SETTINGS})
+    sensor = Sensor(**(row.transducer or {}), **{name: getattr(row, name) for name in _LISTENING})
     return sensor.aimed(found["azimuths"][0]) if (found := _direction(row)) else sensor
+
+
+def limits_of(row: Any) -> VelocityLimits | None:
+    return VelocityLimits(**row.velocity_limits) if row.velocity_limits else None
 
 
 def _direction(row: Any) -> dict[str, Any] | None:
@@ -146,7 +162,13 @@ class Clip(Row):
     group: Mapped[str | None]
     recorded_at: Mapped[datetime | None]
     rpm: Mapped[float | None]  # only as it was measured
+    file_options: Mapped[dict[str, Any] | None]  # its upload's `rate`, `columns`, `unit` and `scale`
     cause: Mapped[str | None]  # of a fault
     warning: Mapped[str | None]  # why its label is in doubt, until a person confirms or changes it
 
     section: Mapped[Section] = relationship(lazy="selectin")
+
+    @property
+    def sensor(self) -> Sensor:
+        """The one that reads its file."""
+        return self.section.sensor.with_options(self.file_options)

@@ -1,0 +1,1 @@
+"""Records as loggers and analysers save them: tables, MAT, UFF and TDMS."""

@@ -1,0 +1,1 @@
+"""Vibration in its own units: indicators and zones, which need no model."""
