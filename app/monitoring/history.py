@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from app.db.base import EPOCH, MICROSECOND
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
-from app.db.tables.plant import Section
+from app.db.tables.plant import Clip, Section
 from app.learning.served import Served
 from app.service import Service
 from models.scoring.thresholds import threshold
@@ -107,10 +107,13 @@ def highest(db: Session, span: Span) -> Score | None:
     return db.get(Score, id) if (id := db.scalar(best)) else None
 
 
-def rows(service: Service, span: Span) -> Iterator[Any]:
+def rows(service: Service, span: Span, status: Status | None = None) -> Iterator[Any]:
     """Every score in time order. Short reads leave the database free while a slow client downloads."""
     columns = Score.__table__.c["recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason"]
-    query = select(*columns).order_by(Score.recorded_at, Score.id).limit(_PAGE)
+    query = select(*columns, Clip.name).outerjoin(Clip, Clip.id == Score.clip_id)
+    query = (
+        query.where(*([Score.status == status] if status else [])).order_by(Score.recorded_at, Score.id).limit(_PAGE)
+    )
     id = 0
     while True:
         with service.db.read() as db:

@@ -15,6 +15,7 @@ from models.recipes.papers.convnext import Convnext, ConvnextOneModel
 from models.recipes.papers.mobilenet import Mobilenet
 from models.recipes.papers.outlier_exposure import OutlierExposure
 from models.recipes.spectral import SpectralOnly
+from models.validation import InvalidValues
 
 DEFAULT_RECIPE = "fusion"
 RECIPES: dict[str, type[Recipe]] = {
@@ -50,10 +51,8 @@ class Choice:
         try:
             return kind.model_validate(kind.defaults(self.settings, device) | self.settings)
         except ValidationError as error:
-            faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
-            raise Refusal(
-                f"Wrong setting for {self.name}: {faults}. Its settings are `{'`, `'.join(kind.model_fields)}`."
-            ) from None
+            known = f"Its settings are `{'`, `'.join(kind.model_fields)}`."
+            raise InvalidValues(f"Wrong setting for {self.name}.", error.errors(), known) from None
 
 
 def settings_schema(name: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from models.types import Status
 router = new_router("History")
 
 _COLUMNS = ("machine", "section", "recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason")
+_COLUMNS += ("name",)
 
 
 class Times(In):
@@ -36,9 +37,12 @@ class Bucketing(Times):
     buckets: int = Field(500, ge=1, le=5_000)
 
 
-class Newest(Times):
-    limit: int = Field(10, ge=1, le=10_000)
+class Selection(Times):
     status: Status | None = None
+
+
+class Newest(Selection):
+    limit: int = Field(10, ge=1, le=10_000)
 
 
 @router.get(f"{SECTION}/history", dependencies=READ)
@@ -64,16 +68,23 @@ def get_highest(db: Reader, machine: Name, section: Name, times: Annotated[Times
 
 @router.get(f"{SECTION}/history.csv", dependencies=READ, response_class=StreamingResponse)
 def export_history(
-    service: Stethos, db: Reader, machine: Name, section: Name, times: Annotated[Times, Query()]
+    service: Stethos, db: Reader, machine: Name, section: Name, which: Annotated[Selection, Query()]
 ) -> StreamingResponse:
-    span, place = times.span(db, machine, section), (_escape_formula(machine), _escape_formula(section))
+    span, place = which.span(db, machine, section), (_escape_formula(machine), _escape_formula(section))
 
     def lines() -> Iterator[str]:
         yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # the mark makes spreadsheets read UTF-8
-        for page in history.rows(service, span):
+        for page in history.rows(service, span, which.status):
             csv.writer(text := io.StringIO()).writerows(
-                (*place, time.isoformat(), *figures, _escape_formula(domain), model_id, _escape_formula(reason))
-                for time, *figures, domain, model_id, reason in page
+                (
+                    *place,
+                    time.isoformat(),
+                    *figures,
+                    _escape_formula(domain),
+                    model_id,
+                    *map(_escape_formula, (reason, name)),
+                )
+                for time, *figures, domain, model_id, reason, name in page
             )
             yield text.getvalue()
 

@@ -140,6 +140,7 @@ class Clip(Row):
         Index(None, "section_id", "id"),
         sparse("ix_clips_shared", "channels > 1", "digest"),
         sparse("ix_clips_labelled", "label IS NOT NULL", "section_id", "label"),
+        sparse("ix_clips_set_aside", "reviewed AND label IS NULL", "section_id"),
     )
 
     section_id: Mapped[int] = owner("sections.id", index=False)

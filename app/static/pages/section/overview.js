@@ -5,7 +5,7 @@ import { differences, moment, number, time } from "../../format.js";
 import { alarmState } from "../../parts/alarm.js";
 import { RANGES, sectionHistory } from "../../parts/history.js";
 import { learningCard } from "../../parts/learning.js";
-import { card, h, live, refreshNow, route, segmented, step } from "../../ui/dom.js";
+import { card, h, live, route, segmented, step } from "../../ui/dom.js";
 import { button, check } from "../../ui/form.js";
 import { growing, table } from "../../ui/table.js";
 import { badge, plain, tone } from "../../words.js";
@@ -30,22 +30,20 @@ const scoreLine = (score, index, scores) => [
 ];
 
 export function overview(path, { machine, name }, view) {
-  const history = sectionHistory(machine, name, view, { onlook: step, drift: true, height: 280 });
+  const status = () => (view.only === "flagged" ? "anomalous" : null);
+  const onlook = (span) => step({ ...span, only: view.only });
+  const history = sectionHistory(machine, name, view, { onlook, drift: true, height: 280 });
   const tool = (label, text, from, to) => h("button", { "aria-label": label, title: label, onclick: () => history.move(from, to) }, text);
-  const ranges = live((chosen) => segmented(Object.keys(RANGES).map((range) => [range, range]), chosen, (range) => step({ range })));
+  const ranges = live((chosen) => segmented(Object.keys(RANGES).map((range) => [range, range]), chosen, (range) => onlook({ range })));
   const tools = h("div.segmented", tool("Earlier", "‹", -0.5, 0.5), tool("Zoom out", "−", -0.5, 1.5), tool("Zoom in", "+", 0.3, 0.7), tool("Later", "›", 0.5, 1.5));
-  const exported = button("Export CSV", () => download(`${path}/history.csv`, history.times()));
+  const exported = button("Export CSV", () => download(`${path}/history.csv`, { ...history.times(), status: status() }));
 
   const troubles = live((alarms, others) => [alarms.map(alarmCallout), others.map(troubleCallout)]);
   const learning = live((progress) => progress && learningCard(path, progress));
   const model = modelCard(path);
-  let status = null;
-  function onchange({ target }) {
-    status = target.checked ? "anomalous" : null;
-    refreshNow();
-  }
+  const flagged = check("Only flagged ones", { onchange: ({ target }) => step({ ...view, only: target.checked ? "flagged" : null }) }, "Here, and in the export.");
   const clips = growing(
-    (limit) => get(`${path}/history/latest`, { ...history.times(), limit, status }),
+    (limit) => get(`${path}/history/latest`, { ...history.times(), limit, status: status() }),
     (scores) => table(["Recorded", "Verdict", "Score", "What differs"], scores.map(scoreLine), "There is no such clip in this time."),
     10,
   );
@@ -56,10 +54,11 @@ export function overview(path, { machine, name }, view) {
       troubles,
       learning,
       card("History", h("div.row.toolbar", ranges, tools, exported), history.node),
-      h("div.columns.uneven", card("Latest clips in view", h("div.filters", check("Only flagged ones", { onchange })), clips.node), h("div", model.node)),
+      h("div.columns.uneven", card("Latest clips in view", h("div.filters", flagged), clips.node), h("div", model.node)),
     ),
     look: (next) => history.look((view = next)),
     async refresh(current) {
+      flagged.control.checked = Boolean(status());
       const [open] = await Promise.all([latest("/alarms", SHOWN_ALARMS, { machine, section: name, resolved: false }), history.refresh(current.band_corners), clips.refresh(), model.refresh(current)]);
       const told = current.troubles.length || !current.reason ? current.troubles : [{ state: current.state, text: current.reason }];
       const hasOwnCard = { alarm: open.length > 0, learning: current.learning };

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0011"
-down_revision = "0010"
+revision = "0012"
+down_revision = "0011"
 
 
 def upgrade() -> None:
@@ -12,3 +12,5 @@ def upgrade() -> None:
         op.add_column("sections", sa.Column(column, sa.JSON()))
     op.add_column("clips", sa.Column("file_options", sa.JSON()))
     op.add_column("machines", sa.Column("criticality", sa.String(), nullable=False, server_default="medium"))
+    aside = sa.text("reviewed AND label IS NULL")
+    op.create_index("ix_clips_set_aside", "clips", ["section_id"], sqlite_where=aside, postgresql_where=aside)
