@@ -16,6 +16,7 @@ STANDS_OUT = 6.0  # dB of contrast; directions with no machine in them mostly me
 
 _ELSEWHERE = 3.0  # dB by which another direction must have risen, and risen more than the machine's
 _LEAKAGE = 2.0  # times the threshold: what a loud neighbour may add. A plain fault scores more
+_TYPICAL = 0.5  # a score that most healthy clips stay under
 _LEAST_TURN = 10  # degrees; less changes few verdicts
 _ALIKE, _BETTER = 0.8, 0.1  # the correlation of a turned map with the usual one, and its gain by the turn
 
@@ -48,7 +49,12 @@ class SoundField(BaseModel):
         turned = self._turned(shares)
         again, aimed = judge_at(azimuth + turned) if turned else (verdict, None)
         # A fault changes the map too, but is heard best where the machine has always been.
-        if again.status == "normal" and aimed and aimed.contrast > max(beam.contrast, STANDS_OUT):
+        if (
+            again.status == "normal"
+            and (again.score or 0) < _TYPICAL
+            and aimed
+            and aimed.contrast > max(beam.contrast, STANDS_OUT)
+        ):
             return Verdict(
                 "unusable",
                 reason=f"The array seems turned by about {abs(turned):.0f} degrees: the machine is now at "

@@ -11,11 +11,11 @@ from models.sound.spatial.geometry import MicrophoneArray
 from models.sound.streams import Stream
 from models.sound.transforms import decibels
 
-DIRECTIONS = np.arange(0, 360, 72)  # of the beams, from the machine's
+DIRECTIONS = np.arange(0, 360, 45)  # of the beams, from the machine's
 MISFIT = 7.0  # real arrays measure 2 to 4, and 12 or more with two microphones swapped
 
 _LOADING = 0.003  # on the diffuse coherence's diagonal; ten times as much costs a point of the score
-_SHARPNESS = 1.5  # the mask's exponent; at 1 a new neighbour leaks in, and at 2 four microphones lose faults
+_SHARPNESS = 1.2  # the mask's exponent; at 1 more of a new neighbour leaks in, and at 1.5 four microphones lose faults
 _BANDS = np.geomspace(800, 8_200, 9) - 700  # Hz
 _COHERENT = 300, 1_500  # Hz, where any real sound is alike at neighbouring microphones
 _DEAD = 0.01  # of the other microphones' power
@@ -32,8 +32,11 @@ class Beam:
 
     @property
     def contrast(self) -> float:
-        """By how many dB the machine's direction stands out from the others, in its two best bands."""
-        return float(np.sort(self.levels[0] - np.median(self.levels[1:], axis=0))[-2:].mean())
+        """By how many dB the machine's direction stands out from the hall, in its two best bands.
+
+        The quieter directions stand for the hall, since the others may hold a neighbour or the machine's own edge.
+        """
+        return float(np.sort(self.levels[0] - np.sort(self.levels[1:], axis=0)[len(DIRECTIONS) // 4])[-2:].mean())
 
     @property
     def misfit(self) -> float:
