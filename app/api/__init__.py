@@ -8,7 +8,7 @@ from fastapi import FastAPI
 
 from app import logs
 from app.admin import housekeeping
-from app.api import pages, problems
+from app.api import pages, paths, problems
 from app.api.access import PREFIX, Authentication
 from app.api.full_disk import DiskReserveMiddleware
 from app.api.metering import Metering
@@ -25,9 +25,11 @@ from app.api.routes import (
     listening,
     machines,
     models,
+    notes,
     outputs,
     scores,
     sections,
+    speeds,
     status,
     studies,
     trainings,
@@ -71,11 +73,13 @@ def create_app(service: Service | None = None) -> FastAPI:
     app.add_middleware(DiskReserveMiddleware, disk_reserve=service.db.disk_reserve)
     app.add_middleware(Authentication, service=service, admin_key=app.state.admin_key)
     app.add_middleware(Metering)
+    app.add_middleware(paths.KeepEncodedSlashes)
     problems.install(app)
     for module in (
         scores,
         machines,
         sections,
+        speeds,
         arrays,
         baselines,
         clips,
@@ -83,6 +87,7 @@ def create_app(service: Service | None = None) -> FastAPI:
         history,
         diagnosis,
         alarms,
+        notes,
         trainings,
         studies,
         models,

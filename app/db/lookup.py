@@ -36,6 +36,12 @@ def machine(db: Session, name: str) -> Machine:
     raise NotFound(f"There is no machine {name!r}. Check the name, or add the machine. Use `POST /api/v1/machines`.")
 
 
+def addressed_machine(db: Session, name: str) -> Machine:
+    """The machine that a reading is for, which may have been renamed."""
+    renamed = select(Machine).join(Section).join(FormerName).where(FormerName.machine == name).limit(1)
+    return db.scalar(select(Machine).filter_by(name=name)) or db.scalar(renamed) or machine(db, name)
+
+
 def section(db: Session, machine_name: str, name: str) -> Section:
     if row := _section(db, machine_name, name):
         return row

@@ -10,40 +10,61 @@ from app.archive import clips
 from app.db import lookup
 from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
-from app.db.tables.plant import SENSOR_SETTINGS, Clip, FormerName, Machine, MachineType, Section
+from app.db.tables.plant import (
+    SENSOR_SETTINGS,
+    Clip,
+    Criticality,
+    FormerName,
+    Machine,
+    MachineType,
+    Section,
+    section_path,
+)
 from app.errors import Conflict
 from app.infra import orphans
 from app.learning import rates, trainings, versions
 from app.monitoring import monitor
 from app.service import Service
+from gateway.plurals import plural
 
 _BATCH = 5_000  # rows; on a full disk, a transaction has little room
 _PAUSE = 0.11  # seconds; other processes try for SQLite's lock every 0.1
 
 
-def add(service: Service, name: str, type_name: str, area: str | None = None) -> Machine:
+def add(
+    service: Service, name: str, type_name: str, area: str | None = None, criticality: Criticality = "medium"
+) -> Machine:
     with service.db.write() as db:
-        _check_free(db, name)
-        db.add(machine := Machine(name=name, type=_type(db, type_name), area=area))
+        return create(db, name, type_name, area=area, criticality=criticality)
+
+
+def create(db: Session, name: str, type_name: str, **facts: Any) -> Machine:
+    _check_free(db, name)
+    db.add(machine := Machine(name=name, type=_type(db, type_name), **facts))
     return machine
 
 
 def change(service: Service, name: str, changes: dict[str, Any]) -> Machine:
-    """Its history and its fits go by ids, so it stays monitored."""
     with service.db.write() as db:
-        machine = lookup.machine(db, name)
-        machine.area = changes.get("area", machine.area)
-        if (new_name := changes.get("name", name)) != name:
-            _check_free(db, new_name)
-            for section in db.scalars(select(Section).filter_by(machine=machine)).all():
-                _keep_former_name(db, section)
-            machine.name = new_name
-        if (type_name := changes.get("type", machine.type.name)) != (old_type := machine.type).name:
-            machine.type = _type(db, type_name)
-            db.flush()
-            versions.retyped(db, machine, old_type)
-            trainings.refit_if_trained(db, machine.type)
+        update(db, machine := lookup.machine(db, name), changes)
     return machine
+
+
+def update(db: Session, machine: Machine, changes: dict[str, Any]) -> None:
+    """Its history and its fits go by ids, so it stays monitored."""
+    machine.area = changes.get("area", machine.area)
+    machine.criticality = changes.get("criticality", machine.criticality)
+    if (new_name := changes.get("name", machine.name)) != machine.name:
+        _check_free(db, new_name)
+        for section in db.scalars(select(Section).filter_by(machine=machine)).all():
+            _check_free_section(db, new_name, section.name)
+            _keep_former_name(db, section)
+        machine.name = new_name
+    if (type_name := changes.get("type", machine.type.name)) != (old_type := machine.type).name:
+        machine.type = _type(db, type_name)
+        db.flush()
+        versions.retyped(db, machine, old_type)
+        trainings.refit_if_trained(db, machine.type)
 
 
 def _type(db: Session, name: str) -> MachineType:
@@ -57,9 +78,13 @@ def _check_free(db: Session, name: str) -> None:
         )
 
 
-def _check_free_section(db: Session, machine: Machine, name: str) -> None:
-    if db.scalar(select(Section).filter_by(machine=machine, name=name)):
-        raise Conflict(f"Machine {machine.name!r} already has a section {name!r}. Use it or choose another name.")
+def _check_free_section(db: Session, machine_name: str, name: str) -> None:
+    """A bundle knows a section by its path, and with slashes in names, two could have the same."""
+    parts = section_path(machine_name, name).split("/")
+    for cut in range(1, len(parts)):
+        machine, section = "/".join(parts[:cut]), "/".join(parts[cut:])
+        if db.scalar(select(Section.id).join(Section.machine).where(Machine.name == machine, Section.name == section)):
+            raise Conflict(f"Machine {machine!r} already has a section {section!r}. Use it or choose another name.")
 
 
 def _keep_former_name(db: Session, section: Section) -> None:
@@ -70,11 +95,15 @@ def _keep_former_name(db: Session, section: Section) -> None:
 
 def add_section(service: Service, machine_name: str, name: str, settings: dict[str, Any]) -> Section:
     with service.db.write() as db:
-        _check_free_section(db, machine := lookup.machine(db, machine_name), name)
-        db.execute(delete(FormerName).filter_by(machine=machine.name, section=name))  # its recorders are this one's now
-        db.add(section := Section(machine=machine, name=name, **settings))
-        db.flush()
-        _check_channels(db, section)
+        return create_section(db, lookup.machine(db, machine_name), name, settings)
+
+
+def create_section(db: Session, machine: Machine, name: str, settings: dict[str, Any]) -> Section:
+    _check_free_section(db, machine.name, name)
+    db.execute(delete(FormerName).filter_by(machine=machine.name, section=name))  # its recorders are this one's now
+    db.add(section := Section(machine=machine, name=name, **settings))
+    db.flush()
+    _check_channels(db, section)
     return section
 
 
@@ -82,23 +111,28 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
     rated = rates.prepare(service, machine_name, name, changes.get("false_alarm_rate"))
     with service.db.write() as db:
         section = lookup.section(db, machine_name, name)
-        machine_type, served = section.machine.type, versions.for_section(service, section)
-        changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
-        for setting in changed - {"name"}:
-            setattr(section, setting, changes[setting])
-        if changed.intersection(SENSOR_SETTINGS):
-            section.found_direction = None
-            _check_channels(db, section)
-        if "false_alarm_rate" in changed:
+        if "false_alarm_rate" in update_section(service, db, section, changes):
             rates.publish(db, section, rated)
-        if served and changed & {*SENSOR_SETTINGS, "rpm"}:
-            trainings.queue_refit(db, machine_type)
-        if "name" in changed:
-            _check_free_section(db, section.machine, changes["name"])
-            _keep_former_name(db, section)
-            section.name = changes["name"]
-        monitor.settings_changed(db, section)
     return section
+
+
+def update_section(service: Service, db: Session, section: Section, changes: dict[str, Any]) -> set[str]:
+    """Gives the settings that have changed. The caller publishes a new false-alarm rate."""
+    served = versions.for_section(service, section)
+    changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
+    for setting in changed - {"name"}:
+        setattr(section, setting, changes[setting])
+    if changed.intersection(SENSOR_SETTINGS):
+        section.found_direction = None
+        _check_channels(db, section)
+    if served and changed & {*SENSOR_SETTINGS, "rpm"}:
+        trainings.queue_refit(db, section.machine.type)
+    if "name" in changed:
+        _check_free_section(db, section.machine.name, changes["name"])
+        _keep_former_name(db, section)
+        section.name = changes["name"]
+    monitor.settings_changed(db, section)
+    return changed
 
 
 def _check_channels(db: Session, section: Section) -> None:
@@ -115,7 +149,7 @@ def _check_channels(db: Session, section: Section) -> None:
         )
     if 1 < most < (sensor.channel or 0) or (sensor.reference_channel and 0 < most < max(2, sensor.reference_channel)):
         raise Conflict(
-            f"The healthy clips have only {most} channels. Choose one of them, or start a new baseline first."
+            f"The healthy clips have only {plural(most, 'channel')}. Choose one of them, or start a new baseline first."
         )
 
 

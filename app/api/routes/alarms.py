@@ -32,6 +32,11 @@ class Resolution(Remark):
     cause: Text | None = None
 
 
+class AlarmChanges(In):
+    assignee: Annotated[Text, Field(max_length=100)] | None = Field(None, description="Who has it")
+    work_order: Annotated[Text, Field(max_length=100)] | None = Field(None, description="In the maintenance system")
+
+
 def _diagnosed(name: str, meaning: str) -> Any:
     return Field(None, validation_alias=AliasPath("diagnosis", name), description=f"{meaning}; null until diagnosed")
 
@@ -50,7 +55,9 @@ class AlarmOut(Out):
     resolved_by: str | None
     verdict: AlarmVerdict | None
     cause: str | None
-    note: str | None
+    note: str | None = Field(description="The latest of its notes")
+    assignee: str | None
+    work_order: str | None
     summary: str | None = _diagnosed("summary", "What is wrong, in a sentence")
     severity: Severity | None = _diagnosed("severity", "The highest grade that it has reached")
     trend: Trend | None = _diagnosed("trend", "Of its scores")
@@ -73,6 +80,15 @@ def list_alarms(db: Reader, filters: Annotated[AlarmFilters, Query()]) -> Page[A
 @router.get("/alarms/{id}", dependencies=READ)
 def get_alarm(db: Reader, id: Id) -> AlarmOut:
     return AlarmOut.model_validate(lookup.by_id(db, Alarm, id))
+
+
+@router.patch("/alarms/{id}", dependencies=OPERATE)
+def change_alarm(service: Stethos, id: Id, body: AlarmChanges) -> AlarmOut:
+    with service.db.write() as db:
+        alarm = lookup.by_id(db, Alarm, id)
+        for name, value in body.model_dump(exclude_unset=True).items():
+            setattr(alarm, name, value or None)
+        return AlarmOut.model_validate(alarm)
 
 
 @router.get("/alarms/{id}/scores", dependencies=READ)

@@ -9,7 +9,7 @@ from app.api.fields import In, Name, Out, Page, Paging, unchanged, via
 from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
-from app.db.tables.plant import Machine, MachineType
+from app.db.tables.plant import Criticality, Machine, MachineType
 from app.plant import machines, names
 from app.service import Service
 
@@ -25,18 +25,21 @@ class MachineIn(In):
     name: Name = Field(examples=["P-101"])
     type: Name = Field(examples=["pump"])
     area: Name | None = Field(None, examples=["Boiler house"])
+    criticality: Criticality = "medium"
 
 
 class MachineOut(Out):
     name: str
     type: str = via("type", "name")
     area: str | None
+    criticality: Criticality
 
 
 class MachineChanges(In):
     name: Name = unchanged("Recorders that still send to the old name keep working")
     type: Name = unchanged("A new name makes a new type")
     area: Name | None = None
+    criticality: Criticality = unchanged("How much its failure would cost")
 
 
 class SavedMachine(MachineOut):
@@ -67,7 +70,7 @@ def delete_machine_type(service: Stethos, name: Name) -> None:
 @router.post("/machines", status_code=201, dependencies=OPERATE)
 def add_machine(service: Stethos, body: MachineIn) -> SavedMachine:
     """A new type comes with its first machine."""
-    return _saved(service, machines.add(service, body.name, body.type, body.area))
+    return _saved(service, machines.add(service, body.name, body.type, body.area, body.criticality))
 
 
 @router.get("/machines", dependencies=READ)
@@ -82,7 +85,7 @@ def get_machine(db: Reader, machine: Name) -> MachineOut:
 
 @router.patch("/machines/{machine}", dependencies=OPERATE)
 def change_machine(service: Stethos, machine: Name, body: MachineChanges) -> SavedMachine:
-    """Renames it, or changes its type or area. Its history stays, and its sections stay watched."""
+    """Renames it, or changes its type, area or criticality. Its history stays, and its sections stay watched."""
     return _saved(service, machines.change(service, machine, body.model_dump(exclude_unset=True)))
 
 
