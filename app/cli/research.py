@@ -1,5 +1,6 @@
 """Commands that compare methods on DCASE folders, with no server."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from models.recipes import Choice
     from models.scoring.manifest import Manifest
     from models.scoring.metrics import Answer
+    from models.sound.sensor import Sensor
 
 GroundTruth = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The labels of a DCASE evaluator, for blind names.")
@@ -45,6 +47,13 @@ def evaluate(
         str | None, typer.Option(metavar="00,01", help="Sections whose test clips choose, and are not reported.")
     ] = None,
     optimistic: Annotated[bool, typer.Option("--optimistic", help="Choose and report on the same test clips.")] = False,
+    array: Annotated[
+        str | None,
+        typer.Option(metavar="PRESET|JSON", help="The clips' array: a preset, or a section's `array` as JSON."),
+    ] = None,
+    reference_channel: Annotated[
+        int | None, typer.Option(min=1, help="The channel that hears the hall, such as DCASE 2026's far microphone.")
+    ] = None,
 ) -> None:
     """Train on each DIR/<machine>/train, score DIR/<machine>/test, and write DCASE's result files."""
     from app.settings import Settings
@@ -60,10 +69,11 @@ def evaluate(
         plan = replace(plan, division=selection.checked_division(divide, plan.candidates))
     named = dataset.Validation(validation, validation_sections.split(",") if validation_sections else [], optimistic)
     named.check(needed=len(plan.candidates) > 1 or divide in ("source", "target"))
+    sensor = _sensor(array, reference_channel)
     truth = dcase_files.ground_truth(ground_truth) if ground_truth else {}
     with progress_bar() as show:
         progress = Progress(lambda done, stage, loss: show(done, stage))
-        data = dataset.load(folders, truth, named, progress.share(0, 0.02), complain)
+        data = dataset.load(folders, truth, named, progress.share(0, 0.02), complain, sensor)
         evaluation = Evaluation(data, out, Settings.load().device, complain)
         manifests = evaluation.run(plan, progress.share(0.02, 1))
 
@@ -85,6 +95,21 @@ def parsed_choice(text: str, settings: list[str] | None) -> "Choice":
     choice = Choice(name, overrides([*(settings or []), *own]))
     choice.recipe()
     return choice
+
+
+def _sensor(array: str | None, reference_channel: int | None) -> "Sensor":
+    from pydantic import ValidationError
+
+    from models.sound.sensor import Sensor
+    from models.sound.spatial.geometry import MicrophoneArray
+
+    try:
+        given = array if not array or array.lstrip().startswith("{") else json.dumps({"preset": array})
+        return Sensor(
+            array=MicrophoneArray.model_validate_json(given) if given else None, reference_channel=reference_channel
+        )
+    except ValidationError as error:
+        raise Refusal(f"--array is wrong. {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
 
 def _summary(manifest: "Manifest") -> str:

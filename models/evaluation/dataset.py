@@ -14,7 +14,9 @@ from models.evaluation.dcase_files import Place, Truth
 from models.progress import Progress
 from models.sound.audio import Audio
 from models.sound.recordings import Recording, by_section
-from models.sound.sensor import Sensor
+from models.sound.sensor import MICROPHONE, Sensor
+from models.sound.spatial.directions import sources
+from models.training.aiming import lasting_map
 from models.training.preflight import check_enough, counted
 
 
@@ -51,7 +53,12 @@ class Dataset:
 
 
 def load(
-    folders: list[Path], truth: Truth, named: Validation, progress: Progress, warn: Callable[[str], None]
+    folders: list[Path],
+    truth: Truth,
+    named: Validation,
+    progress: Progress,
+    warn: Callable[[str], None],
+    sensor: Sensor = MICROPHONE,
 ) -> Dataset:
     """Merge the folders by machine type."""
     entries = [_with_truth(entry, truth) for entry in dict.fromkeys(e for folder in folders for e in scan(folder))]
@@ -62,8 +69,10 @@ def load(
     if named.folder:
         choosers = [entry for entry in scan(named.folder) if entry.test]
     reported = _by_place([entry for entry in tests if named.optimistic or entry.section not in named.sections])
-    training = _recordings([e for e in entries if not e.test and e.label == "normal"], progress, warn)
-    validation = _recordings([entry for entry in choosers if entry.label], progress.share(1, 1), warn)
+    training = _aimed(
+        _recordings([e for e in entries if not e.test and e.label == "normal"], sensor, progress, warn), warn
+    )
+    validation = _recordings([entry for entry in choosers if entry.label], sensor, progress.share(1, 1), warn)
     _check_sections(reported, training)
     if named.folder:
         _check_apart(validation, reported)
@@ -74,11 +83,11 @@ def load(
     return Dataset(training, reported, validation, labels, named.optimistic)
 
 
-def _audio_of(path: Path) -> tuple[Audio, int]:
+def _audio_of(path: Path, sensor: Sensor = MICROPHONE) -> tuple[Audio, int]:
     """Its first live channel, and how many it has."""
     try:
         with _open(path) as file:
-            return (signal := Sensor().read(file)).audio(), signal.channels
+            return (signal := sensor.read(file)).audio(), signal.recorded_channels
     except Refusal as refusal:
         raise Refusal(f"{path}: {refusal}") from None
 
@@ -98,13 +107,15 @@ def _with_truth(entry: Entry, truth: Truth) -> Entry:
     return entry
 
 
-def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], None]) -> list[Recording]:
+def _recordings(
+    entries: list[Entry], sensor: Sensor, progress: Progress, warn: Callable[[str], None]
+) -> list[Recording]:
     """What the service would accept of these files: usable audio, each content once a section."""
     recordings: dict[tuple[str, str], Recording] = {}
     for done, entry in enumerate(entries):
         progress(done / len(entries), f"reading clip {done + 1:,} of {len(entries):,}")
         try:
-            audio, channels = _audio_of(entry.path)
+            audio, channels = _audio_of(entry.path, sensor)
             if audio.defect:
                 raise Refusal(f"{entry.path}: {audio.defect}")
         except Refusal as refusal:
@@ -114,8 +125,23 @@ def _recordings(entries: list[Entry], progress: Progress, warn: Callable[[str], 
         recording = Recording(
             name, entry.machine, section, audio.seconds, audio.rate, partial(_open, entry.path), entry.domain, label
         )
-        recordings.setdefault((section, name), replace(recording, recorded_at=entry.recorded_at, channels=channels))
+        recordings.setdefault(
+            (section, name), replace(recording, recorded_at=entry.recorded_at, channels=channels, sensor=sensor)
+        )
     return list(recordings.values())
+
+
+def _aimed(normals: list[Recording], warn: Callable[[str], None]) -> list[Recording]:
+    """An array with no azimuth finds each section's machine from its own clips."""
+    aimed = []
+    for section, clips in by_section(normals).items():
+        sensor = clips[0].sensor
+        if sensor.array and sensor.array.azimuth is None and (shares := lasting_map(clips)) is not None:
+            first, *others = sources(shares, sensor.array)
+            warn(f"{section} is heard at {first:.0f} degrees." + "".join(f" It may be at {a:.0f}." for a in others))
+            sensor = sensor.aimed(first)
+        aimed += [replace(clip, sensor=sensor) for clip in clips]
+    return aimed
 
 
 def _by_place(tests: list[Entry]) -> dict[Place, list[Entry]]:
