@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from gateway.settings import private_folder
 from models.errors import Refusal
 from models.types import Device
+from models.validation import message
 
 Key = Annotated[str, Field(pattern=r"^[!-~]+$")]  # what an HTTP header can carry
 
@@ -27,6 +28,15 @@ class Settings(BaseSettings):
     storage_url: str | None = Field(None, repr=False)
     mqtt_url: str | None = Field(None, repr=False)
     public_url: str | None = None
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(None, repr=False)
+    oidc_scopes: str = "openid profile email"
+    oidc_groups_claim: str = "groups"
+    oidc_admin_groups: str = ""
+    oidc_operator_groups: str = ""
+    oidc_viewer_groups: str = ""
+    oidc_session_hours: float = Field(12, gt=0, le=720)
     silence_speech: bool = True
     device: Device = "auto"
     max_upload_mb: int = Field(1_024, ge=1)
@@ -46,7 +56,7 @@ class Settings(BaseSettings):
         except ValidationError as error:
             fault = error.errors()[0]
             raise Refusal(
-                f"STETHOS_{str(fault['loc'][0]).upper()} is wrong: {fault['msg']}. Correct or unset it."
+                f"STETHOS_{str(fault['loc'][0]).upper()} is wrong: {message(fault)}. Correct or unset it."
             ) from None
 
     @property

@@ -3,6 +3,7 @@
 import getpass
 import json
 import shutil
+import signal
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -26,7 +27,16 @@ class Mosquitto:
             subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", "plant", password], check=True)
             lines += [f"listener {self.tls_port} 127.0.0.1", f"password_file {folder / 'passwords'}"]
             lines += [f"{setting} {folder / 'server.pem'}" for setting in ("certfile", "keyfile")]
-        self.config.write_text("\n".join([*lines, f"listener {self.port} 127.0.0.1", "allow_anonymous true", ""]))
+        lines += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", f"acl_file {folder / 'acl'}"]
+        self.config.write_text("\n".join([*lines, ""]))
+        self.process = None
+        self.allow("readwrite")
+
+    def allow(self, access):
+        """What anonymous clients may do, on every topic."""
+        self.config.with_name("acl").write_text(f"topic {access} #\n")
+        if self.process:
+            self.process.send_signal(signal.SIGHUP)
 
     def __enter__(self):
         self.process = subprocess.Popen([PROGRAM, "-c", self.config], stderr=subprocess.DEVNULL)
@@ -60,7 +70,8 @@ class Mosquitto:
 
     def retained(self):
         with self.heard() as messages:
-            return dict(messages[: messages.index(("marker", ""))])
+            early = messages[: messages.index(("marker", ""))]
+        return {topic: payload for topic, payload in early if not topic.endswith("/echo")}
 
     def state(self, machine, section="00"):
         return json.loads(self.retained().get(f"stethos/{machine}/{section}/state", "{}"))

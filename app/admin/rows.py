@@ -1,6 +1,20 @@
 """Copying every table from one database to an empty one, of either kind."""
 
-from sqlalchemy import JSON, BigInteger, Connection, Table, Text, cast, delete, func, select, text, type_coerce, update
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Connection,
+    LargeBinary,
+    Table,
+    Text,
+    cast,
+    delete,
+    func,
+    select,
+    text,
+    type_coerce,
+    update,
+)
 
 from app.db.base import Instant, Row
 from app.db.tables.access import Key
@@ -9,7 +23,7 @@ from app.db.tables.notify import MqttLink
 from models.errors import Refusal
 from models.progress import Progress
 
-_AT_ONCE = 2_000  # rows
+_AT_ONCE, _FILES_AT_ONCE = 2_000, 50  # rows, and rows that may each hold a file
 
 
 def _tables() -> list[Table]:
@@ -45,7 +59,8 @@ def _copy_rows(table: Table, reader: Connection, writer: Connection) -> None:
     ]
     names = ", ".join(map(writer.dialect.identifier_preparer.quote, table.c.keys()))
     marks = ", ".join(["?" if writer.dialect.name == "sqlite" else "%s"] * len(raw))
-    rows = reader.execute(select(*raw).order_by(table.c.id), execution_options={"yield_per": _AT_ONCE})
+    at_once = _FILES_AT_ONCE if any(isinstance(column.type, LargeBinary) for column in table.c) else _AT_ONCE
+    rows = reader.execute(select(*raw).order_by(table.c.id), execution_options={"yield_per": at_once})
     for page in rows.partitions():
         writer.exec_driver_sql(f'INSERT INTO "{table.name}" ({names}) VALUES ({marks})', [tuple(row) for row in page])
 

@@ -64,7 +64,9 @@ def _send(hook: Hook, event: dict[str, Any]) -> str | None:
         if hook.kind == "apprise":
             from apprise import Apprise, NotifyFormat
 
-            sent = Apprise([hook.url]).notify(_message(event), "Stethos", body_format=NotifyFormat.TEXT)
+            sent = Apprise([hook.url]).notify(
+                _message(event), event.get("title", "Stethos"), body_format=NotifyFormat.TEXT
+            )
             return None if sent else "The service did not take the message. Check the address and its credentials."
         body = json.dumps(event).encode()
         headers = _signed(hook, event["id"], body)

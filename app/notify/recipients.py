@@ -16,7 +16,7 @@ from app.errors import Conflict
 from app.service import Service
 from models.errors import Refusal
 
-Kind = Literal["alarm", "warning", "sensor_fault", "silent", "unexpected_stop", "disk_low"]
+Kind = Literal["alarm", "warning", "sensor_fault", "silent", "unexpected_stop", "disk_low", "report"]
 
 KINDS: dict[Kind, str] = {
     "alarm": "A machine sounds wrong",
@@ -25,8 +25,9 @@ KINDS: dict[Kind, str] = {
     "silent": "A recorder has stopped sending",
     "unexpected_stop": "A machine has stopped unexpectedly",
     "disk_low": "The disk is filling up",
+    "report": "The weekly report is ready",
 }
-DEFAULT_KINDS: list[Kind] = [kind for kind in KINDS if kind != "warning"]
+DEFAULT_KINDS: list[Kind] = [kind for kind in KINDS if kind not in ("warning", "report")]
 
 
 def kinds(hook: Hook) -> list[Kind]:

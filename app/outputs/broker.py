@@ -2,11 +2,14 @@
 
 import ssl
 import sys
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from paho.mqtt.client import Client, MQTTMessageInfo
+from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -16,6 +19,10 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _KEEPALIVE = 20  # seconds
 _LONGEST_WAIT = 10  # seconds between attempts to connect
 _CLOSE_TIMEOUT = 4.0  # seconds that each of the last messages may take
+_ECHO = 10.0  # seconds between two echo messages, within which each must come back
+
+# By topic filter under the prefix. A handler gets the topic without the prefix, the payload and whether it was retained.
+Subscriptions = Mapping[str, Callable[[str, bytes, bool], None]]
 
 
 @dataclass(frozen=True)
@@ -57,16 +64,24 @@ class Address:
     def status_topic(self) -> str:
         return f"{self.prefix}/status"
 
+    def takes_password_of(self, other: "Address") -> bool:
+        return all(getattr(self, part) == getattr(other, part) for part in ("host", "port", "tls", "username"))
+
 
 class Connection:
     """It connects in the background, and again whenever it must."""
 
-    def __init__(self, address: Address, client_id: str) -> None:
+    def __init__(self, address: Address, client_id: str, subscriptions: Subscriptions | None = None) -> None:
         self.address, self.connected = address, False
+        self.working = False  # the broker also passes messages on
+        self._handlers = {"echo": self._echoed, **(subscriptions or {})}
+        self._echo_sent, self._echo_awaited = 0.0, False
         self.error: str | None = None
         self._sent: dict[str, tuple[str, MQTTMessageInfo]] = {}
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
         client.on_connect, client.on_disconnect, client.on_connect_fail = self._answered, self._lost, self._failed
+        for topic, handler in self._handlers.items():
+            client.message_callback_add(f"{address.prefix}/{topic}", partial(self._received, handler))
         client.will_set(address.status_topic, "offline", qos=1, retain=True)
         client.reconnect_delay_set(1, _LONGEST_WAIT)
         if address.username:
@@ -75,6 +90,29 @@ class Connection:
             client.tls_set()  # verifies the certificate and its name, against the system's store
         client.connect_async(address.host, address.port, _KEEPALIVE)
         client.loop_start()
+
+    def check(self) -> None:
+        """Call it often. MQTT 3.1.1 acknowledges a message that an ACL drops, so only an echo shows that."""
+        if self.connected and time.monotonic() > self._echo_sent + _ECHO:
+            if self._echo_awaited:
+                self.working = False
+                self.error = (
+                    "The broker does not pass Stethos's messages on. "
+                    f"Let its user write and read the topics under {self.address.prefix}/."
+                )
+            self._send_echo()
+
+    def _send_echo(self) -> None:
+        self._echo_sent, self._echo_awaited = time.monotonic(), True
+        self._client.publish(f"{self.address.prefix}/echo", str(time.time()))
+
+    def _echoed(self, topic: str, payload: bytes, retained: bool) -> None:
+        if self.error:
+            self._sent = {}  # the broker has dropped them
+        self._echo_awaited, self.working, self.error = False, True, None
+
+    def _received(self, handler: Callable[..., None], client: Client, userdata: Any, message: MQTTMessage) -> None:
+        handler(message.topic.removeprefix(f"{self.address.prefix}/"), message.payload, message.retain)
 
     def retain(self, messages: dict[str, str]) -> set[str]:
         """Publish those that this connection has not yet; an empty one clears its topic. Gives the topics now clear."""
@@ -99,11 +137,15 @@ class Connection:
 
     def _answered(self, client: Client, userdata: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
         self._sent = {}  # a broker that has restarted may have forgotten everything
+        if not code.is_failure:
+            client.subscribe([(f"{self.address.prefix}/{topic}", 1) for topic in self._handlers])
+            self._send_echo()
         self.connected = not code.is_failure
         self.error = f"The broker refused ({code}). Check the user name and the password." if code.is_failure else None
 
     def _lost(self, *facts: Any) -> None:
-        self.connected = False
+        self.error = None if self.connected else self.error
+        self.connected = self.working = False
         self.error = (
             self.error or "The broker closed the connection. Check whether it runs, and whether it expects TLS."
         )

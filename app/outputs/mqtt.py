@@ -19,7 +19,7 @@ from app.errors import Conflict
 from app.infra import leases
 from app.infra.periodic import Periodic
 from app.outputs import reports, topics
-from app.outputs.broker import Address, Connection
+from app.outputs.broker import Address, Connection, Subscriptions
 from app.service import Service
 from models.errors import Refusal
 
@@ -55,15 +55,15 @@ def configure(service: Service, url: str | None, credentials: dict[str, str | No
     with service.db.write() as db:
         db.add(row := link(db))
         old = address(service, row)
-        if new and old and "password" not in credentials and replace(old, password=None) == new:
-            new = old
+        if new and old and "password" not in credentials and not new.password and new.takes_password_of(old):
+            new = replace(new, password=old.password)
         if new != old:
             row.url, row.connected, row.error = new.whole if new else None, False, None
 
 
 @contextmanager
-def publishing(service: Service) -> Iterator[None]:
-    publisher = _Publisher(service)
+def publishing(service: Service, subscriptions: Subscriptions | None = None) -> Iterator[None]:
+    publisher = _Publisher(service, subscriptions)
     try:
         with publisher.loop:
             yield
@@ -73,7 +73,8 @@ def publishing(service: Service) -> Iterator[None]:
 
 
 class _Publisher:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, subscriptions: Subscriptions | None) -> None:
+        self.subscriptions = subscriptions
         self.service, self.lease = service, leases.Lease(service.db, *_LEASE)
         self.loop = Periodic(_PAUSES[0], self.update_mqtt)
         self.connection: Connection | None = None
@@ -111,19 +112,20 @@ class _Publisher:
             row = self._record(None)
             self.topics = set(row.topics)
             # With one id for all processes, the broker sends a dead one's last will before its successor connects.
-            self.connection = Connection(wanted, f"stethos{row.installation}")
+            self.connection = Connection(wanted, f"stethos{row.installation}", self.subscriptions)
 
     def _publish(self, connection: Connection, row: MqttLink) -> None:
+        connection.check()
         messages = {}
         if connection.connected:
             with self.service.db.read() as db:
                 messages = topics.messages(connection.address, row.installation, reports.of_all(self.service, db))
-        if connection.error != row.error and (connection.error or connection.connected):
+        if connection.error != row.error and (connection.error or connection.working):
             log.log(logging.WARNING if connection.error else logging.INFO, "MQTT: %s", connection.error or "Connected.")
         if not self.lease.renew():  # the reports may have taken long
             return
         self.topics |= messages.keys()  # they are recorded before they are sent, so none can be left behind
-        if (set(row.topics), row.connected, row.error) != (self.topics, connection.connected, connection.error):
+        if (set(row.topics), row.connected, row.error) != (self.topics, connection.working, connection.error):
             self._record(connection)
         if messages:
             self.topics -= connection.retain(dict.fromkeys(self.topics - messages.keys(), "") | messages)
@@ -133,7 +135,7 @@ class _Publisher:
             db.add(row := link(db))
             row.connected = False
             if connection and connection.address == address(self.service, row):
-                row.topics, row.connected, row.error = sorted(self.topics), connection.connected, connection.error
+                row.topics, row.connected, row.error = sorted(self.topics), connection.working, connection.error
         return row
 
     def _go_offline(self) -> None:

@@ -18,7 +18,7 @@ scraping = APIRouter(tags=["States out"])
 class MqttIn(In):
     url: Text | None = Field(description="`mqtt://HOST:PORT`, or `mqtts://` for TLS; null switches MQTT off")
     username: Text | None = None
-    password: Text | None = Field(None, description="If left out, it stays while the address and the user name do")
+    password: Text | None = Field(None, description="If left out, it stays while the broker and the user name do")
 
 
 class MqttOut(BaseModel):

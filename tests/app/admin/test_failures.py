@@ -104,8 +104,8 @@ def test_outages_of_each_store_are_refused_clearly_and_heal_without_a_restart(tm
 
 def test_a_corrupt_model_is_reported_and_never_used(server):
     section = server.section(8, machine=(own := Machine("rotating", 71)))  # equal fits would share a file
-    part = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]["fits"]["2.0"]
-    server.blobs("models")[part] = b"garbage"
+    entry = server.get(f"/models/{section.train()}")["manifest"]["sections"][f"{section.machine}/00"]
+    server.blobs("models")[entry["channels"][0]["fits"]["2.0"]] = b"garbage"
     answer = section.score(wav(100, own))
     assert (answer["status"], answer["score"], "damaged" in answer["reason"]) == ("unusable", None, True)
     section.train()

@@ -106,7 +106,7 @@ def test_an_older_copy_of_the_database_deletes_nothing(install, swept, tmp_path)
 
 
 def test_a_wrong_database_deletes_only_its_own_audio_with_a_machine(install, tmp_path, monkeypatch):
-    monkeypatch.setattr(machines, "_AT_ONCE", 2)
+    monkeypatch.setattr(machines, "_BATCH", 2)
     theirs = install().clip().audio
     wrong = install("other", storage_url=(tmp_path / "data" / "storage").as_uri())
     for _ in range(5):

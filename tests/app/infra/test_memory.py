@@ -9,7 +9,7 @@ from tests.support import saved, wav
 
 
 def test_long_recordings_share_a_budget_and_short_ones_never_wait(monkeypatch):
-    monkeypatch.setattr(memory, "_PATIENCE", 0)
+    monkeypatch.setattr(memory, "_TIMEOUT", 0)
     budget, long = memory.Budget(150), saved(np.zeros(30 * 192_000), 192_000, format="FLAC")
     with budget.decoding(BytesIO(long)), budget.decoding(BytesIO(wav(0))):
         with pytest.raises(Unavailable, match="busy"), budget.decoding(BytesIO(long)):

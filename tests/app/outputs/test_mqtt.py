@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import select
 
+from app.db.tables.notify import MqttLink
 from app.outputs.broker import Address, Connection
 from app.outputs.topics import level
 from models.errors import Refusal
@@ -32,6 +34,11 @@ def mosquitto(tmp_path, missing):
 def samples(server, name):
     families = text_string_to_metric_families(server.http.get(f"{server.url}/metrics").text)
     return [sample for family in families for sample in family.samples if sample.name == f"stethos_{name}"]
+
+
+def saved_password(server):
+    with server.service() as service:
+        return Address.parse(service.db.row(select(MqttLink.url)).url).password
 
 
 def requests(server):
@@ -119,6 +126,10 @@ def test_a_broker_that_cannot_be_used_says_why_and_its_password_stays_secret(ser
         before = server.get("/admin/audit", newest=True, limit=1)
         assert server.ok("PUT", "/admin/mqtt", json=body)["state"] == "failing"  # nothing changed
         assert server.get("/admin/audit", newest=True, limit=1) == before
+        server.ok("PUT", "/admin/mqtt", json=body | {"url": f"{body['url']}/plant-a"})
+        assert saved_password(server) == PASSWORD
+        server.ok("PUT", "/admin/mqtt", json=body | {"url": mosquitto.url})
+        assert saved_password(server) is None
         assert "p@ss" not in unquote(f"{before} {server.get('/admin/mqtt')} {server.log.read_text()}")
     finally:
         server.ok("PUT", "/admin/mqtt", json={"url": None})
@@ -129,6 +140,29 @@ def test_a_wrong_password_is_named(tmp_path, mosquitto, monkeypatch):
     connection = Connection(Address.parse(f"mqtts://plant:wrong@127.0.0.1:{mosquitto.tls_port}"), "test")
     assert "password" in until(lambda: connection.error)
     connection.close({})
+
+
+def test_a_broker_that_drops_messages_is_not_working_and_gets_all_once_it_may(mosquitto, monkeypatch):
+    monkeypatch.setattr("app.outputs.broker._ECHO", 0.3)
+    mosquitto.allow("read")
+    speeds, states = [], {"stethos/P/00/state": "{}"}
+    connection = Connection(Address.parse(mosquitto.url), "test", {"+/speed": lambda *message: speeds.append(message)})
+
+    def update():
+        connection.check()
+        connection.retain(states)
+        return connection
+
+    try:
+        until(lambda: update().error)
+        assert (connection.working, "does not pass" in connection.error) == (False, True)
+        mosquitto.allow("readwrite")
+        until(lambda: update().working)
+        until(lambda: update() and mosquitto.retained() == states)
+        connection.retain({"stethos/P/speed": "1450"})
+        assert until(lambda: speeds) == [("P/speed", b"1450", False)]
+    finally:
+        connection.close({})
 
 
 @given(st.text(min_size=1))
