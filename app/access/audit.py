@@ -19,6 +19,7 @@ from app.db.base import Row
 from app.db.tables.access import AuditEntry, Key
 from app.db.tables.monitoring import Alarm
 from app.db.tables.plant import Clip, Machine, Section
+from gateway.plurals import plural
 
 # Beside the plain fields, an entry keeps these before and after.
 _ALSO = {"muted_until", "baseline", "label", "reviewed", "verdict", "cause", "resolved_by", "note", "retention_days"}
@@ -48,6 +49,7 @@ def note(db: Session, caller: keys.Identity, action: str, event: AuditEvent) -> 
         who=_who(caller),
         role=caller.role,
         key_id=caller.key_id,
+        person_id=caller.person_id,
         action=action,
         text=event.text,
         changes=event.changes or None,
@@ -63,8 +65,9 @@ def note(db: Session, caller: keys.Identity, action: str, event: AuditEvent) -> 
 
 
 def _who(caller: keys.Identity) -> str:
-    """A key must not pass for the admin key by its name."""
-    return f"{caller.name} (key {caller.key_id})" if caller.key_id and caller.name == keys.ADMIN.name else caller.name
+    """Nobody must pass for the admin key by their name."""
+    holder = f"person {caller.person_id}" if caller.person_id else caller.key_id and f"key {caller.key_id}"
+    return f"{caller.name} ({holder})" if holder and caller.name == keys.ADMIN.name else caller.name
 
 
 def _draft(db: Session) -> _Draft:
@@ -126,7 +129,7 @@ def _events(db: Session, changes: list[Change]) -> list[AuditEvent]:
     texts = list(dict.fromkeys(text for _, text in described))
     if len(clips) > 1:
         labels = Counter(change.row.label for change in clips if change.has("label"))
-        texts[1:1] = [f"{count:,} clips are now {LABELS[label]}." for label, count in labels.items()]
+        texts[1:1] = [f"{plural(count, 'clip')} {'is' if count == 1 else 'are'} now {LABELS[label]}." for label, count in labels.items()]
     first = described[0][0]
     event = _about(first, " ".join(texts))
     if first.has("section_id"):

@@ -8,18 +8,19 @@ from typing import Any, Literal
 from sqlalchemy.orm import Session
 
 from app.db.base import Row
-from app.db.tables.access import Key
+from app.db.tables.access import Key, Person
 from app.db.tables.admin import Site
 from app.db.tables.learning import Model, Study, Training
 from app.db.tables.monitoring import Alarm, Score
 from app.db.tables.notify import Delivery, Hook, MqttLink
 from app.db.tables.plant import Clip, Machine, MachineType, Section
+from gateway.plurals import plural
 
 LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
 _VERDICTS = {"fault": "a fault", "normal": "normal sound", "off": "the machine being switched off"}
 
 FIELDS: dict[type[Row], dict[str, str]] = {
-    Machine: {"name": "name", "area": "area"},
+    Machine: {"name": "name", "area": "area", "criticality": "criticality"},
     Section: {
         "name": "name",
         "false_alarm_rate": "false-alarm rate",
@@ -32,6 +33,9 @@ FIELDS: dict[type[Row], dict[str, str]] = {
         "keep_routine_audio": "keeping of routine audio",
         "rpm": "speed",
         "bearing": "bearing",
+        "bearings": "further bearings",
+        "transducer": "sensor",
+        "velocity_limits": "velocity limits",
     },
     Clip: {
         "domain": "operating condition",
@@ -85,11 +89,14 @@ def _shown(value: object) -> str:
         case bool():
             return "on" if value else "off"
         case int() | float():
-            return f"{value:,.10g}"
+            return f"{float(f'{value:.6g}'):,.10g}"
         case datetime():
             return f"{value:%Y-%m-%d %H:%M} UTC"
         case dict():
-            return "(" + ", ".join(f"{name} {_shown(part)}" for name, part in value.items()) + ")"
+            parts = (f"{name.replace('_', ' ')} {_shown(part)}" for name, part in value.items() if part is not None)
+            return f"({', '.join(parts)})"
+        case list() | tuple():
+            return f"({', '.join(map(_shown, value))})" if value else "none"
     return repr(value)
 
 
@@ -167,6 +174,12 @@ def _key(db: Session, change: Change) -> Iterator[str]:
         yield "Signed out."
 
 
+def _person(db: Session, change: Change) -> Iterator[str]:
+    person: Person = change.row
+    if change.has("blocked"):
+        yield f"{'Blocked' if person.blocked else 'Unblocked'} {person.name!r} (person {person.id})."
+
+
 def _hook(db: Session, change: Change) -> Iterator[str]:
     subject = f"recipient {change.row.name!r}"
     yield from _plain(change, subject)
@@ -192,7 +205,7 @@ def _mqtt(db: Session, change: Change) -> Iterator[str]:
 def _site(db: Session, change: Change) -> Iterator[str]:
     if change.has("retention_days") or change.kind == "added":
         days = change.row.retention_days
-        yield f"Set routine audio to be kept for {f'{days:g} days' if days else 'ever'}."
+        yield f"Set routine audio to be kept for {plural(days, 'day') if days else 'ever'}."
 
 
 def _study(db: Session, change: Change) -> Iterator[str]:
@@ -201,12 +214,12 @@ def _study(db: Session, change: Change) -> Iterator[str]:
 
 def _training(db: Session, change: Change) -> Iterator[str]:
     training: Training = change.row
-    if change.kind == "added" and training.from_model_id and not training.study_id:
-        version = db.get_one(Model, training.from_model_id).number
-        yield f"Chose version {version} of {training.type.name!r} to serve."
-    elif change.kind != "added" or not training.study_id:
-        kind = "refit" if training.kind == "refit" else "training"
-        yield from _job(change, f"{kind} {training.id} of {training.type.name!r}")
+    if change.kind == "added" and training.study_id:
+        return
+    model = db.get(Model, training.from_model_id) if training.from_model_id else None
+    version = f" to version {model.number}" if model else ""
+    recipe = "" if training.purpose == "refit" else f", with the recipe {training.recipe}"
+    yield from _job(change, f"{training.purpose} {training.id} of {training.type.name!r}{version}{recipe}")
 
 
 def _job(change: Change, subject: str) -> Iterator[str]:
@@ -233,6 +246,7 @@ FORMATTERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Alarm: _alarm,
     Clip: _clip,
     Key: _key,
+    Person: _person,
     Hook: _hook,
     Delivery: _delivery,
     MqttLink: _mqtt,

@@ -70,7 +70,7 @@ class Allow(HTTPBearer):
         if key.purpose == "link" and not self._links:
             raise Forbidden("A sign-in link only opens a session. Open it in a browser.")
         if key.role not in self._roles:
-            raise Forbidden(f"A {key.role} key may not do this. Use a key with the role {' or '.join(self._roles)}.")
+            raise Forbidden(f"The role {key.role} may not do this. It takes the role {' or '.join(self._roles)}.")
         elsewhere = key.machine and key.machine != request.path_params.get("machine")
         if elsewhere and key.machine != await run_in_threadpool(_addressed_machine, request):
             raise Forbidden(f"This key is for machine {key.machine!r} only. Use another key.")

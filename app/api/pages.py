@@ -1,5 +1,6 @@
 """The dashboard's files and the API docs. Both are served from here, so they work offline."""
 
+from html import escape
 from importlib.resources import files
 
 from fastapi import FastAPI
@@ -8,6 +9,9 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.responses import Response
 from starlette.types import Scope
+
+from app.access.provider import Provider
+from app.service import Service
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self' blob: data:; script-src 'self'; frame-ancestors 'none'",
@@ -23,8 +27,20 @@ class _Files(StaticFiles):
         return response
 
 
+def _offer_single_sign_on(app: FastAPI, service: Service) -> str:
+    """Gives the tag that tells the dashboard where people sign in, if they do."""
+    if not (provider := Provider.of(service.settings)):
+        return ""
+    from app.api import single_sign_on  # Authlib is slow to import
+
+    home = str(service.settings.public_url).rstrip("/")
+    app.mount("/auth", single_sign_on.routes(service, provider, home))
+    return f'<meta name="single-sign-on" content="{escape(home)}/auth/login" />'
+
+
 def install(app: FastAPI) -> None:
     index = files("app").joinpath("static/index.html").read_text("utf-8")
+    index = index.replace("</head>", f"{_offer_single_sign_on(app, app.state.service)}</head>")
 
     @app.get("/", include_in_schema=False)
     async def dashboard() -> HTMLResponse:

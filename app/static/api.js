@@ -14,6 +14,10 @@ const ROLES = ["viewer", "operator", "admin"];
 export const session = {
   role: null,
   name: null,
+  /** Where people sign in through the provider, if the server has one. */
+  login: document.querySelector("meta[name=single-sign-on]")?.content,
+  /** The page to show once the provider has sent the browser back. */
+  returnTo: (address) => sessionStorage.setItem("stethos-return", address),
   get key() {
     return localStorage.getItem("stethos-session");
   },
@@ -22,6 +26,9 @@ export const session = {
     const opened = await (await request("POST", "/session", { key })).json();
     localStorage.setItem("stethos-session", opened.key);
     session.role = null; // to be asked for, with the name
+    const address = sessionStorage.getItem("stethos-return");
+    sessionStorage.removeItem("stethos-return");
+    if (address?.startsWith("#/")) history.replaceState(null, "", address);
   },
   forget() {
     localStorage.removeItem("stethos-session");

@@ -11,6 +11,7 @@ const LOOKS = {
   "switched off": ["■", "idle"],
   failed: ["✕", "bad"],
   failing: ["✕", "bad"],
+  blocked: ["⊘", "bad"],
   refused: ["✕", "bad"],
   "not sent": ["!", "warn"],
   "sensor fault": ["✕", "fault"],

@@ -17,9 +17,10 @@ router = new_router("Audit")
 
 
 class AuditOut(Out):
-    who: str = Field(description="The key's name")
+    who: str = Field(description="The person's or the key's name at the time. Only the ids tell namesakes apart")
     role: Role
-    key_id: int | None = Field(description="Null for the admin key")
+    key_id: int | None = Field(description="Null for a person, and for the admin key")
+    person_id: int | None
     action: str = Field(description="The operation id of the route")
     text: str
     changes: dict[str, Any] | None = Field(description="Each changed field's `[before, after]`")
@@ -42,6 +43,8 @@ class AuditFilters(AuditPaging):
     section: Name | None = None
     alarm: int | None = Field(None, ge=0, le=LARGEST_ID)
     who: Text | None = None
+    person: int | None = Field(None, ge=0, le=LARGEST_ID)
+    key: int | None = Field(None, ge=0, le=LARGEST_ID)
 
 
 @router.get("/admin/audit", dependencies=ADMIN)
@@ -54,6 +57,8 @@ def list_audit(db: Reader, filters: Annotated[AuditFilters, Query()]) -> Page[Au
         (filters.section, (AuditEntry.section == filters.section) | AuditEntry.section_id.in_(sections)),
         (filters.alarm, AuditEntry.alarm_id == filters.alarm),
         (filters.who, AuditEntry.who == filters.who),
+        (filters.person, AuditEntry.person_id == filters.person),
+        (filters.key, AuditEntry.key_id == filters.key),
     )
     return filters.entries(db, *(condition for value, condition in narrowings if value is not None))
 

@@ -5,14 +5,14 @@ from fastapi import Depends, Query, Request
 from pydantic import AliasPath, BaseModel, Field
 from sqlalchemy import select
 
-from app.access import keys
+from app.access import keys, people
 from app.api.access import ADMIN, READ, Allow, Caller, Reader, Stethos
 from app.api.fields import Id, In, Name, Out, Page, Paging
 from app.api.routing import new_router
 from app.db import lookup
-from app.db.tables.access import Key, Role
+from app.db.tables.access import Key, Person, Role
 
-router = new_router("Keys")
+router = new_router("Keys and people")
 
 
 class KeyIn(In):
@@ -35,6 +35,27 @@ class NewKey(KeyOut):
 class CallerOut(BaseModel):
     name: str
     role: Role
+    person_id: int | None = Field(description="Null for a key")
+
+
+class Colleague(Out):
+    name: str
+
+
+class PersonOut(Colleague):
+    """As of their last sign-in."""
+
+    email: str | None
+    groups: list[str]
+    role: Role | None
+    blocked: bool
+    seen_at: datetime
+    issuer: str
+    subject: str
+
+
+class PersonChanges(In):
+    blocked: bool = Field(description="True ends their sessions, and refuses them whatever their groups")
 
 
 def _with_secret(key: Key, secret: str) -> NewKey:
@@ -57,6 +78,23 @@ def revoke_key(service: Stethos, id: Id) -> None:
     lookup.remove(service.db, Key, id)
 
 
+@router.get("/people", dependencies=READ)
+def list_colleagues(db: Reader, paging: Annotated[Paging, Query()]) -> Page[Colleague]:
+    """Those who have signed in and have a role."""
+    return paging.page(db, select(Person).where(Person.role.is_not(None), ~Person.blocked), Colleague.model_validate)
+
+
+@router.get("/admin/people", dependencies=ADMIN)
+def list_people(db: Reader, paging: Annotated[Paging, Query()]) -> Page[PersonOut]:
+    """Everybody who has come through OpenID Connect, also those who were refused."""
+    return paging.page(db, select(Person), PersonOut.model_validate)
+
+
+@router.patch("/admin/people/{id}", dependencies=ADMIN)
+def change_person(service: Stethos, caller: Caller, id: Id, body: PersonChanges) -> PersonOut:
+    return PersonOut.model_validate(people.block(service, caller, id, body.blocked))
+
+
 @router.post("/links", status_code=201, dependencies=READ)
 def add_link(request: Request, service: Stethos, caller: Caller) -> NewKey:
     """A key for `/#link=KEY`, which signs a browser in once, within 30 minutes."""
@@ -65,13 +103,13 @@ def add_link(request: Request, service: Stethos, caller: Caller) -> NewKey:
 
 @router.post("/session", status_code=201, dependencies=[Depends(Allow("viewer", "operator", "admin", links=True))])
 def open_session(request: Request, service: Stethos, caller: Caller) -> NewKey:
-    """A key for a browser to keep, with the caller's role. It lasts 30 days."""
+    """A key for a browser to keep, with the caller's role. It lasts 30 days, or a person's 12 hours by default."""
     return _with_secret(*keys.sign_in(service, request.app.state.admin_key, caller, "session"))
 
 
 @router.get("/session", dependencies=READ)
 def get_session(caller: Caller) -> CallerOut:
-    return CallerOut(name=caller.name, role=caller.role)
+    return CallerOut(name=caller.name, role=caller.role, person_id=caller.person_id)
 
 
 @router.delete("/session", status_code=204, dependencies=READ)

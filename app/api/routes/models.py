@@ -13,7 +13,7 @@ from app.api.fields import Id, Out, Page, via
 from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
-from app.db.tables.learning import Model
+from app.db.tables.learning import Model, Study, Training
 from app.db.tables.plant import MachineType
 from app.errors import Conflict
 from app.infra.storage import spool
@@ -68,6 +68,7 @@ class VersionFilters(ByType):
 
 class Promotion(BaseModel):
     unwatched: list[str] = Field(description="Sections that are watched now, and that its network has no output for")
+    replaced_by: list[int] = Field(description="Unfinished trainings of its type whose model may then serve instead")
 
 
 def _family(model: Model) -> ColumnElement[bool]:
@@ -122,7 +123,11 @@ def get_model(db: Reader, id: Id) -> ModelDetail:
 @router.get("/models/{id}/promotion", dependencies=READ)
 def get_promotion(db: Reader, id: Id) -> Promotion:
     """What promoting it would cost."""
-    return Promotion(unwatched=versions.left_unwatched(db, lookup.by_id(db, Model, id)))
+    model = lookup.by_id(db, Model, id)
+    to_serve = ~Training.trial | Training.study_id.in_(select(Study.id).where(Study.serve))
+    unfinished = select(Training.id).filter_by(type_id=model.type_id, kind="train", finished_at=None)
+    replacing = db.scalars(unfinished.where(to_serve).order_by(Training.id))
+    return Promotion(unwatched=versions.left_unwatched(db, model), replaced_by=list(replacing))
 
 
 @router.get("/models/{id}/bundle", dependencies=READ, response_class=StreamingResponse)

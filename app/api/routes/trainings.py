@@ -12,7 +12,7 @@ from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.base import now
-from app.db.tables.learning import Model, Training, TrainingKind, TrainingState
+from app.db.tables.learning import Model, Training, TrainingKind, TrainingPurpose, TrainingState
 from app.learning import keys, trainings
 from models.recipes import DEFAULT_RECIPE, RECIPES, Choice, settings_schema
 
@@ -32,6 +32,7 @@ class TrainingIn(RefitIn):
 class TrainingOut(Out):
     machine_type: str = via("type", "name")
     kind: TrainingKind
+    purpose: TrainingPurpose = Field(description="A promotion and a roll back are of the kind `refit`")
     recipe: str
     settings: dict[str, Any]
     state: TrainingState

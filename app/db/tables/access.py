@@ -1,8 +1,9 @@
-"""Keys, and the log of what was done with them."""
+"""People, keys, and the log of what they did."""
 
 from datetime import datetime
 from typing import Any, Literal
 
+from sqlalchemy import UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, owner, table
@@ -10,6 +11,24 @@ from app.db.tables.plant import Machine
 
 Role = Literal["device", "viewer", "operator", "admin"]
 Purpose = Literal["api", "link", "session"]
+
+
+class Person(Row):
+    """Somebody who has come through OpenID Connect. None is ever deleted, since the log names them by id."""
+
+    __tablename__ = "people"
+    __table_args__ = table(UniqueConstraint("issuer", "subject"))
+
+    issuer: Mapped[str]
+    subject: Mapped[str]
+    blocked: Mapped[bool] = mapped_column(default=False)
+
+    # As of their last sign-in:
+    seen_at: Mapped[datetime]
+    name: Mapped[str]
+    email: Mapped[str | None]
+    groups: Mapped[list[Any]]
+    role: Mapped[Role | None]
 
 
 class Key(Row):
@@ -22,6 +41,7 @@ class Key(Row):
     machine_id: Mapped[int | None] = owner("machines.id")
     parent_id: Mapped[int | None] = owner("keys.id")  # a sign-in ends with the key that began it
     root: Mapped[str | None]  # or with the admin key, whose keyed hash this is
+    person_id: Mapped[int | None]  # or it is a person's, and no key began it
     purpose: Mapped[Purpose] = mapped_column(default="api")
     expires_at: Mapped[datetime | None]
 
@@ -36,7 +56,8 @@ class AuditEntry(Row):
 
     who: Mapped[str]
     role: Mapped[Role]
-    key_id: Mapped[int | None]  # None for the admin key
+    key_id: Mapped[int | None]
+    person_id: Mapped[int | None]  # the admin key has neither
     action: Mapped[str]
     text: Mapped[str]
     changes: Mapped[dict[str, Any] | None]  # each field's [before, after]

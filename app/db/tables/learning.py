@@ -13,6 +13,7 @@ from models.types import Basis
 TrainingState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 StudyKind = Literal["division", "selection", "comparison"]
 TrainingKind = Literal["train", "refit"]
+TrainingPurpose = Literal["training", "refit", "promotion", "roll back"]
 
 
 class Model(Row):
@@ -64,6 +65,7 @@ class Training(Row):
     recipe: Mapped[str]
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     from_model_id: Mapped[int | None]  # whose extractor a refit takes; None for the one that serves by then
+    rolls_back: Mapped[bool] = mapped_column(default=False)  # that model was older than the serving one
     study_id: Mapped[int | None] = owner("studies.id")
     trial: Mapped[bool] = mapped_column(default=False)  # its model is measured for the study, and does not serve
     stand_in: Mapped[bool] = mapped_column(default=False)  # a quick model for a section that is learning by itself
@@ -81,3 +83,12 @@ class Training(Row):
     finished_at: Mapped[datetime | None]
 
     type: Mapped[MachineType] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def purpose(self) -> TrainingPurpose:
+        """What people call it. Promotions and roll backs are carried out as refits."""
+        if self.kind == "train":
+            return "training"
+        if self.trial or self.from_model_id is None:
+            return "refit"
+        return "roll back" if self.rolls_back else "promotion"

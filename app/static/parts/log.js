@@ -5,6 +5,12 @@ import { check } from "../ui/form.js";
 import { growing, table } from "../ui/table.js";
 import { plain } from "../words.js";
 
+/** With an id, since a name may have been somebody else's before. */
+function who({ who: name, person_id: person, key_id: key }) {
+  const id = person ? `person ${person}` : key && `key ${key}`;
+  return [name, id && !name.endsWith(`(${id})`) && h("small", id)];
+}
+
 /** Who changed what, for an { alarm } by its id, for the { path } of a section, or for everything. */
 export function changeLog({ alarm, path = alarm ? `/alarms/${alarm}` : "/admin" } = {}) {
   let routine = false;
@@ -14,7 +20,7 @@ export function changeLog({ alarm, path = alarm ? `/alarms/${alarm}` : "/admin" 
   }
   const list = growing(
     (limit) => latest(`${path}/audit`, limit, { routine }),
-    (entries) => table(["When", "Who", "What"], entries.map((entry) => [time(entry.created_at), entry.who, plain(entry.text)]), "Nothing has been changed yet."),
+    (entries) => table(["When", "Who", "What"], entries.map((entry) => [time(entry.created_at), who(entry), plain(entry.text)]), "Nothing has been changed yet."),
     25,
   );
   return { ...list, node: h("div.log", !alarm && h("div.filters", check("Also show uploads, listenings and sign-ins", { onchange })), list.node) };

@@ -13,7 +13,7 @@ def key(server, role, **more):
 
 def allowed(method, path):
     """The rule as the docs state it."""
-    secret = re.search("/admin/(keys|hooks|deliveries|audit|mqtt)", path)
+    secret = re.search("/admin/(keys|people|hooks|deliveries|audit|mqtt)", path)
     if re.search("/(links|session)$", path) or (method == "GET" and not secret):
         return {"viewer", "operator", "admin"}
     if "/admin/" in path or (method == "DELETE" and "/clips/" not in path):

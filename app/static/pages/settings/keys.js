@@ -1,10 +1,11 @@
-import { all, send } from "../../api.js";
+import { all, send, session } from "../../api.js";
 import { time } from "../../format.js";
 import { shownOnce } from "../../parts/secret.js";
-import { card, fill, h, live } from "../../ui/dom.js";
+import { card, compose, fill, h, live } from "../../ui/dom.js";
 import { button, field, form, select } from "../../ui/form.js";
 import { actions, table } from "../../ui/table.js";
 import { capital } from "../../words.js";
+import { people } from "./people.js";
 
 const ROLES = [["device", "Device: only sends clips"], ["viewer", "Viewer: only looks"], ["operator", "Operator: handles alarms and clips"], ["admin", "Admin: everything"]];
 
@@ -13,7 +14,7 @@ export async function keys() {
   const made = h("div");
   const revoke = (key) => button("Revoke", () => send("DELETE", `/admin/keys/${key.id}`), { kind: "danger", confirm: `Whoever uses the key “${key.name}” is shut out at once.` });
   const list = live((rows) =>
-    table(["Name", "Role", "Machine", "Made", ""], rows.map((key) => [key.name, capital(key.role), key.machine ?? "Any", time(key.created_at), actions(revoke(key))]), "There is only the admin key."),
+    table(["Name", "Role", "Machine", "Made", ""], rows.map((key) => [[key.name, h("small", `key ${key.id}`)], capital(key.role), key.machine ?? "Any", time(key.created_at), actions(revoke(key))]), "There is only the admin key."),
   );
   const tie = field("Its machine", select({ name: "machine" }, [["", "Any"], ...machines]));
   async function add({ name, role, machine }, entered) {
@@ -22,9 +23,10 @@ export async function keys() {
     entered.elements.name.value = "";
   }
   const fields = [
-    field("Key name", h("input", { name: "name", required: true, maxlength: 100, autocomplete: "off" }), "The log shows it, so give each person and recorder their own."),
+    field("Key name", h("input", { name: "name", required: true, maxlength: 100, autocomplete: "off" }), "The log shows it, so give each holder their own."),
     field("Role", select({ name: "role", onchange: ({ target }) => (tie.hidden = target.value !== "device") }, ROLES)),
     tie,
   ];
-  return { node: card("Keys", list, h("div.inline", form("Add key", add, fields)), made), refresh: async () => list.show(await all("/admin/keys")) };
+  const own = { node: card("Keys", list, h("div.inline", form("Add key", add, fields)), made), refresh: async () => list.show(await all("/admin/keys")) };
+  return compose("People and keys", session.login ? [people(), own] : [own, people()]);
 }
