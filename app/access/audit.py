@@ -129,7 +129,10 @@ def _events(db: Session, changes: list[Change]) -> list[AuditEvent]:
     texts = list(dict.fromkeys(text for _, text in described))
     if len(clips) > 1:
         labels = Counter(change.row.label for change in clips if change.has("label"))
-        texts[1:1] = [f"{plural(count, 'clip')} {'is' if count == 1 else 'are'} now {LABELS[label]}." for label, count in labels.items()]
+        texts[1:1] = [
+            f"{plural(count, 'clip')} {'is' if count == 1 else 'are'} now {LABELS[label]}."
+            for label, count in labels.items()
+        ]
     first = described[0][0]
     event = _about(first, " ".join(texts))
     if first.has("section_id"):

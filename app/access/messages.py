@@ -45,6 +45,7 @@ FIELDS: dict[type[Row], dict[str, str]] = {
         "group": "group",
         "recorded_at": "time",
     },
+    Alarm: {"assignee": "assignee", "work_order": "work order"},
     Hook: {"name": "name"},
 }
 
@@ -115,7 +116,7 @@ def _section(db: Session, change: Change) -> Iterator[str]:
         until = section.muted_until
         yield f"Muted {section.title} until {_shown(until)}." if until else f"Unmuted {section.title}."
     if change.has("baseline"):
-        undone = section.earlier_baseline is None
+        undone = section.baseline < change.before["baseline"]
         yield (
             f"Brought back the earlier baseline of {section.title}."
             if undone
@@ -137,7 +138,9 @@ def _alarm(db: Session, change: Change) -> Iterator[str]:
         yield f"Reopened alarm {alarm.id}, which {change.before.get('resolved_by')} had resolved at {when}."
     if change.kind == "deleted":
         yield f"Deleted alarm {alarm.id} of {alarm.section.title}, raised at {_shown(alarm.raised_at)}."
-    elif change.has("note"):
+    elif change.kind == "changed":
+        yield from _plain(change, f"alarm {alarm.id}")
+    if change.has("note"):
         yield f"Noted on alarm {alarm.id}: {alarm.note!r}." if alarm.note else f"Removed the note on alarm {alarm.id}."
 
 

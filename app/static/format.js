@@ -4,13 +4,16 @@ import { h, route } from "./ui/dom.js";
 
 export const number = (value, digits = 2) => (value == null ? "–" : value.toFixed(digits).replace(/^-(0\.0*)$/, "$1"));
 
-export const percent = (share) => (share == null ? "–" : `${+(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`);
+/** A setting without the digits that arithmetic leaves. Anything but a fraction is given back as it is. */
+export const rounded = (value) => (typeof value === "number" && !Number.isInteger(value) ? +(Math.abs(value) < 1 ? value.toPrecision(4) : value.toFixed(4)) : value);
+
+export const percent = (share) => (share == null ? "–" : `${+(100 * share).toFixed(share < 0.001 ? 2 : share < 0.1 ? 1 : 0)}%`);
 
 export const hertz = (value) => (value < 1000 ? `${Math.round(value)}\u00a0Hz` : `${+(value / 1000).toFixed(1)}\u00a0kHz`);
 
 export const speed = (rpm) => `${rpm.toLocaleString(undefined, { maximumSignificantDigits: 4 })}\u00a0rpm`;
 
-export const plural = (count, noun) => `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count, noun) => `${count.toLocaleString(undefined, { maximumFractionDigits: 2 })} ${noun}${+count.toFixed(2) === 1 ? "" : "s"}`;
 
 export function bytes(count) {
   const step = Math.min(4, Math.floor(Math.log10(Math.max(1, count)) / 3));

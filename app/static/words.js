@@ -12,6 +12,9 @@ const LOOKS = {
   failed: ["✕", "bad"],
   failing: ["✕", "bad"],
   blocked: ["⊘", "bad"],
+  "unexpected stop": ["■", "bad"],
+  "stale speed": ["?", "warn"],
+  stale: ["?", "warn"],
   refused: ["✕", "bad"],
   "not sent": ["!", "warn"],
   "sensor fault": ["✕", "fault"],
@@ -36,7 +39,7 @@ const LOOKS = {
   untried: ["…", "idle", "Not tried yet"],
   queued: ["…", "idle", "Waiting"],
   pending: ["…", "idle", "Waiting"],
-  ...Object.fromEntries(["healthy", "normal", "succeeded", "delivered", "working", "connected", "resolved", "added", "changed", "serving", "best", "ready"].map((state) => [state, ["✓", "good"]])),
+  ...Object.fromEntries(["healthy", "normal", "succeeded", "delivered", "working", "connected", "resolved", "added", "changed", "serving", "best", "ready", "fresh"].map((state) => [state, ["✓", "good"]])),
 };
 
 export const capital = (text) => text && text[0].toUpperCase() + text.slice(1);

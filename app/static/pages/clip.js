@@ -21,10 +21,14 @@ export async function score(_, id) {
 
 export const clip = async (_, id) => clipPage(await get(`/clips/${encodeURIComponent(id)}`));
 
-/** Audio that has gone from storage must not take the verdict off the screen with it. */
-const picture = (clip, channel) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`, { channel }).then(unpacked, (error) => (error.problem?.status === 404 ? null : Promise.reject(error)));
+/** Audio or a model that has gone must not take the verdict off the screen with it. */
+const unlessGone = (error) => (error.problem?.status === 404 ? null : Promise.reject(error));
 
-function details(own, verdict) {
+const picture = (clip, channel) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`, { channel }).then(unpacked, unlessGone);
+
+const versionLink = ({ number, recipe, machine_type: type }) => h("a", { href: route(["models", type]) }, `Version ${number} of ${type} (${recipe})`);
+
+function details(own, verdict, model) {
   const flagged = verdict?.status === "anomalous";
   const moments = flagged && verdict.explanation?.moments.slice(0, 6).map(({ start, end }) => `${number(start, 1)} to ${number(end, 1)} s`);
   const bands = differences(verdict?.explanation).slice(0, MARKED);
@@ -33,10 +37,11 @@ function details(own, verdict) {
     flagged ? "What differs" : "Details",
     facts([
       verdict?.score != null && ["Score", `${number(verdict.score)} against a threshold of ${number(verdict.threshold)}`],
+      verdict?.model_id && ["Scored by", model ? versionLink(model) : "A version that has been deleted"],
       bands.length > 0 && ["Frequencies", bands.map((text) => h("div", text))],
       moments?.length > 0 && ["Moments", moments.join(", ")],
       verdict?.domain && verdict.domain !== USUAL && ["Operating condition", conditionName(verdict.domain)],
-      rpm && ["Shaft speed", speed(rpm)],
+      rpm > 0 && ["Shaft speed", speed(rpm)],
       own?.channels > 1 && verdict?.channel && ["Channel", `${verdict.channel} of ${own.channels}`],
       own && ["Recording", `${own.name ? `${own.name}, ` : ""}${number(own.seconds, 1)} s at ${hertz(own.rate)}`],
     ]),
@@ -65,7 +70,12 @@ function labelling(baseline) {
 async function clipPage(own, nearest, verdict) {
   const { machine, section } = verdict ?? own;
   const channel = verdict?.channel ?? undefined;
-  const [{ baseline }, heard, usual] = await Promise.all([get(sectionPath(machine, section)), picture(own, channel), picture(nearest, channel)]);
+  const [{ baseline }, heard, usual, model] = await Promise.all([
+    get(sectionPath(machine, section)),
+    picture(own, channel),
+    picture(nearest, channel),
+    verdict?.model_id && get(`/models/${verdict.model_id}`).catch(unlessGone),
+  ]);
   const range = sharedRange([heard, usual].filter(Boolean));
   const { bands = [], moments = [] } = (verdict?.status === "anomalous" && verdict.explanation) || {};
   const players = [heard && player(own, { beside: usual && nearest, channel }), usual && player(nearest, { beside: heard && own, channel, label: "Play the healthy one" })];
@@ -80,13 +90,14 @@ async function clipPage(own, nearest, verdict) {
         sectionLink(machine, section),
         heard && button("Download", () => download(`/clips/${own.id}/audio`)),
       ),
+      verdict?.trial && h("div.filters", note("This clip was only tried. It counts for no state or alarm.", "info")),
       verdict?.reason && h("div.filters", note(plain(verdict.reason), "warn")),
       h(
         "div.columns",
         sound("This clip", heard, { bands: bands.slice(0, MARKED), moments }, players[0]),
         nearest && sound("The most alike healthy clip", usual, { bands: bands.slice(0, MARKED) }, players[1]),
       ),
-      h("div.columns", details(own, verdict), labels),
+      h("div.columns", details(own, verdict, model), labels),
       heard && verdict && verdict.status !== "off" && verdict.score != null && clipDiagnosis(verdict),
     ),
     refresh: async () => labels && labels.show(await get(`/clips/${own.id}`)),

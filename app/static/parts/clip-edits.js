@@ -1,7 +1,7 @@
 // Mending a clip, from its own page or from a list. The server refits by itself after each change.
 
 import { all, get, sectionPath, send } from "../api.js";
-import { moment } from "../format.js";
+import { moment, rounded } from "../format.js";
 import { h } from "../ui/dom.js";
 import { button, field, formDialog, numeric, select } from "../ui/form.js";
 import { LABELS, USUAL } from "../words.js";
@@ -36,7 +36,7 @@ async function edit(clip) {
     if (!settled) return null;
     const { home, cause, ...facts } = settled;
     const { machine, name: section } = sections.find((row) => place(row.machine, row.name) === home);
-    const changes = Object.entries({ ...facts, cause: facts.label === "anomaly" ? cause : null }).filter(([name, value]) => value !== (clip[name] ?? null));
+    const changes = Object.entries({ ...facts, cause: facts.label === "anomaly" ? cause : null }).filter(([name, value]) => value !== (rounded(clip[name]) ?? null));
     const moved = home !== place(clip.machine, clip.section);
     await changeClip(clip, { ...Object.fromEntries(changes), ...(moved && { machine, section }) });
     return moved ? `Moved to ${home}.` : "Saved.";

@@ -4,7 +4,7 @@ import { choose } from "../ui/dialog.js";
 import { suggested } from "../ui/form.js";
 
 /** Checked here too, since a machine would stay if only its section were refused. */
-const RULE = { pattern: String.raw`(?!\s*\.{0,2}\s*$)[^\/\t]+`, title: "A name that is not blank, and has no slash" };
+const RULE = { pattern: String.raw`(?!\s*\.{0,2}\s*$)[^\t]+`, title: "A name that is not blank" };
 
 export const nameInput = (name, attributes, known) => suggested({ name, required: true, ...RULE, ...attributes }, known);
 

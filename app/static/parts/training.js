@@ -4,11 +4,11 @@ import { send, session } from "../api.js";
 import { duration, sentence } from "../format.js";
 import { h, note } from "../ui/dom.js";
 import { button } from "../ui/form.js";
-import { badge, plain } from "../words.js";
+import { badge, capital, plain } from "../words.js";
 
 export const cancel = (path) => session.may("admin") && button("Cancel", () => send("POST", `${path}/cancel`));
 
-export const trainingName = (training) => (training.kind === "refit" ? "Refit" : `Training (${training.recipe})`);
+export const trainingName = (training) => `${capital(training.purpose)} (${training.recipe})`;
 
 export const failure = (job) => job.error && note(plain(job.error) || "Its settings cannot be used.", "bad");
 

@@ -1,8 +1,9 @@
 // Buttons and forms. An action may return a sentence, which is shown when it has worked.
 
+import { rounded } from "../format.js";
 import { ask, cancelButton, dialog, toast } from "./dialog.js";
 import { h, refreshNow } from "./dom.js";
-import { clearProblems, showProblem } from "./problem.js";
+import { clearProblems, showProblem, unfold } from "./problem.js";
 
 const REST = 500; // ms for which a control ignores a second press, however quick the server was
 
@@ -66,7 +67,14 @@ export function values(container) {
 
 function write(input, value) {
   if (input.type === "checkbox") input.checked = Boolean(value);
-  else input.value = value && input.type === "datetime-local" ? localTime(value) : (value ?? "");
+  else input.value = value && input.type === "datetime-local" ? localTime(value) : (rounded(value) ?? "");
+}
+
+/** In place of the browser's check, which stops without a word at a field that it cannot show. A hidden one does not apply. */
+function valid(form) {
+  const wrong = [...form.elements].find((input) => input.willValidate && !input.validity.valid && !input.closest("[hidden]"));
+  if (wrong) unfold(wrong);
+  return !wrong || wrong.reportValidity();
 }
 
 /** `action` is given the form's values, and the form. */
@@ -75,9 +83,9 @@ export function form(label, action, ...fields) {
   const control = h("button.primary", label);
   function onsubmit(event) {
     event.preventDefault();
-    attempt(control, outcome, () => action(values(node), node), node);
+    if (valid(node)) attempt(control, outcome, () => action(values(node), node), node);
   }
-  const node = h("form", { onsubmit }, h("div.fields", fields), h("div.action", control, outcome));
+  const node = h("form", { onsubmit, novalidate: true }, h("div.fields", fields), h("div.action", control, outcome));
   return node;
 }
 
@@ -98,17 +106,21 @@ export function settingsForm(save, ...fields) {
   return node;
 }
 
-/** A form that opens over the page, and stays until it has worked or is cancelled. Gives what its action gave. */
+/** A form that opens over the page, and stays until it has worked or is cancelled. Gives what its action gave; null keeps it open. */
 export const formDialog = (title, label, action, ...fields) =>
   dialog(title, (answer) => {
-    const node = form(label, async (entered) => answer(await action(entered)), fields);
+    async function submit(entered) {
+      const outcome = await action(entered);
+      if (outcome !== null) answer(outcome); // null: a question of its own was answered with Cancel
+    }
+    const node = form(label, submit, fields);
     node.querySelector(":scope > .action > button").after(cancelButton(answer));
     return node;
   });
 
 export const field = (label, input, hint) => h("label.field", h("span", label), input, hint && h("small", hint));
 
-export const numeric = (name, attributes) => h("input", { name, type: "number", min: 0, step: "any", ...attributes });
+export const numeric = (name, attributes) => h("input", { name, type: "number", min: 0, step: "any", ...attributes, value: rounded(attributes?.value) });
 
 export const check = (label, attributes, hint) => h("label.check", h("input", { type: "checkbox", ...attributes }), h("span", label, hint && h("small", hint)));
 

@@ -12,9 +12,9 @@ def set_up(screen, section):
 def test_a_wrong_name_adds_no_machine_and_a_near_twin_is_asked_about(screen, server):
     section = server.section()
     screen.open("setup")
-    screen.fill(machine="Oops", type="pump", section="in/out")
+    screen.fill(machine="Oops", type="pump", section="..")
     screen.press("Add")
-    expect(screen.page.locator("input:invalid")).to_have_value("in/out")
+    expect(screen.page.locator("input:invalid")).to_have_value("..")
     assert server.http.get("/machines/Oops").status_code == 404
 
     screen.fill(machine=section.machine.lower().replace("-", " "), section="outlet")

@@ -2,15 +2,22 @@
 
 const watch = (window.watch = { busy: 0, heard: location.href, toast: "", holding: null, held: [] });
 
+const WRONG = [
+  /`|\/api\/|=true|\b(domain|undefined|null|NaN|object Object)\b|\bsource\b(?!\.)|[a-z]_[a-z]/i,
+  /(?<![\w.,-]|Version )1 (second|minute|hour|day|week|clip|score|alarm|section|machine|file|channel|training|row|note|item|time)s\b/,
+  /\d\.\d{7}/,
+  /\b(Input|String|List|Value|Tuple) should\b|after validation|Field required|Value error/,
+];
+
 // Nothing meant for programs may be shown. A toast is noted, since it may be gone before a slow test looks.
 new MutationObserver((changes) => {
   for (const added of changes.flatMap((change) => [...change.addedNodes])) {
     if (added.matches?.(".toast")) watch.toast = added.textContent;
     const walker = document.createTreeWalker(added, NodeFilter.SHOW_TEXT);
     for (let node = added; node; node = walker.nextNode()) {
-      const wrong = /`|\/api\/|=true|\b(domain|undefined|null|NaN|object Object)\b|\bsource\b(?!\.)|[a-z]_[a-z]/i;
       const ours = node instanceof Text && node.parentElement?.closest("pre, code, noscript") === null;
-      if (ours && wrong.test(node.data.replace(/“.*?”/g, ""))) console.error(`Shown: ${node.data}`);
+      if (ours && WRONG.some((wrong) => wrong.test(node.data.replace(/“.*?”/g, "")))) console.error(`Shown: ${node.data}`);
+      if (node instanceof HTMLInputElement && /\d\.\d{7}/.test(node.placeholder)) console.error(`Shown: ${node.placeholder}`);
     }
   }
 }).observe(document, { childList: true, subtree: true });

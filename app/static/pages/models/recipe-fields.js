@@ -1,10 +1,11 @@
 // A recipe and its settings, drawn from their JSON Schemas. A setting left empty takes the default that it shows.
 
+import { rounded } from "../../format.js";
 import { fill, h } from "../../ui/dom.js";
 import { field, select } from "../../ui/form.js";
 import { capital } from "../../words.js";
 
-const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : [value].flat().join(", "));
+const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : [value].flat().map(rounded).join(", "));
 
 const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null") ?? schema;
 
@@ -19,6 +20,11 @@ export function settingsText({ recipe, settings }, recipes) {
   return changed.map(([name, value]) => `${title(name, schemas[name])}: ${typeof value === "string" ? `“${value}”` : shown(value)}`).join("; ");
 }
 
+function about(schema) {
+  const options = kindOf(schema).items?.enum;
+  return [schema.description?.replaceAll("`", ""), options && `Any of ${options.map((option) => `“${option}”`).join(", ")}, with commas between`].filter(Boolean).join(". ");
+}
+
 function input(schema) {
   const { type, enum: options, items, minimum, maximum, exclusiveMinimum, exclusiveMaximum } = kindOf(schema);
   const choices = options ?? (type === "boolean" && [true, false]);
@@ -30,7 +36,6 @@ function input(schema) {
   const limits = { min: minimum ?? exclusiveMinimum, max: maximum ?? exclusiveMaximum };
   const node = h("input", numeric(type) ? { type: "number", step: type === "integer" ? 1 : "any", ...limits } : { autocomplete: "off" });
   node.addEventListener("input", () => node.setCustomValidity([exclusiveMinimum, exclusiveMaximum].includes(node.valueAsNumber) ? `It cannot be exactly ${node.value}.` : ""));
-  node.addEventListener("invalid", () => (node.closest("details").open = true));
   function read() {
     if (type !== "array") return numeric(type) ? Number(node.value) : node.value.trim();
     return node.value.split(",").map((part) => part.trim()).filter(Boolean).map((part) => (numeric(items?.type) ? Number(part) : part));
@@ -45,19 +50,20 @@ export function settingsFields(recipe) {
     for (const { schema, hint } of inputs) hint(`Default: ${shown(usual(schema, read().preset))}`);
   }
   showDefaults();
-  const fields = inputs.map(({ name, schema, node }) => field(title(name, schema), node, schema.description?.replaceAll("`", "")));
+  for (const { name, node } of inputs) node.dataset.field = name;
+  const fields = inputs.map(({ name, schema, node }) => field(title(name, schema), node, about(schema)));
   return { node: h("details", { onchange: showDefaults }, h("summary", "Settings"), h("div.fields.pair", fields)), read };
 }
 
 export function recipeFields(recipes, { label = "Recipe", first = recipes.find((row) => row.default) } = {}) {
-  const [about, place] = [h("small"), h("div")];
+  const [summary, place] = [h("small"), h("div")];
   let settings;
   function show(recipe) {
     settings = settingsFields(recipe);
-    fill(about, recipe.description.split("\n\n")[0].replaceAll("`", ""));
+    fill(summary, recipe.description.split("\n\n")[0].replaceAll("`", ""));
     fill(place, settings.node);
   }
   const menu = select({ onchange: ({ target }) => show(recipes.find((row) => row.name === target.value)) }, recipes.map((row) => [row.name, row.default ? `${row.name} (recommended)` : row.name]), first.name);
   show(first);
-  return { node: h("div.fields", field(label, [menu, about]), place), read: () => ({ recipe: menu.value, settings: settings.read() }) };
+  return { node: h("div.fields", field(label, [menu, summary]), place), read: () => ({ recipe: menu.value, settings: settings.read() }) };
 }

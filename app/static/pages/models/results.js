@@ -27,15 +27,16 @@ function matrix({ matrix: rows, positives }) {
   ];
 }
 
-function entries({ kind, entries: rows }, recipes) {
+function entries({ kind, entries: rows }, recipes, serving) {
+  const serves = (row) => serving.some((version) => version.machine_type === row.machine_type && version.number === row.version);
   const tied = rows.every((row) => row.figure === rows[0].figure);
   const line = (row) => [
-    [h("b", kind === "division" && `${row.machine_type}: `, `Version ${row.version} `), kind !== "division" && row.chosen && !tied && badge("best"), row.was_serving && h("small", "was serving at the time")],
+    [h("b", kind === "division" && `${row.machine_type}: `, `Version ${row.version} `), h("span.badges", serves(row) && badge("serving"), kind !== "division" && row.chosen && !tied && badge("best")), row.was_serving && h("small", "was serving at the time")],
     [row.recipe, h("small", settingsText(row, recipes))],
     number(row.figure == null ? null : 100 * row.figure, 1),
     percent(row.false_alarms),
     percent(row.recall),
-    actions(session.may("admin") && kind !== "comparison" && serveButton("Promote", row.model_id, row.version, row.machine_type)),
+    actions(session.may("admin") && kind !== "comparison" && !serves(row) && serveButton("Promote", row.model_id, row.version, row.machine_type)),
   ];
   const [{ healthy_clips: healthy, faulty_clips: faulty }] = rows;
   return [
@@ -44,18 +45,19 @@ function entries({ kind, entries: rows }, recipes) {
   ];
 }
 
-export function study(shown, recipes) {
+/** `serving` lists the versions that serve now. */
+export function study(shown, recipes, serving) {
   const done = shown.trainings.filter((training) => training.finished_at).length;
   return h(
     "div.study",
     h(
       "div.row.spread",
       h("h3", `${capital(shown.kind)} of ${time(shown.created_at)} `, badge(shown.state)),
-      !shown.finished_at && h("span.row", h("span.muted", `${done} of ${shown.trainings.length} trainings done`), cancel(`/admin/studies/${shown.id}`)),
+      !shown.finished_at && h("span.row", h("span.muted", `${done} of ${plural(shown.trainings.length, "training")} done`), cancel(`/admin/studies/${shown.id}`)),
     ),
     failure(shown),
     shown.result?.matrix && matrix(shown.result),
-    shown.entries.length > 0 && entries(shown, recipes),
+    shown.entries.length > 0 && entries(shown, recipes, serving),
     shown.result && shown.optimistic && shown.kind !== "comparison" && muted("These figures flatter: the clips that made the choice are the ones that measure it."),
   );
 }

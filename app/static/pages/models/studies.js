@@ -4,6 +4,7 @@ import { all, latest, send, session } from "../../api.js";
 import { card, h, muted } from "../../ui/dom.js";
 import { checks, field, form, select } from "../../ui/form.js";
 import { growing } from "../../ui/table.js";
+import { badge } from "../../words.js";
 import { recipeFields, settingsFields } from "./recipe-fields.js";
 import { study } from "./results.js";
 
@@ -54,10 +55,17 @@ function divisionForm(recipes, sections) {
 export async function studies(type, recipes) {
   const sections = await all("/sections");
   const load = async (limit) => (await latest("/admin/studies", 1000)).filter((row) => row.machine_types.includes(type)).slice(0, limit);
-  const list = growing(load, (rows) => (rows.length ? rows.map((row) => study(row, recipes)) : muted("Comparisons, selections and divisions show here.")), 5);
+  function draw(rows, serving) {
+    const own = serving.find((version) => version.machine_type === type);
+    return [
+      h("p", own ? [badge("serving"), ` Version ${own.number} (${own.recipe})`] : "No version serves yet."),
+      rows.length ? rows.map((row) => study(row, recipes, serving)) : muted("Comparisons, selections and divisions show here."),
+    ];
+  }
+  const list = growing(load, draw, 5);
   const forms = session.may("admin") && [
     card("Selection", muted("Trains each candidate, and measures it on clips labelled faulty. You choose which one serves."), selectionForm(type, recipes, sections.filter((row) => row.machine_type === type))),
     card("Division", muted(`Trains ${DIVIDED} for each machine type, finds which types help each other, and trains again with those. You choose which results serve.`), divisionForm(recipes, sections)),
   ];
-  return { node: h("div", card(null, list.node), h("div.columns", forms)), refresh: () => list.refresh() };
+  return { node: h("div", card(null, list.node), h("div.columns", forms)), refresh: async () => list.refresh(await all("/versions", { serving: true })) };
 }

@@ -8,7 +8,7 @@ import { actions, growing, table } from "../../ui/table.js";
 import { badge } from "../../words.js";
 import { settingsText } from "./recipe-fields.js";
 
-const KINDS = [["", "All"], ["train", "Trainings"], ["refit", "Refits"]];
+const KINDS = [["", "All"], ["train", "Trainings"], ["refit", "Refits, promotions and roll backs"]];
 
 export function lossCurve(losses) {
   if (losses.length < 2) return null;

@@ -70,7 +70,7 @@ export function versions(type, recipes) {
       failed.map((training) => [h("p", badge("failed"), ` ${trainingName(training)} of ${time(training.finished_at)} · `, h("a", { href: route(["models", type, "trainings"]) }, "All trainings")), failure(training)]),
     ),
   );
-  const comparison = live((last) => last && card("Latest comparison", study(last, recipes)));
+  const comparison = live((last, serving) => last && card("Latest comparison", study(last, recipes, serving)));
   const refit = () => send("POST", "/admin/refits", which);
   const refitCard = card("Refit", muted("A refit takes up new and changed clips in seconds, and stays the same version. It happens by itself when a label is changed."), button("Refit to today's clips", refit));
 
@@ -85,7 +85,7 @@ export function versions(type, recipes) {
       await list.refresh(serving);
       const lastEnded = (rows) => rows.find((row) => row.finished_at && !row.study_id);
       activity.show([...trained, ...refitted].filter((row) => !row.finished_at).reverse(), [trained, refitted].map(lastEnded).filter((row) => row?.state === "failed"));
-      comparison.show(studied.find((row) => row.kind === "comparison" && row.machine_types.includes(type)));
+      comparison.show(studied.find((row) => row.kind === "comparison" && row.machine_types.includes(type)), serving ? [serving] : []);
       refitCard.hidden = !serving;
     },
   };

@@ -25,7 +25,7 @@ export function clips(path, { machine_type: type }, view) {
 
   function line(clip) {
     const about = [clip.name && time(clip.recorded_at ?? clip.created_at), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain, clip.rpm && speed(clip.rpm)];
-    const remark = plain(clip.outlier) || clip.cause || (clip.test ? "Kept for testing" : clip.label === "normal" && !clip.counts ? "From an earlier baseline" : clip.presumed && "Learned by itself");
+    const remark = plain(clip.outlier) || clip.cause || (clip.test ? "Kept for testing" : !clip.label ? "Nothing is learned from it" : clip.label === "normal" && !clip.counts ? "From an earlier baseline" : clip.presumed && "Learned by itself");
     return [
       [h("a", { href: route(["clip", clip.id]) }, clipName(clip)), h("small", about.filter(Boolean).join(" · "))],
       [h("span.badges", labelBadge(clip.label), clip.outlier && badge("check it")), remark && h("small", remark)],

@@ -39,7 +39,7 @@ export function judge(path, facts) {
   const keys = new Map();
   return async (file) => {
     if (!keys.has(file)) keys.set(file, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-    const options = { body: file, params: { name: file.name, learn: false, ...facts }, headers: { "Idempotency-Key": keys.get(file) } };
+    const options = { body: file, params: { name: file.name, trial: true, ...facts }, headers: { "Idempotency-Key": keys.get(file) } };
     const verdict = await (await request("POST", `${path}/scores`, options)).json();
     return { state: verdict.status, text: [verdict.score != null && `score ${number(verdict.score)} `, plain(verdict.reason), " ", see("score", verdict.id)] };
   };

@@ -15,6 +15,8 @@ export const numbered = (count, title, ...content) => card([h("span.step", count
 
 const speed = () => field("Shaft speed, rpm", numeric("rpm", { placeholder: "Optional" }));
 
+const leftOut = (fit) => (fit ? new Set([...fit.suspects, ...Object.keys(fit.left_out)]).size : 0);
+
 export async function teach(machine, name) {
   const path = sectionPath(machine, name);
   let section = await get(path);
@@ -29,8 +31,11 @@ export async function teach(machine, name) {
   }
   const circumstances = h("div.fields", speed());
 
-  const count = live((clips) =>
-    muted(`${plural(clips, "healthy clip")} so far. Twenty or more, from different days, give a firm threshold; one long recording is a start. `, clips > 0 && h("a", { href: route(["section", machine, name, "clips"]) }, "Hear and mend them")),
+  const count = live((clips, unused) =>
+    muted(
+      `${plural(clips - unused, "healthy clip")} so far${unused ? `, and ${unused} more that the model leaves out` : ""}. Twenty or more, from different days, give a firm threshold; one long recording is a start. `,
+      clips > 0 && h("a", { href: route(["section", machine, name, "clips"]) }, "Hear and mend them"),
+    ),
   );
   const train = () => send("POST", "/admin/trainings", { machine_type: type });
   const refit = () => send("POST", `${path}/refit`);
@@ -72,7 +77,7 @@ export async function teach(machine, name) {
     async refresh() {
       let kind, last;
       [section, kind, [last]] = await Promise.all([get(path), get(`/machine-types/${encodeURIComponent(type)}`), latest("/admin/trainings", 1, { machine_type: type })]);
-      count.show(section.counts.normal);
+      count.show(section.counts.normal, Math.min(section.counts.normal, leftOut(section.fit)));
       learning.show(section.learning);
       training.show(section.counts.normal > 0, Boolean(kind.model_id), Boolean(section.model_id), section.skipped, last);
     },
