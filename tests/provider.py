@@ -79,10 +79,9 @@ class Glewlwyd:
         key = RSAKey.generate_key(2048)
         parameters = {
             "iss": self.issuer,
-            "jwt-type": "rsa",
-            "jwt-key-size": "256",
-            "key": key.as_pem(private=True).decode(),
-            "cert": key.as_pem(private=False).decode(),
+            "jwks-private": json.dumps({"keys": [key.as_dict(private=True, alg="RS256", kid="one")]}),
+            "default-kid": "one",
+            "access-token-duration": 3_600,
             "jwks-show": True,
             "auth-type-code-enabled": True,
             "auth-type-refresh-enabled": True,
