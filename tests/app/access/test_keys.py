@@ -18,7 +18,7 @@ def allowed(method, path):
         return {"viewer", "operator", "admin"}
     if "/admin/" in path or (method == "DELETE" and "/clips/" not in path):
         return {"admin"}
-    return {"device", "operator", "admin"} if "/scores" in path else {"operator", "admin"}
+    return {"device", "operator", "admin"} if re.search("/scores|/speed$", path) else {"operator", "admin"}
 
 
 def test_every_route_needs_a_key_of_the_right_role(server):

@@ -1,6 +1,7 @@
 // Giving a section its sound, training, and trying a clip.
 
 import { get, latest, sectionPath, send, session } from "../../api.js";
+import { arrayCard } from "../../arrays/card.js";
 import { plural, sectionLink } from "../../format.js";
 import { conditionField, labelFields, withCondition } from "../../parts/clip-edits.js";
 import { learningCard } from "../../parts/learning.js";
@@ -55,6 +56,7 @@ export async function teach(machine, name) {
     ];
   });
   const learning = live((progress) => progress && learningCard(path, progress));
+  const microphones = section.sensor.kind === "microphone" && arrayCard(path);
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const command = `stethos-gateway listen default --machine ${quoted(machine)} --section ${quoted(name)}`;
 
@@ -64,6 +66,7 @@ export async function teach(machine, name) {
       "div.narrow",
       heading("Set-up", [sectionLink(machine, name), ` · ${type}`], h("a.button", { href: "#/setup" }, "Add another")),
       learning,
+      microphones.node,
       numbered(2, "Give it healthy sound", choices, dropZone("Recordings to learn from", learner), count),
       numbered(3, "Train", training),
       numbered(4, "Try a clip", muted("These are judged, and never learned from."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
@@ -80,6 +83,8 @@ export async function teach(machine, name) {
       count.show(section.counts.normal, Math.min(section.counts.normal, leftOut(section.fit)));
       learning.show(section.learning);
       training.show(section.counts.normal > 0, Boolean(kind.model_id), Boolean(section.model_id), section.skipped, last);
+      await microphones.refresh?.(section);
     },
+    close: microphones.close,
   };
 }
