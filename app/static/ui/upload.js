@@ -74,7 +74,7 @@ export function dropZone(label, prepare) {
     const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry());
     take(entries.some((entry) => entry?.isDirectory) ? Promise.all(entries.filter(Boolean).map(filesIn)).then((lists) => lists.flat()) : [...event.dataTransfer.files]);
   }
-  const input = h("input", { type: "file", multiple: true, accept: "audio/*,video/mp4,video/webm,.wav,.flac,.m4a,.opus", "aria-label": label, onchange });
-  const zone = h("label.drop", { ondrop, ondragover: (event) => event.preventDefault() }, input, h("b", label), h("span.muted", "Drop sound files or a folder here, or click to choose"));
+  const input = h("input", { type: "file", multiple: true, "aria-label": label, onchange });
+  const zone = h("label.drop", { ondrop, ondragover: (event) => event.preventDefault() }, input, h("b", label), h("span.muted", "Drop files or a folder here, or click to choose"));
   return [zone, total, troubles, fine];
 }

@@ -7,6 +7,13 @@ import { card, go, h, heading, route } from "../../ui/dom.js";
 import { check, field, form, select } from "../../ui/form.js";
 import { numbered, teach } from "./teach.js";
 
+const SENSORS = {
+  "A fixed microphone, or several": null,
+  "A microphone or phone in a hand": { handheld: true },
+  "An accelerometer": { kind: "accelerometer" },
+  "A velocity sensor": { kind: "velocity" },
+};
+
 export async function setup({ machine, section }) {
   if (!session.may("operator")) throw new Error("Only an operator or an admin can add machines and clips.");
   return machine && section ? teach(machine, section) : addMachine(machine);
@@ -24,9 +31,9 @@ async function addMachine(chosen) {
     const siblings = sections.filter((row) => row.machine === first.machine).map((row) => row.name);
     const values = await allIntended(first, { section: ["section", siblings], ...(!known && { type: ["type", column("type")], area: ["area", column("area")] }) });
     if (!values) return;
-    const { machine: name, type, area, section, self_learning } = values;
+    const { machine: name, type, area, section, sensor, self_learning } = values;
     if (!known) machines.push(await send("POST", "/machines", { name, type, area }));
-    if (!siblings.includes(section)) await send("POST", `${machinePath(name)}/sections`, { name: section, self_learning });
+    if (!siblings.includes(section)) await send("POST", `${machinePath(name)}/sections`, { name: section, sensor: SENSORS[sensor], self_learning });
     go(["setup"], { machine: name, section });
   }
 
@@ -50,7 +57,7 @@ async function addMachine(chosen) {
     title: "Set-up",
     node: h(
       "div.narrow",
-      heading("Set-up", "Add a machine, give it healthy sound, train, and try a clip."),
+      heading("Set-up", "Add a machine, give it healthy recordings, train, and try a clip."),
       numbered(
         1,
         "Add a machine",
@@ -60,7 +67,8 @@ async function addMachine(chosen) {
           field("Machine", nameInput("machine", { placeholder: "P-101", value: chosen, oninput: ({ target }) => follow(target.value.trim()) }, column("name"))),
           already,
           description,
-          field("Section", nameInput("section", { placeholder: "motor end" }), "Where it listens: one for each microphone."),
+          field("Section", nameInput("section", { placeholder: "motor end" }), "Where it listens: one for each sensor or array."),
+          field("Sensor", select({ name: "sensor" }, Object.keys(SENSORS)), "A fixed one finds fainter faults than one that is carried round."),
           check("Learn by itself", { name: "self_learning" }, "It takes the first 7 days that its recorder sends as healthy."),
         ),
       ),
