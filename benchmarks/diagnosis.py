@@ -1,7 +1,8 @@
 """How often a diagnosis names the right part and the right earlier fault, on real recordings, and what it costs.
 
 The folder holds FLAC files: `rig/KIND_RPM.flac` and `speeds/KIND_RPM.flac`, where KIND is `healthy` or begins with
-`outer`, `inner` or `ball`; and `bearing-run/BEARING/TIME.flac`. A second folder holds recordings of a hall.
+`outer`, `inner` or `ball`; `motor/KIND_RPM_LOAD.flac`, with three axes at 80 mV/g; and
+`bearing-run/BEARING/TIME.flac`. A second folder holds recordings of a hall.
 """
 
 import time
@@ -15,15 +16,17 @@ import soundfile
 import soxr
 import typer
 
+from models.diagnosis.bearing import Bearing
 from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
-from models.diagnosis.findings import PARTS
+from models.diagnosis.findings import PARTS, Finding
 from models.diagnosis.signature import Signature, likeness
 from models.diagnosis.spectra import Resolution, Spectra
 from models.sound.simulator import BEARING, Fault, Machine
 
 B6205 = {"outer": 3.585, "inner": 5.415, "ball": 4.714}  # of the rig
 ZA2115 = {"outer": 7.092, "inner": 8.908, "ball": 8.395}  # of the bearing run
+ER12K = {"outer": 3.048, "inner": 4.95, "ball": 3.984}  # of the motor
 FIRST_SIGN = "20040216T0312"  # model-labelled, from the envelope spectrum
 MICROPHONE = 16_000  # Hz
 
@@ -52,7 +55,10 @@ def recordings(folder: Path, seconds: int, speeds_given: bool = True) -> dict[tu
 
 
 def verdict(kind: str, clips: Iterable[Excerpt], normal: Sequence[Excerpt], bearing: dict[str, float]) -> str:
-    found = findings([Comparison.among(clip, normal) for clip in clips], bearing)
+    return naming(kind, findings([Comparison.among(clip, normal) for clip in clips], Bearing.listed(bearing)))
+
+
+def naming(kind: str, found: Sequence[Finding]) -> str:
     named = next((finding.kind for finding in found if finding.names_a_part), None)
     truth = PARTS.get(kind.rstrip("0123456789"))
     return "healthy, " * (not truth) + ("not named" if not named else "right" if named == truth else "wrong")
@@ -82,6 +88,48 @@ def run(folder: Path) -> None:
         kinds = {path: "outer" if path.stem >= FIRST_SIGN else "healthy" for path in paths[144::3]}
         verdicts = (verdict(kind, [excerpt(*read(path), 2_000, False)], normal, ZA2115) for path, kind in kinds.items())
         show(f"bearing {bearing.name}", verdicts)
+
+
+def axes(samples: np.ndarray, rate: int, rpm: float, seconds: float | None = None) -> list[Excerpt]:
+    """Of a record in g, to be compared with records of so many seconds."""
+    resolution = Resolution.common(rate, seconds or len(samples) / rate, rpm)
+    rows = samples.reshape(len(samples), -1).T
+    return [
+        Excerpt(Spectra(row, rate, resolution, "g"), rpm, True, axis) for axis, row in zip("xyz", rows, strict=False)
+    ]
+
+
+def motor(folder: Path) -> None:
+    """Each second of the healthy records is a normal clip. Then the same records with no baseline."""
+    records = [(*path.stem.split("_")[:2], *read(path)) for path in sorted((folder / "motor").glob("*.flac"))]
+    records = [(kind, int(rpm), samples / 0.08, rate) for kind, rpm, samples, rate in records]
+    normal = [
+        axis
+        for kind, rpm, x, rate in records
+        if kind == "healthy"
+        for half in np.split(x, 2)
+        for axis in axes(half, rate, rpm)
+    ]
+    for title, usual in (("motor", normal), ("motor, no baseline", [])):
+        verdicts = []
+        for kind, rpm, samples, rate in records:
+            if kind != "healthy" or not usual:
+                each = axes(samples, rate, rpm, 1 if usual else None)
+                pairs = [Comparison.among(one, [other for other in usual if other.axis == one.axis]) for one in each]
+                found = findings(pairs, Bearing.listed(ER12K), limit=2.8)
+                imbalance = bool(found) and "imbalance" in (found[0].suggestion or "")
+                named = naming(kind, found).removeprefix("healthy, ")
+                verdicts.append(f"{kind.rstrip('1234')}, {'imbalance suggested' if imbalance else named}")
+        show(title, verdicts)
+
+
+def day_one(folder: Path) -> None:
+    """One record, and no healthy one."""
+    run = sorted((folder / "bearing-run/1").glob("*.flac"))
+    cases = [(*path.stem.split("_"), B6205, path) for path in sorted((folder / "rig").glob("*.flac"))]
+    cases += [("healthy", "2000", ZA2115, path) for path in run[:500:25]]
+    cases += [("outer", "2000", ZA2115, path) for path in run[560:960:25]]
+    show("day one", (verdict(kind, axes(*read(path), int(rpm)), [], bearing) for kind, rpm, bearing, path in cases))
 
 
 def microphone(folder: Path, hall_folder: Path) -> None:
@@ -158,7 +206,7 @@ def cost() -> None:
 
 
 def main(folder: Path, hall: Path) -> None:
-    for measure in (rig, run, causes):
+    for measure in (rig, run, causes, motor, day_one):
         measure(folder)
     microphone(folder, hall)
     cost()

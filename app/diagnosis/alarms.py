@@ -10,8 +10,9 @@ from app.db import lookup
 from app.db.base import now
 from app.db.tables.diagnosis import SEVERITIES, AlarmDiagnosis
 from app.db.tables.monitoring import Alarm, Score
+from app.db.tables.plant import Section
 from app.diagnosis import sources
-from app.diagnosis.assessment import assess, is_outdated
+from app.diagnosis.assessment import assess, is_outdated, may_have_news
 from app.errors import NotFound
 from app.notify import events
 from app.service import Service
@@ -26,10 +27,11 @@ def keep_current(service: Service) -> None:
     """The periodic task. Alarms that have no diagnosis come first."""
     kept, sounding = AlarmDiagnosis, Alarm.ended_at.is_(None)
     due = select(Alarm.id, kept.created_at, kept.updated_at).outerjoin(kept, kept.alarm_id == Alarm.id)
-    due = due.where(
+    fell_silent = Section.silent & kept.basis["unheard"].as_string().is_(None)
+    due = due.join(Alarm.section).where(
         kept.id.is_(None)
         | (kept.final == sounding)  # it has ended, or was reopened
-        | (sounding & ((kept.last_score_id < _NEWEST) | (kept.announced != kept.severity)))
+        | (sounding & ((kept.last_score_id < _NEWEST) | (kept.announced != kept.severity) | fell_silent))
     )
     with service.db.read() as db:
         rows = db.execute(due.order_by(kept.updated_at.nulls_first(), Alarm.id.desc())).all()
@@ -37,7 +39,7 @@ def keep_current(service: Service) -> None:
     for alarm_id, first, last in rows:
         if time.monotonic() < deadline and (not last or now() - last >= min(_LONGEST_PAUSE, _PAUSE * (last - first))):
             try:
-                refresh(service, alarm_id)
+                refresh(service, alarm_id, only_news=True)
             except Exception as error:  # one alarm must not hold up the others
                 failure, deadline = error, time.monotonic() + _TIME_SLICE
     if failure:
@@ -53,11 +55,13 @@ def current(service: Service, db: Session, alarm_id: int) -> tuple[Alarm, AlarmD
     return alarm, alarm.diagnosis
 
 
-def refresh(service: Service, alarm_id: int) -> None:
+def refresh(service: Service, alarm_id: int, only_news: bool = False) -> None:
     """Bring one up to date, if it is not. The analysis runs outside the transaction, so it holds up no upload."""
     started = now()
     with service.db.read() as db:
         if not (alarm := db.get(Alarm, alarm_id)):
+            return
+        if only_news and not _has_unannounced_rise(alarm) and not may_have_news(db, alarm):
             return
         newest = db.scalar(select(_NEWEST).select_from(Alarm).where(Alarm.id == alarm_id)) or 0
         facts = assess(service, db, alarm) if is_outdated(db, alarm) else {}
@@ -73,7 +77,7 @@ def refresh(service: Service, alarm_id: int) -> None:
             setattr(row, name, value)
         db.add(row)
         if "signature" in facts:
-            sources.regroup(db, alarm.section.machine_id)
+            sources.regroup(db, alarm.section.machine)
         if not kept:
             events.diagnosed(db, alarm, row)
         elif _has_unannounced_rise(alarm):

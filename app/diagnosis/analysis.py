@@ -3,55 +3,70 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 from sqlalchemy.orm import Session
 
-from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
-from app.diagnosis import excerpts
+from app.diagnosis import bearings, excerpts
+from app.diagnosis.excerpts import Pair, Subject
 from app.service import Service
-from models.diagnosis.comparison import Comparison, Excerpt
+from models.diagnosis.bearing import Bearing
+from models.diagnosis.comparison import Comparison
 from models.diagnosis.diagnose import findings
 from models.diagnosis.findings import Finding
 from models.diagnosis.messages import headline
 from models.diagnosis.plots import Plots
 from models.diagnosis.signature import Signature
+from models.diagnosis.velocity import ROUGH
+
+
+class Setup(NamedTuple):
+    """The settings that a diagnosis rests on."""
+
+    rpm: float | None = None
+    bearings: tuple[Bearing, ...] = ()
+    limit: float = ROUGH  # mm/s, from which vibration is a fault by itself
+
+    @classmethod
+    def of(cls, section: Section) -> Self:
+        return cls(section.rpm, tuple(bearings.of(section)), section.limits.edges[1] if section.limits else ROUGH)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    section: Section
-    pairs: list[tuple[Excerpt, list[Excerpt]]]  # each clip, and the normal ones that it may be compared with
-    has_audio: bool
+    setup: Setup
+    pairs: list[Pair]
 
     @classmethod
-    def of(cls, service: Service, db: Session, section: Section, scores: Sequence[Score]) -> "Analysis":
-        chosen = excerpts.subjects(db, scores)
-        return cls(section, excerpts.with_normals(service, db, chosen), bool(chosen))
+    def of(cls, service: Service, db: Session, setup: Setup, chosen: Sequence[Subject]) -> Self:
+        return cls(setup, excerpts.with_normals(service, db, chosen, setup.rpm))
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return [Comparison.among(*pair) for pair in self.pairs]
+        return [Comparison.among(excerpt, normal, subject.is_judged) for excerpt, normal, subject in self.pairs]
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return findings(self.comparisons, self.section.bearing)
+        return findings(self.comparisons, self.setup.bearings, self.setup.limit)
 
     @property
     def headline(self) -> str:
-        if self.pairs:
+        if self.findings or any(pair.candidates for pair in self.pairs):
             return headline(self.findings)
-        return f"{headline([])}, as there is no {'healthy audio to compare with' if self.has_audio else 'audio'}"
+        why = "healthy audio to compare with" if self.pairs else "audio that can be analysed"
+        return f"{headline([])}, as there is no {why}"
 
     @property
     def rpm(self) -> float | None:
         shaft = self.comparisons[-1].shaft if self.pairs else None
         return shaft and round(60 * shaft, 1)
 
-    @property
+    @cached_property
     def signatures(self) -> list[Signature]:
-        return [Signature.of(*pair) for pair in self.pairs]
+        """One for each clip. It is of the first axis, so that those of two faults compare."""
+        first = {pair.subject: pair for pair in reversed(self.pairs)}
+        return [Signature.of(pair.excerpt, pair.candidates) for pair in reversed(first.values())]
 
-    @property
-    def plots(self) -> Plots | None:
-        return Plots.of(self.comparisons, self.findings, self.section.bearing) if self.pairs else None
+    def plots(self, axis: str | None = None) -> Plots | None:
+        return Plots.of(self.comparisons, self.findings, self.setup.bearings, axis) if self.pairs else None

@@ -1,65 +1,80 @@
-"""What an alarm's scores and clips add up to."""
+"""What an alarm's scores and clips add up to, and when that may have changed."""
 
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
-from sqlalchemy import BigInteger, ColumnElement, case, func, select, type_coerce
+from pydantic import BaseModel, model_validator
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from app.db.base import EPOCH, MICROSECOND, now
+from app.db.base import EPOCH, now
 from app.db.tables.diagnosis import SEVERITIES
 from app.db.tables.monitoring import Alarm, Score, its_scores
 from app.db.tables.plant import Clip
-from app.diagnosis.analysis import Analysis
+from app.diagnosis import excerpts, levels
+from app.diagnosis.analysis import Analysis, Setup
+from app.diagnosis.levels import Level, Unheard
 from app.service import Service
 from models.diagnosis.messages import sentence
-from models.diagnosis.trend import Trend, grade, sustained
 
 _CLIPS = 8  # that are analysed together
-_GROWN, _AGED = 1.5, timedelta(hours=6)  # times as many scores, or the time, that call for another analysis
-_LATEST = 2_000  # scores that a grade is taken from at a time
-_TREND_SPAN, _TREND_POINTS = timedelta(days=14), 64
-
-# A threshold that is looser than the default one flags more clips, but makes no fault worse.
-_MULTIPLE = Score.score / case((Score.threshold > 1, Score.threshold), else_=1.0)
+_AGED, _LEAST_SPAN = timedelta(hours=6), timedelta(hours=1)  # after which later clips may sound otherwise
+_MOVED = 1.25  # times the level, from which a sentence would read otherwise
+_LONGER, _LONGEST_WAIT = 0.25, timedelta(minutes=1)  # a share of its span, or a time, that may show a new trend
 
 
 class Basis(BaseModel):
     """What a stored diagnosis rests on."""
 
     scores: int = 0  # flagged ones
-    setup: list[Any] | None = None  # the section's speed and bearing
+    setup: Setup | None = None
+    own_setup: Setup | None = None  # the section's, until the alarm was resolved
+    level: Level | None = None  # when it was last heard; at its worst, once it has ended
+    unheard: Unheard | None = None
 
     # The last analysis of its audio:
     analysed_scores: int = 0
     analysed_at: datetime = EPOCH
+    analysed_span: timedelta = timedelta()
+    analysed_setup: Setup = Setup()
     clips: int = 0
     rpm: float | None = None
     headline: str = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, stored: Any) -> Any:
+        """Release 0.2.0 kept one setup, with one bearing."""
+        if stored.get("setup") and "own_setup" not in stored:
+            rpm, bearing = stored["setup"]
+            return stored | dict.fromkeys(("setup", "own_setup", "analysed_setup"), (rpm, [bearing] if bearing else []))
+        return stored
+
 
 def assess(service: Service, db: Session, alarm: Alarm) -> dict[str, Any]:
     """The values for its row. Those from audio are left out unless something calls for a new analysis."""
-    kept, ended, flagged = alarm.diagnosis, alarm.ended_at is not None, _flagged(alarm)
+    kept, ended = alarm.diagnosis, alarm.ended_at is not None
     before = Basis.model_validate(kept.basis) if kept else Basis()
     basis = before.model_copy(update=_present(db, alarm, before))
-    latest = select(_MULTIPLE).where(flagged).order_by(Score.recorded_at.desc()).limit(_LATEST)
-    levels = sustained(np.array(db.scalars(latest).all()[::-1] or [max(1.0, alarm.peak)]))
-    severity, trend = grade(levels.max()), _trend(db, flagged)
-    multiple = float(levels.max() if ended else levels[-1])
+    worst, trend = levels.worst(db, alarm), levels.trend(db, alarm)
+    level = basis.level = worst if ended else basis.level or worst
+    severity, span = levels.severity(alarm, worst), worst.at - alarm.evidence_since
 
     worse = not kept or severity > SEVERITIES.index(kept.severity)
-    grown = basis.scores >= _GROWN * basis.analysed_scores or now() - basis.analysed_at > _AGED
+    few = basis.analysed_scores < _CLIPS and basis.scores >= 1.5 * basis.analysed_scores
+    later = span >= max(_LEAST_SPAN, 2 * basis.analysed_span) or now() - basis.analysed_at > _AGED
     # Once it is called normal, its clips are among those that they would be compared with.
     more = basis.scores > basis.analysed_scores and alarm.verdict in (None, "fault")
-    due = basis.setup != before.setup or (more and (worse or grown or ended))
-    analysed = _analyse(service, db, alarm, basis) if due else {}
+    analysed = {}
+    if basis.setup != before.setup or (more and (worse or few or later or ended)):
+        basis.analysed_scores, basis.analysed_at, basis.analysed_span = basis.scores, now(), span
+        analysed = _analyse(service, db, alarm, basis)
+    shown = None if ended else trend
     return analysed | {
-        "summary": sentence(basis.headline, multiple, None if ended else trend),
+        "summary": sentence(basis.headline, level.times_threshold, shown, level.velocity, bool(basis.unheard)),
         "severity": SEVERITIES[severity],
-        "times_threshold": round(multiple, 2),
+        "times_threshold": None if basis.unheard else level.times_threshold,
         "trend": trend.direction,
         "doubling_hours": trend.doubling_hours,
         "basis": basis.model_dump(mode="json"),
@@ -68,52 +83,66 @@ def assess(service: Service, db: Session, alarm: Alarm) -> dict[str, Any]:
 
 
 def is_outdated(db: Session, alarm: Alarm) -> bool:
+    """In any way, however slight."""
     if not (kept := alarm.diagnosis) or kept.final != (alarm.ended_at is not None):
         return True
     basis = Basis.model_validate(kept.basis)
     return basis != basis.model_copy(update=_present(db, alarm, basis))
 
 
-def _flagged(alarm: Alarm) -> ColumnElement[bool]:
-    return its_scores(alarm) & Score.score.is_not(None)
+def may_have_news(db: Session, alarm: Alarm) -> bool:
+    """A quick look, which spares the work while more clips only say the same."""
+    if not (kept := alarm.diagnosis) or kept.final or alarm.ended_at or now() - kept.updated_at > _LONGEST_WAIT:
+        return True
+    basis, (level, unheard) = Basis.model_validate(kept.basis), levels.present(db, alarm)
+    if not (level and basis.level) or unheard != basis.unheard or basis.analysed_scores < _CLIPS:
+        return True
+    longer = level.at - basis.level.at >= _LONGER * (basis.level.at - alarm.evidence_since)
+    worse = levels.severity(alarm, level) > SEVERITIES.index(kept.severity)
+    return longer or worse or not level.is_near(basis.level, _MOVED) or basis.setup != _setups(alarm, basis)["setup"]
+
+
+def settable(db: Session, alarm: Alarm, basis: Basis) -> list[str]:
+    """The section's settings that its diagnosis would still take up."""
+    has_audio = select(Score.id).join(Score.clip).where(its_scores(alarm), Clip.audio.is_not(None))
+    if alarm.verdict not in (None, "fault") or not db.scalar(has_audio.limit(1)):
+        return []
+    own = (alarm.resolved_at and basis.own_setup) or Setup()
+    return [name for name, value in (("rpm", own.rpm), ("bearing", own.bearings)) if not value]
 
 
 def _present(db: Session, alarm: Alarm, before: Basis) -> dict[str, Any]:
-    """A bearing that is entered later explains an open alarm. It may not be the one of an alarm long dealt with."""
-    setup = (alarm.resolved_at and before.setup) or [alarm.section.rpm, alarm.section.bearing]
-    return {"scores": db.scalar(select(func.count()).where(_flagged(alarm))), "setup": setup}
+    level, unheard = (before.level, None) if alarm.ended_at else levels.present(db, alarm)
+    scores = db.scalar(select(func.count()).where(its_scores(alarm)))
+    return {"scores": scores, "level": level or before.level, "unheard": unheard, **_setups(alarm, before)}
+
+
+def _setups(alarm: Alarm, before: Basis) -> dict[str, Setup | None]:
+    """A resolved alarm keeps what it had, since the bearing may be another by now. What it lacked explains it still."""
+    section = Setup.of(alarm.section)
+    own = (alarm.resolved_at and before.own_setup) or section
+    filled = own._replace(rpm=own.rpm or section.rpm, bearings=own.bearings or section.bearings)
+    return {"own_setup": own, "setup": filled if alarm.verdict in (None, "fault") else before.setup or own}
 
 
 def _analyse(service: Service, db: Session, alarm: Alarm, basis: Basis) -> dict[str, Any]:
     """Analyse its clips, and note that in `basis`. What is known stays if their audio has gone meanwhile."""
-    analysis = Analysis.of(service, db, alarm.section, _sample(db, _flagged(alarm)))
-    basis.analysed_scores, basis.analysed_at = basis.scores, now()
-    if len(analysis.pairs) < min(basis.clips, _CLIPS // 2):
+    analysis = Analysis.of(service, db, basis.setup or Setup(), excerpts.subjects(db, _sample(db, alarm)))
+    if len(analysis.signatures) < min(basis.clips, _CLIPS // 2):
         return {}
-    basis.clips, basis.rpm, basis.headline = len(analysis.pairs), analysis.rpm, analysis.headline
+    basis.clips, basis.rpm, basis.headline = len(analysis.signatures), analysis.rpm, analysis.headline
+    basis.analysed_setup = analysis.setup
     return {
         "findings": [finding.model_dump(mode="json") for finding in analysis.findings],
         "signature": [signature.model_dump(mode="json") for signature in analysis.signatures],
-        "spectra": plots.model_dump(mode="json") if (plots := analysis.plots) else None,
+        "spectra": plots.model_dump(mode="json") if (plots := analysis.plots()) else None,
     }
 
 
-def _trend(db: Session, flagged: ColumnElement[bool]) -> Trend:
-    first, last = db.execute(select(func.min(Score.recorded_at), func.max(Score.recorded_at)).where(flagged)).one()
-    if not first:
-        return Trend()
-    first = max(first, last - _TREND_SPAN)
-    since = type_coerce(Score.recorded_at, BigInteger) - (first - EPOCH) // MICROSECOND
-    place = (since // ((last - first) // MICROSECOND // _TREND_POINTS + 1)).label("place")
-    means = select(func.avg(since), func.avg(_MULTIPLE), place).where(flagged, Score.recorded_at >= first)
-    times, multiples, _ = np.array(db.execute(means.group_by("place").order_by("place")).all(), float).T
-    return Trend.of(times / (timedelta(hours=1) / MICROSECOND), multiples)
-
-
-def _sample(db: Session, flagged: ColumnElement[bool]) -> list[Score]:
+def _sample(db: Session, alarm: Alarm) -> list[Score]:
     """From each part of the alarm a high score, but not the highest: that may be an outlier."""
-    query = select(Score.id, Score.score).join(Score.clip).where(flagged, Clip.audio.is_not(None))
-    rows = np.array(db.execute(query.order_by(Score.recorded_at)).all(), object).reshape(-1, 2)
+    query = select(Score.id, func.coalesce(Score.score, 0)).join(Score.clip).order_by(Score.recorded_at)
+    rows = np.array(db.execute(query.where(its_scores(alarm), Clip.audio.is_not(None))).all(), object).reshape(-1, 2)
     parts = [part for part in np.array_split(rows, _CLIPS) if len(part)]
     ids = [part[np.argsort(part[:, 1])[3 * len(part) // 4], 0] for part in parts]
     return [*db.scalars(select(Score).where(Score.id.in_(ids)).order_by(Score.recorded_at))]

@@ -14,7 +14,9 @@ from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.monitoring import Alarm
 from app.db.tables.plant import Clip, Machine, Section
 from app.diagnosis import excerpts, sources
+from app.diagnosis.analysis import Analysis, Setup
 from app.service import Service
+from models.diagnosis.diagnose import same_fault
 from models.diagnosis.findings import Finding
 from models.diagnosis.signature import Signature, likeness
 
@@ -23,6 +25,8 @@ _FAULTS, _CLIPS = 24, 4  # labelled faults, each a cause in a section; and clips
 _CLEAR = 0.02  # of likeness, by which a cause must beat every other
 _RECORDINGS = 3  # of an alarm
 _SIGNATURE_BYTES = 5_000
+_SAME_RATE = 0.9  # the likeness of two faults that repeat alike. As a fault grows, it rings other resonances
+_EARLIER = 20  # of a section's own faults
 
 
 @dataclass(frozen=True)
@@ -49,20 +53,33 @@ class Case:
     alarm_id: int | None = None
     clip_id: int | None = None
 
+    def likeness(self, section_id: int, signatures: Sequence[Signature], findings: Sequence[Finding]) -> float:
+        """Two faults that name different parts are not alike, however they sound."""
+        if len({_part(self.findings), _part(findings)} - {None}) > 1:
+            return 0.0
+        same = same_fault(self.findings, findings, in_hertz=section_id == self.section.id)
+        return round(max(likeness(excerpts.spread(self.signatures, _RECORDINGS), signatures), _SAME_RATE * same), 3)
+
 
 def alarms_like(db: Session, case: Case) -> list[tuple[Alarm, float]]:
-    """Of its machine type, the most alike first. Two that name different parts are not alike, however they sound."""
+    """Of its machine type, the most alike first."""
     rows = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id)
     rows = rows.where(_of_type(Alarm, case.section.machine.type_id), Alarm.id != case.alarm_id)
     rows = rows.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_ALARMS)
-    part, ours = _part(case.findings), excerpts.spread(case.signatures, _RECORDINGS)
-    found = [
-        (alarm, round(alike, 3))
-        for alarm, row in db.execute(rows)
-        if len({part, _part([*map(Finding.model_validate, row.findings)])} - {None}) < 2
-        and (alike := likeness(ours, excerpts.spread(sources.signatures(row), _RECORDINGS)))
-    ]
+    found = []
+    for alarm, row in db.execute(rows):
+        signatures = excerpts.spread(sources.signatures(row), _RECORDINGS)
+        if alike := case.likeness(alarm.section_id, signatures, [*map(Finding.model_validate, row.findings)]):
+            found.append((alarm, alike))
     return sorted(found, key=lambda pair: -pair[1])
+
+
+def earlier_faults(db: Session, alarm: Alarm) -> Sequence[Alarm]:
+    """Of its own section, however they sounded. The latest comes first."""
+    faults = select(Alarm).filter_by(section_id=alarm.section_id, verdict="fault")
+    return db.scalars(
+        faults.where(Alarm.raised_at < alarm.raised_at).order_by(Alarm.raised_at.desc()).limit(_EARLIER)
+    ).all()
 
 
 def sounds_like(service: Service, db: Session, case: Case, alarms: list[tuple[Alarm, float]]) -> SoundsLike | None:
@@ -118,18 +135,23 @@ def _labelled(service: Service, db: Session, case: Case) -> Iterator[SoundsLike]
         clips = db.scalars(
             select(Clip).where(Clip.id.in_(excerpts.spread(faults[fault], _CLIPS))).order_by(Clip.id)
         ).all()
-        if alike := likeness(excerpts.spread(case.signatures, _RECORDINGS), _signatures(service, db, clips)):
+        if alike := case.likeness(fault[0], *_analysed(service, db, clips, any(one.order for one in case.findings))):
             clip, section = clips[-1], clips[-1].section
             when = clip.recorded_at or clip.created_at
-            yield SoundsLike(clip.cause, None, None, clip.id, section.machine.name, section.name, when, round(alike, 3))
+            yield SoundsLike(clip.cause, None, None, clip.id, section.machine.name, section.name, when, alike)
 
 
-def _signatures(service: Service, db: Session, clips: Sequence[Clip]) -> list[Signature]:
+def _analysed(
+    service: Service, db: Session, clips: Sequence[Clip], with_findings: bool
+) -> tuple[list[Signature], list[Finding]]:
+    """Findings are slower to make, and only their orders are compared."""
     section = clips[0].section
+    setup = Setup.of(section)
+
+    def analyse() -> tuple[list[Signature], list[Finding]]:
+        analysis = Analysis.of(service, db, setup, [*map(excerpts.Subject, clips)])
+        return analysis.signatures, analysis.findings if with_findings else []
+
     normal = select(func.count(), func.max(Clip.id)).filter_by(section_id=section.id, label="normal")
-    key = section.key, section.rpm, section.sensor, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
-    return service.cache.get(
-        ("signatures", *key),
-        lambda: [Signature.of(*pair) for pair in excerpts.with_normals(service, db, [*map(excerpts.Subject, clips)])],
-        lambda signatures: _SIGNATURE_BYTES * len(signatures),
-    )
+    key = section.key, setup, section.sensor, *db.execute(normal).one(), *((c.digest, c.rpm) for c in clips)
+    return service.cache.get(("fault", with_findings, *key), analyse, lambda found: _SIGNATURE_BYTES * len(found[0]))

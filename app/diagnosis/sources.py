@@ -1,4 +1,4 @@
-"""Alarms on one machine that are one fault, heard in several places."""
+"""Alarms on one machine, or in one area, that are one fault, heard in several places."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,13 @@ from sqlalchemy.orm import Session, undefer
 
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.monitoring import Alarm
-from app.db.tables.plant import Section
+from app.db.tables.plant import Machine, Section
 from models.diagnosis.diagnose import harmonic_of, same_rate
 from models.diagnosis.findings import Finding
 from models.diagnosis.signature import Signature, likeness
 
-_MOST = 50  # alarms of a machine
+_MOST = 50  # alarms
+_SAME_SOUND = 0.005  # of a rate: air changes none, while two like machines differ by their slip
 _STRONGER = 2.0  # times as high a score makes the later alarm the source
 _RECORDINGS = 3  # the latest of each are compared
 
@@ -25,7 +26,11 @@ class _Diagnosed:
     signatures: list[Signature]
 
     def shares(self, other: "_Diagnosed") -> bool:
+        if not _can_share(self.alarm, other.alarm):
+            return False
         ours, theirs = ([f for f in one.findings if f.hertz][:1] for one in (self, other))
+        if ours and theirs and self.alarm.section.machine_id != other.alarm.section.machine_id:
+            return abs((ours[0].hertz or 0) / (theirs[0].hertz or 1) - 1) <= _SAME_SOUND
         if ours and theirs and same_rate(ours[0], theirs[0]):
             return True
         if ours and theirs and ours[0].names_a_part and theirs[0].names_a_part:
@@ -47,11 +52,23 @@ class _Diagnosed:
         )
 
 
-def regroup(db: Session, machine_id: int) -> None:
-    """Give each of a machine's open alarms its likely source: the first, unless a later one is far stronger."""
+def _can_share(one: Alarm, other: Alarm) -> bool:
+    """They must sound at the same time. Only a microphone hears another machine."""
+    if any(a.ended_at and a.ended_at < b.evidence_since for a, b in ((one, other), (other, one))):
+        return False
+    sections = one.section, other.section
+    return sections[0].machine_id == sections[1].machine_id or not any(
+        s.transducer and s.sensor.is_vibration for s in sections
+    )
+
+
+def regroup(db: Session, machine: Machine) -> None:
+    """Give each open alarm of a machine and its area its likely source: the first, unless a later is far stronger."""
+    own = Machine.id == machine.id
     query = select(Alarm, AlarmDiagnosis).join(AlarmDiagnosis, AlarmDiagnosis.alarm_id == Alarm.id).join(Alarm.section)
-    query = query.where(Section.machine_id == machine_id, Alarm.resolved_at.is_(None))
-    rows = db.execute(query.options(undefer(AlarmDiagnosis.signature)).order_by(Alarm.id.desc()).limit(_MOST)).all()
+    query = query.join(Section.machine).where(Machine.area == machine.area if machine.area else own)
+    query = query.where(Alarm.resolved_at.is_(None)).options(undefer(AlarmDiagnosis.signature))
+    rows = db.execute(query.order_by(own.desc(), Alarm.id.desc()).limit(_MOST)).all()
     groups: list[list[_Diagnosed]] = []
     for alarm, row in sorted(rows, key=lambda pair: pair[0].evidence_since):
         one = _Diagnosed(alarm, row, [*map(Finding.model_validate, row.findings)], signatures(row))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy
+import scipy.ndimage
 
 from models.diagnosis.comparison import Comparison
 from models.diagnosis.findings import Finding, Kind

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from models.diagnosis.spectra import SLIP, Spectra
+from models.diagnosis.spectra import SLIP, Resolution, Spectra
 from models.diagnosis.speed import speed_ratio
+from models.sound.spectrum import Spectrum
 
 NEAREST = 4  # normal recordings
 
@@ -18,6 +19,7 @@ class Excerpt:
     spectra: Spectra
     rpm: float | None = None
     measured: bool = False  # whether `rpm` came with the recording, or is the section's default
+    axis: str | None = None  # of vibration that has several
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,14 @@ class Comparison:
     excerpt: Excerpt
     references: list[Reference]  # the most alike first
     spare: Sequence[Spectra] = ()  # the next most alike, of which only the cheap measurements are taken
+    learned: bool = True  # whether they are a baseline that judges. Else what they share with it may be a fault too
 
     @classmethod
-    def among(cls, excerpt: Excerpt, candidates: Sequence[Excerpt]) -> "Comparison":
+    def among(cls, excerpt: Excerpt, candidates: Sequence[Excerpt], learned: bool = True) -> "Comparison":
         alike = by_distance(excerpt, candidates)
         normals = [Reference(normal.spectra, _ratio(excerpt, normal), normal.rpm) for normal in alike[:NEAREST]]
-        return cls(excerpt, normals, [normal.spectra for normal in alike[NEAREST : 2 * NEAREST]])
+        spare = [normal.spectra for normal in alike[NEAREST : 2 * NEAREST]]
+        return cls(excerpt, normals, spare, learned and bool(normals))
 
     def controls(self) -> list["Comparison"]:
         """Each normal recording against the others. What is found in these is the hall's doing, or chance."""
@@ -56,16 +60,28 @@ class Comparison:
     @cached_property
     def speed(self) -> float:
         """Over that of the nearest normal recording."""
-        return min((normal.ratio for normal in self.references), key=lambda ratio: abs(np.log(ratio)))
+        return min((normal.ratio for normal in self.references), key=lambda ratio: abs(np.log(ratio)), default=1.0)
 
     @cached_property
     def shaft(self) -> float | None:
         """Turns a second. The section's default gives way to a change that the sound shows."""
         if not (rpm := self.excerpt.rpm):
             return None
-        estimate = float(np.median([normal.ratio * (normal.rpm or rpm) for normal in self.references]))
-        changed = not self.excerpt.measured and abs(self.speed - 1) > SLIP
-        return (estimate if changed else rpm) / 60
+        if self.excerpt.measured or abs(self.speed - 1) <= SLIP:
+            return rpm / 60
+        return float(np.median([normal.ratio * (normal.rpm or rpm) for normal in self.references])) / 60
+
+    @cached_property
+    def segment(self) -> float:
+        """The seconds of envelope that this recording allows in one transform, however short the normal ones are."""
+        own = Resolution.common(self.spectra.rate, self.spectra.seconds, self.excerpt.rpm)
+        return max(own.segment, self.spectra.resolution.segment)
+
+    @cached_property
+    def envelope(self) -> Spectrum:
+        """Its envelope spectrum at that resolution, which parts a bearing's lines from the shaft's."""
+        finer = self.segment > self.spectra.resolution.segment
+        return self.spectra.envelope_of(self.segment) if finer else self.spectra.envelope
 
     @cached_property
     def change(self) -> np.ndarray:

@@ -13,12 +13,16 @@ MOST_HARMONICS = 10  # a higher multiple fits by chance
 
 
 class Finding(BaseModel):
-    """One way in which a sound differs from its section's normal one."""
+    """One way in which a sound differs from its section's normal one, or is wrong by any standard."""
 
     kind: Kind
     text: str = Field("", description="In words")
     suggestion: str | None = Field(None, description="What it commonly means")
     decibels: float | None = Field(None, description="How far it stands over the normal sound; negative for a loss")
+    compared: bool = Field(True, description="False if it is a fault by itself: then `decibels` is over the noise")
+    velocity: float | None = Field(None, description="Of a line of vibration, in mm/s RMS")
+    axis: str | None = Field(None, description="Of several, the one on which it is strongest")
+    bearing: str | None = Field(None, description="Of several, the one whose part it names")
     hertz: float | None = Field(None, description="A tone's frequency, or the rate of impacts or of a modulation")
     order: float | None = Field(None, description="`hertz` in multiples of the shaft's speed, if that is known")
     harmonics: list[int] = Field([], description="The multiples of `hertz` that are there")

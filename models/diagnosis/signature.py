@@ -36,9 +36,8 @@ class Signature(BaseModel):
             for peak in peaks[np.argsort(-envelope.power[-1, peaks])][:_LINES]
         ]
         alike = [normal.spectra for normal in by_distance(excerpt, candidates)[:NEAREST]]
-        changes = np.array([excerpt.spectra.bands, excerpt.spectra.floor]) - np.mean(
-            [[s.bands, s.floor] for s in alike], axis=0
-        )
+        ours, *theirs = ([spectra.bands, spectra.floor] for spectra in (excerpt.spectra, *alike))
+        changes = np.array(ours) - np.mean(theirs or [ours], axis=0)
         change, noise = changes.astype(float).round(1).tolist()
         return cls(change=change, noise=noise, lines=lines, rpm=excerpt.rpm)
 
@@ -76,8 +75,10 @@ class Signature(BaseModel):
 
 def _cosine(ours: list[float], theirs: list[float]) -> float:
     """Of their shapes, whatever the gain, over the bands that both have."""
-    both = np.array([*zip(ours, theirs, strict=False)]).T
-    return float(np.corrcoef(both)[0, 1]) if both.std(axis=1).min() >= _LEAST_CHANGE else 0.0
+    both = np.array([ours[: len(theirs)], theirs[: len(ours)]])
+    both -= both.sum(axis=1, keepdims=True) / both.shape[1]
+    (our, shared), (_, their) = (both @ both.T / both.shape[1]).tolist()
+    return float(shared / (our * their) ** 0.5) if min(our, their) >= _LEAST_CHANGE**2 else 0.0
 
 
 def likeness(ours: Sequence[Signature], theirs: Sequence[Signature]) -> float:

@@ -1,16 +1,18 @@
 """The measurements of one recording that every finding reads. Their axes are in Hz, whatever the sample rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy
+import scipy.fft
+import scipy.ndimage
 import soxr
 
 from models.sound.spectrum import FLOOR, Spectrum
 from models.sound.transforms import decibels, envelopes, hann, stft
 
 LONGEST = 10.0  # seconds of a recording that are analysed
+FEWEST_SAMPLES = 128  # with fewer, a spectrum has no room for a line and the noise around it
 EDGES = 715 * 1.08 ** np.arange(44) - 700  # Hz: mel bands from 15 Hz to 19 kHz, 32 of them below 8 kHz
 SLIP = 0.02  # of a frequency: what a bearing's slip and an inexact speed may move it by
 LOG_STEP = 0.002  # of the natural logarithm of frequency, on an axis that a change of speed only shifts
@@ -19,6 +21,10 @@ _LOG_AXIS = np.exp(np.arange(np.log(4), np.log(21_000), LOG_STEP))  # Hz
 _HIGHEST_RATE = 48_000  # Hz; recordings above it are resampled
 _FRAME, _SMOOTHED = 0.032, 8  # seconds, for the levels of bands; and frames that even out their noise
 _CARRIER = 2_000  # Hz: the width of a band that is demodulated
+_LOWEST_CARRIER = 300  # Hz; below it lie the shaft's own tones
+_SEGMENTS = 2.0 ** np.arange(-4, 4)  # seconds
+_VELOCITY_TOP = 1_000.0  # Hz, as in ISO 20816
+_GRAVITY = 9_806.65  # mm/s²
 
 
 @dataclass(frozen=True)
@@ -32,14 +38,17 @@ class Resolution:
     def common(cls, rate: int, seconds: float, rpm: float | None = None) -> "Resolution":
         """Given the lowest rate and the shortest length. Longer segments would only resolve a bearing's slip."""
         wanted = max(2.0, 20 * 60 / rpm) if rpm else 2.0
-        fitting = [length for length in (1.0, 2.0, 4.0, 8.0) if length <= 1.1 * min(seconds, wanted)]
-        return cls(min(0.45 * rate, 20_000.0), max(fitting, default=1.0))
+        fitting = [
+            float(length) for length in _SEGMENTS if length <= max(1.1 * min(seconds, wanted), min(1, 1.2 * seconds))
+        ]
+        return cls(min(0.45 * rate, 20_000.0), max(fitting, default=_SEGMENTS[0]))
 
 
 class Spectra:
-    def __init__(self, samples: np.ndarray, rate: int, resolution: Resolution) -> None:
+    def __init__(self, samples: np.ndarray, rate: int, resolution: Resolution, unit: str | None = None) -> None:
+        """`unit` is `g` or `mm/s` for vibration, and None for sound."""
         samples = samples[: int(LONGEST * rate)].astype(np.float32)  # a copy, so that no long recording is held
-        self.rate, self.resolution = min(rate, _HIGHEST_RATE), resolution
+        self.rate, self.resolution, self.unit = min(rate, _HIGHEST_RATE), resolution, unit
         self.samples = soxr.resample(samples, rate, self.rate) if rate > self.rate else samples
 
     @property
@@ -47,15 +56,20 @@ class Spectra:
         """About what it holds once everything is measured."""
         return self.samples.nbytes + int(self.resolution.top * (32 + 24 * self.resolution.segment))
 
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
     @cached_property
     def edges(self) -> np.ndarray:
         """Of the bands, in Hz."""
-        return EDGES[: np.searchsorted(EDGES, self.resolution.top, "right")]
+        edges = EDGES[: np.searchsorted(EDGES, self.resolution.top, "right")]
+        return edges if len(edges) > 1 else np.array([EDGES[0], self.resolution.top])
 
     @cached_property
     def levels(self) -> np.ndarray:
         """(frames, bands): power."""
-        size = scipy.fft.next_fast_len(round(_FRAME * self.rate), real=True)
+        size = scipy.fft.next_fast_len(max(32, round(_FRAME * self.rate)), real=True)
         power = np.abs(stft(self.samples, size, size // 2)) ** 2 * (2 / size / (hann(size) ** 2).sum())
         return np.add.reduceat(power, np.ceil(self.edges * size / self.rate).astype(int), axis=1)[:, :-1]
 
@@ -83,20 +97,42 @@ class Spectra:
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        return Spectrum.of(self.samples, self.rate, 1, self.resolution.top)
+        return Spectrum.of(self.samples, self.rate, min(1, self.resolution.segment), self.resolution.top)
+
+    @cached_property
+    def fine_spectrum(self) -> Spectrum:
+        """Of vibration, as finely as this recording allows. A line's amplitude is the same at any resolution."""
+        return Spectrum.of(
+            self.samples, self.rate, min(self.seconds, max(4, self.resolution.segment)), 0.45 * self.rate
+        )
+
+    @cached_property
+    def velocity(self) -> Spectrum:
+        """That in mm/s, up to 1 kHz."""
+        lines = self.fine_spectrum
+        hertz = lines.hertz[lines.hertz <= _VELOCITY_TOP].clip(lines.step)
+        gain = (_GRAVITY / (2 * np.pi * hertz)) ** 2 if self.unit == "g" else 1.0
+        return replace(lines, power=lines.power[:, : len(hertz)] * gain)
 
     @cached_property
     def carriers(self) -> list[tuple[int, int]]:
         """The bands whose envelopes are the rows of `envelope`: narrow ones, and then all of them together."""
         top = round(self.resolution.top)
-        lows = [300, *range(1_000, min(6_000, top - 1_000), 1_000), *range(6_000, top - 1_000, _CARRIER)]
+        lows = [
+            min(_LOWEST_CARRIER, top // 3),
+            *range(1_000, min(6_000, top - 1_000), 1_000),
+            *range(6_000, top - 1_000, _CARRIER),
+        ]
         return [*((low, min(low + _CARRIER, top)) for low in lows), (lows[0], top)]
 
     @cached_property
     def envelope(self) -> Spectrum:
         """Impacts ring a resonance far above their rate, so they show in the spectrum of a band's envelope."""
+        return self.envelope_of(self.resolution.segment)
+
+    def envelope_of(self, segment: float) -> Spectrum:
         rows, rate = envelopes(self.samples, self.rate, self.carriers[:-1], whiten=True)
-        return Spectrum.of(np.vstack([rows, rows.mean(axis=0)]), rate, self.resolution.segment, 0.45 * rate)
+        return Spectrum.of(np.vstack([rows, rows.mean(axis=0)]), rate, segment, 0.45 * rate)
 
     @cached_property
     def log_peaks(self) -> np.ndarray:

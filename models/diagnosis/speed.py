@@ -1,7 +1,7 @@
 """A change of speed, estimated from the sound: every line of a machine's sound moves by the same factor."""
 
 import numpy as np
-import scipy
+import scipy.ndimage
 
 from models.diagnosis.spectra import LOG_STEP, Spectra
 

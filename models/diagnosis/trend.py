@@ -4,13 +4,22 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 _GRADES = (2.0, 4.0, 8.0)  # times the threshold, from which the second, third and fourth grade begin
-_SUSTAINED = 5  # scores, whose median counts: no outlier raises a grade
-_LEAST_POINTS, _LEAST_HOURS = 8, 5 / 60
-_MOVED, _TIMED = 1.3, 1.5  # factors over the span: no longer steady; and enough for a time to double
+_ZONE_GRADES = (
+    1.0,
+    1.0,
+    2.0,
+)  # the same, of zone D's limit: vibration there does damage, so it is never less than high
+SUSTAINED = 5  # scores, whose median counts: no outlier raises a grade
+_ROUNDS = 20  # hours; records that are usually further apart come from rounds, and each counts by itself
+_LEAST_POINTS, _LEAST_HOURS = 3, 5 / 60
+ENOUGH_POINTS = 8
+_RECENT_HOURS = 24  # a rise counts for at least this long after it
+_MOVED, _TIMED = 1.3, 1.5  # factors over a span: no longer steady; and enough for a time to double
+_SIGMAS, _LEAST_SCATTER = 3.0, 0.1  # of the scores about their course, in doublings
+_NORMAL = 0.25  # times the threshold; below it, scores differ by chance
 
 
 @dataclass(frozen=True)
@@ -20,21 +29,45 @@ class Trend:
 
     @classmethod
     def of(cls, hours: np.ndarray, multiples: np.ndarray) -> Self:
-        """From the later half of the time, so that a rise which has levelled off is steady."""
+        """The greatest change in the later half of the time, or in a half of that, and so on.
+
+        So a rise that levelled off long ago is steady, and one that has just begun is not lost in a long past.
+        """
         if len(hours) < _LEAST_POINTS or hours[-1] - hours[0] < _LEAST_HOURS:
             return cls()
-        start = min(len(hours) - _LEAST_POINTS, int(np.searchsorted(hours, (hours[0] + hours[-1]) / 2)))
-        slope, _, low, high = scipy.stats.theilslopes(np.log2(multiples[start:].clip(0.1)), hours[start:], alpha=0.99)
-        factor = 2 ** (abs(slope) * (hours[-1] - hours[start]))
-        if factor < _MOVED or low <= 0 <= high:
-            return cls("steady")
-        return cls("falling") if slope < 0 else cls("rising", float(f"{1 / slope:.2g}") if factor >= _TIMED else None)
+        levels = np.log2(multiples.clip(_NORMAL))
+        steps = np.diff(levels)
+        scatter = max(_LEAST_SCATTER, 1.05 * np.median(np.abs(steps - np.median(steps))))
+        span = max((hours[-1] - hours[0]) / 2, _RECENT_HOURS)
+        spans = span / 2.0 ** np.arange(16)
+        counts = (len(hours) - np.searchsorted(hours, hours[-1] - spans)).clip(min(len(hours), ENOUGH_POINTS))
+        moves, unsure = [], False
+        for count in np.unique(counts):
+            times, some, third = hours[-count:], levels[-count:], max(1, count // 3)
+            slope = (np.median(some[-third:]) - np.median(some[:third])) / (
+                elapsed := np.median(times[-third:]) - np.median(times[:third])
+            )
+            if (change := abs(slope) * (times[-1] - times[0])) >= np.log2(_MOVED):
+                if abs(slope) * elapsed >= _SIGMAS * scatter * np.sqrt(np.pi / third):
+                    moves.append((abs(slope) * elapsed, change, slope))
+                unsure |= len(hours) < ENOUGH_POINTS
+        if not moves:
+            return cls(None if unsure else "steady")
+        _, change, slope = max(moves)
+        if slope < 0:
+            return cls("falling")
+        return cls("rising", float(f"{1 / slope:.2g}") if change >= np.log2(_TIMED) else None)
 
 
-def sustained(multiples: np.ndarray) -> np.ndarray:
-    """The level at each score, from it and the few before it."""
-    return np.median(sliding_window_view(multiples, min(_SUSTAINED, len(multiples))), axis=1)
+def highest(hours: np.ndarray, levels: np.ndarray) -> float:
+    """The highest level that was sustained."""
+    rare = len(hours) > 1 and np.median(np.abs(np.diff(hours))) >= _ROUNDS
+    return float(np.median(sliding_window_view(levels, 1 if rare else min(SUSTAINED, len(levels))), axis=1).max())
 
 
 def grade(multiple: float) -> int:
     return int(np.searchsorted(_GRADES, multiple, "right"))
+
+
+def zone_grade(multiple: float) -> int:
+    return int(np.searchsorted(_ZONE_GRADES, multiple, "left"))

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy
+import scipy.fft
 
 from models.sound.transforms import decibels, hann, running_median, stft
 
@@ -13,6 +13,15 @@ FLOOR = 1e-20  # of a density, for `decibels`: far below any recorder's noise
 
 _EDGE = 10  # bins; below it, any drift makes a peak
 _MAIN_LOBE = 8  # bins, of the padded Hann window: nearer peaks are one line
+
+
+def local_maxima(values: np.ndarray, distance: int) -> np.ndarray:
+    """The places of those with no higher one nearer than `distance`. SciPy's `signal` takes half a second to load."""
+    places = 1 + np.flatnonzero((values[1:-1] > values[:-2]) & (values[1:-1] >= values[2:]))
+    tops = np.full(len(values), -np.inf)
+    tops[places] = values[places]
+    near = np.clip(places[:, None] + np.arange(1 - distance, distance), 0, len(values) - 1)
+    return places[tops[near].argmax(axis=1) == distance - 1]
 
 
 @dataclass(frozen=True)
@@ -47,13 +56,18 @@ class Spectrum:
         """In dB over the noise around each bin."""
         return decibels(self.power / (self.median_to_mean * running_median(self.power, 32, 0.06) + 1e-30))
 
+    @cached_property
+    def amplitudes(self) -> np.ndarray:
+        """The RMS of a sine at each bin. Its whole lobe is summed, so that nothing is lost between two bins."""
+        return np.sqrt(np.array([np.convolve(row, np.full(_MAIN_LOBE - 1, self.step))[3:-3] for row in self.power]))
+
     def threshold(self, sigmas: float) -> float:
         """The prominence that is so many standard deviations of noise (by Wilson and Hilferty's cube root)."""
         return float(30 * np.log10(1 - 1 / (9 * self.averages) + sigmas / (3 * np.sqrt(self.averages))))
 
     def peaks(self, row: int, prominence: float) -> np.ndarray:
         """The bins of those that have at least that prominence."""
-        bins, _ = scipy.signal.find_peaks(self.power[row], distance=_MAIN_LOBE)
+        bins = local_maxima(self.power[row], _MAIN_LOBE)
         return np.asarray(bins[(bins >= _EDGE) & (self.prominence[row, bins] >= prominence)])
 
     def frequency(self, row: int, peak: int) -> float:

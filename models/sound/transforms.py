@@ -69,7 +69,7 @@ def envelopes(
     spectrum = scipy.fft.rfft(samples, size)[: int(max(high for _, high in bands) * seconds) + 1]
     if whiten:
         magnitude = np.abs(spectrum)
-        floor = running_median(magnitude[None], round(_WHITENED * seconds))[0]
+        floor = running_median(magnitude[None], max(1, round(_WHITENED * seconds)))[0]
         spectrum /= np.maximum(floor, magnitude / _TONE_LIMIT) + 1e-30
     points = scipy.fft.next_fast_len(math.ceil(2 * max(high - low for low, high in bands) * seconds))
     shifted = np.zeros((len(bands), points), spectrum.dtype)

@@ -3,18 +3,23 @@ from typing import Annotated
 
 from fastapi import Query
 from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
 
 from app.api.access import READ, Reader, Stethos
-from app.api.fields import Id, In, Name
+from app.api.fields import Id, In, Name, Text
 from app.api.routes.alarms import AlarmOut
+from app.api.routes.sections import SECTION
 from app.api.routing import new_router
 from app.db import lookup
 from app.db.tables.diagnosis import Severity, Trend
 from app.db.tables.monitoring import Score
-from app.diagnosis import alarms, precedents, sources
-from app.diagnosis.analysis import Analysis
+from app.diagnosis import alarms, assessment, baselines, bearings, excerpts, precedents, sources
+from app.diagnosis.analysis import Analysis, Setup
 from app.diagnosis.assessment import Basis
+from app.diagnosis.levels import Level, Unheard
 from app.diagnosis.precedents import Case, SoundsLike
+from app.service import Service
+from models.diagnosis.bearing import Bearing
 from models.diagnosis.findings import Finding
 from models.diagnosis.messages import sentence
 from models.diagnosis.plots import Plots
@@ -31,15 +36,23 @@ class Diagnosis(BaseModel):
     rpm: float | None = Field(description="The shaft's speed that orders refer to")
 
 
+class EarlierAlarm(AlarmOut):
+    alike: bool = Field(True, description="False for a fault of the same section that sounded otherwise")
+
+
 class AlarmDiagnosisOut(Diagnosis):
     severity: Severity = Field(description="The highest grade that it has reached")
-    times_threshold: float | None = Field(description="Now; or at its worst, once it has ended")
+    times_threshold: float | None = Field(description="Now, if it is heard; at its worst, once it has ended")
+    level: Level | None = Field(description="When it was last heard; at its worst, once it has ended")
+    unheard: Unheard | None = Field(description="Why it is not heard now")
+    bearings: list[Bearing] = Field(description="Those that its clips were held against")
+    settable: list[str] = Field(description="Which of the section's `rpm` and `bearing` it would still take up")
     trend: Trend | None = Field(description="Null while there are too few scores to tell")
     doubling_hours: float | None
     clips: int = Field(description="How many were analysed")
     source_alarm_id: int | None = Field(description="The alarm whose fault this one probably only hears")
-    together: list[AlarmOut] = Field(description="The machine's other alarms with this signature, the source first")
-    earlier: list[AlarmOut] = Field(description="Other alarms like it, of the same machine type, the most alike first")
+    together: list[AlarmOut] = Field(description="Other alarms of its machine or area that hear it, the source first")
+    earlier: list[EarlierAlarm] = Field(description="Like alarms of its machine type; then its section's other faults")
     updated_at: datetime
 
 
@@ -54,7 +67,7 @@ def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
     score = lookup.by_id(db, Score, id)
     if reason := _nothing_to_diagnose(score):
         return Diagnosis(summary=reason, findings=[], sounds_like=None, rpm=None)
-    analysis = Analysis.of(service, db, score.section, [score])
+    analysis = _analysis(service, db, score)
     case = Case(score.section, analysis.signatures, analysis.findings, clip_id=score.clip_id)
     threshold = 0 if score.status == "learning" else score.threshold or 0
     multiple = score.score / threshold if score.score is not None and threshold > 0 else None
@@ -67,10 +80,10 @@ def diagnose_score(service: Stethos, db: Reader, id: Id) -> Diagnosis:
 
 
 @router.get("/scores/{id}/spectra", dependencies=READ)
-def get_score_spectra(service: Stethos, db: Reader, id: Id) -> Plots | None:
-    """Its spectrum and envelope spectrum, beside the normal ones. Null if there is nothing to compare."""
+def get_score_spectra(service: Stethos, db: Reader, id: Id, axis: Text | None = None) -> Plots | None:
+    """Its spectra beside the normal ones, and of vibration the waveform of one `axis`. Null if its audio has gone."""
     score = lookup.by_id(db, Score, id)
-    return None if _nothing_to_diagnose(score) else Analysis.of(service, db, score.section, [score]).plots
+    return None if _nothing_to_diagnose(score) else _analysis(service, db, score).plots(axis)
 
 
 @router.get("/alarms/{id}/diagnosis", dependencies=READ)
@@ -81,19 +94,25 @@ def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     case = Case(alarm.section, sources.signatures(row), findings, alarm_id=id)
     alike, together = precedents.alarms_like(db, case), sources.together(db, row)
     earlier = [other for other, _ in alike if other.raised_at <= alarm.raised_at and other not in together]
+    faults = precedents.earlier_faults(db, alarm)
+    listed = dict.fromkeys([*earlier[:_EARLIER], *faults])
     return AlarmDiagnosisOut(
         **{name: getattr(row, name) for name in AlarmDiagnosisOut.model_fields if name in row.__table__.c},
         sounds_like=precedents.sounds_like(service, db, case, alike),
         rpm=basis.rpm,
         clips=basis.clips,
+        level=basis.level,
+        unheard=basis.unheard,
+        bearings=[*basis.analysed_setup.bearings],
+        settable=assessment.settable(db, alarm, basis),
         together=[*map(AlarmOut.model_validate, together)],
-        earlier=[*map(AlarmOut.model_validate, earlier[:_EARLIER])],
+        earlier=[EarlierAlarm.model_validate(one).model_copy(update={"alike": one in earlier}) for one in listed],
     )
 
 
 @router.get("/alarms/{id}/spectra", dependencies=READ)
 def get_alarm_spectra(service: Stethos, db: Reader, id: Id) -> Plots | None:
-    """Its clips' spectrum and envelope spectrum, beside the normal ones. Null if there was nothing to compare."""
+    """Its clips' spectrum and envelope spectrum, beside the normal ones. Null if it had no audio."""
     _, row = alarms.current(service, db, id)
     return Plots.model_validate(row.spectra) if row.spectra else None
 
@@ -104,6 +123,22 @@ def list_causes(db: Reader, whose: Annotated[Whose, Query()]) -> list[str]:
     if whose.machine:
         return precedents.causes(db, lookup.machine(db, whose.machine).type_id)
     return precedents.causes(db, lookup.machine_type(db, whose.machine_type).id if whose.machine_type else None)
+
+
+@router.get("/bearings", dependencies=READ)
+def list_bearings(db: Reader) -> list[Bearing]:
+    """Each bearing that a section has with a part number, so that its frequencies are entered only once."""
+    return [bearing for _, bearing in sorted(bearings.known(db).items())]
+
+
+@router.get(f"{SECTION}/baseline/diagnosis", dependencies=READ)
+def diagnose_baseline(service: Stethos, db: Reader, machine: Name, section: Name) -> baselines.BaselineCheck:
+    """Whether its healthy clips hold a clearly damaged bearing."""
+    return baselines.check(service, db, lookup.section(db, machine, section))
+
+
+def _analysis(service: Service, db: Session, score: Score) -> Analysis:
+    return Analysis.of(service, db, Setup.of(score.section), excerpts.subjects(db, [score]))
 
 
 def _nothing_to_diagnose(score: Score) -> str | None:

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from models.diagnosis.bearing import Bearing
 from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.spectra import Resolution, Spectra
@@ -42,9 +43,9 @@ def tone(hertz, level=1.0):
     return level * LEVEL * np.sin(2 * np.pi * hertz * TIME)
 
 
-def found(*sounds, rpm=PUMP.rpm, bearing=BEARING, normal=None):
-    normal = normal or healthy(rpm=rpm)
-    return findings([Comparison.among(excerpt(sound, rpm), normal) for sound in sounds], bearing)
+def found(*sounds, rpm=PUMP.rpm, bearing=BEARING, normal=None, more=()):
+    normal = healthy(rpm=rpm) if normal is None else normal
+    return findings([Comparison.among(excerpt(sound, rpm), normal) for sound in sounds], Bearing.listed(bearing, *more))
 
 
 def kinds(*sounds, **options):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from models.diagnosis.bearing import Bearing
 from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
 from models.diagnosis.findings import PARTS
@@ -136,7 +137,7 @@ def test_a_change_of_speed_is_heard_and_moves_the_bearings_frequencies():
 @pytest.mark.parametrize("rate", [16_000, 44_100, 192_000])
 def test_the_sample_rate_does_not_matter(rate):
     comparison = Comparison.among(excerpt(PUMP.record(50, SECONDS, rate, Fault("bearing")), rate=rate), healthy())
-    assert findings([comparison], BEARING)[0].kind == "outer race"
+    assert findings([comparison], Bearing.listed(BEARING))[0].kind == "outer race"
 
 
 def _odd(kind, rng, length):
@@ -164,7 +165,7 @@ def test_any_sound_and_setting_give_finite_figures(sounds, rate, rpm, order, see
     clip, *normal = (Excerpt(Spectra(_odd(kind, rng, int(s * rate)), rate, resolution), rpm) for kind, s in sounds)
     comparison, bearing, signature = (
         Comparison.among(clip, normal),
-        BEARING | {"outer": order},
+        Bearing.listed(BEARING | {"outer": order}),
         Signature.of(clip, normal),
     )
     some = findings([comparison], bearing)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from models.diagnosis.messages import sentence
-from models.diagnosis.trend import Trend, grade, sustained
+from models.diagnosis.trend import Trend, grade, highest
 
 HOURS = np.linspace(0, 72, 64)
 
@@ -25,11 +25,11 @@ def test_scatter_and_a_rise_that_has_levelled_off_are_steady():
 def test_a_slight_rise_gets_no_time_and_a_short_span_no_trend():
     assert Trend.of(HOURS, 2 ** (HOURS / 80)) == Trend("rising")
     assert Trend.of(HOURS, 9 * 2 ** (-HOURS / 30)) == Trend("falling")
-    assert Trend.of(HOURS / 3_600, 2**HOURS) == Trend.of(HOURS[:5], 2 ** HOURS[:5]) == Trend()
+    assert Trend.of(HOURS / 3_600, 2**HOURS) == Trend.of(HOURS[:2], 2 ** HOURS[:2]) == Trend()
 
 
 def test_a_grade_needs_most_of_five_scores():
-    assert grade(sustained(np.array([1.2, 1.3, 90, 80, 1.1, 1.4])).max()) == 0
+    assert grade(highest(HOURS[:6], np.array([1.2, 1.3, 90, 80, 1.1, 1.4]))) == 0
     assert [grade(multiple) for multiple in (1.9, 2, 3.9, 4, 8)] == [0, 1, 1, 2, 3]
 
 
