@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 from joserfc.jwk import RSAKey
 
-from tests.support import free_port, until
+from tests.support import Server, free_port, until
 
 PROGRAM = shutil.which("glewlwyd")
 PASSWORD = "password"  # the schema gives it to the admin, and the tests to everybody else
@@ -23,14 +23,14 @@ _numbers = count()
 
 
 class Glewlwyd:
-    """It knows one client, whose address is `home`."""
+    """It knows one client: the Stethos that `server` starts."""
 
-    def __init__(self, folder, home):
-        self.folder, self.home, self.port = folder, home, free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
+    def __init__(self, folder):
+        self.folder, self.port, self.home_port = folder, free_port(), free_port()
+        self.url, self.home = (f"http://127.0.0.1:{port}" for port in (self.port, self.home_port))
         self.issuer = f"{self.url}/api/oidc"
         self.settings = {f"oidc_{name}": value for name, value in {"issuer": self.issuer, **_CLIENT}.items()}
-        self.settings |= {"public_url": home, "oidc_scopes": "openid"}
+        self.settings |= {"public_url": self.home, "oidc_scopes": "openid"}
 
     def __enter__(self):
         self._create_database()
@@ -102,6 +102,9 @@ class Glewlwyd:
             "scope": [],
         }
         self.admin.post("/api/client/", json=client).raise_for_status()
+
+    def server(self, **settings):
+        return Server(self.folder / "data", "api", port=self.home_port, **self.settings, **settings)
 
     def add(self, name, *groups):
         """Gives the new account's user name."""

@@ -9,7 +9,7 @@ from app.db.base import now
 from app.settings import Settings
 from models.errors import Refusal
 from tests.provider import PROGRAM, Glewlwyd
-from tests.support import Server, free_port, refused
+from tests.support import refused
 
 GROUPS = {"oidc_admin_groups": "it", "oidc_operator_groups": "fitters, shift leads", "oidc_viewer_groups": "staff"}
 SETTINGS = {"oidc_issuer": "https://id.example", "oidc_client_id": "a", "oidc_client_secret": "b", "public_url": "/"}
@@ -19,14 +19,13 @@ SETTINGS = {"oidc_issuer": "https://id.example", "oidc_client_id": "a", "oidc_cl
 def provider(missing, tmp_path_factory):
     if not PROGRAM:
         missing("needs Glewlwyd")
-    with Glewlwyd(tmp_path_factory.mktemp("provider"), f"http://127.0.0.1:{free_port()}") as running:
+    with Glewlwyd(tmp_path_factory.mktemp("provider")) as running:
         yield running
 
 
 @pytest.fixture(scope="module")
 def server(provider):
-    port = provider.home.rpartition(":")[2]
-    with Server(provider.folder / "data", "api", port=port, **provider.settings, **GROUPS) as running:
+    with provider.server(**GROUPS) as running:
         yield running
     assert "Traceback" not in running.log.read_text()
     assert provider.settings["oidc_client_secret"] not in running.log.read_text()
