@@ -36,4 +36,4 @@ def screen(_shared):
     _shared.faults.clear()
     yield _shared
     _shared.tidy()
-    assert _shared.faults == []
+    assert not _shared.faults, "\n".join(map(str, _shared.faults))

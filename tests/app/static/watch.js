@@ -11,6 +11,7 @@ const WRONG = [
 
 // Nothing meant for programs may be shown. A toast is noted, since it may be gone before a slow test looks.
 new MutationObserver((changes) => {
+  if (location.protocol !== "http:") return; // the browser's own error page
   for (const added of changes.flatMap((change) => [...change.addedNodes])) {
     if (added.matches?.(".toast")) watch.toast = added.textContent;
     const walker = document.createTreeWalker(added, NodeFilter.SHOW_TEXT);

@@ -3,13 +3,16 @@
 import { rounded } from "../../format.js";
 import { fill, h } from "../../ui/dom.js";
 import { field, select } from "../../ui/form.js";
-import { capital } from "../../words.js";
+import { capital, plain } from "../../words.js";
 
 const shown = (value) => (value == null || value.length === 0 ? "none" : typeof value === "boolean" ? (value ? "yes" : "no") : [value].flat().map(rounded).join(", "));
 
 const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null") ?? schema;
 
-const title = (name, schema) => schema?.title ?? capital(name.replaceAll("_", " "));
+const title = (name, schema) => plain(schema?.title ?? capital(name.replaceAll("_", " ")));
+
+/** A docstring for the screen. */
+const prose = (text) => text && plain(text.replace(/`(.*?)`/g, (_, name) => `“${name}”`));
 
 const usual = (schema, preset) => schema?.defaults?.[preset] ?? schema?.default;
 
@@ -22,7 +25,7 @@ export function settingsText({ recipe, settings }, recipes) {
 
 function about(schema) {
   const options = kindOf(schema).items?.enum;
-  return [schema.description?.replaceAll("`", ""), options && `Any of ${options.map((option) => `“${option}”`).join(", ")}, with commas between`].filter(Boolean).join(". ");
+  return [prose(schema.description), options && `Any of ${options.map((option) => `“${option}”`).join(", ")}, with commas between`].filter(Boolean).join(". ");
 }
 
 function input(schema) {
@@ -60,7 +63,7 @@ export function recipeFields(recipes, { label = "Recipe", first = recipes.find((
   let settings;
   function show(recipe) {
     settings = settingsFields(recipe);
-    fill(summary, recipe.description.split("\n\n")[0].replaceAll("`", ""));
+    fill(summary, prose(recipe.description.split("\n\n")[0]));
     fill(place, settings.node);
   }
   const menu = select({ onchange: ({ target }) => show(recipes.find((row) => row.name === target.value)) }, recipes.map((row) => [row.name, row.default ? `${row.name} (recommended)` : row.name]), first.name);
