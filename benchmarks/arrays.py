@@ -95,7 +95,7 @@ def real(data: Path) -> Iterator[str]:
         rows = np.array([_unit(folder, *how) for folder in sorted((data / "field/array").iterdir())])  # type: ignore[arg-type]
         healthy, faulty, others = 100 * rows[:, 2:].mean(axis=0)
         score = 100 * harmonic_mean(rows[:, :2].ravel().tolist())
-        yield f"{name}: score {score:.1f}; flagged: faults {faulty:.0f}%, healthy {healthy:.0f}%, neighbour {others:.0f}%"
+        yield f"{name}: score {score:.1f}; faults {faulty:.0f}%, healthy {healthy:.0f}%, neighbour {others:.0f}%"
 
 
 @dataclass(frozen=True)

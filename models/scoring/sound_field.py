@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Self
 
 import numpy as np
+import scipy
 from pydantic import BaseModel, Field
 
 from models.scoring.verdict import Verdict
@@ -45,8 +47,8 @@ class SoundField(BaseModel):
             return Verdict("unusable", reason=reason)
         if verdict.status == "normal":
             return verdict
-        azimuth, shares = beam.array.azimuth or 0, direction_map(beam.recording, beam.array)
-        turned = self._turned(shares)
+        azimuth, shares = beam.array.azimuth or 0, cache(lambda: direction_map(beam.recording, beam.array))
+        turned = self._turned(shares()) if beam.contrast < self.contrast else 0.0
         again, aimed = judge_at(azimuth + turned) if turned else (verdict, None)
         # A fault changes the map too, but is heard best where the machine has always been.
         if (
@@ -64,7 +66,7 @@ class SoundField(BaseModel):
         if verdict.status == "anomalous" and (other := self._risen_elsewhere(beam)):
             assert verdict.score is not None
             near = np.abs(turn(azimuth + other, AZIMUTHS)) <= DIRECTIONS[1] / 2
-            source = AZIMUTHS[near][(shares - self.directions)[near].argmax()]
+            source = AZIMUTHS[near][(shares() - self.directions)[near].argmax()]
             threshold = _LEAKAGE * max(1.0, verdict.threshold or 0)
             verdict = replace(
                 verdict, threshold=threshold, status="anomalous" if verdict.score > threshold else "normal"
@@ -75,7 +77,7 @@ class SoundField(BaseModel):
     def _turned(self, shares: np.ndarray) -> float:
         """By how many degrees all sources have moved together; 0 if they have not."""
         usual = np.subtract(self.directions, np.mean(self.directions))
-        likeness = np.array([np.roll(usual, step) @ shares for step in range(len(shares))])
+        likeness = shares @ scipy.linalg.circulant(usual)
         likeness /= np.linalg.norm(usual) * np.linalg.norm(shares - shares.mean()) + 1e-12
         turned = float(turn(0, AZIMUTHS[likeness.argmax()]))
         return turned if abs(turned) >= _LEAST_TURN and likeness.max() > max(_ALIKE, likeness[0] + _BETTER) else 0.0

@@ -18,6 +18,7 @@ _LOADING = 0.003  # on the diffuse coherence's diagonal; ten times as much costs
 _SHARPNESS = 1.2  # the mask's exponent; at 1 more of a new neighbour leaks in, and at 1.5 four microphones lose faults
 _BANDS = np.geomspace(800, 8_200, 9) - 700  # Hz
 _COHERENT = 300, 1_500  # Hz, where any real sound is alike at neighbouring microphones
+_TINY = 1e-30
 _DEAD = 0.01  # of the other microphones' power
 
 
@@ -27,7 +28,7 @@ class Beam:
 
     array: MicrophoneArray
     recording: Stream  # every channel
-    levels: np.ndarray  # (directions, bands) in dB, of each masked beam; the machine's is the first
+    levels: np.ndarray  # (directions, bands) in dB, of each beam weighted by its share; the machine's is the first
     coherence: np.ndarray  # (bins, microphones, microphones)
 
     @property
@@ -89,11 +90,11 @@ def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | N
 
     def apply(spectra: np.ndarray) -> np.ndarray:
         beams, low = design.weights @ spectra, spectra[design.coherent]
-        power = frames.powers(beams)
-        masks = _masks(power, power.sum(axis=1, keepdims=True))
-        np.add(energy, np.vecdot(power * masks, masks), out=energy)
+        total = (shares := frames.powers(beams)).sum(axis=1, keepdims=True) + _TINY
+        shares *= 1 / total
+        np.add(energy, np.vecdot(shares * shares, shares * total), out=energy)
         np.add(covariance, low @ low.conj().swapaxes(1, 2), out=covariance)
-        return beams[:, :1] * masks[:, :1]
+        return beams[:, :1] * shares[:, :1] ** _SHARPNESS
 
     heard = frames.filtered(stream, array.channels, apply)
     own = np.einsum("fmm->fm", covariance).real
@@ -115,7 +116,7 @@ def referenced(stream: Stream, reference: int) -> Stream:
     def apply(spectra: np.ndarray) -> np.ndarray:
         power = frames.powers(spectra)
         np.add(energy, power[2:].sum(axis=(0, 2)), out=energy)  # an offset is in the first two bins
-        masks = _masks(power, power + power[:, reference - 1, None])
+        masks = (power / (power + power[:, reference - 1, None] + _TINY)) ** _SHARPNESS
         masks[:, reference - 1] = 0
         return spectra * masks
 
@@ -125,11 +126,6 @@ def referenced(stream: Stream, reference: int) -> Stream:
             heard, defect=f"The reference microphone on channel {reference} is dead. Check it and its cable."
         )
     return heard
-
-
-def _masks(power: np.ndarray, total: np.ndarray) -> np.ndarray:
-    shares = power / (total + np.float32(1e-30))
-    return np.power(shares, np.float32(_SHARPNESS), out=shares)
 
 
 def _dead(energy: np.ndarray, channels: list[int]) -> str | None:
