@@ -98,7 +98,7 @@ async function clipPage(own, nearest, verdict) {
         nearest && sound("The most alike healthy clip", usual, { bands: bands.slice(0, MARKED) }, players[1]),
       ),
       h("div.columns", details(own, verdict, model), labels),
-      heard && verdict && verdict.status !== "off" && verdict.score != null && clipDiagnosis(verdict),
+      heard && verdict && verdict.status !== "off" && (verdict.status !== "unusable" || verdict.score != null) && clipDiagnosis(verdict),
     ),
     refresh: async () => labels && labels.show(await get(`/clips/${own.id}`)),
     close: () => players.forEach((node) => node?.close?.()),
