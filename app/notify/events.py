@@ -27,6 +27,8 @@ _PHRASES = {
     "sensor_fault.ended": "is recorded well again",
     "silent.started": "has stopped sending clips",
     "silent.ended": "is sending clips again",
+    "unwatched.started": "is no longer watched",
+    "unwatched.ended": "is watched again",
     "unexpected_stop.started": "has stopped unexpectedly",
     "unexpected_stop.ended": "is no longer stopped unexpectedly",
 }
@@ -54,7 +56,13 @@ def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
     """Add an alarm's first diagnosis to its events that have not been sent."""
     for delivery in db.scalars(select(Delivery).filter_by(state="pending", attempts=0)).all():
         if delivery.event.get("alarm_id") == alarm.id:
-            delivery.event = delivery.event | _facts(alarm.section, delivery.event["type"], alarm, diagnosis)
+            delivery.event = _updated(delivery.event, alarm, diagnosis)
+
+
+def _updated(event: dict[str, Any], alarm: Alarm, diagnosis: AlarmDiagnosis | None) -> dict[str, Any]:
+    return event | _facts(
+        alarm.section, event["type"], alarm, diagnosis, event["summary"] if event.get("grown") else None
+    )
 
 
 def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
@@ -78,10 +86,15 @@ def page(*parts: object) -> str:
 def _facts(
     section: Section, event_type: str, alarm: Alarm | None, diagnosis: AlarmDiagnosis | None, reason: str | None = None
 ) -> dict[str, Any]:
-    text, summary = f"{section.title} {_PHRASES[event_type]}", diagnosis.summary if diagnosis else reason
+    grown = event_type == "alarm.started" and bool(reason)  # no other alarm comes with one
+    text = f"{section.title} {'has a confirmed fault that has grown' if grown else _PHRASES[event_type]}"
+    summary = diagnosis.summary if diagnosis else reason
     ended = event_type.endswith(".ended")
     seconds = (alarm.ended_at - alarm.raised_at).total_seconds() if ended and alarm and alarm.ended_at else None
-    if ended:
+    if ended and alarm and alarm.verdict == "fault":
+        cause = f" ({alarm.cause})" if alarm.cause else ""
+        text = f"{section.title}: fault confirmed{cause}. It is followed, and you are told again if it grows."
+    elif ended:
         text += f", after {_duration(seconds)}." if seconds else "."
     else:
         text += (f" ({diagnosis.severity})." if diagnosis else ".") + (f" {summary}" if summary else "")
@@ -96,6 +109,9 @@ def _facts(
         "summary": summary,
         "trend": diagnosis and diagnosis.trend,
         "source_alarm_id": diagnosis and diagnosis.source_alarm_id,
+        "verdict": alarm and alarm.verdict,
+        "cause": alarm and alarm.cause,
+        "grown": grown,
         "duration_seconds": seconds,
         "link": page("alarms", alarm.id) if alarm else page("section", section.machine.name, section.name),
     }

@@ -16,13 +16,14 @@ from app.errors import Conflict
 from app.service import Service
 from models.errors import Refusal
 
-Kind = Literal["alarm", "warning", "sensor_fault", "silent", "unexpected_stop", "disk_low", "report"]
+Kind = Literal["alarm", "warning", "sensor_fault", "silent", "unwatched", "unexpected_stop", "disk_low", "report"]
 
 KINDS: dict[Kind, str] = {
     "alarm": "A machine sounds wrong",
     "warning": "A machine is beginning to sound wrong",
     "sensor_fault": "A microphone or recorder has a fault",
     "silent": "A recorder has stopped sending",
+    "unwatched": "A section is no longer watched",
     "unexpected_stop": "A machine has stopped unexpectedly",
     "disk_low": "The disk is filling up",
     "report": "The weekly report is ready",
