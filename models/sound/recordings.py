@@ -4,14 +4,16 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 
+from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio
 from models.sound.sensor import MICROPHONE, Sensor
+from models.sound.signal import Signal
 from models.types import SOURCE, Label
 
 Key = TypeVar("Key", bound=Hashable)
@@ -36,6 +38,7 @@ class Recording:
     presumed: bool = False  # labelled normal by a learning section, with nobody listening
     reviewed: bool = False  # a person has listened and vouches for the label
     rpm: float | None = None  # the shaft's speed
+    file_options: dict[str, Any] | None = field(default=None, hash=False)  # that it was uploaded with
 
     @property
     def pieces(self) -> int:
@@ -44,12 +47,19 @@ class Recording:
     def audio(self, channel: int | None = None) -> Audio:
         """By default a live channel that its digest picks, so that over many clips a network sees them all."""
         with self.open() as file:
-            signal = self.sensor.read(file)
+            signal = self._read(file)
             return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])
 
     def live_channels(self) -> list[int]:
         with self.open() as file:
-            return self.sensor.read(file).live
+            return self._read(file).live
+
+    def _read(self, file: BinaryIO) -> Signal:
+        """A section's sensor may have changed to one that cannot read it. A fit then leaves it out, and says why."""
+        try:
+            return self.sensor.with_options(self.file_options).read(file)
+        except Refusal as cause:
+            raise NotAudio(str(cause)) from None
 
 
 def pieces(seconds: float) -> int:

@@ -7,8 +7,9 @@ from typing import Any, BinaryIO, Self
 from pydantic import Field, model_validator
 
 from models.errors import Refusal
-from models.sound import streams
 from models.sound.audio import Audio
+from models.sound.records import formats
+from models.sound.records.axes import LOWEST_RATE
 from models.sound.signal import Signal
 from models.sound.spatial.beam import beamformed, referenced
 from models.sound.spatial.directions import direction_map, sources
@@ -17,6 +18,7 @@ from models.sound.streams import Stream
 from models.sound.transducer import Transducer
 
 _USABLE = 7_500 / 16_000  # the share of a sample rate that every resampler passes unchanged
+_ANALYSED = 1 / 2.56  # the share that a vibration analyser's filter passes
 
 
 class Sensor(Transducer):
@@ -36,22 +38,21 @@ class Sensor(Transducer):
 
     @property
     def min_rate(self) -> int:
-        return 4_000
+        return LOWEST_RATE if self.is_vibration else 4_000
 
     @property
     def min_seconds(self) -> float:
-        return 1.0
+        return 0.1 if self.is_vibration else 1.0
 
     def band(self, rate: int) -> tuple[float, float]:
         """What it can hear at a sample rate, in Hz."""
-        return 50.0, _USABLE * rate
+        return (0.5, _ANALYSED * rate) if self.is_vibration else (50.0, _USABLE * rate)
 
     def read(self, file: BinaryIO) -> Signal:
-        stream = streams.read(file)
+        stream = formats.read(file, self)
         if stream.rate < self.min_rate:
-            raise Refusal(
-                f"The sample rate is {stream.rate:,} Hz. Record at {self.min_rate:,} Hz or more; 16,000 is best."
-            )
+            advice = "100 Hz or more; zones need 2,560" if self.is_vibration else "4,000 Hz or more; 16,000 is best"
+            raise Refusal(f"The sample rate is {stream.rate:,} Hz. Record at {advice}.")
         return self.listen(stream)
 
     def listen(self, stream: Stream) -> Signal:

@@ -47,6 +47,11 @@ class Signal:
     def unit(self) -> str | None:
         return self.stream.unit
 
+    @property
+    def is_vibration(self) -> bool:
+        """Its samples are then in g or in mm/s."""
+        return self.unit is not None
+
     def name(self, channel: int) -> str:
         return self.stream.names[channel - 1] if self.stream.names else str(channel)
 
@@ -57,6 +62,8 @@ class Signal:
             return [self.channel or 1]
         scatter, count = self._scatter
         power = scatter.diagonal()
+        if self.is_vibration:  # an axis may be far calmer than another, or move with it
+            return [index + 1 for index in np.flatnonzero(power).tolist()] or [1]
         with np.errstate(all="ignore"):
             left = power[:, None] - scatter**2 / power  # [a, b]: of a's power, less the best multiple of b
         # Under dither alone, a channel would pass for the copy of any other.
@@ -73,7 +80,7 @@ class Signal:
         if not 1 < self.channels >= channel:
             return False
         power = self._scatter[0].diagonal()
-        return bool(power[channel - 1] <= _DEAD_CHANNEL * power.max())
+        return bool(power[channel - 1] <= (0 if self.is_vibration else _DEAD_CHANNEL * power.max()))
 
     @cached_property
     def _scatter(self) -> tuple[np.ndarray, int]:

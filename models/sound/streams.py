@@ -47,7 +47,8 @@ class Stream:
     coarse: str | None = None  # the name of its encoding, if that adds a sound of its own
     defect: str | None = None  # why none of it can be judged
     names: tuple[str, ...] = ()  # of its channels, where the file gives them
-    unit: str | None = None  # likewise
+    unit: str | None = None  # of its rows, where they are calibrated
+    gains: tuple[float, ...] = ()  # from each channel's blocks to that unit
     recorded_channels: int | None = None  # in the file, where a beam has made one of them
 
     @classmethod
@@ -69,7 +70,7 @@ class Stream:
             for row, channel in zip(rows, channels, strict=True):
                 row[length : length + len(block)] = block[:, min(channel, self.channels) - 1]
             length += len(block)
-        while rows:
+        for channel in channels:
             samples: np.ndarray = rows.pop(0)[:length]
             if self.kind == "int32":
                 if np.bitwise_or.reduce(samples) & 0xFF:  # the padding is at the top, as arecord's S24_LE has it
@@ -77,6 +78,8 @@ class Stream:
                 samples = samples.astype(np.float32)
             if self.kind != "float32":
                 samples *= 2.0**-15 if self.kind == "int16" else 2.0**-31
+            if self.gains:
+                samples *= self.gains[min(channel, self.channels) - 1]
             yield samples
 
 
@@ -122,13 +125,17 @@ def decoding_bytes(file: BinaryIO) -> int:
 @contextmanager
 def _checked(file: BinaryIO) -> Iterator[Stream]:
     with _opened(file) as stream:
-        if stream.rate > MAX_RATE:
-            raise Refusal(f"The sample rate is {stream.rate:,} Hz. Record at {MAX_RATE:,} Hz or less.")
-        if stream.channels > MAX_CHANNELS:
-            raise TooLarge(f"The recording has {stream.channels} channels. Send at most {MAX_CHANNELS}.")
-        if stream.seconds > (longest := min(MAX_SECONDS, MAX_FRAMES / stream.rate)):
-            raise TooLarge(f"The recording is too long. Cut it into clips of at most {longest // 60:.0f} minutes.")
-        yield stream
+        yield checked(stream)
+
+
+def checked(stream: Stream) -> Stream:
+    if stream.rate > MAX_RATE:
+        raise Refusal(f"The sample rate is {stream.rate:,} Hz. Record at {MAX_RATE:,} Hz or less.")
+    if stream.channels > MAX_CHANNELS:
+        raise TooLarge(f"The recording has {stream.channels} channels. Send at most {MAX_CHANNELS}.")
+    if stream.seconds > (longest := min(MAX_SECONDS, MAX_FRAMES / stream.rate)):
+        raise TooLarge(f"The recording is too long. Cut it into clips of at most {longest // 60:.0f} minutes.")
+    return stream
 
 
 @contextmanager

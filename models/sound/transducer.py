@@ -12,6 +12,14 @@ Kind = Literal["microphone", "accelerometer", "velocity"]
 QUANTITIES: dict[Kind, units.Quantity] = {"accelerometer": "acceleration", "velocity": "velocity"}
 
 
+class Unstated(Refusal):
+    """The file leaves open what one of the `FileOptions` would settle."""
+
+    def __init__(self, doubt: str, option: str) -> None:
+        super().__init__(f"{doubt} Give `{option}` in the section's `sensor`, or with the upload.")
+        self.doubt, self.option = doubt, option
+
+
 def _listed(columns: Any) -> Any:
     return ",".join(map(str, columns)) if isinstance(columns, list | tuple) else columns
 
@@ -44,19 +52,26 @@ class FileOptions(BaseModel):
 
 class Transducer(FileOptions):
     kind: Kind = "microphone"
-    handheld: bool = Field(False, description="It is carried along a route, so its place and grip vary")
+    handheld: bool = Field(False, description="A microphone that is carried along a route, so its level varies")
 
     @model_validator(mode="after")
-    def _unit_suits(self) -> Self:
+    def _suits_its_kind(self) -> Self:
         if self.unit and self.unit not in (suitable := units.names(self.quantity)):
             remedy = f"Choose one of {', '.join(suitable)}" if suitable else "Set `kind` too"
             raise Refusal(f"{self.unit} is no unit for a sensor of the kind `{self.kind}`. {remedy}.")
+        if self.handheld and self.is_vibration:
+            raise Refusal("`handheld` is for microphones. Vibration is measured, so its level always counts.")
         return self
 
     @property
     def quantity(self) -> units.Quantity | None:
         """What it measures. A microphone is not calibrated."""
         return QUANTITIES.get(self.kind)
+
+    @property
+    def own_unit(self) -> str | None:
+        """The one that its samples are converted to."""
+        return next(iter(units.names(self.quantity)), None)
 
     @property
     def is_vibration(self) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-Quantity = Literal["acceleration", "velocity", "displacement", "voltage", "pressure", "time", "frequency"]
+Quantity = Literal["acceleration", "velocity", "displacement", "voltage", "counts", "pressure", "time", "frequency"]
 
 GRAVITY = 9_806.65  # mm/s² in a g
 INCH = 25.4  # mm
@@ -37,6 +37,7 @@ _UNITS = (
     Unit("mil", "displacement", INCH / 1_000, "mils"),
     Unit("V", "voltage", 1, "volt volts"),
     Unit("mV", "voltage", 1e-3),
+    Unit("counts", "counts", 1, "count lsb raw adc digits"),
     Unit("Pa", "pressure", 1),
     Unit("s", "time", 1, "second seconds"),
     Unit("ms", "time", 1e-3, "millis milliseconds"),

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from models.errors import Refusal
 
@@ -13,6 +14,12 @@ BLANKS = " "  # as a separator: any run of spaces
 _SEPARATORS = ("\t", ";", "|", ",")  # a comma comes last, since it is also a decimal mark
 _SAMPLED = 200  # lines
 _NUMBERS = re.compile(r"\s*([-+]?\d[\d.,]*([eE][-+]?\d+)?(\s+|$)){2,}")
+_GROUPED = {
+    decimal: re.compile(
+        rf"([-+\u2212]?)([1-9]\d{{0,2}}(?:[{other}'\s]\d{{3}})+|\d+)(?:[{decimal}](\d+))?([eE][-+]?\d+)?"
+    )
+    for decimal, other in ((".", ","), (",", "."))
+}
 _CODE_PAGES = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]  # among more, a short file is misjudged
 
 
@@ -52,8 +59,24 @@ def separator(lines: list[str]) -> str:
 
 
 def cells(lines: Iterable[str], separator: str) -> list[list[str]]:
+    return list(each_row(lines, separator))
+
+
+def each_row(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     lines = map(str.strip, lines) if separator == BLANKS else lines
     try:
-        return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            yield [cell.strip() for cell in row]
     except csv.Error as error:
         raise Refusal(f"The table cannot be read ({error}). Check its quotation marks, and save it as CSV.") from None
+
+
+def number(cell: str, decimal: str = ".") -> float | None:
+    """The other mark, a space or an apostrophe may part thousands. None for a cell that is no number."""
+    if decimal == "." or "." not in cell:
+        with suppress(ValueError):
+            return float(cell.replace(decimal, "."))
+    if not (found := _GROUPED[decimal].fullmatch(cell)):
+        return None
+    digits = re.sub(r"\D", "", found[2])
+    return float(f"{'-' * (found[1] not in '+')}{digits}.{found[3] or 0}{found[4] or ''}")

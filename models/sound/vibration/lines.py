@@ -1,0 +1,49 @@
+"""A spectrum whose power lies at its true frequencies, so that it can be turned into velocity."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy
+
+from models.sound.units import GRAVITY
+
+_SEGMENT = 4.0  # seconds
+_LOBE = 2  # bins either way, over which a Hann window spreads a line
+_EDGE = 0.002  # a line that lies on a band's edge is within it
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A Hann window's bins, each moved to its instantaneous frequency (Auger and Flandrin's reassignment, 1995).
+
+    Velocity is acceleration over frequency. Without this, the lower half of a slow line's lobe would count for too
+    much, or fall out of the band. Integrating in time instead would turn gravity and drift into velocity.
+    """
+
+    hertz: np.ndarray
+    power: np.ndarray  # it sums to the samples' mean square
+    lowest: float  # Hz; below it, a line cannot be told from drift
+
+    @classmethod
+    def of(cls, samples: np.ndarray, rate: int, top: float = np.inf) -> Self:
+        size = scipy.fft.prev_fast_len(min(len(samples), round(_SEGMENT * rate)), real=True)
+        count = max(1, round(2 * len(samples) / size) - 1)
+        bins, ramp = int(min(size // 2, top * size / rate + 2 * _LOBE)), np.linspace(-1, 1, size, dtype=np.float32)
+        power, moved = np.zeros(bins - 1), np.zeros(bins - 1)
+        for start in np.linspace(0, len(samples) - size, count).astype(int):
+            segment = samples[start : start + size]
+            plain = scipy.fft.rfft(segment - ramp * (segment @ ramp / (ramp @ ramp)))[: bins + 1].astype(complex)
+            plain[0] = 0
+            # The window, and its derivative, are sums of three neighbouring bins.
+            windowed, sloped = plain[1:-1] / 2 - (plain[:-2] + plain[2:]) / 4, (plain[:-2] - plain[2:]) / 4
+            power += windowed.real**2 + windowed.imag**2
+            moved += (sloped * windowed.conj()).real
+        shifts = np.clip(moved / (power + 1e-300), -_LOBE - 1, _LOBE + 1)
+        return cls((np.arange(1, bins) + shifts) * rate / size, power * 16 / (3 * count * size**2), _LOBE * rate / size)
+
+    def velocity(self, low: float, high: float, is_velocity: bool) -> float:
+        """RMS in mm/s, of samples in g, or in mm/s already."""
+        within = (self.hertz >= max(low, self.lowest) * (1 - _EDGE)) & (self.hertz <= high * (1 + _EDGE))
+        gains = 1.0 if is_velocity else GRAVITY / (2 * np.pi * self.hertz[within])
+        return float(np.sqrt((self.power[within] * gains**2).sum()))
