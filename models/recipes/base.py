@@ -8,12 +8,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from models.baseline.calibration import Scaling, by_spread
 from models.baseline.near_copies import held_back
+from models.detectors import Density
 from models.errors import Refusal, Unsuitable
 from models.sound.recordings import Recording, by_section, identity
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
 from models.views.spectral import Spectral
 from models.views.view import View
+
+SPECTRAL_DENSITY = Density(resolution=0.3)  # dB: a sensor repeats no better
 
 Epochs = Annotated[int, Field(ge=1, le=10_000, description="Passes over the training sound")]
 BatchSize = Annotated[int, Field(ge=4, le=4_096, description="Examples in one step")]
@@ -54,9 +57,15 @@ class Recipe(BaseModel, ABC):
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         """Refuse machines that this recipe cannot learn from, given how many sections each type has."""
 
-    @abstractmethod
     def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        """The views that judge one section."""
+        """The views that judge one section. The networks hear nothing below 50 Hz, so vibration has its own."""
+        if spectral.sensor.is_vibration:
+            return spectral.views(SPECTRAL_DENSITY)
+        return self.sound_views(spectral, extractor, section)
+
+    @abstractmethod
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+        """Those of a microphone."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,7 @@ class NetworkRecipe(Recipe):
     def intake(self) -> NetworkInput: ...
 
     def training_set(self, machine_type: str, normals: list[Recording]) -> TrainingSet:
-        sections = by_section(normals)
+        sections = by_section(of_microphones(normals))
         own = {name for name, clips in sections.items() if self.is_own(clips[0].machine_type, machine_type)}
         # Other types hold clips back too, so that this network can be tried on them.
         held = {name: self.unseen(clips) for name, clips in sections.items() if name in own or self.other_clips}
@@ -116,7 +125,7 @@ class NetworkRecipe(Recipe):
 
     def is_of_use(self, own: list[Recording]) -> bool:
         """Whether a network would have a say in any section with these normal clips."""
-        return True
+        return bool(of_microphones(own))
 
     def is_own(self, other_type: str, machine_type: str) -> bool:
         """Whether the network learns this type's sections as it does those of the type that it is for."""
@@ -142,6 +151,10 @@ class PublishedRecipe(NetworkRecipe):
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
         preset = settings.get("preset", "paper" if device == "cuda" else "reduced")
         return {"preset": preset} | (cls.reduced if preset == "reduced" else {})
+
+
+def of_microphones(recordings: list[Recording]) -> list[Recording]:
+    return [recording for recording in recordings if not recording.sensor.is_vibration]
 
 
 def need_sections(machine_type: str, count: int) -> None:

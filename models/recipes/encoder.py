@@ -26,7 +26,7 @@ class Encoder(Recipe):
     spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
     without: Without = Field([])
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
 
         def embed(window: Window) -> np.ndarray:

@@ -18,6 +18,7 @@ from models.recipes.base import (
     NetworkRecipe,
     OtherClips,
     Threads,
+    of_microphones,
 )
 from models.recipes.spectral import SpectralView, spectral_views
 from models.sound.features import Frontend, Window
@@ -70,8 +71,8 @@ class Fusion(NetworkRecipe):
             unseen = self.unseen(clips)
             return len(set(grouped(clips).groups[[clip.digest in unseen for clip in clips]]))
 
-        most = max(map(calibrating, by_section(own).values()))
-        return self.always_train or (self.network_weight > 0 and most >= _FEWEST_UNSEEN)
+        most = max(map(calibrating, by_section(of_microphones(own)).values()), default=0)
+        return super().is_of_use(own) and (self.always_train or (self.network_weight > 0 and most >= _FEWEST_UNSEEN))
 
     @property
     def intake(self) -> NetworkInput:
@@ -80,7 +81,7 @@ class Fusion(NetworkRecipe):
     def unseen(self, recordings: list[Recording]) -> set[str]:
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         views = spectral_views(spectral, self.spectral_detector, self.without)
         if not extractor:
             return views

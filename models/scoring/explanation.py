@@ -56,6 +56,8 @@ def differing_bands(frontend: Frontend, difference: np.ndarray) -> list[Band]:
 def differing_moments(spectral: Spectral, windows: list[Window], normal_peaks: np.ndarray) -> list[Moment]:
     """When anomalous windows rise above the normal peaks. One that never does differs as a whole."""
     moments: list[Moment] = []
+    if spectral.sensor.is_vibration:  # its spectrum is of the whole window
+        return moments
     for window, peaks in zip(windows, normal_peaks, strict=True):
         excess = banded(np.maximum(window.spectrogram(spectral.mel) - peaks, 0)).max(axis=1)
         frame = 1 / spectral.mel.frames_per_second

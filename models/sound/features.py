@@ -88,6 +88,7 @@ class Features:
 
     audio: Audio
     skipped: float = 0.0  # seconds that were dropped from its start; times count from before them
+    shortest: float = 0.5  # seconds; a shorter clip is repeated
     _samples: dict[int, np.ndarray] = field(default_factory=dict)
     _spectrograms: dict[Frontend, np.ndarray] = field(default_factory=dict)
 
@@ -100,7 +101,7 @@ class Features:
             samples = self.audio.samples
             if rate != self.audio.rate:
                 samples = soxr.resample(samples, self.audio.rate, rate)
-            self._samples[rate] = samples if len(samples) >= rate // 2 else np.resize(samples, rate)
+            self._samples[rate] = samples if len(samples) >= int(self.shortest * rate) else np.resize(samples, rate)
         return self._samples[rate]
 
     def spectrogram(self, frontend: Frontend) -> np.ndarray:

@@ -37,6 +37,7 @@ class Recording:
     sensor: Sensor = MICROPHONE  # its section's
     presumed: bool = False  # labelled normal by a learning section, with nobody listening
     reviewed: bool = False  # a person has listened and vouches for the label
+    warning: str | None = None  # why its label was doubted when it was uploaded
     rpm: float | None = None  # the shaft's speed
     file_options: dict[str, Any] | None = field(default=None, hash=False)  # that it was uploaded with
 

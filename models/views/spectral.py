@@ -33,7 +33,7 @@ _RHYTHMS = np.array([0.5, 1.5, 2.5, 4.5, 7.5, 11.5, 17.5, 26.5, 40.0])  # Hz; a 
 Summary = Callable[["Spectral", Window], np.ndarray]
 
 
-def _once(summary: Summary) -> Summary:
+def once(summary: Summary) -> Summary:
     """Several views and the explanation share a summary."""
 
     @wraps(summary)
@@ -75,6 +75,15 @@ class Spectral:
     def band(self) -> tuple[float, float]:
         return self.sensor.band(self.rate)[0], (self.treble if self.treble_rate else self.mel).high
 
+    @property
+    def min_rate(self) -> int:
+        """Clips that are sampled more slowly lack some of the band, and cannot be judged."""
+        return min(self.rate, RATE)
+
+    def lacks_band_of(self, rate: int) -> bool:
+        """Whether clips at that rate hold more than it analyses."""
+        return replace(self, rate=rate).band != self.band
+
     def features(self, audio: Audio) -> Features:
         """A clip as this section analyses it: with no more bandwidth than its normal clips have."""
         if self.rate < min(RATE, audio.rate):
@@ -100,32 +109,32 @@ class Spectral:
         treble = {TREBLE: self.treble_peaks} if any(view.min_rate for view in views) else {}
         return {FINGERPRINT: self.fingerprint, **treble, **{view.key: view.embed for view in views}}
 
-    @_once
+    @once
     def fingerprint(self, window: Window) -> np.ndarray:
         """Each bin's loudest moments, at the level at which they were recorded."""
         return _loudest(window.spectrogram(self.mel))
 
-    @_once
+    @once
     def treble_peaks(self, window: Window) -> np.ndarray:
         return _loudest(window.spectrogram(self.treble))
 
-    @_once
+    @once
     def _level(self, window: Window) -> np.ndarray:
         return level(self.fingerprint(window))
 
-    @_once
+    @once
     def peaks(self, window: Window) -> np.ndarray:
         """Each bin's loudest moments: tones, hiss and impacts all show."""
         return self.fingerprint(window) - self._level(window)
 
-    @_once
+    @once
     def events(self, window: Window) -> np.ndarray:
         """The whole spectrum at the loudest moments: the timbre of a stroke or a click."""
         levels = window.spectrogram(self.mel)
         loudest = np.argsort(-np.einsum("fb->f", levels))[:_RANKS]
         return _rank_weights(len(loudest)) @ levels[loudest] - self._level(window)
 
-    @_once
+    @once
     def falls(self, window: Window) -> np.ndarray:
         """Each bin's steepest drops: rattles die away faster than any background does."""
         levels = window.spectrogram(self.mel)
@@ -156,7 +165,7 @@ class Spectral:
         highest = decibels((energy[span:] - energy[:-span]).max(keepdims=True) / span)
         return np.hstack([highest[None], banded(self.peaks(window))], dtype=np.float32)
 
-    @_once
+    @once
     def _powers(self, window: Window) -> np.ndarray:
         """(bands, frames)"""
         return banded(power(window.spectrogram(self.mel))).T.copy()

@@ -31,7 +31,7 @@ class Autoencoder(PublishedRecipe):
     def intake(self) -> NetworkInput:
         return NetworkInput((BASELINE_MEL,))
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
         column = extractor.column(section) if self.per_section else 0
 

@@ -76,7 +76,7 @@ class Convnext(PublishedRecipe):
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         need_sections(machine_type, sum(count for name, count in sections.items() if self.is_own(name, machine_type)))
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
 
         def source(window: Window) -> np.ndarray:

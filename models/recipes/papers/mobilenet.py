@@ -32,7 +32,7 @@ class Mobilenet(PublishedRecipe):
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         need_sections(machine_type, sections[machine_type])
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
         column = extractor.column(section)
         detector, learned = Direct(spread=1.5), Learned("mean")

@@ -80,7 +80,7 @@ class OutlierExposure(PublishedRecipe):
     def is_own(self, other_type: str, machine_type: str) -> bool:
         return other_type == machine_type or other_type in self.positives
 
-    def views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         assert extractor
         detector = (
             Gmm(self.components, points_per_component=50) if self.detector == "gmm" else DETECTORS[self.detector]()

@@ -13,7 +13,7 @@ from models.sound.transducer import Transducer, Unstated
 
 LOWEST_RATE = 90  # Hz: a logger that is set to 100 may run 7% slow
 
-_TIME = re.compile(r"(t|time\w*|date[ _]?time|zeit\w*|temps|tiempo|tempo|seconds?\w*|elapsed\w*)(\W.*)?", re.IGNORECASE)
+_TIME = re.compile(r"t|(date[ _]?)?time[ _]?(stamp)?|zeit(stempel)?|temps|tiempo|tempo", re.IGNORECASE)
 _FREQUENCY = re.compile(r"(f|freq\w*|hz|orders?|cpm)(\W.*)?", re.IGNORECASE)
 _AXIS = re.compile(r"(^|[\W_])a?[xyz]($|[\W_])|acc|vib|vel|hori|vert|axial|radial", re.IGNORECASE)
 _NO_AXIS = re.compile(
@@ -24,8 +24,8 @@ _NO_AXIS = re.compile(
 def clock(record: Record) -> Column | None:
     """The column of time stamps or sample numbers: the one that is named so, or else a first one that counts up."""
     filled = [column for column in record.columns if len(column.values) >= FEWEST_VALUES]
-    named = [c for c in filled if _TIME.fullmatch(c.name) or c.quantity == "time"]
-    rising = [c for c in (*named, *filled[: len(filled) > 1]) if timing.rises(c.values)]
+    named = [c for c in filled if _is_time(c)]
+    rising = [c for c in (*named, *filled[: len(filled) > 1]) if timing.rises(c.values) or timing.rises(-c.values)]
     for column in filled:
         if (
             (column.quantity == "frequency" or _FREQUENCY.fullmatch(column.name))
@@ -33,7 +33,7 @@ def clock(record: Record) -> Column | None:
             and timing.rises(column.values)
         ):
             raise Refusal(_spectrum(f"its column {column.heading or column.name!r} holds frequencies"))
-    return next(iter(rising + [column for column in named if len(column.name) > 1]), None)
+    return next(iter(rising + [column for column in named if column.name.lower() != "t"]), None)
 
 
 def chosen(record: Record, time: Column | None, transducer: Transducer) -> list[Column]:
@@ -67,11 +67,11 @@ def rate(record: Record, time: Column | None, axis: Column, given: float | None)
 
 
 def label(record: Record, column: Column) -> str:
-    return column.name or str(next(n for n, other in enumerate(record.columns, 1) if other is column))
+    return column.name or f"column {next(n for n, other in enumerate(record.columns, 1) if other is column)}"
 
 
 def _obvious(record: Record, time: Column | None, quantity: units.Quantity | None) -> list[Column]:
-    filled = [c for c in record.columns if len(c.values) >= FEWEST_VALUES and c is not time and c.quantity != "time"]
+    filled = [c for c in record.columns if len(c.values) >= FEWEST_VALUES and c is not time and not _is_time(c)]
     axes = [column for column in filled if not column.flaw or _AXIS.search(column.name) or not column.unit] or filled
     for is_likelier in (
         lambda column: quantity and column.quantity == quantity,
@@ -84,6 +84,10 @@ def _obvious(record: Record, time: Column | None, quantity: units.Quantity | Non
     if len(axes) > 1 and (0 < len(named) < len(axes) or (not named and not all(_swings(c.values) for c in axes))):
         raise _ask(record, "It is not plain which of the file's columns hold the vibration")
     return axes
+
+
+def _is_time(column: Column) -> bool:
+    return bool(_TIME.fullmatch(column.name)) or column.quantity == "time"
 
 
 def _swings(values: np.ndarray) -> bool:
@@ -107,9 +111,9 @@ def _check(record: Record, column: Column) -> None:
     if column.flaw:
         raise Refusal(f"{column.flaw}. Send the time waveform, with every sample, or choose other `columns`.")
     if not len(column.values):
-        raise _ask(record, f"Column {label(record, column)} holds no numbers")
+        raise _ask(record, f"There are no numbers in {label(record, column)}")
     if not (finite := np.isfinite(column.values)).all():
-        where = f"sample {finite.argmin() + 1:,} of column {label(record, column)}"
+        where = f"sample {finite.argmin() + 1:,} of {label(record, column)}"
         raise Refusal(f"Samples are lost: {where} is no number. Send a record without gaps.")
 
 

@@ -10,7 +10,7 @@ from models.sound.audio import Audio
 from models.sound.signal import Signal
 from models.sound.transforms import envelopes
 from models.sound.units import GRAVITY
-from models.sound.vibration.lines import Lines
+from models.sound.vibration.lines import FEWEST_SAMPLES, Lines
 from models.sound.vibration.zones import VelocityLimits, Zone
 
 BAND = 10.0, 1_000.0  # Hz, of ISO 20816-3
@@ -20,7 +20,6 @@ _CYCLES = 3.9  # of a frequency, that a record must hold to measure it; an analy
 _SLIP = 0.05  # how far a shaft may turn from its stated speed
 _ENVELOPE_BAND = 500.0, 10_000.0  # Hz
 _ENVELOPE_SECONDS = 30  # of a longer record
-_FEWEST = 8  # samples
 
 
 class Indicators(BaseModel):
@@ -55,7 +54,8 @@ class Measurement:
 
     @property
     def warning(self) -> str | None:
-        return next((axis.warning for axis in self.indicators if axis.warning), None)
+        """That the record does not cover the band."""
+        return next((axis.warning for axis in self.indicators if axis.band), None)
 
 
 def measure(signal: Signal, rpm: float | None, limits: VelocityLimits | None) -> Measurement | None:
@@ -74,7 +74,7 @@ def measure(signal: Signal, rpm: float | None, limits: VelocityLimits | None) ->
 
 def _of(audio: Audio, signal: Signal, rpm: float | None) -> Indicators:
     axis = Indicators(channel=audio.channel, name=signal.name(audio.channel), warning=audio.defect)
-    if len(audio.samples) < _FEWEST or not audio.samples.any():
+    if len(audio.samples) < FEWEST_SAMPLES or not audio.samples.any():
         return axis
     is_velocity = signal.unit == "mm/s"
     acceleration = _derivative(audio.samples, audio.rate) / GRAVITY if is_velocity else audio.samples
@@ -84,10 +84,11 @@ def _of(audio: Audio, signal: Signal, rpm: float | None) -> Indicators:
         wanted = SLOW_BAND if rpm and rpm <= SLOW_RPM else BAND
         axis.band = round(max(wanted[0], lines.lowest), 1), min(wanted[1], audio.rate / 2)
         axis.warning = _uncovered(audio, wanted)
-        figures["velocity_rms"] = lines.velocity(*axis.band, is_velocity)
+        lines = lines.as_velocity(0, is_velocity)
+        figures["velocity_rms"] = lines.rms(wanted[0], axis.band[1])
         for order in (1, 2) if rpm and rpm / 60 * audio.seconds >= _CYCLES else ():
             if (hertz := order * (rpm or 0) / 60) < audio.rate / 2:
-                figures[f"velocity_{order}x"] = lines.velocity(hertz * (1 - _SLIP), hertz * (1 + _SLIP), is_velocity)
+                figures[f"velocity_{order}x"] = lines.rms(hertz * (1 - _SLIP), hertz * (1 + _SLIP))
     return axis.model_copy(update={name: float(f"{value:.4g}") for name, value in figures.items()})
 
 

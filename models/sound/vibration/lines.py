@@ -1,12 +1,14 @@
 """A spectrum whose power lies at its true frequencies, so that it can be turned into velocity."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy
 
 from models.sound.units import GRAVITY
+
+FEWEST_SAMPLES = 8
 
 _SEGMENT = 4.0  # seconds
 _LOBE = 2  # bins either way, over which a Hann window spreads a line
@@ -23,10 +25,11 @@ class Lines:
 
     hertz: np.ndarray
     power: np.ndarray  # it sums to the samples' mean square
-    lowest: float  # Hz; below it, a line cannot be told from drift
+    step: float  # Hz from bin to bin, and to the first
 
     @classmethod
     def of(cls, samples: np.ndarray, rate: int, top: float = np.inf) -> Self:
+        samples = samples if len(samples) >= FEWEST_SAMPLES else np.resize(samples, FEWEST_SAMPLES)
         size = scipy.fft.prev_fast_len(min(len(samples), round(_SEGMENT * rate)), real=True)
         count = max(1, round(2 * len(samples) / size) - 1)
         bins, ramp = int(min(size // 2, top * size / rate + 2 * _LOBE)), np.linspace(-1, 1, size, dtype=np.float32)
@@ -40,10 +43,23 @@ class Lines:
             power += windowed.real**2 + windowed.imag**2
             moved += (sloped * windowed.conj()).real
         shifts = np.clip(moved / (power + 1e-300), -_LOBE - 1, _LOBE + 1)
-        return cls((np.arange(1, bins) + shifts) * rate / size, power * 16 / (3 * count * size**2), _LOBE * rate / size)
+        return cls((np.arange(1, bins) + shifts) * rate / size, power * 16 / (3 * count * size**2), rate / size)
 
-    def velocity(self, low: float, high: float, is_velocity: bool) -> float:
-        """RMS in mm/s, of samples in g, or in mm/s already."""
-        within = (self.hertz >= max(low, self.lowest) * (1 - _EDGE)) & (self.hertz <= high * (1 + _EDGE))
-        gains = 1.0 if is_velocity else GRAVITY / (2 * np.pi * self.hertz[within])
-        return float(np.sqrt((self.power[within] * gains**2).sum()))
+    @property
+    def lowest(self) -> float:
+        """Below it, a line cannot be told from drift."""
+        return _LOBE * self.step
+
+    def as_velocity(self, low: float, is_velocity: bool) -> Self:
+        """In mm/s and from `low` Hz up, of samples in g, or in mm/s already."""
+        within = self.hertz >= max(low, self.lowest) * (1 - _EDGE)
+        gains = 1.0 if is_velocity else GRAVITY / (2 * np.pi * np.where(within, self.hertz, 1))
+        return replace(self, power=self.power * gains**2 * within)
+
+    def rms(self, low: float, high: float) -> float:
+        return float(np.sqrt(self.power[(self.hertz >= low * (1 - _EDGE)) & (self.hertz <= high * (1 + _EDGE))].sum()))
+
+    def between(self, edges: np.ndarray) -> np.ndarray:
+        """The power from each edge to the next but one, however few bins lie there: (edges - 2,)."""
+        below = np.interp(edges / self.step - 0.5, np.arange(len(self.power) + 1), np.append(0, self.power.cumsum()))
+        return below[2:] - below[:-2]
