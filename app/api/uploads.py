@@ -6,17 +6,19 @@ from itertools import starmap
 from typing import Annotated, Any, Generic
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from app.api import problems
-from app.api.fields import Item
+from app.api.fields import In, Item
 from app.errors import NotFound
 from app.infra.storage import spool
 from app.intake.uploads import Upload
 from models.errors import Refusal
+from models.sound.transducer import FileOptions
+from models.validation import InvalidValues
 
 MAX_FILES = 100
 
@@ -34,6 +36,27 @@ DOCUMENTED = _documented(_BINARY, **{"audio/wav": {"schema": _BINARY}})
 DOCUMENTED_BATCH = _documented({"type": "array", "items": _BINARY, "maxItems": MAX_FILES})
 
 
+def _query(name: str) -> Any:
+    return Field(None, description=FileOptions.model_fields[name].description, exclude=True)
+
+
+class FileQuery(In):
+    """Lets a route's query hold the `FileOptions`. They reach it with its `Upload`."""
+
+    rate: float | None = _query("rate")
+    columns: str | None = _query("columns")
+    unit: str | None = _query("unit")
+    scale: float | None = _query("scale")
+
+
+def _file_options(request: Request) -> dict[str, Any]:
+    given = {name: value for name, value in request.query_params.items() if name in FileOptions.model_fields}
+    try:
+        return FileOptions.model_validate(given).model_dump(exclude_none=True)
+    except ValidationError as error:
+        raise InvalidValues("", error.errors()) from None
+
+
 class _Parser(MultiPartParser):
     """Starlette's parser drops a last file that has no closing boundary, and says nothing."""
 
@@ -44,13 +67,14 @@ class _Parser(MultiPartParser):
 
 
 async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
+    stated = _file_options(request)
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
         with spool() as file:
             body = UploadFile(file)
             async for chunk in request.stream():
                 await body.write(chunk)
-            yield [Upload(file)]
+            yield [Upload(file, None, stated)]
         return
     parser = _Parser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20)
     try:
@@ -69,7 +93,7 @@ async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
             )
         if not files:
             raise Refusal("The form holds no file. Send the audio in the field `file`: curl -F file=@clip.wav")
-        yield [Upload(part.file, _printable(part.filename)) for part in files]
+        yield [Upload(part.file, _printable(part.filename), stated) for part in files]
     finally:
         await form.close()
 

@@ -2,15 +2,16 @@
 
 import io
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import BinaryIO, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO, Protocol, Self
 
 from sqlalchemy import bindparam, select, text
 from sqlalchemy.orm import Session
 
 from app.archive.clips import BY_DIGEST, audio_key
 from app.db import lookup
-from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Section, section_key, sensor_of
+from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Section, limits_of, section_key, sensor_of
+from app.errors import Conflict
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
 from app.learning.served import Served
@@ -18,10 +19,11 @@ from app.service import Service
 from gateway.files.layouts import digest
 from models.sound.sensor import Sensor
 from models.sound.signal import Signal
+from models.sound.vibration.zones import VelocityLimits
 
 _DESTINATION = (
     select(Section.id, Section.rpm, Section.keep_routine_audio, Section.learn_days, *SENSOR_COLUMNS)
-    .add_columns(Machine.type_id, MachineType.name, MachineType.model_id)
+    .add_columns(Section.velocity_limits, Machine.type_id, MachineType.name, MachineType.model_id)
     .join(Section.machine)
     .join(Machine.type)
     .where(Machine.name == bindparam("machine"), Section.name == bindparam("section"))
@@ -35,6 +37,7 @@ _SHARED = (
 class Upload:
     file: BinaryIO
     name: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # the `FileOptions` that it gives
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,17 @@ class Destination:
     rpm: float | None
     keeps_routine_audio: bool
     served: Served | None
+    limits: VelocityLimits | None
 
-    def read(self, file: BinaryIO) -> Signal:
-        """Until a refit has taken up a changed sensor, the serving model's holds."""
-        return self.served.model.read(self.served.key, file) if self.served else self.sensor.read(file)
+    def completed(self, upload: Upload) -> Upload:
+        """With the section's rate and columns, which stay with its clip: the next logger's may be others."""
+        stated = self.sensor.is_vibration or upload.options or self.sensor.rate or self.sensor.columns
+        layout = {"rate": self.sensor.rate, "columns": self.sensor.columns} if stated else {}
+        return replace(upload, options=layout | upload.options)
+
+    def read(self, upload: Upload) -> Signal:
+        """Until a refit has taken up another way of listening, the serving model's holds."""
+        return (self.served.entry.sensor if self.served else self.sensor).with_options(upload.options).read(upload.file)
 
 
 class UploadRequest(Protocol[Result]):
@@ -69,8 +79,8 @@ def submit(service: Service, machine: str, name: str, upload: Upload, request: U
         try:
             with service.memory.decoding(upload.file):
                 section = destination(service, machine, name)
-                signal = section.read(upload.file)
-                entry = request.judge(service, section, upload, signal)
+                completed = section.completed(upload)
+                entry = request.judge(service, section, completed, section.read(completed))
             service.commits.add(entry, outcome)
         except BaseException as error:
             outcome.set_exception(error)
@@ -86,7 +96,10 @@ def destination(service: Service, machine: str, section: str) -> Destination:
             machine, section = renamed.machine.name, renamed.name
     served = versions.served(service, row.type_id, row.model_id, section_key(row.id, row.baseline))
     keeps = row.keep_routine_audio or bool(row.learn_days)
-    return Destination(row.id, row.name, sensor_of(row), row.rpm, keeps, served)
+    sensor = sensor_of(row)
+    if served and not served.entry.sensor.measures_like(sensor):  # its refit is under way
+        served = None
+    return Destination(row.id, row.name, sensor, row.rpm, keeps, served, limits_of(row))
 
 
 @dataclass(frozen=True)
@@ -103,12 +116,13 @@ class Arrival:
     channels: int
     seconds: float
     defect: str | None
+    file_options: dict[str, Any] | None
 
     @classmethod
     def of(cls, section_id: int, upload: Upload, signal: Signal, keep_audio: bool = True) -> Self:
         key, audio = audio_key(section_id) if keep_audio else None, signal.audio()
         content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
-        facts = signal.rate, signal.recorded_channels, audio.seconds, audio.defect
+        facts = signal.rate, signal.recorded_channels, audio.seconds, audio.defect, upload.options or None
         return cls(section_id, upload.file, key, upload.name, content, size, *facts)
 
     def clip(self, db: Session) -> Clip:
@@ -119,12 +133,17 @@ class Arrival:
         with db.no_autoflush:
             section = lookup.by_id(db, Section, self.section_id)
             known = db.connection().scalar(BY_DIGEST, {"section": self.section_id, "digest": self.digest})
-            facts = {
-                fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes", "rate", "channels")
-            }
+            facts = {fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes")}
             clip = db.get_one(Clip, known) if known else Clip(baseline=section.baseline, **facts)
+        if clip.label and clip.file_options and clip.file_options != self.file_options:  # fits know it by its digest
+            raise Conflict(
+                f"This file is already here as the labelled clip {clip.id}, read with other `rate`, `columns`, `unit` "
+                "or `scale`. Delete that clip first, or send other columns to a section of their own.",
+                clip_id=clip.id,
+            )
         clip.section, clip.audio = section, clip.audio or (self.key and (self._shared(db) or self.key))
-        clip.seconds, clip.defect = self.seconds, self.defect  # the section may listen to another channel by now
+        for fact in ("rate", "channels", "seconds", "defect", "file_options"):  # the section may read it otherwise now
+            setattr(clip, fact, getattr(self, fact))
         return clip
 
     def _shared(self, db: Session) -> str | None:

@@ -73,6 +73,10 @@ class Transducer(FileOptions):
         """The one that its samples are converted to."""
         return next(iter(units.names(self.quantity)), None)
 
+    def measures_like(self, other: "Transducer") -> bool:
+        """Whether one file gives both the same numbers."""
+        return (self.kind, self.unit, self.scale) == (other.kind, other.unit, other.scale)
+
     @property
     def is_vibration(self) -> bool:
         return self.kind in QUANTITIES

@@ -5,7 +5,7 @@ from fastapi import Query
 from pydantic import AliasPath, BaseModel, Field, field_serializer
 from sqlalchemy import select
 
-from app.api.access import ADMIN, OPERATE, READ, Reader, Stethos
+from app.api.access import ADMIN, OPERATE, READ, UPLOAD, Reader, Stethos
 from app.api.fields import In, Name, Out, Page, Paging, Rpm, Time, unchanged, via
 from app.api.routing import new_router
 from app.db import lookup
@@ -173,6 +173,12 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
     elif model := versions.serving(db, found.machine.type):
         detail.skipped = model.manifest["skipped"].get(found.key)
     return detail
+
+
+@router.get(f"{SECTION}/sensor", dependencies=UPLOAD)
+def get_sensor(db: Reader, machine: Name, section: Name) -> Transducer:
+    """A recorder's key may ask this, to know which of its files the section takes."""
+    return lookup.section(db, machine, section).sensor
 
 
 @router.patch(SECTION, dependencies=OPERATE)
