@@ -12,10 +12,11 @@ DEAD = encode(np.zeros(32_000))
 
 
 class Recorder:
-    """One clip a minute."""
+    """One clip a minute. They are dated long ago, which must not make the section silent."""
 
     def __init__(self, section):
         self.section, self.minute = section, 100
+        section.server.ok("PATCH", section.path, json={"silent_after_minutes": 0})
 
     def send(self, count, make=wav, **params):
         minutes, self.minute = range(self.minute, self.minute + count), self.minute + count

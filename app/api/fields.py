@@ -27,8 +27,10 @@ def _text(text: str) -> str:
 
 
 def _name(name: str) -> str:
-    if re.search(r"[/\n\r\t]", name) or name != name.strip() or name in (".", ".."):
-        raise ValueError("A name has no slash, line break or outer space, and is not '.' or '..'")
+    if re.search(r"[\n\r\t]", name) or name != name.strip() or {"", ".", ".."} & set(name.split("/")):
+        raise ValueError(
+            "A name has no line break or outer space, is not '.' or '..', and has a slash only between parts"
+        )
     return name
 
 

@@ -14,7 +14,7 @@ from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.intake.uploads import Arrival, Destination, Upload
 from app.monitoring import monitor
-from app.plant import self_learning
+from app.plant import self_learning, speeds
 from app.service import Service
 from models.baseline.quality import FADED
 from models.scoring.artifacts import CorruptArtifact
@@ -39,11 +39,18 @@ class ScoreRequest:
         return False if self.running is None and self.rpm == 0 else self.running
 
     def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
-        verdict = self._verdict(section, signal)
-        routine = verdict.status != "anomalous"
+        plant = speeds.at(service, section.id, self.recorded_at)  # the upload's own values win
+        metadata = replace(
+            self,
+            rpm=plant.rpm if self.rpm is None else self.rpm,
+            running=plant.running if self.running is None else self.running,
+        )
+        verdict = metadata._verdict(section, signal)
+        routine = not Score(status=verdict.status, score=verdict.score, threshold=verdict.threshold).flagged
         keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
         arrival = Arrival.of(section.id, upload, signal, keep_audio)
-        return JudgedUpload(arrival, self, verdict, section.served.id if section.served else None)
+        rms = None if routine or section.sensor.handheld else _rms(signal)
+        return JudgedUpload(arrival, metadata, verdict, section.served.id if section.served else None, rms)
 
     def _verdict(self, section: Destination, signal: Signal) -> Verdict:
         if section.served:
@@ -71,6 +78,7 @@ class JudgedUpload:
     metadata: ScoreRequest
     verdict: Verdict
     model_id: int | None
+    rms: float | None
 
     def write(self, db: Session) -> tuple[Score, bool]:
         """Keep the verdict, and add it to the section's evidence."""
@@ -97,6 +105,7 @@ class JudgedUpload:
             model_id=self.model_id,
             recorded_at=recorded_at,
             rpm=metadata.rpm,
+            rms=self.rms,
             idempotency_key=metadata.idempotency_key,
             audio_kept=clip.audio is not None,
             **verdict.plain(),
@@ -105,6 +114,10 @@ class JudgedUpload:
         if not score.trial:
             monitor.observe(db, score, running)
         return score, clip.audio == self.arrival.key
+
+
+def _rms(signal: Signal) -> float:
+    return max((float(audio.samples.std()) for audio in signal.each() if not audio.defect), default=0.0)
 
 
 def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:

@@ -1,5 +1,9 @@
 """What people do with an alarm. `monitor` raises and ends them."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
@@ -10,9 +14,12 @@ from app.db.tables.monitoring import Alarm, AlarmVerdict, Decision, DecisionKind
 from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import announcements, monitor
+from app.monitoring import announcements, monitor, notes
+from app.monitoring.evidence import Size
 from app.service import Service
 from models.types import SOURCE
+
+_SAMPLE, _LATEST = 10_000, 9  # of an alarm's flagged scores
 
 
 def _found(db: Session, alarm_id: int) -> Alarm:
@@ -25,7 +32,7 @@ def acknowledge(service: Service, alarm_id: int, who: str, note: str | None) -> 
         alarm = _found(db, alarm_id)
         if not alarm.acknowledged_at:
             alarm.acknowledged_at, alarm.acknowledged_by = now(), who
-        alarm.note = note or alarm.note
+        notes.add(db, alarm, who, note)
     return alarm
 
 
@@ -37,7 +44,8 @@ def resolve(
         if alarm.resolved_at:
             raise Conflict(f"Alarm {alarm_id} is resolved already. Reopen it to resolve it otherwise.")
         alarm.resolved_at, alarm.resolved_by = now(), who
-        alarm.verdict, alarm.note = verdict, note or alarm.note
+        notes.add(db, alarm, who, note)
+        alarm.verdict = verdict
         alarm.cause = cause or (alarm.cause if verdict == "fault" else None)  # it outlasts a reopening
         _close(db, alarm, verdict or "dismissed")
         if verdict:
@@ -49,7 +57,24 @@ def resolve(
 def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
     """An alarm that has ended gets a decision too, so that no late clip makes it sound again."""
     at = alarm.ended_at or alarm.section.counted_to or alarm.raised_at
-    monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, peak=alarm.peak)
+    facts = _as_confirmed(db, alarm) if kind == "fault" else {}
+    monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, **facts)
+
+
+def _as_confirmed(db: Session, alarm: Alarm) -> dict[str, Any]:
+    """How large the fault is, so that its growth can be told."""
+    own = select(Score.score, Score.rms, Score.velocity, Score.zone).where(its_scores(alarm))
+    rows = db.execute(own.order_by(Score.recorded_at.desc()).limit(_SAMPLE)).all()
+    score, rms, velocity = (_reached([row[n] for row in rows if row[n] is not None]) for n in range(3))
+    zone = max(filter(None, (row.zone for row in rows[:_LATEST])), default=None)
+    return {"peak": score or alarm.peak, "detail": list(Size(rms, velocity, zone))}
+
+
+def _reached(newest_first: Sequence[float]) -> float:
+    """What it is now, or often was. The very highest may be a bang, behind which the fault could grow unseen."""
+    if not newest_first:
+        return 0.0
+    return float(max(np.quantile(newest_first, 0.9, method="lower"), np.median(newest_first[:_LATEST])))
 
 
 def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:

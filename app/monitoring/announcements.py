@@ -30,20 +30,21 @@ def announce(db: Session, section: Section, at: datetime | None = None) -> None:
 
 def _present(section: Section) -> dict[str, Trouble | None]:
     evidence, present = Evidence.load(section.tally), dict[str, Trouble | None]()
-    if "warning" in section.announced and evidence.level and evidence.phase in ("calm", "alarm"):
+    if "warning" in section.announced and evidence.lingers and evidence.phase in ("calm", "alarm", "known fault"):
         present["warning"] = None  # or it would come and go with every clip
     elif evidence.phase == "calm" and (warning := state.warning(evidence)):
         present["warning"] = warning
     if section.alarm_id:
-        present[f"alarm:{section.alarm_id}"] = None
-    lag = Lag(*section.lag) if section.lag else None
-    passing = lag and lag.fault and not lag.is_reportable and "sensor_fault" not in section.announced
-    if (fault := state.sensor_fault(section)) and not passing:
+        present[f"alarm:{section.alarm_id}"] = state.sound(evidence) if evidence.ceiling else None
+    passing = section.lag and not Lag(*section.lag).is_reportable and "sensor_fault" not in section.announced
+    if fault := state.sensor_fault(section, with_lag=not passing):
         present["sensor_fault"] = fault
     if section.silent:
         present["silent"] = state.silence(section)
-    if section.stopped_unexpectedly and (section.notify_on_stop or section.unusual_stop):
-        present["unexpected_stop"] = state.stop(section)
+    if (stop := state.stop(section)) and stop.attention:
+        present["unexpected_stop"] = stop
+    if lost := state.unwatched(section):
+        present["unwatched"] = lost
     return present
 
 

@@ -1,6 +1,9 @@
-"""A recorder's clock that stands still or has been set back, distinguished from a backlog by how its clips arrive."""
+"""A recorder's clock that is wrong, distinguished from a backlog by how its clips arrive."""
 
+from datetime import datetime, timedelta
 from typing import NamedTuple
+
+TOLERANCE = timedelta(minutes=15)  # by which a recorder's clock may differ from this computer's without being wrong
 
 _IN_A_ROW = 5
 _FAR = 3 * 3_600  # seconds behind the latest clip
@@ -35,6 +38,20 @@ class Lag(NamedTuple):
     @property
     def is_reportable(self) -> bool:
         return self.stuck >= _IN_A_ROW or self.arrived - self.since > _SETTLED
+
+
+def lateness(
+    arrived: datetime, time: datetime, seconds: float, arrived_before: datetime | None, time_before: datetime | None
+) -> float:
+    """Seconds for which the machine had gone unheard when its latest clip came; under 0 for a clip of the future.
+
+    Old clips that come at the pace of their dates are no backlog: they are live, from a clock that is behind.
+    """
+    if time > arrived:
+        return (arrived - time).total_seconds()
+    if arrived_before and time_before and (gap := time - time_before) / 2 < arrived - arrived_before < 2 * gap:
+        return 0.0
+    return max(0.0, (arrived - time).total_seconds() - seconds)
 
 
 def following(

@@ -19,7 +19,7 @@ _PEAK = (
     select(Score.id, Score.score)
     .join(Alarm, its_scores(Alarm))
     .where(Alarm.id == bindparam("alarm"))
-    .order_by(Score.score.desc(), Score.recorded_at)
+    .order_by(Score.score.desc().nulls_last(), Score.velocity.desc().nulls_last(), Score.recorded_at)
     .limit(1)
 )
 
@@ -92,7 +92,19 @@ def store(
 def find_peak(db: Session, alarm: Alarm) -> None:
     db.flush()
     id, peak = db.connection().execute(_PEAK, {"alarm": alarm.id}).first() or (None, None)
-    alarm.peak_score_id, alarm.peak = id, peak or 0.0
+    alarm.peak_score_id, alarm.peak = id, max(peak or 0.0, 0.0)
+
+
+def raise_peak(db: Session, alarm: Alarm, score: Score) -> None:
+    """With a flagged score that is later than all others. Records that no model has judged rank by their velocity."""
+    if score.score is not None:
+        higher = score.score > alarm.peak
+    else:
+        peak = db.get(Score, alarm.peak_score_id) if alarm.peak_score_id else None
+        higher = not peak or (peak.score is None and (score.velocity or 0) > (peak.velocity or 0))
+    if higher:
+        db.flush()  # a new score has no id yet
+        alarm.peak, alarm.peak_score_id = score.score or 0.0, score.id
 
 
 def update_peaks(db: Session, score: Score) -> None:

@@ -6,14 +6,16 @@ from sqlalchemy import exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.db.base import instant, now
-from app.db.tables.monitoring import Decision, DecisionKind, Score
+from app.db.tables.monitoring import Alarm, Decision, DecisionKind, Score, its_scores
 from app.db.tables.plant import Clip, Machine, MachineType, Section
-from app.monitoring import clock, episodes, recent, replay
+from app.monitoring import clock, episodes, recent, repeats, replay
 from app.monitoring.announcements import announce, announce_end
+from app.monitoring.evidence import Evidence
 from app.service import Service
 
-_AHEAD = timedelta(minutes=15)  # of this computer's clock, a recorder's may be without being wrong
 _USUAL_STOP = timedelta(days=30)  # after the one before
+_CAUGHT_UP = timedelta(minutes=15)  # with no upload, after which no more of a backlog is coming
+_AFTER_OUTAGE = timedelta(hours=12)  # at most, the wait for a clip is put off
 _END = datetime.max.replace(tzinfo=UTC), replay.LAST_ID
 
 
@@ -22,7 +24,10 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
     section, time = score.section, score.recorded_at
     score.seconds, score.min_alarm_minutes = score.clip.seconds if score.clip else None, section.min_alarm_minutes
     settled_to = max(filter(None, (section.counted_to, section.decided_to)), default=None)
-    if section.counted_to and time <= now() < section.counted_to - _AHEAD:
+    if score.clip:
+        score.repeated = repeats.add(section, score.clip.digest, time.timestamp())
+    previous = section.counted_to
+    if previous and abs(time - now()) <= clock.TOLERANCE < previous - max(time, now()):
         _clock_was_ahead(db, score)
     elif not settled_to or time > settled_to:
         replay.append(db, score)
@@ -36,7 +41,9 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
         section.unusable_for = score.reason
     if newest and score.status != "unusable":
         _note_stop(db, section, running)
-    section.heard_at = now()
+    if newest:
+        section.lateness = clock.lateness(now(), time, score.seconds or 0.0, section.heard_at, previous)
+    section.heard_at, section.outage = now(), None
     _expect_next_clip(section)
     announce(db, section, section.counted_to)
 
@@ -57,13 +64,25 @@ def _insert(db: Session, score: Score) -> None:
 
 
 def _clock_was_ahead(db: Session, score: Score) -> None:
-    """A clip of the present has come after clips of the future. Those stop counting, or they would outrank it."""
-    section = score.section
+    """A clip of the present has come after clips of the future, which would outrank it.
+
+    They stop counting, and are dated by their arrival. The fault that they showed is carried into the present.
+    """
+    section, present = score.section, max(now(), score.recorded_at)
     db.flush()
-    db.execute(update(Score).filter_by(section_id=section.id).where(Score.recorded_at > now()).values(misdated=True))
+    future = (Score.section_id == section.id) & (Score.recorded_at > present)
+    since = None
+    if section.alarm_id:
+        alarm = db.get_one(Alarm, section.alarm_id)
+        arrived = db.scalar(select(func.min(Score.created_at)).where(future, its_scores(alarm)))
+        since = min(alarm.evidence_since, arrived or present)
+    db.execute(update(Score).where(future).values(misdated=True, recorded_at=Score.created_at))
     others = (row.recorded_at for row in replay.before(db, section, _END, 2) if row.id != score.id)
-    last = next(others, score.recorded_at - _AHEAD)
-    db.execute(update(Decision).filter_by(section_id=section.id).where(Decision.at > now()).values(at=last))
+    last = next(others, score.recorded_at - clock.TOLERANCE)
+    db.execute(update(Decision).filter_by(section_id=section.id).where(Decision.at > present).values(at=last))
+    if Evidence.load(section.tally).phase in ("alarm", "known fault"):
+        at = max(last, score.recorded_at - timedelta(milliseconds=1))
+        db.add(Decision(section_id=section.id, kind="clock", at=at, since=since, detail=section.tally))
     _note_decisions(db, section)
     replay.recompute(db, section, (min(last, score.recorded_at), 0), to_the_end=True)
     _reread(db, section)
@@ -93,11 +112,10 @@ def _known_to_stop(db: Session, section: Section, before: datetime) -> bool:
 
 
 def _expect_next_clip(section: Section) -> None:
-    """Silence is counted from a clip's arrival, since the recorder's clock may be wrong."""
-    minutes = section.silent_after_minutes
-    timeout = recent.timeout(recent.of(section)) if minutes is None else timedelta(minutes=minutes)
+    """Silence is counted from the latest clip, and is told once the uploads of a backlog have ended."""
+    timeout, late = recent.timeout(section), timedelta(seconds=max(0.0, section.lateness or 0.0))
     section.heard_at = section.heard_at or now()
-    due = section.heard_at + timeout if timeout else None
+    due = section.heard_at + max(timeout - late, min(timeout, _CAUGHT_UP)) if timeout else None
     section.silent = bool(due and due <= now())
     section.silent_at = None if section.silent else due
 
@@ -135,6 +153,7 @@ def _note_decisions(db: Session, section: Section) -> None:
 
 def baseline_began(db: Session, section: Section, at: datetime | None = None) -> None:
     """No score up to `at` says anything of the machine as it is now, nor does any that the old model has given."""
+    fit_changed(db, section, None)
     if at := max(filter(None, (at, section.counted_to)), default=None):
         decide(db, section, "baseline", at)
 
@@ -143,6 +162,25 @@ def baseline_undone(db: Session, section: Section) -> None:
     began = select(Decision).filter_by(section_id=section.id, kind="baseline").order_by(Decision.id.desc())
     if decision := db.scalar(began.limit(1)):
         revoke(db, section, decision)
+
+
+def fit_changed(db: Session, section: Section, lost: str | None) -> None:
+    """`lost` says why a section that had a fit has none now. None is for one that has, or is to learn anew."""
+    if lost != section.unwatched_for:
+        section.unwatched_for = lost
+        announce(db, section)
+
+
+def outage_began(db: Session, text: str) -> None:
+    """The server cannot take clips, so nothing is known of any section. Recipients are told once, and not here."""
+    db.execute(update(Section).values(outage=text))
+
+
+def outage_ended(db: Session) -> None:
+    """No recorder is to blame for that time, so the wait for each begins anew."""
+    db.execute(update(Section).where(Section.outage.is_not(None)).values(outage=None))
+    for section in db.scalars(select(Section).where(Section.silent_at < now() + _AFTER_OUTAGE)).all():
+        section.silent_at = max(section.silent_at or now(), now() + min(recent.timeout(section), _AFTER_OUTAGE))
 
 
 def settings_changed(db: Session, section: Section) -> None:

@@ -65,9 +65,11 @@ def unusable_since(clips: list[Entry]) -> float | None:
     return bad[-1] if len(bad) >= IN_A_ROW or alone else None
 
 
-def timeout(clips: list[Entry]) -> timedelta:
-    """How long a section may go without a clip. The longest gap may have been an outage, so it is left out."""
-    gaps = sorted(later.time - earlier.time for earlier, later in pairwise(clips))
+def timeout(section: Section) -> timedelta:
+    """How long it may go without a clip, or 0 for ever. The longest gap may have been an outage, so it is left out."""
+    if section.silent_after_minutes is not None:
+        return timedelta(minutes=section.silent_after_minutes)
+    gaps = sorted(later[0] - earlier[0] for earlier, later in pairwise(section.recent or []))
     if not gaps or gaps[len(gaps) // 2] < _LEAST_GAP:
         return timedelta(days=1)
     gap = gaps[-2] if len(gaps) > IN_A_ROW else gaps[-1]

@@ -17,14 +17,15 @@ from app.db.tables import monitoring as tables
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Section
 from app.monitoring import episodes
-from app.monitoring.evidence import Decision, Evidence, Observation
+from app.monitoring.evidence import Decision, Evidence, Observation, Size
 
 _Place = tuple[datetime, int]  # a score's time and id, which give their order
 LAST_ID = 2**63 - 1
 
 _scores = Score.__table__.c
 _COUNTED = select(
-    *_scores["id", "recorded_at", "status", "score", "threshold", "seconds", "pieces", "min_alarm_minutes", "tally"]
+    *_scores["id", "recorded_at", "status", "score", "threshold", "seconds", "pieces", "min_alarm_minutes", "tally"],
+    *_scores["rms", "velocity", "zone", "repeated"],
 ).where(_scores.section_id == bindparam("section"), ~_scores.misdated, ~_scores.trial)
 _time, _id = bindparam("time", type_=Instant), bindparam("id", type_=_scores.id.type)
 _BEFORE = (
@@ -51,7 +52,13 @@ def observation(score: Score | Row[Any], minutes: float) -> Observation:
     """`minutes` is the span that an alarm needs, for a score that does not say."""
     time = score.recorded_at.timestamp()
     min_span = 60 * (minutes if score.min_alarm_minutes is None else score.min_alarm_minutes)
-    return Observation(time, score.status, score.score, score.threshold, score.seconds or 0.0, score.pieces, min_span)
+    verdict = score.status, score.score, score.threshold, score.seconds or 0.0, score.pieces
+    size = Size(score.rms or 0.0, score.velocity or 0.0, score.zone)
+    return Observation(time, *verdict, min_span, size, bool(score.repeated))
+
+
+def decision(row: tables.Decision) -> Decision:
+    return Decision(row.at.timestamp(), row.kind, row.peak, row.detail, row.since.timestamp() if row.since else None)
 
 
 def before(db: Session, section: Section, place: _Place, count: int = 1) -> list[Row[Any]]:
@@ -70,9 +77,8 @@ def append(db: Session, score: Score) -> None:
     score.tally = section.tally = tally.evidence.dump()
     section.counted_to = score.recorded_at
     episodes.store(db, section, tally.episodes, sounding)
-    if sounding and (score.score or 0) > sounding[0].peak and score.status in ("anomalous", "unusable"):
-        db.flush()  # a new score has no id yet
-        sounding[0].peak, sounding[0].peak_score_id = score.score or 0, score.id
+    if sounding and score.flagged:
+        episodes.raise_peak(db, sounding[0], score)
 
 
 def recompute(db: Session, section: Section, place: _Place, to_the_end: bool = False) -> int | None:
@@ -87,14 +93,14 @@ def recompute(db: Session, section: Section, place: _Place, to_the_end: bool = F
     tally, changes, met = episodes.resumed(evidence, since, alarms), [], None
 
     def decide(until: float) -> None:
-        while waiting and (time := waiting[0].at.timestamp()) < until:
-            tally.decide(Decision(time, waiting[0].kind, waiting.pop(0).peak))
+        while waiting and waiting[0].at.timestamp() < until:
+            tally.decide(decision(waiting.pop(0)))
 
     for row in _from(db, section, place):
         decide((clip := observation(row, section.min_alarm_minutes)).time)
         tally.observe(clip)
-        if (stored := tally.evidence.dump()) != row.tally:
-            changes.append({"score_id": row.id, "new": stored})
+        if tally.evidence != Evidence.load(row.tally):
+            changes.append({"score_id": row.id, "new": tally.evidence.dump()})
         elif row.id != place[1] and not to_the_end:
             met = row.recorded_at
             break

@@ -13,11 +13,13 @@ from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
 from app.db import lookup
-from app.db.tables.monitoring import Score, Zone
+from app.db.tables.monitoring import Score
 from app.intake import scores
 from app.intake.uploads import Upload, submit
+from gateway.plurals import plural
 from models.errors import Refusal
 from models.scoring.explanation import Explanation
+from models.sound.vibration.zones import Zone
 from models.types import Status
 
 router = new_router("Scores")
@@ -110,7 +112,8 @@ async def score_clips(
     """Many files in the field `file`, with a result for each."""
     if len(options.recorded_at) not in (0, len(files)):
         raise Refusal(
-            f"There are {len(files)} files and {len(options.recorded_at)} times. Give one `recorded_at` a file."
+            f"The upload has {plural(len(files), 'file')} and {plural(len(options.recorded_at), 'time')}. "
+            "Give one `recorded_at` a file."
         )
 
     async def score(index: int, upload: Upload) -> ScoreOut:

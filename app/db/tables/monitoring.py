@@ -10,11 +10,11 @@ from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 from app.db.base import Instant, Row, owner, sparse, table
 from app.db.tables.diagnosis import AlarmDiagnosis
 from app.db.tables.plant import Clip, Section
+from models.sound.vibration.zones import Zone
 from models.types import Status
 
-Zone = Literal["A", "B", "C", "D"]
 AlarmVerdict = Literal["fault", "normal", "off"]
-DecisionKind = Literal["fault", "normal", "off", "dismissed", "deleted", "baseline"]
+DecisionKind = Literal["fault", "normal", "off", "dismissed", "deleted", "baseline", "clock"]
 
 
 class Score(Row):
@@ -46,6 +46,9 @@ class Score(Row):
     # What a replay needs of the clip and the section as they were:
     seconds: Mapped[float | None]
     min_alarm_minutes: Mapped[float | None]
+    rms: Mapped[float | None]  # of a flagged clip, where its level is evidence
+    velocity: Mapped[float | None]  # the highest channel's, in mm/s
+    repeated: Mapped[bool] = mapped_column(default=False, server_default=false())  # the audio of the clips before it
     misdated: Mapped[bool] = mapped_column(default=False)  # a later upload showed that it was dated in the future
     tally: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # the evidence after it, if any
 
@@ -57,13 +60,15 @@ class Score(Row):
 
     @hybrid_property
     def flagged(self) -> bool:
-        """A clip that overloads the recorder is unusable, and is scored all the same."""
-        return self.status == "anomalous" or (self.status == "unusable" and (self.score or 0) > (self.threshold or 0))
+        """A clip that overloads the recorder is unusable, and is scored all the same. Zone D needs no model."""
+        overloaded = self.status == "unusable" and (self.score or 0) > (self.threshold or 0)
+        return self.status == "anomalous" or overloaded or (self.zone == "D" and self.status != "off")
 
     @flagged.inplace.expression
     @classmethod
     def _flagged(cls) -> ColumnElement[bool]:
-        return (cls.status == "anomalous") | ((cls.status == "unusable") & (cls.score > cls.threshold))
+        overloaded = (cls.status == "unusable") & (cls.score > cls.threshold)
+        return (cls.status == "anomalous") | overloaded | ((cls.zone == "D") & (cls.status != "off"))
 
 
 class Alarm(Row):
@@ -76,7 +81,7 @@ class Alarm(Row):
     raised_at: Mapped[datetime]
     ended_at: Mapped[datetime | None]
     peak_score_id: Mapped[int | None]
-    peak: Mapped[float]
+    peak: Mapped[float]  # 0 if no model judged its clips
     # What people did:
     acknowledged_at: Mapped[datetime | None]
     acknowledged_by: Mapped[str | None]
@@ -93,7 +98,7 @@ class Alarm(Row):
 
 
 class Decision(Row):
-    """What a person has said of an alarm or a baseline. With the scores, these make a section's state."""
+    """What a person has said of an alarm, a baseline or a clock. With the scores, these make a section's state."""
 
     __tablename__ = "decisions"
     __table_args__ = table()
@@ -104,6 +109,7 @@ class Decision(Row):
     alarm_id: Mapped[int | None]  # no foreign key: it holds when the alarm has been deleted
     since: Mapped[datetime | None]  # that alarm's first sign
     peak: Mapped[float | None]
+    detail: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))  # see `evidence.Decision`
 
 
 def its_scores(alarm: Alarm | type[Alarm]) -> ColumnElement[bool]:

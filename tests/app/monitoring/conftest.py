@@ -8,14 +8,21 @@ import pytest
 from sqlalchemy import select
 
 from app.db import Database
+from app.db.base import now
 from app.db.migrate import migrate
 from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
 from app.db.tables.plant import Machine, MachineType, Section
 from app.monitoring import alarms, evidence, monitor, replay, state
 from app.notify import events
 from app.settings import Settings
+from models.sound.vibration.zones import ZONES
 from tests.recorder import START
 from tests.support import Server
+
+
+def present():
+    """In minutes."""
+    return minute_of(now())
 
 
 def minute_of(time):
@@ -23,22 +30,26 @@ def minute_of(time):
 
 
 class Bench:
-    """A score is a number, or the status of a clip that has none. Times are minutes."""
+    """A score is a number, or the status or the zone of a clip that has none. Times are minutes."""
 
     def __init__(self, db, announced):
         self.db, self.events, self.minute = db, announced, 0
-        self.section = Section(machine=Machine(name="P", type=MachineType(name="pump")), name="00")
+        self.section = Section(
+            machine=Machine(name="P", type=MachineType(name="pump")), name="00", silent_after_minutes=0
+        )
         db.add(self.section)
         db.flush()
         same = SimpleNamespace(write=lambda: nullcontext(db), read=lambda: nullcontext(db))
         self.service = SimpleNamespace(db=same)
 
-    def at(self, minute, value, running=None, **facts):
-        if isinstance(value, str):
+    def at(self, minute, value, running=None, clip=None, **facts):
+        if value in ZONES:  # a record that no model has judged
+            facts = {"status": "learning", "zone": value, "velocity": 2.0 ** ZONES.index(value)} | facts
+        elif isinstance(value, str):
             facts = {"status": value, "reason": "The clip is silent."} | facts
         else:
             facts = {"status": "anomalous" if value > 1 else "normal", "score": value, "threshold": 1.0} | facts
-        score = Score(section=self.section, clip=None, recorded_at=START + timedelta(minutes=minute), **facts)
+        score = Score(section=self.section, clip=clip, recorded_at=START + timedelta(minutes=minute), **facts)
         self.db.add(score)
         monitor.observe(self.db, score, running)
         return score
@@ -84,7 +95,7 @@ class Bench:
         decisions = self.db.scalars(select(Decision).order_by(Decision.id))
         return evidence.replay(
             [replay.observation(score, 5) for score in scores],
-            [evidence.Decision(d.at.timestamp(), d.kind, d.peak) for d in decisions],
+            [replay.decision(row) for row in decisions],
         )
 
 

@@ -141,3 +141,20 @@ def test_a_trial_counts_for_nothing(server, recorder):
 def test_a_speed_of_zero_is_a_stop(recorder):
     assert {(score["status"], score["rpm"]) for score in recorder.send(3, faulty, rpm=0)} == {("off", 0)}
     assert recorder.state == "off"
+
+
+def test_a_recorder_that_repeats_its_bytes_is_stuck(recorder):
+    recorder.send(16, lambda take: wav(300))
+    assert recorder.state == "sensor fault"
+    recorder.send(1)
+    assert recorder.state == "healthy"
+
+
+def test_a_confirmed_fault_is_told_again_when_it_grows_louder(server, recorder):
+    recorder.send(10, faulty)
+    server.ok("POST", f"/alarms/{recorder.alarms[0]['id']}/resolve", json={"verdict": "fault"})
+    recorder.send(10, faulty)
+    assert recorder.state == "known fault"
+    scores = recorder.send(10, lambda take: encode(1.5 * PUMP.record(take, 2.0, fault=BEARING)))
+    assert max(score["score"] for score in scores) < 2 * recorder.alarms[0]["peak"]
+    assert (recorder.state, len(recorder.alarms)) == ("alarm", 2)

@@ -17,6 +17,7 @@ from tests.recorder import START
 OK, BAD = 0.0, 3.0
 
 PATTERNS = [[OK], [OK], [BAD], [BAD, 7.0, 1.2], [1.2, 0.8], [BAD, OK], ["off"], ["unusable", BAD], ["learning"]]
+PATTERNS += [[0.6], ["A"], ["D", "C"]]
 runs = st.tuples(st.sampled_from(PATTERNS), st.integers(1, 26), st.sampled_from([0.2, 1, 1, 1, 60, 3_000]))
 
 
@@ -143,6 +144,7 @@ def test_a_clock_that_was_ahead_silences_no_later_alarm(bench):
     bench.send([BAD] * 10)
     bench.at((now() - START) / timedelta(minutes=1) + 20 * 60, "off")
     bench.resolve()
+    bench.minute = (now() - START) / timedelta(minutes=1)
     assert bench.send([OK] + [BAD] * 9)[::9] == ["healthy", "alarm"]
     assert_is_a_replay(bench)
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from app.db.base import now
 from app.monitoring import alarms, evidence, monitor
 from app.monitoring.evidence import Observation
+from tests.app.monitoring.conftest import present
 from tests.recorder import START
 
 OK, BAD = 0.0, 3.0
@@ -178,20 +179,24 @@ def test_a_trained_section_waits_until_a_clip_is_judged(bench):
     ("clips", "every", "hours"), [(0, 1, 24), (1, 1, 24), (8, 1, 24), (12, 1, 0.25), (12, 0.001, 24), (3, WEEK, 360)]
 )
 def test_every_watched_section_falls_silent_in_time(bench, monkeypatch, clips, every, hours):
-    bench.section.machine.type.model_id = 1
+    bench.section.machine.type.model_id, bench.section.silent_after_minutes = 1, None
+    bench.minute = present() - (clips - 1) * every
     bench.send([OK] * clips, every)
     start = now()
     for share, silent in ((0, False), (0.95, False), (1.05, True)):
         monkeypatch.setattr(monitor, "now", lambda share=share: start + timedelta(hours=share * hours))
         monitor.check_deadlines(bench.service)
         assert (bench.state == "silent") == silent
+    bench.minute = present() + 1.05 * 60 * hours
     assert (bench.send([OK]), bench.events) == (["healthy"], ["silent.started", "silent.ended"])
 
 
 def test_the_first_stop_is_told_and_a_usual_one_is_not(bench):
     bench.send(([OK] * 5 + ["off"] * 5) * 3)
     assert bench.events == ["unexpected_stop.started", "unexpected_stop.ended"]
+    assert not bench.current.attention
     bench.send(["off"], running=True)
+    assert (bench.state, bench.current.attention) == ("off", True)
     assert bench.events[2:] == ["unexpected_stop.started"]
 
 

@@ -43,7 +43,7 @@ def write_the_first_releases_rows(connection):
         times = {"evidence_since": stored(70 if name == "alarm" else 76), "evidence_until": stored(81)}
         recent = [[at(m).timestamp(), *rest] for m, *rest in clips[-30:]]
         facts = (sounding if name == "alarm" else rising) | times
-        insert("sections", name=name, recent=recent, min_alarm_minutes=5.0, **facts)
+        insert("sections", name=name, recent=recent, min_alarm_minutes=5.0, silent_after_minutes=0.0, **facts)
         for minute, status, score in clips:
             insert("scores", section_id=id, recorded_at=stored(minute), status=status, score=score, threshold=1.0)
     insert("alarms", evidence_since=stored(10), raised_at=stored(18), ended_at=stored(45), peak=3.0)
