@@ -1,6 +1,7 @@
 """The figures that an analyst reads from a record, for each axis."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy
@@ -56,6 +57,10 @@ class Measurement:
     def warning(self) -> str | None:
         """That the record does not cover the band."""
         return next((axis.warning for axis in self.indicators if axis.band), None)
+
+    def plain(self) -> dict[str, Any]:
+        """As a score's row holds it."""
+        return {"indicators": [axis.model_dump(mode="json") for axis in self.indicators], "zone": self.zone}
 
 
 def measure(signal: Signal, rpm: float | None, limits: VelocityLimits | None) -> Measurement | None:
