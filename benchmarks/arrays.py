@@ -134,10 +134,10 @@ def _heard(sound: np.ndarray, response: np.ndarray) -> np.ndarray:
 
 
 def rooms(data: Path) -> Iterator[str]:
-    """A real rig's sound, with a real bearing fault 12 dB under it, and real factory noise."""
+    """A real rig's sound, with a real bearing fault 6 dB under it, and real factory noise."""
     own = _pieces(data / "field/speeds/healthy_1200.flac")
     faults = [
-        cut / 4 for kind in ("ball", "inner", "outer") for cut in _pieces(data / f"field/speeds/{kind}_1200.flac")
+        cut / 2 for kind in ("ball", "inner", "outer") for cut in _pieces(data / f"field/speeds/{kind}_1200.flac")
     ]
     noises = [cut for path in sorted((data / "corpus/clips").glob("[fps][aul]*/*.flac")) for cut in _pieces(path)[:1]]
     level = _heard(own[0], Room().responses()[0])[:, 0].std()

@@ -19,6 +19,7 @@ from app.service import Service
 from models.errors import NotAudio
 from models.sound import display
 from models.sound.audio import encode
+from models.sound.records import formats
 from models.sound.sensor import Sensor
 
 
@@ -33,7 +34,7 @@ def play(
     service: Service, caller: Identity, clip: Clip, beside: Clip | None, channel: int | None, azimuth: float | None
 ) -> Listening:
     sensor, channel = _sensor(clip, channel, azimuth), channel or _scored_channel(service, clip)
-    usual, other = (_loudness(service, one, channel, sensor) for one in (_first_normal(service, clip), beside))
+    usual, other = (_loudness(service, one, channel, azimuth) for one in (_first_normal(service, clip), beside))
     with clips.heard(service, clip, channel, sensor) as audio:
         gain = display.common_gain(usual, [display.Loudness.of(audio), *([other] if other else [])])
         spans = [] if _hears_speech(service, caller) else speech.find(audio)
@@ -61,7 +62,7 @@ def spectrogram(service: Service, caller: Identity, clip: Clip, channel: int | N
 
 def _sensor(clip: Clip, channel: int | None, azimuth: float | None) -> Sensor:
     """An array is heard through its beam, unless one of its microphones or another aim is asked for."""
-    sensor = clip.section.sensor
+    sensor = clip.sensor
     if sensor.array and channel:
         return sensor.model_copy(update={"array": None})
     return sensor if azimuth is None else sensor.aimed(azimuth)
@@ -86,7 +87,9 @@ def _without_speech(service: Service, clip: Clip) -> Listening | None:
     """
     channel = _scored_channel(service, clip)
     with clips.decodable(service, clip) as file:
-        audio = clip.section.sensor.audio(file, channel)
+        if formats.is_record(file) and clip.sensor.kind != "microphone":
+            return None
+        audio = clip.sensor.audio(file, channel)
         spans = speech.find(audio)
         file.seek(0)
         if not (spans or audio.defect or clip.section.array) and file.read(4) in (b"RIFF", b"RF64", b"fLaC", b"FORM"):
@@ -107,9 +110,14 @@ def _first_normal(service: Service, clip: Clip) -> Clip | None:
         return db.scalar(normals.where(clips.for_learning()).order_by(Clip.id).limit(1))
 
 
-def _loudness(service: Service, clip: Clip | None, channel: int | None, sensor: Sensor) -> display.Loudness | None:
+def _loudness(
+    service: Service, clip: Clip | None, channel: int | None, azimuth: float | None
+) -> display.Loudness | None:
     if clip:  # whose loss must not deny another
-        with suppress(NotFound, NotAudio), clips.heard(service, clip, channel, sensor) as audio:
+        with (
+            suppress(NotFound, NotAudio),
+            clips.heard(service, clip, channel, _sensor(clip, channel, azimuth)) as audio,
+        ):
             return display.Loudness.of(audio)
     return None
 

@@ -102,6 +102,7 @@ def _sensor(array: str | None, reference_channel: int | None) -> "Sensor":
 
     from models.sound.sensor import Sensor
     from models.sound.spatial.geometry import MicrophoneArray
+    from models.validation import message
 
     try:
         given = array if not array or array.lstrip().startswith("{") else json.dumps({"preset": array})
@@ -109,7 +110,7 @@ def _sensor(array: str | None, reference_channel: int | None) -> "Sensor":
             array=MicrophoneArray.model_validate_json(given) if given else None, reference_channel=reference_channel
         )
     except ValidationError as error:
-        raise Refusal(f"--array is wrong. {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+        raise Refusal(f"--array is wrong. {message(error.errors()[0]).rstrip('.')}.") from None
 
 
 def _summary(manifest: "Manifest") -> str:

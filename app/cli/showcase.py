@@ -15,14 +15,19 @@ from gateway.terminal import progress_bar, say
 from models.errors import Refusal
 from models.sound.audio import encode
 from models.sound.simulator import BEARING, Fault, Machine
+from models.sound.spatial.simulator import circle, recorded
 
 # machine, type, section
 PLANT = {
     ("P-101", "pump", "motor end"): Machine("rotating", 1),
     ("P-102", "pump", "motor end"): Machine("rotating", 2),
     ("C-201", "compressor", "head"): Machine("reciprocating", 1),
+    ("P-103", "pump", "array"): Machine("rotating", 3, noise_db=-60),
 }
 FAILING = next(iter(PLANT))
+
+_ARRAY, _AZIMUTH = circle(), 60  # it is not aimed, and finds the machine in a hall that is twice as loud
+_HALL = Machine("rotating", 9, noise_db=6)
 
 _SECONDS = 4.0
 _NORMAL_CLIPS = 40
@@ -51,6 +56,13 @@ def _connect(settings: Settings, server: subprocess.Popen[bytes]) -> Client:
     return Client.of(settings)
 
 
+def _clip(place: tuple[str, str, str], take: int, wear: float = 0.0) -> bytes:
+    sound = PLANT[place].record(take, _SECONDS, fault=Fault("bearing", wear) if wear else None)
+    if place[2] == "array":
+        sound = recorded(_ARRAY, {_AZIMUTH: sound}, _HALL.record(take, _SECONDS, stopped=True), seed=take)
+    return encode(sound)
+
+
 def _train(client: Client) -> None:
     with progress_bar() as show:
         for index, ((machine, machine_type, section), simulated) in enumerate(PLANT.items()):
@@ -59,9 +71,11 @@ def _train(client: Client) -> None:
             if simulated.kind == "rotating":
                 shaft = {"rpm": round(simulated.rpm), "bearing": BEARING}
                 client.request("PATCH", path, json=shaft)
+            if section == "array":
+                client.request("PATCH", path, json={"array": {"positions": _ARRAY.positions}})
             for take in range(_NORMAL_CLIPS):
                 show((index + take / _NORMAL_CLIPS) / len(PLANT), f"uploading healthy clips of {machine}")
-                client.request("POST", f"{path}/clips", content=encode(simulated.record(take, _SECONDS)))
+                client.request("POST", f"{path}/clips", content=_clip((machine, machine_type, section), take))
     _add_past_fault(client)
     types = dict.fromkeys(machine_type for _, machine_type, _ in PLANT)
     for training in [client.post("/admin/trainings", machine_type=machine_type) for machine_type in types]:
@@ -72,7 +86,7 @@ def _add_past_fault(client: Client) -> None:
     """The same fault as it was recorded last year, so that the alarm has something to sound like."""
     known = {"label": "anomaly", "cause": "Pitted bearing, from water in the grease"}
     for take in range(_FAULTY_CLIPS):
-        clip = encode(PLANT[FAILING].record(_LONG_AGO + take, _SECONDS, fault=Fault("bearing", 0.8)))
+        clip = _clip(FAILING, _LONG_AGO + take, 0.8)
         when = datetime.now(UTC) - timedelta(days=400, hours=take)
         path = f"{section_path(FAILING[0], FAILING[2])}/clips"
         client.request("POST", path, content=clip, params=known | {"recorded_at": when.isoformat()})

@@ -67,7 +67,7 @@ def test_bad_requests_name_the_cause_and_store_nothing(server):
     refused(post("/machines/nobody/sections/00/scores", content=wav(0)), 404, "'nobody'", "POST")
     refused(post(f"/machines/{section.machine}/sections/99/scores", content=wav(0)), 404, "'99'")
     refused(post("/machines", json={"name": section.machine, "type": "fan"}), 409, "already")
-    refused(post("/machines", json={"name": "a/b", "type": "fan"}), 422, "slash")
+    refused(post("/machines", json={"name": "../b", "type": "fan"}), 422, "slash")
     refused(post("/machines", content='{"name": "a"}', headers={"Content-Type": "text/plain"}), 422, "Content-Type")
     refused(post("/machines", content=b" " * 2_000_000), 413)
     refused(post("/admin/trainings", json={"machine_type": section.type}), 422, "too few", "at least 5")
