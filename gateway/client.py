@@ -2,7 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -15,6 +15,7 @@ import truststore
 from gateway.errors import Refusal, Unavailable
 from gateway.files.layouts import readable
 from gateway.settings import Access, left_by_server
+from gateway.types import MICROPHONE
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _BUSY_SECONDS = 60
@@ -24,9 +25,9 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 class Rejected(Refusal):
     """The server's refusal of one request."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, facts: dict[str, Any] | None = None) -> None:
         super().__init__(detail)
-        self.status = status
+        self.status, self.facts = status, facts or {}  # the whole problem document
 
     @property
     def is_file_specific(self) -> bool:
@@ -38,7 +39,11 @@ class Failed(Unavailable):
     """A server error (5xx) for one request."""
 
 
-class Busy(Unavailable):
+class Outage(Unavailable):
+    """The server says that it cannot take any upload at the moment."""
+
+
+class Busy(Outage):
     """The server has too many uploads at the moment."""
 
 
@@ -54,6 +59,24 @@ def opened(path: Path) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise Rejected(400, f"The file cannot be read ({error.strerror}). Check its path.") from None
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _until_taken(send: Callable[[], Any]) -> Any:
+    """An upload, which is sent again for a while if the server is busy."""
+    timeout = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            return send()
+        except Failed as failure:
+            raise Rejected(500, str(failure)) from None
+        except Busy:
+            if time.monotonic() > timeout:
+                raise
+            time.sleep(0.5)
 
 
 class Client:
@@ -111,18 +134,28 @@ class Client:
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         response = self._exchange(method, path, **options)
-        is_json = "json" in response.headers.get("content-type", "")
-        if response.is_success and (is_json or not response.content):
+        if response.is_success and ("json" in response.headers.get("content-type", "") or not response.content):
             return response.json() if response.content else None
-        detail = response.json().get("detail") if is_json else None
-        detail = detail or f"{self.url} answered {response.status_code}, and not as Stethos does. Check STETHOS_URL."
-        if response.status_code == 429:
-            raise Busy(detail)
-        if response.status_code == 500:
-            raise Failed(detail)
-        if response.is_server_error or response.status_code == 408:
-            raise Unavailable(detail)
-        raise Rejected(response.status_code, detail)
+        raise self._refusal(response)
+
+    def download(self, path: str, **params: Any) -> bytes:
+        if (response := self._exchange("GET", path, params=params)).is_success:
+            return response.content
+        raise self._refusal(response)
+
+    def _refusal(self, response: httpx.Response) -> Refusal:
+        kind, status = response.headers.get("content-type", ""), response.status_code
+        problem = response.json() if "json" in kind else {}
+        detail = problem.get("detail") or f"{self.url} answered {status}, and not as Stethos does. Check STETHOS_URL."
+        if status == 429:
+            return Busy(detail)
+        if status == 500:
+            return Failed(detail)
+        if status == 503 and "problem+json" in kind:  # a proxy's is a page
+            return Outage(detail)
+        if response.is_server_error or status == 408:
+            return Unavailable(detail)
+        return Rejected(status, detail, problem)
 
     def get(self, path: str, **params: Any) -> Any:
         return self.request("GET", path, params=params)
@@ -137,23 +170,34 @@ class Client:
             page = self.get(path, **params, after=page["next"])
 
     def upload(self, path: str, file: Path, headers: dict[str, str] | None = None, **params: Any) -> Any:
-        params = {name: value for name, value in {"name": readable(file.name), **params}.items() if value is not None}
-        timeout = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                with opened(file) as content:
-                    return self.request("POST", path, content=content, headers=headers, params=params)
-            except Failed as failure:
-                raise Rejected(500, str(failure)) from None
-            except Busy:
-                if time.monotonic() > timeout:
-                    raise
-                time.sleep(0.5)
+        def send() -> Any:
+            with opened(file) as content:
+                query = _given({"name": readable(file.name), **params})
+                return self.request("POST", path, content=content, headers=headers, params=query)
 
-    def ensure_section(self, machine: str, machine_type: str, section: str) -> None:
+        return _until_taken(send)
+
+    def upload_batch(self, path: str, files: list[Path], key: str, **params: Any) -> list[Any]:
+        parts = []
+        for file in files:
+            with opened(file) as content:
+                parts.append(("file", (readable(file.name), content.read())))
+        options = {"files": parts, "headers": {"Idempotency-Key": key}, "params": _given(params)}
+        return _until_taken(lambda: self.request("POST", path, **options))["items"]
+
+    def sensor_kind(self, machine: str, section: str) -> str | None:
+        """None if there is no such section."""
+        try:
+            return self.get(f"{section_path(machine, section)}/sensor").get("kind", MICROPHONE)
+        except Rejected as rejection:
+            if rejection.status != 404:
+                raise
+        return None
+
+    def ensure_section(self, machine: str, machine_type: str, section: str, **settings: Any) -> None:
         for path, body in (
             ("/machines", {"name": machine, "type": machine_type}),
-            (f"/machines/{quote(machine, safe='')}/sections", {"name": section}),
+            (f"/machines/{quote(machine, safe='')}/sections", {"name": section, **_given(settings)}),
         ):
             try:
                 self.post(path, **body)

@@ -24,9 +24,20 @@ def _positive(value: float | None) -> float | None:
     return value
 
 
+def _speed(value: float | None) -> float | None:
+    return value and _positive(value)
+
+
 Rpm = Annotated[
-    float | None, typer.Option(callback=_positive, help="The shaft's speed. By default, the section's setting.")
+    float | None,
+    typer.Option(callback=_speed, help="The shaft's speed; 0 if it stands. By default, the section's setting."),
 ]
+Rate = Annotated[float | None, typer.Option(callback=_positive, help="Samples a second, for records that do not say.")]
+Columns = Annotated[
+    str | None, typer.Option(help="A record's columns or variables to read, by name or from 1 on: x,y,z or 2,3,4.")
+]
+Unit = Annotated[str | None, typer.Option(help="Such as g, m/s2 or mm/s, for records that do not say.")]
+Scale = Annotated[float | None, typer.Option(callback=_positive, help="A record's numbers times this are in the unit.")]
 Zone = Annotated[
     str | None,
     typer.Option("--timezone", help="Of times that name no zone, such as Europe/Berlin. By default, this computer's."),

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gateway.client import Busy, Client, Rejected, section_path
+from gateway.client import Client, Outage, Rejected, section_path
 from gateway.errors import Refusal, Unavailable
 from gateway.settings import ClientSettings
 from gateway.terminal import complain
@@ -53,19 +53,30 @@ class Uploader:
         self._backoffs.pop(key, None)
         self._failures.pop(key, None)
 
+    def put_off(self, path: Path, what: Destination | str, why: str) -> None:
+        """One file by its key, or all of a section's."""
+        backoff = self._backoffs.setdefault(what, Backoff(5, 6 * 3600 if isinstance(what, str) else 60))
+        complain(f"{path}: {why} It is kept; trying again in {backoff.longer():g} s.")
+
     def send(
-        self, path: Path, destination: Destination, key: str, identity: str, recorded_at: datetime, rpm: float | None
+        self,
+        path: Path,
+        destination: Destination,
+        key: str,
+        identity: str,
+        recorded_at: datetime,
+        rpm: float | None,
+        **params: Any,
     ) -> Any:
         """The score, or None if the file must wait. The server counts one `identity` once."""
+        params |= {"recorded_at": recorded_at.isoformat(), "rpm": rpm}
         try:
-            answer = self._upload(path, destination, key, identity, recorded_at=recorded_at.isoformat(), rpm=rpm)
+            answer = self._upload(path, destination, key, identity, **params)
         except Rejected as rejection:
             if rejection.status in _PERMANENT:
                 raise PermanentError(str(rejection)) from None
             # The clock, a limit, a key or a missing section may be put right later.
-            name, backoff = (key, Backoff(5, 6 * 3600)) if rejection.is_file_specific else (destination, Backoff(5, 60))
-            wait = self._backoffs.setdefault(name, backoff).longer()
-            complain(f"{path}: {rejection} It is kept; trying again in {wait:g} s.")
+            self.put_off(path, key if rejection.is_file_specific else destination, str(rejection))
             return None
         self._backoffs.pop(destination, None)
         self.forget(key)
@@ -79,8 +90,8 @@ class Uploader:
                 f"{section_path(*destination)}/scores", path, {"Idempotency-Key": identity}, **params
             )
         except Unavailable as failure:
-            # What fails again and again while the server is well is no outage: this file may cause the error.
-            if not isinstance(failure, Busy) and self.client.is_ready():
+            # Unless the server says that it has an outage, this file may be what a proxy or the server chokes on.
+            if not isinstance(failure, Outage) and self.client.is_ready():
                 self._failures[key] = failures
                 if failures >= _MAX_FAILURES:
                     raise Rejected(500, str(failure)) from None

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
+CALIBRATION = b"CAL1"  # the chunk in which a Digiducer's software keeps the sensor's sensitivity
+
 _MAX_CHUNKS = 1_000  # real files have a dozen
 _PLACEHOLDER = 0x7F00_0000  # programs that write to a pipe put sizes from here up
 _NEARLY_WHOLE = 0.98  # some count their own header into the size
@@ -45,6 +47,21 @@ class Chunk(NamedTuple):
 def chunks(file: BinaryIO) -> Iterator[Chunk]:
     """None, in a file of another kind. While one is looked at, the file stands at its content."""
     return islice(_chunks(file, layout), _MAX_CHUNKS) if (layout := _layout(file)) else iter(())
+
+
+def copied(file: BinaryIO, name: bytes) -> bytes:
+    """The first small chunk of that name, as it would stand in another WAV file. Empty if there is none."""
+    return next((chunk(name, file.read(c.size)) for c in chunks(file) if c.name == name and c.size < _PROBE), b"")
+
+
+def chunk(name: bytes, content: bytes) -> bytes:
+    return name + _LITTLE.pack(len(content)) + content + bytes(len(content) % 2)
+
+
+def wav_header(other_chunks: bytes, size: int) -> bytes:
+    """All that stands before `size` bytes of samples."""
+    body = b"WAVE" + other_chunks + b"data" + _LITTLE.pack(size)
+    return b"RIFF" + _LITTLE.pack(len(body) + size + size % 2) + body
 
 
 def _layout(file: BinaryIO) -> _Layout | None:
@@ -106,6 +123,7 @@ class Header:
     cut_off: bool = False  # it declares samples that the file lacks
     padded: bool = False  # 24-bit samples in 32 bits, at either end
     start: int = 0  # of the samples
+    size: int = 0  # of the samples, as it is declared
 
     @classmethod
     def of(cls, file: BinaryIO) -> "Header":
@@ -123,13 +141,13 @@ class Header:
                 held = end - start
                 stale = size < _NEARLY_WHOLE * held and _sound_follows(file, layout, start + size, end)
                 if size and not stale and (size < _PLACEHOLDER or size <= held):
-                    return cls(patches, False, held < _NEARLY_WHOLE * size, padded, start)
+                    return cls(patches, False, held < _NEARLY_WHOLE * size, padded, start, size)
                 if ds64:
                     patches[ds64] = _LONG.pack(end - 8) + _LONG.pack(held)
                 elif end < 1 << 8 * layout.size.size:
                     patches[layout.name] = layout.size.pack(end - layout.head + layout.overhead)
                     patches[start - layout.size.size] = layout.size.pack(held + layout.overhead)
-                return cls(patches, True, False, padded, start)
+                return cls(patches, True, False, padded, start, size)
         return cls()
 
     def repaired(self, file: BinaryIO) -> BinaryIO | Patched:

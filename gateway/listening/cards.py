@@ -27,11 +27,16 @@ _OPEN_TIMEOUT = 10.0  # seconds
 def inputs() -> list[dict[str, Any]]:
     try:
         import sounddevice
+
+        return [card for card in sounddevice.query_devices() if card["max_input_channels"]]
     except OSError:
         raise SourceError(
             "Sound cards need PortAudio. On Debian and Raspberry Pi OS: `apt install libportaudio2`."
         ) from None
-    return [card for card in sounddevice.query_devices() if card["max_input_channels"]]
+    except Exception as error:  # the import starts PortAudio, so its error's class cannot be imported
+        if type(error).__name__ != "PortAudioError":
+            raise
+        raise SourceError(f"PortAudio cannot start ({error}). Check the sound server, if there is one.") from None
 
 
 def blocks(

@@ -58,6 +58,8 @@ def _sampled(source: Source, sections: list[Section]) -> Block:
     received: list[Block] = []
     with closing(sources.blocks(source, sections)) as blocks:
         for block in blocks:
+            if not isinstance(block, Block):
+                raise SourceError("This is a vibration record, which only the server reads.")
             received = [*received, block] if received and received[0].pcm == block.pcm else [block]
             if sum(block.frames for block in received) >= _SECONDS * block.pcm.rate:
                 break
@@ -69,13 +71,13 @@ def _sampled(source: Source, sections: list[Section]) -> Block:
 
 
 def _judged(sound: Block, channel: int) -> tuple[str, str]:
-    samples, full = sound.samples(channel), 2 ** (8 * sound.pcm.width - 1)
+    samples, full = sound.samples(channel), sound.pcm.full_scale
     low, high, mean = min(samples), max(samples), sum(samples) / len(samples)
     if low == high:
         return "low", "silent. Check the microphone and its cable, and that the input is not muted."
     level = 10 * math.log10(sum((sample - mean) ** 2 for sample in samples) / len(samples) / full**2)
     text = f"level {level:.0f} dBFS, peak {20 * math.log10(max(high, -low) / full):.0f} dBFS."
-    if sum(abs(sample) >= _FULL_SCALE * full for sample in samples) >= _CLIPPED:
+    if max(high, -low) <= full and sum(abs(sample) >= _FULL_SCALE * full for sample in samples) >= _CLIPPED:
         return "clips", f"{text} It clips. Lower the gain, or move the microphone away."
     if level < _LOW:
         return "low", f"{text} Too low. Raise the gain, or move the microphone closer."

@@ -13,20 +13,25 @@ Part = TypeVar("Part", "Source", "Section")
 
 STDIN = "-"
 MAX_CHANNELS = 64
+MIN_SECONDS = 0.1  # of a vibration record
+PADDED = "S24_LE"  # ALSA's name for 24 bits at the low end of 32
+OWN_RATE = "A stream states its own rate and channels. Leave them out, or name its `raw` format."
 
 _PROTOCOLS = ("rtsp", "rtsps", "http", "https")
-_RAW = ("u8", "s16le", "s16be", "s24le", "s24be", "s32le", "s32be", "f32le", "f32be", "alaw", "mulaw")
+_FFMPEG_RAW = ("u8", "s16le", "s16be", "s24le", "s24be", "s32le", "s32be", "f32le", "f32be", "alaw", "mulaw")
+_ALSA_RAW = {"S16_LE": "s16le", "S24_3LE": "s24le", PADDED: "s32le", "S32_LE": "s32le", "FLOAT_LE": "f32le"}
+_RAW = (*_FFMPEG_RAW, *_ALSA_RAW)
 _NUMBERS: dict[str, tuple[type, float, float]] = {
-    "seconds": (float, 1, 600),
+    "seconds": (float, MIN_SECONDS, 600),
     "every": (float, 0, 86_400),
     "channel": (int, 1, MAX_CHANNELS),
     "channels": (int, 1, MAX_CHANNELS),
-    "rate": (int, 4_000, 384_000),
+    "rate": (int, 100, 384_000),
     "stall": (float, 1, 3_600),
-    "rpm": (float, 0.001, 1_000_000),
+    "rpm": (float, 0, 1_000_000),
     "spool_mb": (float, 0.1, math.inf),
 }
-_TEXTS = ("source", "machine", "section", "raw")
+_TEXTS = ("source", "machine", "section", "raw", "columns")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Source:
     raw: str | None = None
     stall: float = 10.0
     insecure: bool = False
+
+    @property
+    def demuxer(self) -> str | None:
+        return self.raw and _ALSA_RAW.get(self.raw, self.raw)
 
     @property
     def is_stream(self) -> bool:
@@ -55,6 +64,8 @@ class Section:
     every: float = 60.0
     channel: int | None = None
     rpm: float | None = None
+    rate: int | None = None  # this and the columns are for a record that does not say
+    columns: str | None = None
 
     @property
     def destination(self) -> tuple[str, str]:
@@ -130,12 +141,15 @@ def _check(options: dict[str, Any], needs_section: bool) -> None:
     for name in ("machine", "section") * needs_section:
         if name not in options:
             raise Refusal("Say whose sound it is, with both --machine and --section.")
-        if not re.fullmatch(r"(?!\.\.?$|\s)[^/\0-\x1f\ud800-\udfff]{1,100}(?<!\s)", options[name]):
+        if not re.fullmatch(r"(?!\.\.?$|\s)[^\0-\x1f\ud800-\udfff]{1,100}(?<!\s)", options[name]):
             raise Refusal(f"No {name} can be named {options[name]!r}. Write its name as the dashboard shows it.")
     source = _part(Source, options)
     if source.is_stream and not source.source.startswith(tuple(f"{name}://" for name in _PROTOCOLS)):
         raise Refusal("A stream's address begins with rtsp://, rtsps://, http:// or https://.")
     if source.raw and (source.raw not in _RAW or not source.rate or source.is_card):
         raise Refusal(f"`raw` is for a stream or standard input, needs a `rate`, and is one of {', '.join(_RAW)}.")
-    if (source.rate or source.channels) and not (source.raw or source.is_card):
-        raise Refusal("A stream states its own rate and channels. Leave them out, or name its `raw` format.")
+    # Standard input may yet turn out to be a record, which takes a rate.
+    if (source.channels or (source.rate and source.is_stream)) and not (source.raw or source.is_card):
+        raise Refusal(OWN_RATE)
+    if "columns" in options and (source.source != STDIN or source.raw):
+        raise Refusal("`columns` is for a vibration record on standard input. For sound, choose a `channel`.")

@@ -10,16 +10,17 @@ from contextlib import closing
 from gateway.errors import Unavailable
 from gateway.listening import sources
 from gateway.listening.clock import Clock
-from gateway.listening.pcm import SourceError
+from gateway.listening.pcm import Block, Record, SourceError
 from gateway.listening.plan import STDIN, Plan, Section, Source
-from gateway.listening.segmenter import Segmenter
-from gateway.listening.spool import Clip, Spool
+from gateway.listening.segmenter import segmenters
+from gateway.listening.spool import RECORD, Clip, Spool
 from gateway.remote import described
 from gateway.settings import ClientSettings, private_folder
 from gateway.terminal import complain, say
 from gateway.uploader import Backoff, Destination, PermanentError, Uploader
 
 _GRACE_PERIOD = 2.0  # seconds in which the last clips may be sent, once it is told to stop
+_LOG_EVERY = 60.0  # seconds between lines about lost sound
 _BACKOFF_RESET = 30.0  # seconds for which a source must last before its backoff is reset
 
 
@@ -75,7 +76,8 @@ class Recorder:
         self.name = ", ".join(map(str, sections))
         self.ended = self.received = False
         self.failed: SourceError | None = None
-        self._segmenters = [Segmenter(section, spool) for section in sections]
+        self._segmenters = segmenters(sections, spool)
+        self._losses, self._loss_logged = 0, -_LOG_EVERY
         self._lock = threading.Lock()
 
     def run(self) -> None:
@@ -90,7 +92,7 @@ class Recorder:
                 return
             if self.source.source == STDIN or not self.failed:
                 if not (self.failed or any(segmenter.clips for segmenter in self._segmenters)):
-                    self.failed = SourceError("The input holds less than a second of sound.")
+                    self.failed = SourceError("The input holds too little unbroken sound for a clip.")
                 complain(f"{self.name}: {self.failed or 'The input has ended.'}")
                 self.ended = True
                 self.spool.changed.set()
@@ -106,33 +108,49 @@ class Recorder:
         self.spool.changed.set()
 
     def _record(self) -> None:
-        self.received = False
+        self.received = is_complete = False
         try:
             with closing(sources.blocks(self.source, self.sections)) as blocks:
                 for block in blocks:
                     with self._lock:
                         if self.ended:
                             return
-                        for segmenter in self._segmenters:
-                            segmenter.add(block)
-                    if not self.received:
-                        say(f"{self.name}: listening at {block.pcm.rate:,} Hz.")
-                    elif block.after_gap:
-                        complain(f"{self.name}: the source lost some sound, so a new clip begins.")
+                        self._add(block)
+                    self._log(block)
                     self.received = True
+            is_complete = True
         finally:
             with self._lock:
-                self._finish()
+                self._finish(is_complete)
 
-    def _finish(self) -> None:
+    def _add(self, block: Block | Record) -> None:
         for segmenter in self._segmenters:
-            segmenter.finish()
+            if isinstance(block, Record):
+                segmenter.add_record(block)
+            else:
+                segmenter.add(block)
+
+    def _log(self, block: Block | Record) -> None:
+        if isinstance(block, Record):
+            return
+        if not self.received:
+            channels = f", to {block.pcm.channels} channels" * (block.pcm.channels > 1)
+            say(f"{self.name}: listening at {block.pcm.rate:,} Hz{channels}.")
+        elif block.after_gap:
+            self._losses += 1
+            if time.monotonic() - self._loss_logged >= _LOG_EVERY:
+                self._loss_logged = time.monotonic()
+                complain(f"{self.name}: the source lost some sound ({self._losses:,} so far). A clip ends at a loss.")
+
+    def _finish(self, is_complete: bool = False) -> None:
+        for segmenter in self._segmenters:
+            segmenter.finish(is_complete)
 
 
 class Sender:
     def __init__(self, spool: Spool, uploader: Uploader, sections: list[Section], ended: Callable[[], bool]) -> None:
         self.spool, self.uploader, self.ended = spool, uploader, ended
-        self._rpm: dict[Destination, float | None] = {section.destination: section.rpm for section in sections}
+        self._sections: dict[Destination, Section] = {section.destination: section for section in sections}
         self._refused: set[str] = set()
         self.done = threading.Event()
 
@@ -156,11 +174,11 @@ class Sender:
             return
         self._set_clock()
         waiting = self.spool.waiting()
-        for key in self._refused - {clip.id for clip in waiting}:
+        for key in self._refused - {clip.key for clip in waiting}:
             self._refused.remove(key)
             self.uploader.forget(key)
         for listed in waiting:
-            if self.uploader.is_due(listed.destination, listed.id):
+            if self.uploader.is_due(listed.destination, listed.key):
                 self._set_clock()
                 try:
                     if clip := self.spool.claim(listed):
@@ -185,9 +203,11 @@ class Sender:
         if not path.exists():
             self.spool.drop(clip, "Something else took it from the spool.")
             return
+        section = self._sections[clip.destination]
+        facts = {"rate": section.rate, "columns": section.columns} if clip.suffix == RECORD else {}
         try:
             answer = self.uploader.send(
-                path, clip.destination, clip.id, clip.id, clip.recorded_at, self._rpm[clip.destination]
+                path, clip.destination, clip.key, clip.id, clip.recorded_at, section.rpm, **facts
             )
         except PermanentError as refusal:
             self.spool.drop(clip, str(refusal))
@@ -196,4 +216,4 @@ class Sender:
             self.spool.remove(clip)
             say(f"{clip}: {described(answer)}")
         else:
-            self._refused.add(clip.id)
+            self._refused.add(clip.key)

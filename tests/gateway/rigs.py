@@ -88,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         return super().date_time_string(time.time() + self.server.ahead)
 
     def do_GET(self):
-        self._answer(200 if self.server.ready else 503, {})
+        self._answer(200 if self.server.ready else 503, {"kind": self.server.sensor})
 
     def do_POST(self):
         url, data = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"]))
@@ -97,14 +97,14 @@ class _Handler(BaseHTTPRequestHandler):
         place = "/".join(map(unquote, url.path.split("/")[4:7:2]))
         upload = Upload(place, dict(parse_qsl(url.query)), self.headers["Idempotency-Key"], data)
         status = self.server.status(upload) if self.server.ready else 503
-        if status == 201 and self.server.first.setdefault(upload.key, upload) is upload:  # a retry counts once
+        if status == 201 and self.server.first.setdefault((place, upload.key), upload) is upload:  # a retry counts once
             self.server.taken.append(upload)
         answer = {"status": "learning", "score": None, "reason": None, "audio_kept": self.server.has_room}
         self._answer(status, answer if status == 201 else {"detail": f"Status {status}."})
 
     def _answer(self, status, body):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", self.server.media_type)
         self.end_headers()
         self.wfile.write(json.dumps(body).encode())
 
@@ -119,7 +119,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.first = {}
+        self.first, self.sensor, self.media_type = {}, "microphone", "application/json"
         self.taken, self.ready, self.has_room, self.ahead, self.status = [], True, True, 0, lambda upload: 201
         self.folder, self.url = folder, f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}"
         self.env = environment(folder, url=self.url, key="key")

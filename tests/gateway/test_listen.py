@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 import struct
@@ -54,6 +55,22 @@ def test_a_file_makes_the_channels_of_one_source_sections_with_every_sample_once
         np.testing.assert_array_equal(np.concatenate([clip.samples for clip in clips]), noise[:, channel])
         assert np.diff([clip.time for clip in clips]) == pytest.approx([seconds] * 2, abs=0.002)
     assert not list(stand_in.folder.rglob("*.flac"))
+
+
+def test_an_arrays_sixteen_channels_are_recorded_once_and_stored_once_for_two_machines(server, tmp_path):
+    sections = server.section(), server.section()
+    sound = np.random.default_rng(0).integers(-(2**20), 2**20, (RATE, 16), np.int32) << 8
+    tables = "".join(f'[[listen]]\nmachine = "{section.machine}"\nsection = "00"\n' for section in sections)
+    (config := tmp_path / "listen.toml").write_text(f'raw = "S32_LE"\nrate = {RATE}\nchannels = 16\n{tables}')
+    for section in sections:
+        server.ok("PATCH", section.path, json={"array": {"preset": "minidsp-uma-16", "azimuth": 0}})
+    env = server.env | {"STETHOS_DATA_DIR": str(tmp_path), "STETHOS_URL": server.url}
+    status, log = piped(env, sound.tobytes(), "-", "--config", config)
+    assert (status, log.count("learning")) == (0, 2), log
+    scores = [server.get("/scores", machine=section.machine)["items"][0] for section in sections]
+    (size,) = {server.get(f"/clips/{score['clip_id']}")["bytes"] for score in scores}
+    (stored,) = [path for path in Path(server.env["STETHOS_DATA_DIR"]).rglob("*") if path.stat().st_size == size]
+    np.testing.assert_array_equal(soundfile.read(stored, dtype="int32")[0], sound)
 
 
 def test_clips_outlast_an_outage_and_a_kill_and_take_the_servers_time(stand_in, tmp_path):
@@ -160,6 +177,7 @@ def test_systemd_accepts_the_unit(tmp_path, missing):
     (copy := tmp_path / "gateway.service").write_text(unit.replace("/opt/stethos-gateway/bin/stethos-gateway", STETHOS))
     done = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+    assert all(re.search(f"(?m)^{key}=.*modprobe@snd.service", unit) for key in ("Wants", "After"))
 
 
 def test_check_says_which_channel_is_silent_low_good_or_clipped(stand_in):

@@ -38,7 +38,7 @@ def started(folder, limit=1e9):
 def record(spool, computer, clips=1):
     for _ in range(clips):
         (part_file := spool.part_file(PLACE)).write_bytes(bytes(1_000))
-        spool.add(part_file, PLACE, computer.up)
+        spool.add(part_file, [PLACE], computer.up, ".flac")
         computer.up += 60
 
 
@@ -101,14 +101,44 @@ def test_a_disk_that_is_nearly_full_leaves_each_section_its_latest_clip_to_send(
     for began in (0, 60):
         for destination in destinations:  # the channels of one card end together
             (part_file := spool.part_file(destination)).write_bytes(b"sound")
-            spool.add(part_file, destination, began)
+            spool.add(part_file, [destination], began, ".flac")
         assert [(clip.destination, clip.uptime) for clip in spool.waiting()] == [
             (destination, began) for destination in destinations
         ]
 
 
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_recording_for_several_sections_takes_its_room_once_and_waits_for_the_last(
+    computer, tmp_path, monkeypatch, has_links
+):
+    def refuse(*_):
+        raise PermissionError
+
+    if not has_links:
+        monkeypatch.setattr(Path, "hardlink_to", refuse)
+    destinations = [("P-1A/B", "array"), ("F", "array"), ("V", "array")]
+    spool = Spool(tmp_path, destinations, 4_500, clock.Clock())
+    for began in range(4):
+        (part_file := spool.part_file(destinations[0])).write_bytes(bytes([began]) * 1_000)
+        spool.add(part_file, destinations, began, ".wav")
+    assert len({path.stat().st_ino for path in tmp_path.glob("*/*/*.wav")}) == 3
+    assert [clip.uptime for clip in spool.waiting()] == ([1, 1, 1, 2, 2, 2, 3, 3, 3] if has_links else [3, 3, 3])
+    spool = Spool(tmp_path, destinations, 4_500, clock.Clock())  # a restart
+    *others, last = spool.waiting()
+    for clip in others:
+        spool.remove(clip)
+    assert (spool.dropped, spool.path(last).read_bytes()) == (0, b"\3" * 1_000)
+
+
+def test_a_loss_between_clips_does_not_change_their_pace(tmp_path):
+    segmenter = Segmenter([plan.Section(*PLACE, seconds=1, every=10)], spool := started(tmp_path))
+    for _ in range(20):
+        segmenter.add(Block(PcmFormat(4_000, 1, 2), bytes(8_000), after_gap=True))
+    assert len(spool) == 2
+
+
 def test_a_source_whose_clock_runs_fast_is_not_dated_in_the_future(computer, tmp_path):
-    segmenter = Segmenter(plan.Section(*PLACE, seconds=1, every=60), spool := started(tmp_path))
+    segmenter = Segmenter([plan.Section(*PLACE, seconds=1, every=60)], spool := started(tmp_path))
     for _ in range(1_800):
         computer.up += 0.998
         segmenter.add(Block(PcmFormat(4_000, 1, 2), bytes(8_000)))
@@ -117,7 +147,7 @@ def test_a_source_whose_clock_runs_fast_is_not_dated_in_the_future(computer, tmp
 
 def test_sound_that_comes_in_a_rush_is_dated_as_it_would_play(computer, tmp_path):
     computer.booted = TODAY
-    segmenter = Segmenter(plan.Section(*PLACE, seconds=3, every=3), spool := started(tmp_path))
+    segmenter = Segmenter([plan.Section(*PLACE, seconds=3, every=3)], spool := started(tmp_path))
     for pause in (0, 0.2, 0, 0.1) * 3:  # between its readings of the two clocks
         computer.booted = TODAY - pause
         segmenter.add(Block(PcmFormat(4_000, 1, 2), bytes(8_000)))
@@ -125,7 +155,7 @@ def test_sound_that_comes_in_a_rush_is_dated_as_it_would_play(computer, tmp_path
 
 
 def test_a_disk_that_takes_no_clip_is_reported_and_recording_goes_on(tmp_path, capsys):
-    segmenter = Segmenter(plan.Section(*PLACE, seconds=1, every=1), spool := started(tmp_path))
+    segmenter = Segmenter([plan.Section(*PLACE, seconds=1, every=1)], spool := started(tmp_path))
     full = tmp_path / "full"
     full.symlink_to("/dev/full")
     spool.part_file = lambda destination: full
@@ -145,7 +175,7 @@ def test_a_disk_that_takes_no_clip_is_reported_and_recording_goes_on(tmp_path, c
 def test_clips_are_the_same_however_the_sound_is_divided_into_blocks(sizes, seconds, pause, channels):
     sound = np.random.default_rng(0).integers(-9_000, 9_000, (sum(sizes), channels), np.int16)
     with tempfile.TemporaryDirectory() as folder:
-        segmenter = Segmenter(plan.Section(*PLACE, seconds, seconds + pause), spool := started(folder))
+        segmenter = Segmenter([plan.Section(*PLACE, seconds, seconds + pause)], spool := started(folder))
         for block in np.split(sound, np.cumsum(sizes, dtype=int)):
             segmenter.add(Block(PcmFormat(4_000, channels, 2), block.tobytes()))
         segmenter.finish()
@@ -159,8 +189,8 @@ def test_clips_are_the_same_however_the_sound_is_divided_into_blocks(sizes, seco
     ("text", "words"),
     [
         ("secnds = 5", "no option 'secnds'"),
-        ("seconds = 0.2", "from 1 to 600"),
-        ("seconds = nan", "from 1 to 600"),
+        ("seconds = 0.05", "from 0.1 to 600"),
+        ("seconds = nan", "from 0.1 to 600"),
         ("channel = 1.5", "whole number"),
         ("[[listen]]\nsection = 1", "in quotes"),
         ("[[listen]]\nmachine = '..'", "No machine"),
@@ -169,7 +199,9 @@ def test_clips_are_the_same_however_the_sound_is_divided_into_blocks(sizes, seco
         ("[listen]\nevery = 5", "with the line"),
         ("[[listen]]\nsource = 'ftp://u:hunter2@camera'", "begins with"),
         ("[[listen]]\nsource = rtsp://u:hunter2@camera", "line 5"),
-        ("rate = 48000", "its own rate"),
+        ("[[listen]]\nsource = 'rtsp://camera'\nrate = 48000", "its own rate"),
+        ("channels = 2", "its own rate"),
+        ("[[listen]]\nsource = 'USB'\ncolumns = 'x'", "choose a `channel`"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(tmp_path, text, words):
