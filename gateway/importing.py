@@ -1,19 +1,21 @@
 """`stethos import`."""
 
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gateway.errors import Refusal
-from gateway.files.layouts import Entry, digest, scan
+from gateway.files.layouts import Entry, digest, is_record, scan
 from gateway.files.times import recorded_at, zone_named
 from gateway.remote import connect
-from gateway.terminal import Rpm, Zone, complain, progress_bar, say
+from gateway.terminal import Columns, Rate, Rpm, Scale, Unit, Zone, complain, progress_bar, say
+from gateway.types import MICROPHONE, VIBRATION
 
 if TYPE_CHECKING:
     from gateway.client import Client
@@ -35,6 +37,13 @@ def import_(
     ] = False,
     cause: Annotated[str | None, typer.Option(help="What the fault was, in the clips labelled anomaly.")] = None,
     rpm: Rpm = None,
+    sensor: Annotated[
+        str | None, typer.Option(help="Of new sections: accelerometer or velocity. They keep --unit and --scale too.")
+    ] = None,
+    unit: Unit = None,
+    scale: Scale = None,
+    rate: Rate = None,
+    columns: Columns = None,
     timezone: Zone = None,
 ) -> None:
     """Upload a DCASE, MIMII or plain folder. Running it again adds nothing twice."""
@@ -42,18 +51,32 @@ def import_(
 
     if label not in (None, "normal", "anomaly", "off"):
         raise Refusal(f"There is no label {label!r}. Choose normal, anomaly or off.")
+    if sensor not in (None, MICROPHONE, *VIBRATION):
+        raise Refusal(f"There is no sensor {sensor!r}. Choose microphone, accelerometer or velocity.")
     zone, skipped = zone_named(timezone) if timezone else None, []
 
-    def skip(path: Path, why: str) -> None:
+    def skip(path: str, why: str) -> None:
         skipped.append(path)
         complain(f"{path}: skipped, since {why}.")
 
     given = {"machine": machine, "section": section, "domain": domain, "label": label}
-    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in scan(folder, machine, skip)]  # type: ignore[arg-type]
+    found = scan(folder, machine, skip, records=True)
+    entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in found]  # type: ignore[arg-type]
+    client = connect()
+    vibrating = _with_vibration(client, {entry.destination for entry in entries}, sensor)
+    strays = {entry for entry in entries if is_record(entry.path) and entry.destination not in vibrating}
+    for entry in filter(strays.__contains__, entries):
+        skip(str(entry.path), "its section has no vibration sensor")
+    if not (entries := [entry for entry in entries if entry not in strays]):
+        raise Refusal(
+            f"There is no sound in {folder}. For vibration records in new sections, add --sensor accelerometer."
+        )
     if cause and not any(entry.label == "anomaly" for entry in entries):
         raise Refusal("Only a faulty clip has a cause, and none of these is one. Add --label anomaly if they are.")
-    client = connect()
-    destinations = sorted({(entry.machine, entry.section) for entry in entries})
+    destinations = sorted({entry.destination for entry in entries})
+    if not vibrating.issuperset(destinations) and (unit or scale or rate or columns):
+        raise Refusal("--unit, --scale, --rate and --columns are for vibration. For new sections, add --sensor too.")
+    new_sensor = sensor and {"kind": sensor, "unit": unit, "scale": scale}
     known = {row["name"]: row["type"] for row in client.items("/machines")}
     for name, section_name in destinations:
         if machine_type and known.get(name, machine_type) != machine_type:
@@ -61,20 +84,33 @@ def import_(
                 f"Machine {name!r} is of type {known[name]!r}. Leave out --type, or choose another --machine."
             )
         try:
-            client.ensure_section(name, machine_type or name, section_name)
+            client.ensure_section(name, machine_type or name, section_name, sensor=new_sensor)
         except Rejected as rejection:
             raise Refusal(f"Section {section_name!r} of machine {name!r} cannot be added. {rejection}") from None
 
-    outcomes = _upload(client, entries, zone, reviewed, rpm, cause)
+    facts = {"reviewed": reviewed, "rpm": rpm, "rate": rate, "columns": columns, "unit": unit, "scale": scale}
+    outcomes = _upload(client, entries, facts, cause, lambda e: recorded_at(e.path, zone, e.destination in vibrating))
     taken = [entry for entry in entries if outcomes[entry] in ("added", "known")]
     for destination in destinations:
-        kinds = Counter("test" if e.test else e.label for e in taken if (e.machine, e.section) == destination)
+        kinds = Counter("test" if e.test else e.label for e in taken if e.destination == destination)
         say(f"{'/'.join(destination)}: {', '.join(f'{count} {kind}' for kind, count in kinds.items()) or 'none'}")
     counts = Counter(outcomes.values())
     left = f", {counts['left']} left as they were" if counts["left"] else ""
     passed = f", {len(skipped)} skipped" if skipped else ""
     say(f"{counts['added']} clips added, {counts['known']} already there{left}, {counts['refused']} refused{passed}.")
     raise typer.Exit(1 if counts["refused"] or (counts["left"] and (label or domain)) else 0)
+
+
+def _with_vibration(client: "Client", destinations: set[tuple[str, str]], sensor: str | None) -> set[tuple[str, str]]:
+    """The sections that have a vibration sensor, or will be added with one."""
+    kinds = {destination: client.sensor_kind(*destination) or sensor for destination in sorted(destinations)}
+    for destination, kind in kinds.items():
+        if sensor and kind != sensor:
+            raise Refusal(
+                f"The sensor of {'/'.join(destination)} is of the kind `{kind}`. "
+                "Change that in its settings, or choose another --section."
+            )
+    return {destination for destination, kind in kinds.items() if kind in VIBRATION}
 
 
 def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
@@ -96,22 +132,26 @@ def _facts(entry: Entry) -> tuple[object, ...]:
 
 
 def _upload(
-    client: "Client", entries: list[Entry], zone: tzinfo | None, reviewed: bool, rpm: float | None, cause: str | None
+    client: "Client",
+    entries: list[Entry],
+    given: dict[str, Any],
+    cause: str | None,
+    time_of: Callable[[Entry], datetime | None],
 ) -> dict[Entry, str]:
     from gateway.client import Rejected, section_path
 
     settled = {
         destination: _settled(client, section_path(*destination))
-        for destination in {(e.machine, e.section) for e in entries}
+        for destination in {entry.destination for entry in entries}
     }
 
     def send(entry: Entry) -> str:
-        if not (reviewed or rpm) and (known := settled[entry.machine, entry.section]) and _facts(entry) in known:
+        if not any(given.values()) and (known := settled[entry.destination]) and _facts(entry) in known:
             return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
-        facts: dict[str, Any] = {"domain": entry.domain, "label": entry.label, "test": entry.test, "reviewed": reviewed}
-        facts |= {"rpm": rpm, "cause": cause if entry.label == "anomaly" else None}
-        if time := recorded_at(entry.path, zone):
+        facts = given | {"domain": entry.domain, "label": entry.label, "test": entry.test}
+        facts["cause"] = cause if entry.label == "anomaly" else None
+        if time := time_of(entry):
             facts["recorded_at"] = time.isoformat()
         try:
             clip = client.upload(path, entry.path, **facts)

@@ -31,6 +31,8 @@ SUFFIXES = {
     ".mp3",
 }
 SUFFIXES |= CONTAINER_SUFFIXES
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
+RECORD_SUFFIXES = {*TABLE_SUFFIXES, ".mat", ".tdms", ".uff", ".unv"}  # of vibration records
 
 _TEST_FOLDERS = {"test", "source_test", "target_test"}
 _SPLITS = {"train", *_TEST_FOLDERS}
@@ -40,6 +42,7 @@ _LABELS: dict[str, Label] = {"normal": "normal", "healthy": "normal", "off": "of
 _DATE = re.compile(r"20\d\d([-_.T ]?\d\d)*")
 _CONTENTS = re.compile(r"[-_ ](clips|recordings|sounds|samples|audio|wavs|files)$")
 _NEGATED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
+_DOCUMENT = re.compile(r"(?i)read[-_ ]?me|licen[cs]e|notes?$")
 _SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
 
 
@@ -75,41 +78,62 @@ class Entry:
     test: bool  # never trained on, whatever its label
 
     @property
+    def destination(self) -> tuple[str, str]:
+        return self.machine, self.section
+
+    @property
     def recorded_at(self) -> datetime | None:
         return times.recorded_at(self.path)
 
 
-Skipped = Callable[[Path, str], object]  # is called with each skipped path and the reason
+Skipped = Callable[[str, str], object]  # is called with each skipped path and the reason
 
 
-def recordings_in(folder: Path, skipped: Skipped = lambda path, why: None) -> Iterator[Path]:
+def is_record(path: str | Path) -> bool:
+    """By its name. Only a section with a vibration sensor takes it."""
+    return os.path.splitext(path)[1].lower() in RECORD_SUFFIXES
+
+
+def recordings_in(folder: Path, skipped: Skipped = lambda path, why: None, records: bool = False) -> Iterator[str]:
+    """Paths as text, which is several times quicker for a folder that is gone through every second."""
+
     def unreadable(error: OSError) -> None:
-        skipped(Path(error.filename), f"it cannot be read ({error.strerror})")
+        skipped(error.filename, f"it cannot be read ({error.strerror})")
 
     for place, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
+        prefix = os.path.join(place, "")
         for name in [name for name in folders if name.startswith(".") or name.lower() in _NOT_CLIPS]:
             folders.remove(name)
-            skipped(Path(place, name), "folders of this name hold no clips")
+            skipped(prefix + name, "folders of this name hold no clips")
         folders.sort()
-        for path in (Path(place, name) for name in sorted(files)):
-            if path.name.startswith("."):
-                skipped(path, "it is hidden")
-            elif path.suffix.lower() not in SUFFIXES:
-                skipped(path, "its name does not end as a recording's does")
+        names = [
+            (name, stem, (dot + end).lower()) for name in sorted(files) for stem, dot, end in [name.rpartition(".")]
+        ]
+        suffixes = SUFFIXES | RECORD_SUFFIXES if records else SUFFIXES
+        # Text of the same name as a recording, as `a.txt` or `a.wav.txt`, describes it.
+        described = {known for name, stem, end in names if end in suffixes and end != ".txt" for known in (name, stem)}
+        for name, stem, suffix in names:
+            if name.startswith("."):
+                skipped(prefix + name, "it is hidden")
+            elif suffix not in suffixes:
+                skipped(prefix + name, "its name does not end as a recording's does")
+            elif suffix == ".txt" and (stem in described or _DOCUMENT.match(stem)):
+                skipped(prefix + name, "it is a note, by its name")
             else:
-                yield path
+                yield prefix + name
 
 
-def scan(folder: Path, machine: str | None = None, skipped: Skipped = lambda path, why: None) -> list[Entry]:
+def scan(
+    folder: Path, machine: str | None = None, skipped: Skipped = lambda path, why: None, records: bool = False
+) -> list[Entry]:
     """Every recording below the folder, with what its path says of it. All may be of one named machine."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is not a folder. Name the folder that holds the recordings.")
     root = Path(os.path.abspath(folder))
-    entries = [_entry(root, path, machine) for path in recordings_in(root, skipped)]
+    entries = [_entry(root, Path(path), machine) for path in recordings_in(root, skipped, records)]
     if not entries:
-        raise Refusal(
-            f"There are no recordings in {folder}. Name a folder that holds WAV, FLAC, MP3, M4A or WebM files."
-        )
+        kinds = "WAV, FLAC, MP3, M4A or WebM files" + ", or CSV, MAT, UFF or TDMS records" * records
+        raise Refusal(f"There are no recordings in {folder}. Name a folder that holds {kinds}.")
     return entries
 
 
@@ -122,6 +146,11 @@ def digest(file: BinaryIO) -> str:
 def readable(name: str) -> str:
     """A path's name as text, even if its bytes are not UTF-8."""
     return name.encode(errors="replace").decode()
+
+
+def name_of(folder: str) -> str:
+    """A machine's or a section's. A folder writes the slash of `P-101A/B` as `%2F`."""
+    return re.sub("(?i)%2F", "/", readable(folder))
 
 
 def _entry(root: Path, path: Path, machine: str | None) -> Entry:
@@ -142,8 +171,8 @@ def _entry(root: Path, path: Path, machine: str | None) -> Entry:
     label = next((_LABELS[word] for word in words if word in _LABELS), name.label)
     return Entry(
         path,
-        readable(names[0]) or "machine",
-        readable(names[1]),
+        name_of(names[0]) or "machine",
+        name_of(names[1]),
         name.domain or ("target" if "target_test" in described else SOURCE),
         label or (None if test else "normal"),
         test,

@@ -25,6 +25,7 @@ PATHS = {
     "2026-03-01/0800.wav": ("plant", "00", "source", "normal", False),
     "faulty/2026/0800.wav": ("plant", "00", "source", "anomaly", False),
     "2026/03/01/0800.wav": ("plant", "00", "source", "normal", False),
+    "P-1A%2FB/100%25/a.wav": ("P-1A/B", "100%25", "source", "normal", False),
     "P-1/a.wav": ("P-1", "00", "source", "normal", False),
     "P-1/inlet/2026-03-01/a.wav": ("P-1", "inlet", "source", "normal", False),
     "P-1/Faulty clips/a.wav": ("P-1", "00", "source", "anomaly", False),
@@ -60,6 +61,24 @@ def test_the_folders_of_a_named_machine_are_its_sections(tmp_path):
     for path in ("inlet/a.wav", "outlet/a.wav", "a.wav"):
         touch(tmp_path / path)
     assert [(e.machine, e.section) for e in scan(tmp_path, "P")] == [("P", "00"), ("P", "inlet"), ("P", "outlet")]
+
+
+def test_records_are_found_on_request_and_notes_never(tmp_path):
+    for name in (
+        "a.wav",
+        "a.txt",
+        "a.wav.txt",
+        "README.txt",
+        "b.txt",
+        "c.CSV",
+        "c.txt",
+        "d.tdms",
+        "d.tdms_index",
+        "wav",
+    ):
+        touch(tmp_path / name)
+    assert [entry.path.name for entry in scan(tmp_path)] == ["a.wav"]
+    assert [entry.path.name for entry in scan(tmp_path, records=True)] == ["a.wav", "b.txt", "c.CSV", "d.tdms"]
 
 
 def test_leftovers_and_supplements_are_not_clips(tmp_path):

@@ -34,6 +34,10 @@ NAMES = {
     "Recording 2026-07-04 at 02.34.58 PM": "07-04 12:34:58",
     "2026-07-04_12-34-58_AM": "07-03 22:34:58",
     "2026-07-04_02-34-58_PM2": "07-04 00:34:58",
+    "260301_083000": "03-01 07:30:00",
+    "ZOOM_260301-083000_Tr1": "03-01 07:30:00",
+    "000123_000456": None,
+    "2026-03-01": None,
     "pump_1772353800": "03-01 08:30:00",
     "1772353800123": "03-01 08:30:00",
     "ab1772353800cd": None,
@@ -57,8 +61,17 @@ def audiomoth(zone):
     return with_chunk(b"LIST", b"INFOICMT" + struct.pack("<I", len(comment)) + comment)
 
 
-def phone(**metadata):
-    return encoded(np.zeros(1_600), "ipod", "aac", metadata=metadata)
+def bext(time):
+    return with_chunk(b"bext", bytes(320) + time + bytes(264))
+
+
+def phone(seconds=0.1, **metadata):
+    silence = np.zeros(int(8_000 * seconds))
+    return encoded(silence, "mp4", "aac", 8_000, metadata=metadata, movflags="use_metadata_tags")
+
+
+IXML = b"<BWF_ORIGINATION_TIME>10:00:00</BWF_ORIGINATION_TIME><BWF_ORIGINATION_DATE>2026-03-02</BWF_ORIGINATION_DATE>"
+ENDED = {"seconds": 8, "creation_time": "2026-03-02T10:00:09Z"}
 
 
 def time_of(path, data=b"", zone=BERLIN):
@@ -81,6 +94,16 @@ FILES = {
     "guano": ("20260301T083000Z.wav", guano(b"2026-03-02T10:00:00-03:30"), "03-02 13:30:00"),
     "guano without a zone": ("20260301T083000Z.wav", guano(b"2026-03-02T10:00:00"), "03-01 08:30:00"),
     "guano alone": ("a.wav", guano(b"2026-03-02T10:00:00"), "03-02 09:00:00"),
+    "guano in tenths": ("a.wav", guano(b"2026-03-02T10:00:00.5Z"), "03-02 10:00:00"),
+    "guano in hundredths": ("a.wav", guano(b"2026-03-02 10:00:00.25+01:00\r\nModel: X\0"), "03-02 09:00:00"),
+    "bext": ("a.wav", bext(b"2026-03-0210:00:00"), "03-02 09:00:00"),
+    "bext with other separators": ("a.wav", bext(b"2026:03:0210-00-00"), "03-02 09:00:00"),
+    "empty bext": ("a.wav", bext(bytes(18)), None),
+    "bext of an export": ("20260301_083000.wav", bext(b"2026-03-0210:00:00"), "03-01 07:30:00"),
+    "ixml": ("a.wav", with_chunk(b"iXML", IXML), "03-02 09:00:00"),
+    "android": ("a.m4a", phone(**ENDED, **{"com.android.version": "14"}), "03-02 10:00:01"),
+    "stamped at its end, in Tokyo": ("VID_20260302_190000.mp4", phone(**ENDED), "03-02 10:00:00"),
+    "stamped at its start": ("VID_20260302_190009.mp4", phone(**ENDED), "03-02 10:00:09"),
     "damaged guano": ("20260301_083000.wav", guano(b"soon\nno colon"), "03-01 07:30:00"),
     "audiomoth": ("20260302_100000.WAV", audiomoth(b"(UTC)"), "03-02 10:00:00"),
     "audiomoth in a zone": ("20260302_100000.WAV", audiomoth(b"(UTC-3:30)"), "03-02 13:30:00"),
@@ -95,6 +118,24 @@ FILES = {
 def test_metadata_with_a_zone_is_believed_first(tmp_path, kind):
     name, data, time = FILES[kind]
     assert time_of(tmp_path / name, data) == time
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("P-101_2026-03-01.csv", "02-28 23:00:00"),
+        ("P-101 2026-03-01 08.30.csv", "03-01 07:30:00"),
+        ("route_2026-03.mat", "02-28 23:00:00"),
+        ("2026.03.01.08.30.39", "03-01 07:30:39"),
+        ("20260528_x.csv", "05-28 20:26:40"),  # the day on which it was written
+        ("280526_083000.csv", "05-28 06:30:00"),  # likewise, with the day first
+        ("2026-03-45.csv", None),
+    ],
+)
+def test_a_records_name_need_not_give_the_second(tmp_path, name, time):
+    (path := tmp_path / name).touch()
+    os.utime(path, (1_780_000_000, 1_780_000_000))
+    assert ((found := recorded_at(path, BERLIN, by_day=True)) and f"{found:%m-%d %H:%M:%S}") == time
 
 
 @pytest.mark.parametrize("told_by", ["time of writing", "order of writing", "counter"])

@@ -82,7 +82,7 @@ def test_a_file_that_the_server_fails_on_blocks_no_other_and_only_stored_ones_ar
     assert sorted(path.stem for path in drop.glob("*.wav")) == ["201 again", "415", "500"]
 
 
-def test_a_recorder_that_updates_its_header_and_pauses_is_scored_once(stand_in, tmp_path):
+def test_a_recorder_that_updates_its_header_and_pauses_has_each_sample_scored_once(stand_in, tmp_path):
     (drop := tmp_path / "drop").mkdir()
     with watched(stand_in, tmp_path) as watcher:
         with (drop / "open.wav").open("wb", buffering=0) as file, wave.open(file, "wb") as recorder:
@@ -93,8 +93,9 @@ def test_a_recorder_that_updates_its_header_and_pauses_is_scored_once(stand_in, 
             recorder.writeframes(wav(2)[44:])
         watcher.says("/open.wav: learning")
         (drop / "reopened.wav").write_bytes(saved(np.frombuffer(wav(1)[44:] + wav(3)[44:], np.int16)))
-        watcher.says("it grew")
-    assert [len(upload.samples) for upload in stand_in.taken] == [32_000, 64_000]
+        watcher.says("as it has grown: learning")
+    assert [len(upload.samples) for upload in stand_in.taken] == [32_000, 64_000, 32_000]
+    assert stand_in.taken[2].samples.tobytes() == wav(3)[44:]
 
 
 def test_a_client_trusts_the_authorities_of_its_system_and_no_others(tmp_path):
