@@ -149,7 +149,7 @@ def _upload(
         if not any(given.values()) and (known := settled[entry.destination]) and _facts(entry) in known:
             return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
-        facts = given | {"domain": entry.domain, "label": entry.label, "test": entry.test}
+        facts: dict[str, Any] = given | {"domain": entry.domain, "label": entry.label, "test": entry.test}
         facts["cause"] = cause if entry.label == "anomaly" else None
         if time := time_of(entry):
             facts["recorded_at"] = time.isoformat()

@@ -9,6 +9,7 @@ import secrets
 import shutil
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -84,7 +85,7 @@ class Spool:
         self._folders[destination].mkdir(parents=True, exist_ok=True)
         return self._folders[destination] / f"{secrets.token_hex(8)}.part"
 
-    def add(self, part_file: Path, destinations: list[Destination], began: float, suffix: str) -> None:
+    def add(self, part_file: Path, destinations: Sequence[Destination], began: float, suffix: str) -> None:
         """The `part_file` is one of the first destination's."""
         _sync_file(part_file)
         files = [(part_file, part_file.stem), *(self._linked(part_file, other) for other in destinations[1:])]
