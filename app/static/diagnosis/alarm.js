@@ -1,13 +1,14 @@
 // One alarm: what is wrong, how bad it is, and whether it has happened before. It prints on one page.
 
 import { get, latest, sectionPath, session } from "../api.js";
-import { duration, iso, moment, number, sectionLink, time } from "../format.js";
+import { age, duration, iso, moment, number, sectionLink, time } from "../format.js";
 import { acknowledge, alarmSpan, alarmState, alarmStory, hearIt } from "../parts/alarm.js";
 import { sectionHistory } from "../parts/history.js";
 import { changeLog } from "../parts/log.js";
 import { resolution } from "../parts/resolution.js";
 import { card, h, heading, live, route } from "../ui/dom.js";
 import { table } from "../ui/table.js";
+import { velocity } from "../units.js";
 import { badge, capital, tone, VERDICTS } from "../words.js";
 import { findingList, soundsLike } from "./findings.js";
 import { printedHistory, signOff } from "./report.js";
@@ -17,6 +18,8 @@ const ADVICE = { low: "Listen on the next round", moderate: "Plan an inspection"
 const ARROWS = { rising: "↗", steady: "→", falling: "↘" };
 const STALE = 30_000; // ms; other alarms and labels change a diagnosis too
 const CLIPS = 8;
+const PRESENT = 3_600_000; // ms, for which a clip tells how it is now
+const UNHEARD = { off: "It has stopped since", unusable: "Its clips are unusable since", silent: "No clip has come since" };
 
 const alarmLink = (alarm, text) => h("a", { href: route(["alarms", alarm.id]) }, text);
 const title = (alarm) => `${alarm.machine} / ${alarm.section}`;
@@ -28,11 +31,21 @@ function around(alarm) {
   return { ...span, since: iso(Math.min(Date.parse(span.since), first - 4 * (Date.parse(alarm.raised_at) - first))) };
 }
 
+const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, detail && h("small", detail)));
+
+function strength(alarm, { level, unheard, times_threshold }) {
+  const times = level ? level.times_threshold : times_threshold;
+  const text = [level?.velocity != null && velocity(level.velocity), times != null && (times > 1 ? `${number(times, 1)} × the threshold` : "within the threshold")];
+  const value = capital(text.filter(Boolean).join(", "));
+  if (alarm.ended_at || !level) return figure("At its worst", value);
+  return unheard || Date.now() - Date.parse(level.at) > PRESENT ? figure(`Last heard ${age(level.at)}`, value, UNHEARD[unheard]) : figure("Now", value);
+}
+
 function lead(alarm, diagnosis) {
-  const { severity, trend, doubling_hours: hours, times_threshold: times, together } = diagnosis;
-  const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, detail && h("small", detail)));
+  const { severity, trend, doubling_hours: hours, together } = diagnosis;
+  const named = (other) => alarmLink(other, `${other.machine === alarm.machine ? other.section : title(other)} (alarm ${other.id})`);
   const source = together.find((other) => other.id === diagnosis.source_alarm_id);
-  const others = together.filter((other) => other !== source).map((other, index) => [index > 0 && ", ", alarmLink(other, `${other.section} (alarm ${other.id})`)]);
+  const others = together.filter((other) => other !== source).map((other, index) => [index > 0 && ", ", named(other)]);
   const over = alarm.ended_at || alarm.resolved_at;
   return h(
     `section.card.lead.${over ? "idle" : tone(severity)}`,
@@ -41,21 +54,21 @@ function lead(alarm, diagnosis) {
       "dl.figures",
       figure("Severity", badge(severity), over ? "At its worst" : ADVICE[severity]),
       figure(over ? "Trend at its end" : "Trend", trend ? `${ARROWS[trend]} ${capital(trend)}` : "Too early to tell", hours && `Doubles in ${duration(3600 * hours)}`),
-      figure(over ? "At its worst" : "Now", `${number(times, 1)} × the threshold`),
+      strength(alarm, diagnosis),
     ),
     soundsLike(diagnosis.sounds_like),
-    source && h("p", "This is probably heard from elsewhere on the machine: ", alarmLink(source, `${source.section} (alarm ${source.id})`), " is the likely source."),
+    source && h("p", `This is probably heard from elsewhere ${source.machine === alarm.machine ? "on the machine" : "in the area"}: `, named(source), " is the likely source."),
     others.length > 0 && h("p", "The same sound is also in ", others, ".", !source && " This one is the likely source."),
   );
 }
 
 const earlier = (alarms) =>
   card(
-    "Earlier alarms like it",
+    "Earlier faults, and alarms like it",
     table(
-      ["Raised", "Section", "It was", "Cause", "Note"],
-      alarms.map((alarm) => [alarmLink(alarm, time(alarm.raised_at)), title(alarm), alarm.resolved_at ? VERDICTS[alarm.verdict ?? ""] : "Not resolved", alarm.cause, alarm.note && h("span.clamped", alarm.note)]),
-      "None on this type of machine.",
+      ["Raised", "Section", "Sounded", "It was", "Cause", "Note"],
+      alarms.map((alarm) => [alarmLink(alarm, time(alarm.raised_at)), title(alarm), alarm.alike ? "Alike" : "Otherwise", alarm.resolved_at ? VERDICTS[alarm.verdict ?? ""] : "Not resolved", alarm.cause, alarm.note && h("span.clamped", alarm.note)]),
+      "This section has had no confirmed fault, and no alarm on this type of machine sounded like it.",
     ),
   );
 
@@ -81,7 +94,7 @@ export async function alarmPage(id) {
     before.show(diagnosis.earlier);
     clips.show(scores);
     paper.show(alarm, buckets);
-    foot.show(diagnosis, section);
+    foot.show(diagnosis);
   }
 
   return {

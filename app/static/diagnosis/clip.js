@@ -10,7 +10,7 @@ export function clipDiagnosis({ id, machine, section }) {
   async function load() {
     const [diagnosis, place] = await Promise.all([get(`/scores/${id}/diagnosis`), get(sectionPath(machine, section))]);
     const plots = await get(`/scores/${id}/spectra`);
-    fill(node, card("Diagnosis", h("p.sentence", diagnosis.summary), soundsLike(diagnosis.sounds_like), diagnosis.findings.length > 0 && findingList(diagnosis, place)), spectra(plots));
+    fill(node, card("Diagnosis", h("p.sentence", diagnosis.summary), soundsLike(diagnosis.sounds_like), diagnosis.findings.length > 0 && findingList(diagnosis, place)), spectra(plots, (axis) => get(`/scores/${id}/spectra`, { axis })));
   }
   load().catch((error) => fill(node, card("Diagnosis", note(explain(error), "warn"))));
   return node;

@@ -1,7 +1,8 @@
 // The parts of an alarm's page that only paper shows.
 
-import { number, time } from "../format.js";
+import { time } from "../format.js";
 import { h } from "../ui/dom.js";
+import { bearingInWords } from "./bearing.js";
 import { chart, ticks } from "./chart.js";
 
 /** The screen's history is a canvas, which would print in the screen's width and theme. */
@@ -23,10 +24,10 @@ export function printedHistory(alarm, buckets) {
   });
 }
 
-export function signOff({ rpm }, { bearing }) {
-  const basis = [rpm && `Shaft ${rpm.toLocaleString()} rpm`, bearing && `Bearing: outer ${number(bearing.outer, 3)}, inner ${number(bearing.inner, 3)}, rolling element ${number(bearing.ball, 3)}`];
+export function signOff({ rpm, bearings }) {
+  const basis = [rpm && `Shaft ${rpm.toLocaleString()} rpm`, ...bearings.map(bearingInWords)];
   return [
     h("div.blanks", ["Work order", "What was found", "Done by, and when"].map((text) => h("span", text))),
-    h("small", [...basis, "Suggestions from sound alone, to be confirmed on the machine", location.href].filter(Boolean).join(" · ")),
+    h("small", [...basis, "Suggestions from its recordings alone, to be confirmed on the machine", location.href].filter(Boolean).join(" · ")),
   ];
 }

@@ -25,7 +25,10 @@ def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_pag
     *_, score = recorder.send(8, faulty)  # enough for a trend, which takes room on the paper
     screen.fill(outer="160", inner="245.4", ball="209")
     screen.press("Save the bearing")
-    screen.shows("If yours are in Hz")
+    screen.shows("If they are in Hz")
+    screen.fill(at_rpm="2708")
+    screen.press("Save the bearing")
+    screen.shows("outer race 3.545, inner race 5.437")
     screen.press("From its geometry")
     screen.fill(elements="9", element="39", pitch="7.94")
     screen.press("Work out and save")
