@@ -1,7 +1,8 @@
 """How bad an alarm is, and where it is heading. Both come from its scores, in multiples of the threshold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -41,22 +42,27 @@ class Trend:
         span = max((hours[-1] - hours[0]) / 2, _RECENT_HOURS)
         spans = span / 2.0 ** np.arange(16)
         counts = (len(hours) - np.searchsorted(hours, hours[-1] - spans)).clip(min(len(hours), ENOUGH_POINTS))
-        moves, unsure = [], False
-        for count in np.unique(counts):
-            times, some, third = hours[-count:], levels[-count:], max(1, count // 3)
-            slope = (np.median(some[-third:]) - np.median(some[:third])) / (
-                elapsed := np.median(times[-third:]) - np.median(times[:third])
-            )
-            if (change := abs(slope) * (times[-1] - times[0])) >= np.log2(_MOVED):
-                if abs(slope) * elapsed >= _SIGMAS * scatter * np.sqrt(np.pi / third):
-                    moves.append((abs(slope) * elapsed, change, slope))
-                unsure |= len(hours) < ENOUGH_POINTS
-        if not moves:
-            return cls(None if unsure else "steady")
-        _, change, slope = max(moves)
+        moves = [move for count in np.unique(counts) for move in _moves(hours[-count:], levels[-count:], scatter)]
+        if not (clear := [move for move in moves if move.sigmas >= _SIGMAS]):
+            return cls(None if moves and len(hours) < ENOUGH_POINTS else "steady")
+        _, change, slope = max(clear)
         if slope < 0:
             return cls("falling")
         return cls("rising", float(f"{1 / slope:.2g}") if change >= np.log2(_TIMED) else None)
+
+
+class _Move(NamedTuple):
+    sigmas: float
+    change: float  # doublings over the span
+    slope: float  # doublings an hour
+
+
+def _moves(hours: np.ndarray, levels: np.ndarray, scatter: float) -> Iterator[_Move]:
+    """From the start of a span to its end. Short ends show a step near one of them, and long ones a slight rise."""
+    for size in {max(1, len(hours) // 3), *(size for part in (9, 27) if (size := len(hours) // part) >= SUSTAINED)}:
+        elapsed, step = (np.median(values[-size:]) - np.median(values[:size]) for values in (hours, levels))
+        if (change := abs(step) / elapsed * (hours[-1] - hours[0])) >= np.log2(_MOVED):
+            yield _Move(abs(step) / (scatter * np.sqrt(np.pi / size)), change, step / elapsed)
 
 
 def highest(hours: np.ndarray, levels: np.ndarray) -> float:

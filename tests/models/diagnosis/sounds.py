@@ -30,11 +30,11 @@ def pump(number=50, fault=None, machine=PUMP):
     return machine.record(number, SECONDS, fault=fault)
 
 
-def strikes(order, swell=None, ring=4_000):
+def strikes(order, swell=None, ring=4_000, shaft=SHAFT):
     """Impacts `order` times a turn, whose strength follows the load zone `swell` times a turn."""
-    pulses = np.diff(np.floor(order * SHAFT * TIME), prepend=0)
+    pulses = np.diff(np.floor(order * shaft * TIME), prepend=0)
     if swell:
-        pulses *= np.maximum(0.15, np.cos(2 * np.pi * swell * SHAFT * TIME))
+        pulses *= np.maximum(0.15, np.cos(2 * np.pi * swell * shaft * TIME))
     sound = np.convolve(pulses, np.exp(-TIME[:200] / 0.001) * np.sin(2 * np.pi * ring * TIME[:200]))[: len(TIME)]
     return 0.6 * LEVEL * sound / sound.std()
 
@@ -50,3 +50,13 @@ def found(*sounds, rpm=PUMP.rpm, bearing=BEARING, normal=None, more=()):
 
 def kinds(*sounds, **options):
     return [finding.kind for finding in found(*sounds, **options)]
+
+
+def shaking(lines, rpm, rate, seconds, seed=0, unit="g"):
+    """Vibration with so many mm/s RMS at each order, over a little noise."""
+    time, rng = np.arange(round(rate * seconds)) / rate, np.random.default_rng(seed)
+    samples = rng.normal(0, 0.001 if unit == "g" else 0.05, len(time))
+    for order, velocity in lines.items():
+        angular = 2 * np.pi * order * rpm / 60
+        samples += 2**0.5 * velocity * (angular / 9_806.65 if unit == "g" else 1) * np.sin(angular * time + order)
+    return samples

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from models.diagnosis.bearing import Bearing
 from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
-from models.diagnosis.findings import PARTS
-from models.diagnosis.messages import headline
+from models.diagnosis.findings import PARTS, Finding
+from models.diagnosis.messages import described, headline
 from models.diagnosis.plots import Plots
 from models.diagnosis.signature import Signature
 from models.diagnosis.spectra import Resolution, Spectra
@@ -172,3 +172,41 @@ def test_any_sound_and_setting_give_finite_figures(sounds, rate, rpm, order, see
     for result in (*some, signature, Plots.of([comparison], some, bearing)):
         assert not any(word in repr(result) for word in ("nan", "inf"))
     assert 0 <= signature.likeness(signature) <= 1
+
+
+@pytest.mark.parametrize("hertz", [99.6, 99.8, 100.2, 100.4, 120.3])
+@pytest.mark.parametrize("rpm", [1_500, 2_985])
+def test_hum_is_electrical_though_the_grid_strays(hertz, rpm):
+    hum = Finding(kind="tone", hertz=hertz, order=60 * hertz / rpm, decibels=9, harmonics=[1])
+    assert described([hum])[0].suggestion == "an electrical fault"
+
+
+def test_hum_is_heard_as_such():
+    (hum,) = found(pump() + tone(100.2, 4), rpm=1_500)
+    assert (hum.suggestion, "twice the mains" in hum.text) == ("an electrical fault", True)
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_clearly_damaged_part_is_named_with_no_baseline(part):
+    (finding,) = found(pump() + 2 * defect(part), normal=[])
+    assert (finding.kind, finding.compared) == (PARTS[part], False)
+
+
+@pytest.mark.parametrize("kind", ["rotating", "reciprocating", "impulsive"])
+def test_with_no_baseline_nothing_is_named_in_healthy_sound(kind):
+    machine = Machine(kind, 1)
+    assert not any(found(pump(number, None, machine), rpm=machine.rpm, normal=[]) for number in range(5))
+
+
+@pytest.mark.parametrize("error", [0.99, 1, 1.01])
+def test_a_race_beside_a_harmonic_of_the_shaft_is_told_from_it(error):
+    options = {"rpm": error * PUMP.rpm, "bearing": {"outer": 3.048, "inner": 4.95, "ball": 3.984}, "normal": []}
+    assert kinds(pump() + 2 * strikes(4.95, 1), **options) == ["inner race"]
+    assert kinds(pump() + 2 * strikes(1), **options) == kinds(pump() + 2 * strikes(5, 1), **options) == []
+
+
+def test_of_several_bearings_the_damaged_one_is_named_on_its_own_shaft():
+    geared = {"outer": 7.092, "inner": 8.908, "ball": 8.395, "ratio": 0.37, "part_number": "ZA-2115"}
+    first = found(pump() + strikes(0.37 * 7.092), more=[geared])[0]
+    assert first.text.endswith("fits the outer race of bearing ZA-2115 on the shaft at 0.37 times the speed")
+    assert found(pump() + defect("inner"), more=[geared])[0].text.endswith("fits the inner race of the bearing")

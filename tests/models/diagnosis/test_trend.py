@@ -46,3 +46,19 @@ def test_a_grade_needs_most_of_five_scores():
 )
 def test_the_sentence_ends_with_how_bad_it_is(multiple, trend, end):
     assert sentence("Hiss", multiple, trend) == f"Hiss; {end}"
+
+
+@pytest.mark.parametrize("days_before", [0, 1, 13])
+@pytest.mark.parametrize("climb", [9, 4, 0.1])
+def test_a_score_that_tripled_in_nine_hours_is_rising_whatever_came_before(days_before, climb):
+    hours = np.linspace(-24 * days_before - 1, 9, 256)
+    multiples = 2 * 3 ** (hours / climb).clip(0, 1) * np.random.default_rng(0).lognormal(0, 0.15, len(hours))
+    assert Trend.of(hours, multiples).direction == "rising"
+
+
+def test_monthly_records_have_a_trend_and_each_counts_for_the_grade():
+    months, multiples = 730.0 * np.arange(7), np.geomspace(1.5, 32, 7)
+    assert Trend.of(months, multiples) == Trend("rising", pytest.approx(992, rel=0.05))
+    assert Trend.of(months[:3], multiples[:3]).direction == "rising"
+    assert Trend.of(months[:4], np.array([3, 3.2, 2.9, 3.1])) == Trend("steady")
+    assert highest(months, multiples) == pytest.approx(32)
