@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import configure_mappers
+from sqlalchemy.orm import Session, configure_mappers
 
 from app import logs
 from app.db import OUTAGES, lookup
@@ -21,7 +21,7 @@ from app.db.tables.plant import MachineType
 from app.errors import NotFound, Unavailable
 from app.infra.processes import stop_with_parent
 from app.learning import rates, refits, studies, versions
-from app.learning.trainings import finish, queue_refit
+from app.learning.trainings import census, finish, queue_refit
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal
@@ -45,6 +45,11 @@ def _base_id(training: Training) -> int | None:
     return (training.from_model_id or training.type.model_id) if training.kind == "refit" else None
 
 
+def _inputs(db: Session, training: Training) -> object:
+    """Changes when a refit serves, which may have had newer clips; or, before there can be one, when clips come."""
+    return training.type.model_id or census(db, MachineType.id == training.type_id)
+
+
 @dataclass
 class Attempt:
     service: Service
@@ -65,15 +70,16 @@ class Attempt:
         manifest = base or self._train(training, progress.share(0, trained_at))
 
         # After a training too: clips that came meanwhile belong in the baseline.
-        with self.lease.held() as (_, training):
-            serving_id = training.type.model_id
+        with self.lease.held() as (db, training):
+            before = _inputs(db, training)
         job = refits.job(self.service, training.type, progress.share(trained_at, fitted_at), all_types=bool(study_id))
-        manifest = refits.refitted(self.service, job, manifest)
+        # If a refit failed for want of clips, the old fits would serve on, with clips that are gone or were faults.
+        manifest = refits.refitted(self.service, job, manifest, may_be_empty=bool(base) and not training.from_model_id)
 
         measuring = replace(job, progress=progress.share(fitted_at, 1))
         figures = self._measure(study_id, measuring, manifest) if study_id else None
 
-        self._publish(manifest, figures, base_id, serving_id)
+        self._publish(manifest, figures, base_id, before)
 
     def _train(self, training: Training, progress: Progress) -> Manifest:
         job = refits.job(self.service, training.type, progress, all_types=True, training_id=training.id)
@@ -91,15 +97,13 @@ class Attempt:
             validation = studies.validation(self.service, db, study)
         return measure(job, manifest, study.machine_types, validation, study.basis)
 
-    def _publish(
-        self, manifest: Manifest, figures: dict[str, Any] | None, base_id: int | None, serving_id: int | None
-    ) -> None:
-        """`serving_id` is the model that served when the clips were read."""
+    def _publish(self, manifest: Manifest, figures: dict[str, Any] | None, base_id: int | None, before: object) -> None:
+        """`before` are the `_inputs` when the clips were read."""
         with self.lease.held() as (db, training):
             if _base_id(training) != base_id:  # publishing would undo a newer model
                 requeue(training)
                 return
-            overtaken = training.type.model_id != serving_id  # by a refit, which may have had newer clips
+            overtaken = _inputs(db, training) != before
             base = db.get(Model, base_id) if base_id else None
             model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
             model.automatic = model.automatic or training.stand_in

@@ -13,7 +13,8 @@ from app.archive.clips import describe, repair_audio
 from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
-from app.plant import names
+from app.learning import trainings
+from app.plant import labelled, names
 from app.service import Service
 from models.sound.signal import Signal
 from models.types import SOURCE, Label
@@ -83,6 +84,8 @@ class LabelledUpload:
             text = f"Added {LABELS[clip.label]} {clip_title(clip)} to {clip.section.title}."
             event = AuditEvent(text, section=clip.section, clip_id=clip.id, routine=not clip.warning)
             audit.note(db, self.caller, "add_clip", event)
+            if labelled.reaches_model(clip):
+                trainings.refit_after_pause(db, clip.section.machine.type)
         warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
         return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.arrival.key
 
@@ -112,13 +115,14 @@ def _label_warning(section: Destination, description: Description, signal: Signa
     entry = section.served.entry
     if description.domain not in entry.domains or entry.sensor != section.sensor:
         return None
-    verdict = model.judge(section.served.key, signal, description.rpm or section.rpm)
+    verdict = model.judge(section.served.key, signal, description.rpm or section.rpm, bool(description.rpm))
     if verdict.status == "unusable":
         message = f"This clip cannot be learned from. {verdict.reason} If it is right as it is, {_VOUCH}"
         raise Refused(message, remedy="review")
     if verdict.status == "anomalous":
         return (
             f"This clip sounds faulty to the serving model (score {verdict.score:.1f}, threshold "
-            f"{verdict.threshold:.1f}). Listen to it, and relabel it if it is not healthy."
+            f"{verdict.threshold:.1f}). Listen to it, and confirm or relabel it. "
+            "Until then it is not learned, unless other clips sound like it."
         )
     return None

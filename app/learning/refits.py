@@ -31,9 +31,9 @@ def job(
     return Job(machine_type.name, recordings, service.artifacts, progress, checkpoints, names)
 
 
-def refitted(service: Service, work: Job, earlier: Manifest) -> Manifest:
+def refitted(service: Service, work: Job, earlier: Manifest, may_be_empty: bool = False) -> Manifest:
     """With the earlier extractor, at each section's false-alarm rate."""
-    manifest = refit(work, keys.rebased(earlier, work.names))
+    manifest = refit(work, keys.rebased(earlier, work.names), may_be_empty)
     rates.apply(service, manifest)
     return manifest
 

@@ -25,6 +25,8 @@ from models.training.preflight import Census, check_trainable
 # Refits take seconds, so they do not wait behind hours of training.
 QUEUES: dict[TrainingKind, str] = {"train": "trainings", "refit": "refits"}
 WORKER_SILENCE = timedelta(seconds=20)
+_DEFERRED = "waiting for more clips"  # a stage
+_LONGEST_DEFERRAL = timedelta(minutes=10)
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +70,33 @@ def refit_if_trained(db: Session, machine_type: MachineType) -> None:
         queue_refit(db, machine_type)
 
 
+def refit_after_pause(db: Session, machine_type: MachineType) -> None:
+    """Once no clip has come for some seconds, so that an import makes one model.
+
+    No message is sent. An idle worker finds a queued training that has not been touched for that long.
+    """
+    if machine_type.model_id:
+        training = _waiting_refit(db, machine_type)
+        if training.stage == _DEFERRED and now() - training.created_at < _LONGEST_DEFERRAL:
+            training.touched_at = now()
+
+
 def queue_refit(db: Session, machine_type: MachineType) -> Training:
+    if (training := _waiting_refit(db, machine_type)).stage == _DEFERRED:
+        announce(db, training)
+    return training
+
+
+def _waiting_refit(db: Session, machine_type: MachineType) -> Training:
+    """A type has one at most. A new one is deferred until it is announced."""
     if machine_type.model_id is None:
         raise Conflict(f"{machine_type.name!r} has no model to refit. Train it first.")
     waiting = select(Training).filter_by(type=machine_type, kind="refit", state="queued", from_model_id=None)
-    recipe = lookup.by_id(db, Model, machine_type.model_id).recipe
-    return db.scalar(waiting) or _queue(db, machine_type, kind="refit", recipe=recipe)
+    if not (training := db.scalar(waiting)):
+        recipe = lookup.by_id(db, Model, machine_type.model_id).recipe
+        db.add(training := Training(type=machine_type, kind="refit", recipe=recipe, stage=_DEFERRED, touched_at=now()))
+        db.flush()
+    return training
 
 
 def queue_training(db: Session, machine_type: MachineType, choice: Choice, **facts: object) -> Training:
@@ -94,7 +117,7 @@ def _queue(db: Session, machine_type: MachineType, **facts: object) -> Training:
 
 def announce(db: Session, training: Training) -> None:
     """Tell the workers, once the transaction has been committed."""
-    training.touched_at = now()
+    training.touched_at, training.stage = now(), None
     db.flush()
     db.info.setdefault("messages", []).append((QUEUES[training.kind], training.id))
 

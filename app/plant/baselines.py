@@ -17,7 +17,7 @@ from app.service import Service
 from models.errors import Unfittable
 from models.training.preflight import FEWEST_CLIPS, check_enough
 
-_UNDONE = ("baseline", "learn_days", "learned")
+_UNDONE = ("baseline", "learn_days", "learned", "earlier_baseline")  # so each undo goes one further back
 _UNDONE_TIMES = ("baseline_since", "learn_until")
 _WRONG_CLOCK = timedelta(days=7)  # a recorder none of whose clips came sooner than this is not just late
 _LAG_SAMPLE = 10_000  # scores
@@ -58,9 +58,8 @@ def undo(service: Service, machine: str, name: str) -> Section:
         if not (earlier := section.earlier_baseline):
             raise Conflict("There is no earlier baseline to go back to.")
         _unlabel_self_learned(db, section)
-        for fact, value in earlier.items():
+        for fact, value in ({"earlier_baseline": None} | earlier).items():
             setattr(section, fact, value and datetime.fromisoformat(value) if fact in _UNDONE_TIMES else value)
-        section.earlier_baseline = None
         kept = Clip.label.is_(None) & (Clip.baseline == section.baseline) & Clip.audio.is_not(None)
         db.execute(update(Clip).where(self_learning.provisional(section), kept).values(label="normal"))
         lost = exists().where(

@@ -23,13 +23,20 @@ def of(section: Section) -> Select[Any]:
 
 
 def counted(clip: Clip) -> bool:
-    return not clip.test and (clip.label != "normal" or clip.baseline == clip.section.baseline)
+    """Whether the section learns from it."""
+    return not clip.test and reaches_model(clip)
+
+
+def reaches_model(clip: Clip) -> bool:
+    """As `clips.for_learning`: a model also reports on the faults that are kept for testing."""
+    current = clip.label != "normal" or clip.baseline == clip.section.baseline
+    return bool(clip.label) and current and (not clip.test or clip.label == "anomaly")
 
 
 def counts(db: Session, section: Section) -> dict[Label, int]:
-    query = (
-        select(Clip.label, func.count()).join(Clip.section).where(Clip.section_id == section.id, clips.for_learning())
-    )
+    """Of the clips that are `counted`."""
+    query = select(Clip.label, func.count()).join(Clip.section).where(Clip.section_id == section.id)
+    query = query.where(clips.for_learning(), ~Clip.test)
     found = dict(db.execute(query.group_by(Clip.label)).all())
     return {label: found.get(label, 0) for label in get_args(Label)}
 
@@ -110,6 +117,6 @@ def _as_learned(clip: Clip) -> object:
 def remove(service: Service, clip_id: int) -> None:
     with service.db.write() as db:
         db.delete(clip := lookup.by_id(db, Clip, clip_id))
-        if clip.label and counted(clip):
+        if reaches_model(clip):
             trainings.refit_if_trained(db, clip.section.machine.type)
     clips.delete_audio(service, clip.audio)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from statistics import median_low
 
 import numpy as np
 from sqlalchemy import ColumnElement, func, select, update
@@ -14,34 +13,49 @@ from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.learning import trainings
 from app.service import Service
+from models.training.preflight import FEWEST_CLIPS
 from models.types import Label, Status
 
 _FIRST_FIT = 16  # clips; and again each time that they double
 _KEPT: dict[Label, int] = {"normal": 900, "off": 100}  # more would add storage and time, and no knowledge
 _THINNED_EVERY = 256  # clips
 _LONGEST_GAP = timedelta(days=1)  # a longer one is an outage or a wrong clock, and not time that was heard
+_REGULAR = 3  # gaps as long show that it is the recorder's pace
 _DAY = timedelta(days=1)
 
 
-def offer(db: Session, clip: Clip, status: Status, recorded_at: datetime, running: bool | None) -> str | None:
+def offer(
+    db: Session, clip: Clip, status: Status, recorded_at: datetime, running: bool | None, zone: str | None = None
+) -> str | None:
     """A section that is learning takes the clip, and says so. Afterwards nothing unreviewed is learned."""
     section = clip.section
     if not section.learn_days:
         return None
     if section.baseline_since and recorded_at < section.baseline_since:
         return "It was recorded before the new baseline began, so it is not learned."
+    is_over = False
     if section.learn_until is None or not section.learned:  # the period begins when the machine first runs
         section.learn_until = recorded_at + section.learn_days * _DAY
     elif recorded_at > section.learn_until:
         left = section.learn_days * _DAY - _observed_time(db, section, recorded_at)
-        if left <= timedelta() and section.learned >= _FIRST_FIT:
-            finish(db, section)
-            return None
-        section.learn_until = recorded_at + max(left, timedelta())
+        section.learn_until, is_over = recorded_at + max(left, timedelta()), left <= timedelta()
+    if is_over and section.learned >= FEWEST_CLIPS:
+        finish(db, section)
+        return None
+    if zone == "D":
+        return "Its vibration is in zone D, so it is not learned as healthy."
     if not clip.audio:
         return "The disk is nearly full, so the clip is not learned. Free some space."
     if status != "unusable" and not clip.test and (clip.presumed if clip.label else not clip.reviewed):
         _take(db, clip, status, running)
+    if section.learned < FEWEST_CLIPS:  # a date would be a guess: the next clip may be a month away
+        return (
+            f"The section learns its normal sound from at least {FEWEST_CLIPS} clips, over at least "
+            f"{section.learn_days:g} day{'s' * (section.learn_days != 1)}. It has {section.learned}."
+        )
+    if is_over:
+        finish(db, section)
+        return f"The section has learned its normal sound from {section.learned} clips, and judges the next one."
     return f"The section learns its normal sound until about {section.learn_until:%Y-%m-%d %H:%M} UTC."
 
 
@@ -66,14 +80,14 @@ def finish(db: Session, section: Section) -> None:
 
 
 def _observed_time(db: Session, section: Section, until: datetime) -> timedelta:
-    """The time that the usable clips span since the machine first ran. A gap of over a day counts as a usual one."""
+    """The time that the usable clips span since the machine first ran. An outage counts as a regular gap."""
     usable = Score.status.in_(["learning", "off"]) & Score.audio_kept
     usable &= (Score.section_id == section.id) & (Score.recorded_at >= (section.baseline_since or EPOCH))
     first_run = select(func.min(Score.recorded_at)).where(usable, Score.status == "learning")
     times = select(Score.recorded_at).where(usable, Score.recorded_at >= (db.scalar(first_run) or until))
     gaps = np.diff([*db.scalars(times.order_by(Score.recorded_at)), until]).tolist()
-    usual = min(_LONGEST_GAP, median_low(gaps)) if len(gaps) > 2 else timedelta()
-    return sum((usual if gap > _LONGEST_GAP else abs(gap) for gap in gaps), timedelta())
+    regular = sorted(gaps)[-_REGULAR] if len(gaps) >= _REGULAR else timedelta()
+    return sum((min(gap, regular) if gap > _LONGEST_GAP else abs(gap) for gap in gaps), timedelta())
 
 
 def _thin(db: Session, section: Section) -> None:
@@ -110,6 +124,7 @@ class Progress:
     heard_days: float
     days: float
     clips: int
+    clips_needed: int
     held_up: str | None  # why it does not move on
 
 
@@ -124,6 +139,7 @@ def progress(service: Service, section: Section) -> Progress | None:
         held_up = "The disk is nearly full, so no clip is learned. Free some space, or set a retention."
     elif latest and section.baseline_since and latest < section.baseline_since:
         held_up = "No clip recorded since the new baseline began has come yet. Check the recorder and its clock."
-    elif heard == days and section.learned < _FIRST_FIT:
-        held_up = f"It needs {_FIRST_FIT} usable clips of the running machine, and has {section.learned}."
-    return Progress(min(heard / days, section.learned / _FIRST_FIT), heard, days, section.learned, held_up)
+    elif heard == days and section.learned < FEWEST_CLIPS:
+        held_up = f"It needs {FEWEST_CLIPS} usable clips of the running machine, and has {section.learned}."
+    done = min(heard / days, section.learned / FEWEST_CLIPS)
+    return Progress(done, heard, days, section.learned, FEWEST_CLIPS, held_up)

@@ -30,8 +30,13 @@ _VIEW_CORRELATION = 0.4
 _PLAUSIBLE_ODDS = 0.1
 # Spreads for each fall of the rate by e. At 0, a chosen 1% is 2.4% and not 0.8% after 30 simulated clips.
 _LEAST_TAIL_SLOPE = 0.8
-# Usual spreads by which other days differ from the one recorded. At 0, five simulated cuts give 70% and not 19%.
-_FEW_GROUPS_MARGIN = 1.6
+# Usual spreads by which other days differ from the one recorded, by its seconds: a short one shows even less of how the
+# sound varies. With 1.6 throughout, five cuts of a simulated clip give 25% and of a real one 54%.
+_FEW_GROUPS_MARGINS = (10.0, 20.0, 60.0), (4.0, 2.6, 1.6)
+# The quantile up to which suspects widen the threshold. They may be faults, and must not deafen the section.
+_WIDEST_LEVEL = 0.99
+# Spreads by which few clips' threshold rises, times the share of suspects. At 0, the rate on `corpus` is 7.8%.
+_SUSPECTS_MARGIN = 6.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class HeldOut:
     names: list[str]
     clips: int
     too_few_groups: frozenset[str] = frozenset()
+    left_out: float = 0.0  # the share of the normal clips that are suspects, and not among these
+    seconds: float = math.inf  # of all the clips
 
     def members(self, rows: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Which of these rows calibrate each domain, and how many groups they are."""
@@ -68,6 +75,7 @@ class Calibration:
     residual_domains: np.ndarray
     residual_rows: np.ndarray  # each one's window
     tail: np.ndarray  # the quantile at which the exponential tail starts, and its slope
+    left_out: np.ndarray  # (1,) the share of the normal clips that are not among the residuals, and will be flagged
 
     def deviations(self, scores: np.ndarray, odds: np.ndarray) -> np.ndarray:
         """(windows, views) and each one's odds of each domain -> (windows,), in spreads above the normal centre.
@@ -101,6 +109,9 @@ class Calibration:
         groups = int(self.groups.sum())
         assumed = scipy.special.stdtrit(max(1, groups - len(self.groups)) + _PRIOR_GROUPS, level)
         trust = _trust(groups) if groups >= ENOUGH_GROUPS else 0
+        # Suspects may be healthy, and then use up their share of the rate.
+        assumed += _SUSPECTS_MARGIN * (left_out := float(self.left_out[0]))
+        level = min(level / (1 - left_out), max(level, _WIDEST_LEVEL))
         observed = np.interp(level * (len(self.residuals) + 1) - 1, np.arange(len(self.residuals)), self.residuals)
         return float((1 - trust) * assumed + trust * observed)
 
@@ -163,7 +174,8 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     scales = spread * expected
     offset = fused.mean(keepdims=True)
     held_out = residuals[order], domains[order], np.flatnonzero(known)[order]
-    return Calibration(weights, centres, spreads, guards, sharpness, offset, scales, groups, *held_out, tail)
+    left_out = np.array([held.left_out])
+    return Calibration(weights, centres, spreads, guards, sharpness, offset, scales, groups, *held_out, tail, left_out)
 
 
 def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -179,7 +191,8 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
     scarce = groups < ENOUGH_GROUPS
     centres = np.where(scarce, np.maximum(means, overall), means)
     spreads = np.where(scarce, np.maximum(spreads, np.sqrt(pooled)), spreads)
-    margins = _FEW_GROUPS_MARGIN * usual * np.array([name in held.too_few_groups for name in held.names])
+    margin = np.interp(held.seconds, *_FEW_GROUPS_MARGINS)
+    margins = margin * usual * np.array([name in held.too_few_groups for name in held.names])
     return means, centres + margins, spreads
 
 

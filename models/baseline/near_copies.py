@@ -19,6 +19,7 @@ _FEWEST = 4  # groups needed to hold one out and still have a baseline
 _MOST_BLOCKS = 8
 _STEADY = 2.0  # dB
 _ALIKE, _UNLIKE = 1.25, 2.5  # against the distance between a clip's own halves
+_ONE_RECORDING = 1.4  # likewise, the median: cuts of one recording mostly measure 1 to 1.3, and separate ones 1.5 to 9
 _MOST_COMPARED = 3_000  # every pair is compared
 _MOST_CUTS = 30  # more clips that sound alike are a steady machine, not one recording
 
@@ -103,10 +104,17 @@ def _keys(recordings: list[Recording]) -> dict[str, Key]:
 
 
 def _keys_by_sound(digests: list[str], halves: np.ndarray) -> dict[str, Key]:
-    """Clips are cuts of one recording if they are as alike as each one's own halves, and most others are not."""
+    """Clips are cuts of one recording if they are as alike as each one's own halves, and most others are not.
+
+    A few clips that are all so alike show no more of how the sound varies than one recording does.
+    """
     halves = (halves - halves.mean(axis=(0, 1))) / np.sqrt(halves.shape[2])
     own = np.linalg.norm(halves[:, 0] - halves[:, 1], axis=1)
     own = np.where(own < _STEADY, own, 0)  # a clip whose halves differ proves nothing
+    if 1 < len(halves) < 2 * _FEWEST:
+        between = squared_distances(halves[:, 1], halves[:, 0])[~np.eye(len(halves), dtype=bool)]
+        if np.sqrt(np.median(between)) < _ONE_RECORDING * np.median(own):
+            return dict.fromkeys(digests, ("sound", 0))
     links = np.zeros((len(halves), len(halves)), bool)
     for rows in np.array_split(np.arange(len(halves)), len(halves) // 1_000 + 1):
         squares, scale = squared_distances(halves[rows, 1], halves[:, 0]), own[rows, None] * own

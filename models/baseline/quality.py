@@ -1,17 +1,18 @@
 """A recorder's faults and a stopped machine, both judged against what is usual for a section."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from models.sound.features import Features
 from models.sound.transforms import decibels, power
 from models.views.spectral import BANDS, Spectral, banded
 
-VERSION = "quality@3"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted
+VERSION = "quality@4"  # raise it when a `SignalQuality` or `QualityLimits` changes: stored models are then refitted
 
 _RAIL = 0.001  # of the range: samples this near an extreme are on it
 _BLOCK = 0.01  # seconds
@@ -26,12 +27,16 @@ _MAINS = (1 / 50, 3 / 60)  # seconds: whole periods, and whole samples at the us
 _ONLY_HUM = 0.9  # of the power
 QUIETER = 8.0  # dB below the quietest normal clip, a machine is taken to have stopped
 _FADED = 3.0  # dB; and this far below, if it no longer sounds like itself either
+_MUCH_LESS = 0.4  # of the machine's tones; stops mostly keep under 0.35 of them, and faults over 0.7
 _BAND_ROOM = 1.5  # dB; a band that the hall fills is as loud in a stop as ever, so now and then louder than any heard
 _ALIKE = 1.5  # dB between the bands of two clips of one sound, as a root mean square
+_ONLY_HISS = 35.0  # dB below the quietest normal clip; a hall seldom falls so silent
 _OFF_ROOM = 6.0  # dB above the loudest clip labelled off
 
 # Not enough to learn a stop from: it may be a quiet way of running that has not been heard yet.
-FADED = "It is a little quieter than any normal clip and has gained no sound, so the machine seems stopped."
+FADED = "It is a little quieter than any normal clip and has lost the machine's tones, so the machine seems stopped."
+HISS = "Only a faint hiss is left. Unless the machine has stopped, the microphone is dead. Check it and its cable."
+_DEAD = "The microphone seems dead: only the recorder's own noise is left. Check it and its cable."
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class SignalQuality:
     top: float  # the highest mel bin's level
     treble: float  # the highest treble band's; NaN if it was not recorded
     bands: tuple[float, ...]
+    tones: tuple[float, ...]  # by how much each mel bin's peak stands out from its neighbours', whatever the gain
 
     @classmethod
     def of(cls, features: Features, spectral: Spectral) -> Self:
@@ -57,16 +63,18 @@ class SignalQuality:
         size = round(_BLOCK * audio.rate)
         starts = np.arange(0, len(audio.samples) - size + 1, size)
         if not len(starts):
-            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS)
+            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS, (0.0,) * spectral.mel.bins)
         lows, highs = np.minimum.reduceat(audio.samples, starts), np.maximum.reduceat(audio.samples, starts)
         low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
         clipped = np.count_nonzero(audio.samples <= low + rail) + np.count_nonzero(audio.samples >= high - rail)
         gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
         levels = features.spectrogram(spectral.mel)
-        means = np.einsum("fb->b", levels) / len(levels)
+        means, peaks = np.einsum("fb->b", levels) / len(levels), levels.max(axis=0)
         energy = float(np.dot(audio.samples, audio.samples))
         hum = max(_hum(audio.samples, energy, round(period * audio.rate)) for period in _MAINS)
+        level = float(decibels(power(levels).sum() / len(levels)))
+        zero = level if spectral.sensor.handheld else 0.0  # in a hand, the level tells only how near it was held
         has_treble = 0 < spectral.treble_rate <= audio.rate
         return cls(
             bool(audio.defect),
@@ -76,11 +84,12 @@ class SignalQuality:
             float(swing),
             _correlation(audio.samples, energy, 1),
             hum,
-            float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))),
-            float(decibels(power(levels).sum() / len(levels))),
-            float(means[-1]),
-            float(features.spectrogram(spectral.treble)[:, -1].mean()) if has_treble else np.nan,
-            tuple(banded(means).tolist()),
+            float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))) - zero,
+            level - zero,
+            float(means[-1]) - zero,
+            float(features.spectrogram(spectral.treble)[:, -1].mean()) - zero if has_treble else np.nan,
+            tuple((banded(means) - zero).tolist()),
+            tuple((peaks - np.convolve(np.pad(peaks, 2, "edge"), np.full(5, 0.2), "valid")).tolist()),
         )
 
     def to_array(self) -> np.ndarray:
@@ -88,8 +97,8 @@ class SignalQuality:
 
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
-        values = array.tolist()
-        return cls(*values[:-BANDS], tuple(values[-BANDS:]))  # type: ignore[call-arg]
+        scalars, bands, tones = (part.tolist() for part in np.split(array, np.cumsum([len(fields(cls)) - 2, BANDS])))
+        return cls(*scalars, tuple(bands), tuple(tones))  # type: ignore[call-arg]
 
 
 def _correlation(samples: np.ndarray, energy: float, lag: int) -> float:
@@ -105,6 +114,11 @@ def _hum(samples: np.ndarray, energy: float, period: int) -> float:
     return min(1.0, max(0.0, repeats - float(np.dot(means, means)) * period / energy))
 
 
+def share_of(usual: ArrayLike, tones: ArrayLike) -> float:
+    """How much of the usual tones these have: about 1 for all, and 0 for none."""
+    return float(np.dot(usual, tones) / (np.dot(usual, usual) + 1e-9))
+
+
 class QualityLimits(BaseModel):
     """The range of one channel's normal clips. Levels are in dB."""
 
@@ -117,12 +131,14 @@ class QualityLimits(BaseModel):
     treble: float | None
     lowest_bands: list[float]
     highest_bands: list[float]
+    tones: list[float] = Field([], description="How far each mel bin usually stands out from its neighbours")
+    least_tones: float = Field(0.0, description="The share of those that even a faint normal clip has")
     off_levels: tuple[float, float] | None = Field(None, description="The range of the clips labelled off")
     off_bands: list[list[float]] = []
     running_bands: list[list[float]] = Field([], description="Of the normal clips that are most like them")
 
-    def recorder_fault(self, clip: SignalQuality) -> str | None:
-        """The cause and the remedy, if the recorder and not the machine has changed."""
+    def recorder_fault(self, clip: SignalQuality, turning: bool = False) -> str | None:
+        """The cause and the remedy, if the recorder and not the machine has changed. `turning` rules out a stop."""
         if clip.broken:
             return "The chosen channel is silent or missing. Check the microphone, or choose another channel."
         if clip.coarse and not self.coarse:
@@ -131,6 +147,8 @@ class QualityLimits(BaseModel):
             )
         if open_input := self._open_input(clip):
             return open_input
+        if turning and self._only_hiss(clip):
+            return _DEAD
         if clip.clipped > self._most_clipped:
             return (
                 f"{clip.clipped:.0%} of the samples are clipped, far more than usual. The machine may have become much "
@@ -146,12 +164,17 @@ class QualityLimits(BaseModel):
 
     def _open_input(self, clip: SignalQuality) -> str | None:
         faintest = (self.off_levels or [self.quietest])[0]
-        if clip.swing < _DEAD_SWING and clip.smoothness < _WHITE and clip.level < faintest - QUIETER:
-            return "The microphone seems dead: only the recorder's own noise is left. Check it and its cable."
+        # Hiss alone may be a stop, until clips labelled off show that stops are louder.
+        suspect = clip.swing < _DEAD_SWING or (self.off_levels and self._only_hiss(clip))
+        if suspect and clip.smoothness < _WHITE and clip.level < faintest - QUIETER:
+            return _DEAD
         # A motor that hums more keeps the rest of its sound.
         if clip.hum > _ONLY_HUM and clip.rest < (self.rest or -math.inf) - _FADED and not self._like_off(clip):
             return "Only mains hum is left, so the input seems open. Check the microphone's plug and cable."
         return None
+
+    def _only_hiss(self, clip: SignalQuality) -> bool:
+        return clip.smoothness < _WHITE and clip.level < self.quietest - _ONLY_HISS
 
     @property
     def _most_clipped(self) -> float:
@@ -166,13 +189,20 @@ class QualityLimits(BaseModel):
         """`audible` if a beam still hears the machine, however faint it has become."""
         if self._like_off(clip):
             return "It sounds like the clips labelled off."
+        if self._only_hiss(clip):
+            return HISS
         if not audible and (lost := self.only_lost(clip)) > QUIETER:
-            return f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
+            stop = f"It is {lost:.0f} dB quieter than any normal clip, so the machine seems stopped."
+            return f"{stop} If it runs, check the microphone."
         return None
 
     def faded(self, clip: SignalQuality) -> str | None:
-        """For a clip that was flagged. In a loud hall a stop takes little away, but unlike a fault it adds nothing."""
-        return FADED if self.only_lost(clip) > _FADED else None
+        """For a clip that was flagged. In a loud hall a stop takes little level away, but it takes the machine's tones.
+
+        Less gain leaves them, so it hides no fault.
+        """
+        gone = share_of(self.tones, clip.tones) < min(_MUCH_LESS, self.least_tones - _MUCH_LESS)
+        return FADED if gone and self.only_lost(clip) > _FADED else None
 
     def only_lost(self, clip: SignalQuality) -> float:
         """By how much it is quieter than any normal clip; 0 if it is louder in some band."""

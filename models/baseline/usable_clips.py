@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.baseline.quality import QUIETER, QualityLimits, SignalQuality
+from models.baseline.quality import QUIETER, QualityLimits, SignalQuality, share_of
 from models.errors import Unfittable
 from models.sound.recordings import Recording, by_domain, labelled
 
@@ -37,6 +37,7 @@ def usable_clips(
 
     clean = [qualities[r.digest] for r in running]
     limits = _limits(clean, 0)
+    limits.tones, limits.least_tones = _tones(np.array([quality.tones for quality in clean]))
     if off := [quality for quality in off if not quality.broken]:
         bands = np.array([quality.bands for quality in clean])
         limits.off_levels = min(c.level for c in off), max(c.level for c in off)
@@ -44,6 +45,13 @@ def usable_clips(
         likest = np.argsort(np.square(bands - np.mean(limits.off_bands, axis=0)).sum(axis=1), kind="stable")
         limits.running_bands = bands[likest[:_EXAMPLES]].tolist()
     return running, faulty, limits
+
+
+def _tones(tones: np.ndarray) -> tuple[list[float], float]:
+    """The mean tones, and the share of the others' that nearly every clip has. It is low where the hall is louder."""
+    others = (tones.sum(axis=0) - tones) / (len(tones) - 1) if len(tones) > 1 else tones
+    shares = [share_of(usual, own) for usual, own in zip(others, tones, strict=True)]
+    return tones.mean(axis=0).round(2).tolist(), float(np.quantile(shares, _ODD_SHARE, method="lower"))
 
 
 def _most_varied(bands: np.ndarray) -> np.ndarray:

@@ -52,6 +52,8 @@ class ChannelScore:
         neighbours = references.nearest(fingerprints)
         worst, nearest = self._worst, neighbours[self._worst]
         differences = fingerprints - references.centre - references.fingerprints[neighbours]
+        if self._spectral.sensor.handheld:  # held nearer, every band is louder
+            differences -= np.median(differences, axis=1, keepdims=True)
         bands, moments = [], []
         if len(flagged := np.flatnonzero(self._scores > threshold)):
             bands = differing_bands(self._spectral.mel, differences[worst])

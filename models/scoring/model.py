@@ -28,24 +28,27 @@ class Model:
         """Through the sensor that the section was fitted with."""
         return self.manifest.sections[section].sensor.read(file)
 
-    def judge(self, section: str, signal: Signal, rpm: float | None = None) -> Verdict:
-        """Score each of a clip's channels against its normal sound, unless there is a reason not to."""
+    def judge(self, section: str, signal: Signal, rpm: float | None = None, turning: bool = False) -> Verdict:
+        """Score each of a clip's channels against its normal sound, unless there is a reason not to.
+
+        `turning` if the shaft was measured to turn, so that no quiet is a stop. A section's usual `rpm` does not say so.
+        """
         entry = self.manifest.sections[section]
         if reason := _mismatch(entry, signal):
             return Verdict("unusable", reason=reason)
-        verdict = self._judge_channels(section, signal, rpm)
+        verdict = self._judge_channels(section, signal, rpm, turning)
         if entry.sound_field and (beam := signal.beam):
 
             def judge_at(azimuth: float) -> tuple[Verdict, Beam | None]:
                 aimed = entry.sensor.aimed(azimuth).listen(beam.recording)
-                return self._judge_channels(section, aimed, rpm), aimed.beam
+                return self._judge_channels(section, aimed, rpm, turning), aimed.beam
 
             return entry.sound_field.checked(verdict, beam, judge_at)
         return verdict
 
-    def _judge_channels(self, section: str, signal: Signal, rpm: float | None) -> Verdict:
+    def _judge_channels(self, section: str, signal: Signal, rpm: float | None, turning: bool) -> Verdict:
         entry = self.manifest.sections[section]
-        judged = [self._judge(section, channel, audio, signal, rpm) for channel, audio in _channels(entry, signal)]
+        judged = [self._judge(section, *pair, signal, rpm, turning) for pair in _channels(entry, signal)]
         # In a loud hall a stop takes little from a far microphone, so one that has only lost sound contradicts no stop.
         stopped = any(verdict.status == "off" for verdict, _ in judged)
         verdict = combined([verdict for verdict, only_lost in judged if not (stopped and only_lost)])
@@ -58,21 +61,22 @@ class Model:
         return combined([self._score(section, *pair, signal, rpm) for pair in features])
 
     def _judge(
-        self, section: str, channel: ChannelEntry, audio: Audio, signal: Signal, rpm: float | None
+        self, section: str, channel: ChannelEntry, audio: Audio, signal: Signal, rpm: float | None, turning: bool
     ) -> tuple[Verdict, bool]:
         """Also whether it was flagged though it has only lost sound."""
         spectral, limits = self.manifest.sections[section].spectral, channel.limits
         unscored = Verdict("unusable", reason=audio.defect, channel=_number(audio, signal))
         if not audio.defect:
             quality = SignalQuality.of(features := spectral.features(audio), spectral)
-            fault = limits.recorder_fault(quality)
+            fault = limits.recorder_fault(quality, turning)
             contrast = signal.beam.contrast if signal.beam else 0.0
-            stop = None if fault else limits.stopped(quality, contrast > STANDS_OUT)
+            stop = None if fault or turning else limits.stopped(quality, contrast > STANDS_OUT)
             if not (fault or stop) or limits.overloaded(quality):  # an overload may be the machine's doing
                 verdict = self._score(section, channel, features, signal, rpm)
                 if fault:
                     return replace(verdict, status="unusable", reason=fault), False
-                if verdict.status == "normal" or contrast > STANDS_OUT / 2 or not (stop := limits.faded(quality)):
+                runs = turning or verdict.status == "normal" or contrast > STANDS_OUT / 2
+                if runs or not (stop := limits.faded(quality)):
                     return verdict, verdict.status == "anomalous" and limits.only_lost(quality) > 0
             unscored = replace(unscored, status="off" if stop else "unusable", reason=fault or stop)
         if not signal.channel and signal.is_dead(audio.channel) and not signal.is_dead(signal.live[0]):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from models.sound.features import fills
 from models.sound.recordings import Recording, by_domain, labelled
 from models.training.embeddings import Embeddings, Table
 from models.training.fit_windows import Baseline, WindowFitter
+from models.training.lone_clips import lone_clips
 from models.training.preflight import FEWEST_CLIPS, check_enough, counted, reached
 from models.training.screening import Outliers, screened
 from models.views.extractor import Extractor
@@ -75,8 +76,7 @@ class ChannelFitter:
         running, rejected, limits = usable_clips(readable, qualities)
         check_enough(counted(running))
         lengths = [length for length in lengths if length == lengths[0] or _is_learnable(running, length)]
-        outliers = screened(running, embeddings, self.views, lengths[-1])
-        baseline = self._baseline([r for r in running if r.digest not in outliers.suspects], embeddings)
+        baseline, outliers = self._screened(running, embeddings, lengths[-1])
         fits, faults = {}, dict[str, float]()
         for length in lengths:  # a fault is reported with its score at the longest length that it fills
             fit = WindowFitter(baseline, embeddings.table(baseline.recordings, length), self.views, self.scaling)()
@@ -113,11 +113,23 @@ class ChannelFitter:
             return self.artifacts.get(earlier.embeddings) if earlier else None
         return None
 
-    def _baseline(self, normals: list[Recording], embeddings: Embeddings) -> Baseline:
+    def _screened(self, running: list[Recording], embeddings: Embeddings, length: float) -> tuple[Baseline, Outliers]:
+        """Small sets of odd clips are sought first, and then single ones."""
+        outliers = screened(running, embeddings, self.views, length)
+        baseline = self._baseline(running, outliers, embeddings)
+        lone = lone_clips(baseline, embeddings.table(baseline.recordings, length), self.views, self.scaling)
+        if suspects := [digest for digest in lone if digest not in outliers.recurring]:
+            outliers = replace(outliers, suspects=outliers.suspects + suspects)
+            baseline = self._baseline(running, outliers, embeddings)
+        return baseline, outliers
+
+    def _baseline(self, running: list[Recording], outliers: Outliers, embeddings: Embeddings) -> Baseline:
+        normals = [recording for recording in running if recording.digest not in outliers.suspects]
         groups = grouped(normals).groups  # as when clips were held back, before any had been read
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = groups[[recording.digest in trained_on for recording in normals]]
-        return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen))
+        left_out = 1 - len(normals) / len(running)
+        return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen), left_out=left_out)
 
     def _fault_scores(self, fit: Fit, faults: Table) -> dict[str, float]:
         if not len(faults):

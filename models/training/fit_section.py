@@ -42,15 +42,15 @@ def fit_section(
     fit_channel = ChannelFitter(spectral, views, type(recipe).scaling, extractor, artifacts, tick)
     stored = {c.number: c for c in earlier.channels} if earlier and earlier.spectral == spectral else {}
     wide = [recording for recording in recordings if recording.rate >= min(spectral.rate, RATE)]
-    channels, causes = [], []
+    channels, causes = [], {}
     for place, number in enumerate(_channels(labelled("normal", wide))):
         own = [recording for recording in wide if recording.channels > 1 or not place]  # as mono clips are judged
         try:
             channels.append(fit_channel(own, number, stored.get(number)))
         except Unfittable as cause:
-            causes.append(cause)
+            causes[number] = cause
     if not channels:
-        raise causes[0]
+        raise next(iter(causes.values()))
 
     lost = {digest for channel in channels for digest in channel.lost}
     narrow = f"It is sampled below the others' {spectral.rate:,} Hz."
@@ -75,7 +75,7 @@ def fit_section(
         oddest=dict(sorted(dict(sorted(oddest)).items(), key=lambda o: (o[0] not in recurring, -o[1]))[:_ODDEST]),
         left_out={r.digest: narrow for r in normals if r.rate < min(spectral.rate, RATE)}
         | {digest: why for channel in channels for digest, why in channel.left_out.items()},
-        notes=[],
+        notes=[notes.on_dropped_channel(number, cause) for number, cause in causes.items()],
     )
     if spectral.sensor.array:
         used = [r for r in normals if r.digest not in entry.left_out and r.digest not in entry.suspects]

@@ -1,6 +1,6 @@
 """Fit one section's detectors at one window length, and calibrate them on windows that they have not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class Baseline:
     recordings: list[Recording]
     grouping: Grouping
     unseen: np.ndarray  # per recording: no clip of its group trained the extractor
+    left_out: float = 0.0  # the share of the section's normal clips that are suspects
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,24 +54,12 @@ class WindowFitter:
 
     def __call__(self) -> Fit:
         views, names = self._views, self._baseline.names
-        detectors: dict[str, Arrays] = {}
-        scores = np.full((len(self._domains), len(views)), np.nan)
-        shares, growth = np.zeros(len(views)), np.zeros(len(views))
-        for index, view in enumerate(views):
-            rows, wanted = self._rows(view)
-            if view.weight and len(np.unique(self._groups[wanted])) >= view.min_groups:
-                shares[index] = view.weight
-                detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)
-                growth[index] = self._speeds.growth(view, rows)
+        detectors, shares, held = self._held_out()
+        held = _only(held, self._typical)
+        growth = np.array([self._speeds.growth(v, self._rows(v)[0]) if v.name in detectors else 0.0 for v in views])
         # From a few speeds each view's growth is a guess, so none is trusted to be below their mean.
         if (judging := (shares > 0) & [not view.detector.guard for view in views]).any():
             growth[judging] = np.maximum(growth[judging], growth[judging].mean())
-        for name in names:
-            if not any(view.name in detectors and view.covers(name) and not view.detector.guard for view in views):
-                raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")
-
-        clips = counted([self._baseline.recordings[clip] for clip in np.unique(self._table.clips)])
-        held = HeldOut(scores, self._domains, self._groups, names, clips, self._baseline.grouping.too_few_groups)
         treble = np.array([view.min_rate > 0 for view in views])
         bands = {"full": shares} | ({"narrow": shares * ~treble} if treble.any() else {})
         return Fit(
@@ -82,11 +71,45 @@ class WindowFitter:
             {band: calibrate(held, views, own, self._scaling) for band, own in bands.items()},
         )
 
+    def clip_scores(self) -> dict[int, float]:
+        """Each recording's held-out score, on a scale that the oddest of them has had no part in."""
+        _, shares, held = self._held_out()
+        judged = np.isfinite(held.scores)
+
+        def scores(rows: np.ndarray) -> dict[int, float]:
+            calibration = calibrate(_only(held, rows), self._views, shares, self._scaling)
+            filled = np.where(judged, held.scores, calibration.centres[held.domains])
+            deviations = calibration.deviations(filled, np.eye(len(held.names))[held.domains])
+            windows = {clip: deviations[self._table.clips == clip] for clip in np.unique(self._table.clips).tolist()}
+            return {clip: float(calibration.scaled(own.max(), len(own))) for clip, own in windows.items()}
+
+        first = scores(self._typical)
+        return scores(self._typical & (self._table.clips != max(first, key=first.__getitem__)))
+
+    def _held_out(self) -> tuple[dict[str, Arrays], np.ndarray, HeldOut]:
+        """The detectors by view, each view's share, and the windows' held-out scores."""
+        views, baseline = self._views, self._baseline
+        detectors: dict[str, Arrays] = {}
+        shares, scores = np.zeros(len(views)), np.full((len(self._domains), len(views)), np.nan)
+        for index, view in enumerate(views):
+            rows, wanted = self._rows(view)
+            ignored = view.detector.guard and baseline.recordings[0].sensor.handheld  # a guard hears the level
+            if view.weight and not ignored and len(np.unique(self._groups[wanted])) >= view.min_groups:
+                shares[index] = view.weight
+                detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)
+        for name in baseline.names:
+            if not any(view.name in detectors and view.covers(name) and not view.detector.guard for view in views):
+                raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")
+        clips = [baseline.recordings[clip] for clip in np.unique(self._table.clips)]
+        seconds = sum(clip.seconds for clip in clips)
+        facts = baseline.names, counted(clips), baseline.grouping.too_few_groups, baseline.left_out, seconds
+        return detectors, shares, HeldOut(scores, self._domains, self._groups, *facts)
+
     def _rows(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        """The windows that are a view's references, and those of them that calibrate it."""
+        """The windows that are a view's references, and those of them that it scores held out."""
         rows = np.array([view.covers(name) for name in self._baseline.names])[self._domains]
         rows &= self._table.rates >= view.min_rate
-        wanted = rows & self._typical & (self._baseline.unseen[self._table.clips] | (not view.learned))
+        wanted = rows & (self._baseline.unseen[self._table.clips] | (not view.learned))
         return wanted if view.learned and view.learned.references == "held_back" else rows, wanted
 
     def _detector(self, view: View, rows: np.ndarray, wanted: np.ndarray) -> tuple[Arrays, np.ndarray]:
@@ -122,6 +145,10 @@ class WindowFitter:
             trebles[~wide] = np.median(trebles[wide], axis=0) if wide.any() else 0
         centre, digests = fingerprints.mean(axis=0), digest_rows(r.digest for r in self._baseline.recordings)
         return References(centre, fingerprints - centre, trebles, digests[table.clips], self._domains)
+
+
+def _only(held: HeldOut, rows: np.ndarray) -> HeldOut:
+    return replace(held, scores=np.where(rows[:, None], held.scores, np.nan))
 
 
 def _references(table: Table, domains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

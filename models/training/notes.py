@@ -18,8 +18,9 @@ def on_threshold(entry: SectionEntry, too_few_groups: frozenset[str]) -> Iterato
         )
     if too_few_groups:
         yield (
-            f"The normal sound{where(sorted(too_few_groups))} comes from one recording or a few, so the threshold has "
-            "an extra margin and faint faults may pass. Record short clips at other hours, days and loads."
+            f"The normal sound{where(sorted(too_few_groups))} comes from one recording or a few, or sounds as if it did, "
+            "so the threshold is wider and fainter faults will pass. "
+            "Record short clips at other hours, days and loads."
         )
 
 
@@ -34,7 +35,8 @@ def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[
     if entry.suspects:
         yield (
             f"Clips labelled normal that sound unlike the rest were left out ({len(entry.suspects)}), so such sounds "
-            "will be flagged. Listen to them, and say which are normal and which are faults."
+            "will be flagged, and the threshold is wider to make up for it. Listen to them, and say which are normal "
+            "and which are faults."
         )
     if recurring:
         yield (
@@ -46,6 +48,10 @@ def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[
             f"The clips for {' and '.join(map(_condition, short))} are shorter than the others, so faint faults may "
             "pass. Add clips that are as long as the others."
         )
+
+
+def on_dropped_channel(number: int | None, cause: Exception) -> str:
+    return f"Channel {number} is not judged: it has {str(cause).rstrip('.')}."
 
 
 def on_narrow_clips(rate: int) -> str:

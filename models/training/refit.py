@@ -49,7 +49,7 @@ def unfitted(machine_type: str, name: str, recipe: Recipe, extractor: ExtractorE
     )
 
 
-def refit(job: Job, previous: Manifest) -> Manifest:
+def refit(job: Job, previous: Manifest, may_be_empty: bool = False) -> Manifest:
     """Fit the sections whose clips have changed, with an earlier model's extractor and stored embeddings."""
     recipe = previous.stored_recipe()
     extractor = job.artifacts.extractor(previous.extractor) if previous.extractor else None
@@ -71,7 +71,7 @@ def refit(job: Job, previous: Manifest) -> Manifest:
             manifest.skipped[section] = f"{cause}. {lost.rstrip('.')}" if lost else str(cause)
             continue
         manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.artifacts)
-    if not manifest.sections:
+    if not (manifest.sections or may_be_empty):
         causes = "; ".join(f"{job.name(section)} has {cause}" for section, cause in manifest.skipped.items())
         raise Refusal(f"No section of {job.machine_type!r} can be fitted: {causes or 'upload normal clips'}.")
     return manifest

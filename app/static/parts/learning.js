@@ -8,10 +8,10 @@ import { plain } from "../words.js";
 
 const DAY = 86_400; // s
 
-export function learningProgress({ progress, heard_days: heard, days, clips, held_up: heldUp }, { brief = false } = {}) {
+export function learningProgress({ progress, heard_days: heard, days, clips, clips_needed: needed, held_up: heldUp }, { brief = false } = {}) {
   const bar = h("progress", { max: 1, value: progress, "aria-label": "Learning" });
   if (brief) return h("small", `${percent(progress)} of its learning is done. `, plain(heldUp));
-  return [bar, muted(`It has heard ${duration(heard * DAY)} of the ${duration(days * DAY)} that it needs, in ${plural(clips, "clip")}.`), note(plain(heldUp), "warn")];
+  return [bar, muted(`It has heard ${duration(heard * DAY)} of the ${duration(days * DAY)} that it needs, in ${plural(clips, "clip")}.${clips < needed ? ` It needs at least ${needed}.` : ""}`), note(plain(heldUp), "warn")];
 }
 
 export function learningCard(path, learning) {
