@@ -1,6 +1,6 @@
 """A clip that is uploaded with a label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy.orm import Session
@@ -14,7 +14,7 @@ from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
 from app.intake.uploads import Arrival, Destination, Upload
 from app.learning import trainings
-from app.plant import labelled, names
+from app.plant import labelled, names, speeds
 from app.service import Service
 from models.sound.signal import Signal
 from models.types import SOURCE, Label
@@ -36,6 +36,10 @@ class Description:
     @property
     def unvouched_normal(self) -> bool:
         return self.label == "normal" and not (self.test or self.reviewed)
+
+    def at_speed(self, rpm: float | None) -> "Description":
+        """A machine that stands has no speed, and its sound is not its healthy one."""
+        return replace(self, rpm=rpm or None, label="off" if rpm == 0 and self.label == "normal" else self.label)
 
 
 @dataclass(frozen=True)
@@ -101,10 +105,14 @@ class LabelRequest:
                 "The disk is nearly full, so the clip was not stored. Free some space, or set a retention."
             )
         arrival = Arrival.of(section.id, upload, signal)
-        checked = self.description.unvouched_normal and not arrival.defect
-        warning = _label_warning(section, self.description, signal) if checked else None
+        rpm, time = self.description.rpm, self.description.recorded_at
+        if rpm is None and time:  # without a time the file may be old, so the plant's present speed says nothing
+            rpm = speeds.at(service, section.id, time).rpm
+        description = self.description.at_speed(rpm)
+        checked = description.unvouched_normal and not arrival.defect
+        warning = _label_warning(section, description, signal) if checked else None
         repair_audio(service, section.id, arrival.digest, upload.file)
-        return LabelledUpload(arrival, self.description, warning, self.caller)
+        return LabelledUpload(arrival, description, warning, self.caller)
 
 
 def _label_warning(section: Destination, description: Description, signal: Signal) -> str | None:

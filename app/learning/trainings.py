@@ -106,6 +106,8 @@ def queue_training(db: Session, machine_type: MachineType, choice: Choice, **fac
 
 def queue_promotion(db: Session, model_id: int, **facts: object) -> Training:
     model = lookup.by_id(db, Model, model_id)
+    serving = versions.serving(db, model.type)
+    facts["rolls_back"] = serving is not None and model.number < serving.number
     return _queue(db, model.type, kind="refit", recipe=model.recipe, from_model_id=model.id, **facts)
 
 

@@ -40,7 +40,8 @@ def start(service: Service, machine: str, name: str, learn_days: float | None, s
 
 def _recorders_now(db: Session, section: Section) -> datetime:
     lag = type_coerce(Score.created_at, BigInteger) - type_coerce(Score.recorded_at, BigInteger)
-    lags = select(lag.label("lag")).where(Score.section_id == section.id).order_by(Score.id.desc()).limit(_LAG_SAMPLE)
+    lags = select(lag.label("lag")).where(Score.section_id == section.id, ~Score.trial)
+    lags = lags.order_by(Score.id.desc()).limit(_LAG_SAMPLE)
     least = (db.scalar(select(func.min(lags.subquery().c.lag))) or 0) * MICROSECOND
     present = now() - (least if least > _WRONG_CLOCK else timedelta())
     return max(present, section.counted_to or present)  # its clock may be ahead, too

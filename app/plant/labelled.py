@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Select, case, func, select
+from sqlalchemy import ColumnElement, Select, case, delete, func, select, text, update
 from sqlalchemy.orm import Session
 
 from app.archive import clips
 from app.db import lookup
+from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.errors import Conflict
 from app.infra import orphans
@@ -19,7 +20,10 @@ _SUSPECT = "It sounds unlike the other healthy clips, so it was left out. Confir
 
 
 def of(section: Section) -> Select[Any]:
-    return select(Clip).where(Clip.section_id == section.id, Clip.label.is_not(None))
+    """With those whose label a person took away, so that this can be undone. Each part has an index of its own."""
+    own = select(Clip.id).where(Clip.section_id == section.id).correlate(None)
+    listed = own.where(Clip.label.is_not(None)).union_all(own.where(text("reviewed AND label IS NULL")))
+    return select(Clip).where(Clip.id.in_(listed))
 
 
 def counted(clip: Clip) -> bool:
@@ -101,9 +105,14 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
 
 
 def _move(db: Session, clip: Clip, section: Section, audio: str | None) -> None:
-    if twin := db.scalar(select(Clip.id).filter_by(section_id=section.id, digest=clip.digest)):
-        raise Conflict(f"{section.title} has the same audio already. Remove this clip instead.", clip_id=twin)
+    """It takes the place of a copy that was only judged there, and that copy's scores."""
     orphans.refuse_swept(db, [audio] if audio else [])
+    if twin := db.scalar(select(Clip).filter_by(section_id=section.id, digest=clip.digest)):
+        if twin.label and not twin.provisional:
+            raise Conflict(f"{section.title} has the same audio already. Remove this clip instead.", clip_id=twin.id)
+        audio = audio or twin.audio  # the sweep deletes a file that is left over
+        db.execute(update(Score).filter_by(clip_id=twin.id).values(clip_id=clip.id))
+        db.execute(delete(Clip).filter_by(id=twin.id))
     clip.section, clip.baseline, clip.audio = section, section.baseline, audio
     clip.warning, clip.labelled_by_alarm, clip.presumed, clip.provisional = None, None, False, False
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, bindparam, func, select, update
 from sqlalchemy.orm import Session
 
 from app.archive import clips, retention
@@ -13,6 +13,7 @@ from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.learning import trainings
 from app.service import Service
+from gateway.plurals import plural
 from models.training.preflight import FEWEST_CLIPS
 from models.types import Label, Status
 
@@ -22,6 +23,13 @@ _THINNED_EVERY = 256  # clips
 _LONGEST_GAP = timedelta(days=1)  # a longer one is an outage or a wrong clock, and not time that was heard
 _REGULAR = 3  # gaps as long show that it is the recorder's pace
 _DAY = timedelta(days=1)
+# `Section.learned` counts what was ever taken, and only paces the refits. This counts what it still holds.
+_HELD = (
+    select(func.count())
+    .select_from(Clip)
+    .join(Clip.section)
+    .where(Clip.section_id == bindparam("section"), Clip.label == "normal", clips.for_learning())
+)
 
 
 def offer(
@@ -39,7 +47,7 @@ def offer(
     elif recorded_at > section.learn_until:
         left = section.learn_days * _DAY - _observed_time(db, section, recorded_at)
         section.learn_until, is_over = recorded_at + max(left, timedelta()), left <= timedelta()
-    if is_over and section.learned >= FEWEST_CLIPS:
+    if is_over and _held(db, section) >= FEWEST_CLIPS:
         finish(db, section)
         return None
     if zone == "D":
@@ -48,15 +56,18 @@ def offer(
         return "The disk is nearly full, so the clip is not learned. Free some space."
     if status != "unusable" and not clip.test and (clip.presumed if clip.label else not clip.reviewed):
         _take(db, clip, status, running)
-    if section.learned < FEWEST_CLIPS:  # a date would be a guess: the next clip may be a month away
-        return (
-            f"The section learns its normal sound from at least {FEWEST_CLIPS} clips, over at least "
-            f"{section.learn_days:g} day{'s' * (section.learn_days != 1)}. It has {section.learned}."
-        )
+    held = _held(db, section) if is_over or section.learned < _FIRST_FIT else section.learned
+    if held < FEWEST_CLIPS:  # a date would be a guess: the next clip may be a month away
+        least = f"at least {FEWEST_CLIPS} clips, over {plural(section.learn_days, 'day')} or more"
+        return f"The section learns its normal sound from {least}. It has {held}."
     if is_over:
         finish(db, section)
-        return f"The section has learned its normal sound from {section.learned} clips, and judges the next one."
+        return f"The section has learned its normal sound from {held} clips, and judges the next one."
     return f"The section learns its normal sound until about {section.learn_until:%Y-%m-%d %H:%M} UTC."
+
+
+def _held(db: Session, section: Section) -> int:
+    return db.execute(_HELD, {"section": section.id}).scalar_one()
 
 
 def _take(db: Session, clip: Clip, status: Status, running: bool | None) -> None:
@@ -81,7 +92,7 @@ def finish(db: Session, section: Section) -> None:
 
 def _observed_time(db: Session, section: Section, until: datetime) -> timedelta:
     """The time that the usable clips span since the machine first ran. An outage counts as a regular gap."""
-    usable = Score.status.in_(["learning", "off"]) & Score.audio_kept
+    usable = Score.status.in_(["learning", "off"]) & Score.audio_kept & ~Score.trial
     usable &= (Score.section_id == section.id) & (Score.recorded_at >= (section.baseline_since or EPOCH))
     first_run = select(func.min(Score.recorded_at)).where(usable, Score.status == "learning")
     times = select(Score.recorded_at).where(usable, Score.recorded_at >= (db.scalar(first_run) or until))
@@ -134,12 +145,11 @@ def progress(service: Service, section: Section) -> Progress | None:
     latest, heard = section.counted_to, 0.0
     if latest and section.learn_until:
         heard = float(np.clip(days - (section.learn_until - latest) / _DAY, 0, days))
-    held_up = None
+    (held,), held_up = service.db.row(_HELD, section=section.id), None
     if not retention.has_room(service, routine=True):
         held_up = "The disk is nearly full, so no clip is learned. Free some space, or set a retention."
     elif latest and section.baseline_since and latest < section.baseline_since:
         held_up = "No clip recorded since the new baseline began has come yet. Check the recorder and its clock."
-    elif heard == days and section.learned < FEWEST_CLIPS:
-        held_up = f"It needs {FEWEST_CLIPS} usable clips of the running machine, and has {section.learned}."
-    done = min(heard / days, section.learned / FEWEST_CLIPS)
-    return Progress(done, heard, days, section.learned, FEWEST_CLIPS, held_up)
+    elif heard == days and held < FEWEST_CLIPS:
+        held_up = f"It needs {FEWEST_CLIPS} usable clips of the running machine, and has {held}."
+    return Progress(min(heard / days, held / FEWEST_CLIPS), heard, days, held, FEWEST_CLIPS, held_up)

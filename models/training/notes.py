@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gateway.plurals import plural
 from models.baseline.calibration import ENOUGH_GROUPS
 from models.scoring.manifest import SectionEntry
 from models.types import SOURCE
@@ -40,8 +41,8 @@ def on_clips(entry: SectionEntry, recurring: int, short: list[str]) -> Iterator[
         )
     if recurring:
         yield (
-            f"Rare sounds that came back on other days were learned as normal ({recurring} clips). Listen to the most "
-            "unusual clips, and relabel any that is a fault."
+            f"Rare sounds that came back on other days were learned as normal ({plural(recurring, 'clip')}). "
+            "Listen to the most unusual clips, and relabel any that is a fault."
         )
     if short:
         yield (

@@ -9,7 +9,7 @@ from sqlalchemy import func
 
 from app.api import uploads
 from app.api.access import OPERATE, READ, Caller, Reader, Stethos
-from app.api.fields import Id, In, Name, Out, Page, Paging, RecordedAt, Rpm, Text, unchanged, via
+from app.api.fields import Id, In, MeasuredRpm, Name, Out, Page, Paging, RecordedAt, Rpm, Text, unchanged, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
@@ -30,7 +30,7 @@ class ClipFacts(In):
     reviewed: bool = Field(False, description="A person vouches for it, so it is never left out as odd")
     group: Text | None = Field(None, description="Shared by near copies, such as the cuts of one recording")
     recorded_at: RecordedAt | None = Field(None, description="Clips recorded minutes apart count as near copies")
-    rpm: Rpm | None = Field(None, description="The shaft's speed; by default the section's")
+    rpm: MeasuredRpm | None = Field(None, description="The shaft's speed; by default the section's. 0 labels it off")
     cause: Text | None = Field(None, description="What the fault was, for a clip labelled `anomaly`")
 
 
@@ -42,6 +42,7 @@ class ClipOptions(ClipFacts):
 
 
 class ClipChanges(ClipFacts):
+    rpm: Rpm | None = Field(None, description="The shaft's speed; by default the section's")
     machine: Name = unchanged("Moves it to a section of this machine")
     section: Name = unchanged("Moves it to this section")
 

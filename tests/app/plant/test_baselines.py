@@ -165,3 +165,24 @@ def test_a_new_baseline_ends_the_alarm_of_a_recorder_whose_clock_is_ahead(server
     assert recorder.state == "alarm"
     assert server.ok("POST", f"{recorder.section.path}/baseline", json={"self_learning": True})["state"] == "learning"
     assert "before the new baseline" in recorder.at(recorder.minute - 1.5, lambda _: faulty(0))["reason"]
+
+
+def test_undo_goes_back_through_a_new_baseline_that_was_started_twice(server):
+    section = server.section(5)
+    for _ in range(2):
+        server.ok("POST", f"{section.path}/baseline", json={"self_learning": True})
+    assert server.ok("POST", f"{section.path}/baseline/undo")["can_undo_baseline"]
+    first = server.ok("POST", f"{section.path}/baseline/undo")
+    assert (first["baseline"], first["learning"], first["can_undo_baseline"]) == (1, None, False)
+    assert server.get(section.path)["counts"]["normal"] == 5
+    section.settle()
+
+
+def test_monthly_records_end_the_learning_after_five_and_each_answer_counts_them(server):
+    recorder, month = learning(server, days=7), 30 * 24 * 60
+    reasons = [recorder.at(n * month, wav)["reason"] for n in range(5)]
+    assert all("at least 5 clips" in reason and f"It has {n}." in reason for n, reason in enumerate(reasons[:4], 1))
+    assert "has learned its normal sound from 5 clips" in reasons[4]
+    recorder.section.settle()
+    assert [recorder.at(n * month, make)["status"] for n, make in ((5, wav), (6, faulty))] == ["normal", "anomalous"]
+    assert len(normals(recorder.section)) == 5

@@ -67,3 +67,27 @@ def test_damaged_audio_that_still_decodes_is_not_learned_until_it_is_uploaded_ag
     section.refit()
     assert not any(item["outlier"] for item in server.get(f"{section.path}/labelled-clips")["items"])
     assert server.get(section.path)["fit"]["domains"]["source"]["clips"] == 12
+
+
+def test_added_clips_are_learned_by_one_refit_but_a_faulty_one_waits_to_be_confirmed(server):
+    section = server.section(12)
+    section.train()
+    files = [("file", clip) for clip in [wav(50, fault=BEARING), *(wav(take) for take in range(12, 20))]]
+    server.ok("POST", f"{section.path}/clips/batch", files=files)
+    assert [training["kind"] for training in section.trainings] == ["train", "refit"]
+    section.settle()
+    fit, first = server.get(section.path)["fit"], server.get(f"{section.path}/labelled-clips")["items"][0]
+    assert (fit["domains"]["source"]["clips"], fit["suspects"]) == (20, [first["digest"]])
+    assert "confirm" in first["outlier"]
+    assert section.score(wav(51, fault=BEARING))["status"] == "anomalous"
+    assert section.add(wav(12))["duplicate"]
+    assert len(section.trainings) == 2
+
+
+def test_a_faulty_clip_for_testing_does_not_count_and_a_machine_that_stands_is_off(server):
+    section = server.section()
+    section.add(wav(0, fault=BEARING), label="anomaly", test=True)
+    assert not server.get(f"{section.path}/labelled-clips")["items"][0]["counts"]
+    standing = section.add(wav(1), rpm=0)
+    assert (standing["label"], standing["rpm"]) == ("off", None)
+    assert server.get(section.path)["counts"] == {"normal": 0, "anomaly": 0, "off": 1}

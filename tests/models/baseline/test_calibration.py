@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -101,3 +103,11 @@ def test_thresholds_are_finite_and_fall_as_the_rate_rises(raw, windows):
     assert np.isfinite(thresholds).all()
     assert thresholds == sorted(thresholds, reverse=True)
     assert thresholds[2] == pytest.approx(1)
+
+
+def test_rare_healthy_sounds_that_were_left_out_use_up_their_share_of_the_rate():
+    rng, rare = np.random.default_rng(0), 0.03
+    held = HeldOut(rng.normal(0, 0.25, (2_000, 1)), np.zeros(2_000, int), np.arange(2_000), ["source"], 2_000)
+    calibration = calibrate(replace(held, left_out=rare), VIEWS, np.ones(1), by_spread)
+    usual = (scores(calibration, rng.normal(0, 0.25, 20_000)) > 1).mean()
+    assert rare + (1 - rare) * usual == pytest.approx(0.05, abs=0.01)

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 import soxr
 
+
 from models.sound.audio import encode
+from models.sound.sensor import Sensor
+from models.sound.simulator import Fault, Machine
 from tests.support import BEARING, PUMP, fitted, heard, recording, saved, wav
 
 
@@ -150,3 +153,41 @@ def test_one_stop_among_the_normal_clips_hides_no_other():
     taught = fitted([stray, *(recording(wav(take)) for take in range(20))])
     assert "stopped" in taught.manifest.sections["P/00"].left_out[stray.digest]
     assert {taught.judge("P/00", heard(stop(take))).status for take in range(1, 9)} == {"off"}
+
+
+@pytest.mark.parametrize("fault", [None, BEARING, Fault("imbalance", 0.7), Fault("leak", 0.5)])
+def test_less_gain_is_no_stop_and_hides_no_fault(fault):
+    clips = [encode(0.5 * PUMP.record(take, 4.0, fault=fault)) for take in range(50, 54)]
+    assert {model().judge("P/00", heard(clip)).status for clip in clips} <= {"anomalous", fault or "normal"}
+
+
+def test_a_shaft_that_is_measured_to_turn_is_never_off():
+    def clip(take, rpm, fault=None):
+        return encode((rpm / 1_400) ** 4 * Machine("rotating", 1, speed=rpm / 1_000).record(take, 2.0, fault=fault))
+
+    drive = fitted([recording(clip(take, rpm), rpm=rpm) for rpm in (1_200, 1_400) for take in range(8)])
+    slow = heard(clip(50, 800, BEARING))
+    assert drive.judge("P/00", slow, 800).status == "off"  # a section's usual speed does not say that it turns
+    verdict = drive.judge("P/00", slow, 800, turning=True)
+    assert (verdict.status, "outside those learned" in verdict.reason) == ("anomalous", True)
+
+
+def test_faint_hiss_suspects_the_microphone_and_is_no_stop_where_stops_are_known():
+    hiss = heard(encode(np.random.default_rng(0).normal(0, 0.002, 32_000)))
+    normals = [recording(encode(10 * PUMP.record(take, 2.0))) for take in range(8)]
+    plain = fitted(normals)
+    assert "microphone is dead" in plain.judge("P/00", hiss).reason
+    assert plain.judge("P/00", hiss, 1_200, turning=True).status == "unusable"
+    stops = [recording(encode(2 * PUMP.record(take, 2.0, stopped=True)), label="off") for take in range(3)]
+    verdict = fitted(normals + stops).judge("P/00", hiss)
+    assert (verdict.status, "microphone seems dead" in verdict.reason) == ("unusable", True)
+
+
+def test_in_a_hand_the_level_is_no_evidence():
+    phone = fitted([recording(wav(take), sensor=Sensor(handheld=True)) for take in range(12)])
+    for fault, status in ((None, "normal"), (BEARING, "anomalous")):
+        clips = [encode(gain * PUMP.record(50, 2.0, fault=fault)) for gain in (1, 0.25, 0.5, 2, 4)]
+        verdicts = [phone.judge("P/00", heard(clip, handheld=True)) for clip in clips]
+        assert {verdict.status for verdict in verdicts} == {status}
+        assert np.ptp([verdict.score for verdict in verdicts]) < 0.05
+        assert np.ptp([verdict.explanation.drift for verdict in verdicts], axis=0).max() < 2
