@@ -31,7 +31,7 @@ class Model:
     def judge(self, section: str, signal: Signal, rpm: float | None = None, turning: bool = False) -> Verdict:
         """Score each of a clip's channels against its normal sound, unless there is a reason not to.
 
-        `turning` if the shaft was measured to turn, so that no quiet is a stop. A section's usual `rpm` does not say so.
+        `turning` if the shaft was measured to turn, so that it is never off. A section's usual `rpm` does not say so.
         """
         entry = self.manifest.sections[section]
         if reason := _mismatch(entry, signal):

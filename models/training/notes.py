@@ -19,9 +19,9 @@ def on_threshold(entry: SectionEntry, too_few_groups: frozenset[str]) -> Iterato
         )
     if too_few_groups:
         yield (
-            f"The normal sound{where(sorted(too_few_groups))} comes from one recording or a few, or sounds as if it did, "
-            "so the threshold is wider and fainter faults will pass. "
-            "Record short clips at other hours, days and loads."
+            f"The normal sound{where(sorted(too_few_groups))} comes from one recording or a few, or sounds as if it "
+            "did, so the threshold is wider and fainter faults will pass. Record short clips at other hours, days and "
+            "loads."
         )
 
 

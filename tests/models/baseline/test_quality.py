@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import soxr
 
-
 from models.sound.audio import encode
 from models.sound.sensor import Sensor
 from models.sound.simulator import Fault, Machine
