@@ -82,7 +82,8 @@ def change(service: Service, clip_id: int, changes: dict[str, Any]) -> Clip:
     moves, copy = target.id != origin.id, None
     if seen.audio and (moves or seen.defect):
         with clips.decodable(service, seen) as file:
-            changes["defect"] = target.sensor.audio(file).defect  # the channel may be another by now
+            sensor = target.sensor.with_options(seen.file_options)  # the channel may be another by now
+            changes["defect"] = sensor.audio(file).defect
             if moves:  # a section's audio is deleted by its folder
                 service.storage.put(copy := clips.audio_key(target.id), file)
     stale = copy

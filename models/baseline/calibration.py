@@ -32,7 +32,7 @@ _PLAUSIBLE_ODDS = 0.1
 _LEAST_TAIL_SLOPE = 0.8
 # Usual spreads by which other days differ from the one recorded, by its seconds: a short one shows even less of how the
 # sound varies. With 1.6 throughout, five cuts of a simulated clip give 25% and of a real one 54%.
-_FEW_GROUPS_MARGINS = (10.0, 20.0, 60.0), (4.0, 2.6, 1.6)
+_FEW_GROUPS_MARGINS = (10.0, 25.0), (4.0, 1.6)
 # The quantile up to which suspects widen the threshold. They may be faults, and must not deafen the section.
 _WIDEST_LEVEL = 0.99
 # Spreads by which few clips' threshold rises, times the share of suspects. At 0, the rate on `corpus` is 7.8%.
@@ -50,7 +50,7 @@ class HeldOut:
     clips: int
     too_few_groups: frozenset[str] = frozenset()
     left_out: float = 0.0  # the share of the normal clips that are suspects, and not among these
-    seconds: float = math.inf  # of all the clips
+    seconds: float = math.inf  # that the clips span
 
     def members(self, rows: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         """Which of these rows calibrate each domain, and how many groups they are."""

@@ -101,7 +101,8 @@ class WindowFitter:
             if not any(view.name in detectors and view.covers(name) and not view.detector.guard for view in views):
                 raise Unfittable(f"no view that {name!r} can calibrate; add normal clips, or train with other settings")
         clips = [baseline.recordings[clip] for clip in np.unique(self._table.clips)]
-        seconds = sum(clip.seconds for clip in clips)
+        times = [clip.recorded_at.timestamp() for clip in clips if clip.recorded_at]
+        seconds = max(sum(clip.seconds for clip in clips), np.ptp(times or [0]))
         facts = baseline.names, counted(clips), baseline.grouping.too_few_groups, baseline.left_out, seconds
         return detectors, shares, HeldOut(scores, self._domains, self._groups, *facts)
 
