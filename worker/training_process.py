@@ -22,6 +22,7 @@ from app.errors import NotFound, Unavailable
 from app.infra.processes import stop_with_parent
 from app.learning import rates, refits, studies, versions
 from app.learning.trainings import census, finish, queue_refit
+from app.plant import baselines
 from app.service import Service
 from app.settings import Settings
 from models.errors import Refusal
@@ -105,7 +106,10 @@ class Attempt:
                 return
             overtaken = _inputs(db, training) != before
             base = db.get(Model, base_id) if base_id else None
+            replaced = versions.serving(db, training.type)
             model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
+            if not training.trial:
+                baselines.model_replaced(db, replaced, model)
             model.automatic = model.automatic or training.stand_in
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")

@@ -29,6 +29,11 @@ def _watched(model: Model | None) -> set[str]:
     return set(model.manifest["sections"]) if model else set()
 
 
+def watches(model: Model | None) -> set[str]:
+    """The keys of the sections that it judges, with its own fits or with borrowed ones."""
+    return _watched(model) | set(model.borrowed) if model else set()
+
+
 def served(service: Service, type_id: int, model_id: int | None, section_key: str) -> Served | None:
     """The model that judges this baseline, if any. Callers read the id anew, so every process follows at once."""
     if model_id is None:

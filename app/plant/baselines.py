@@ -7,10 +7,11 @@ from sqlalchemy.orm import Session
 
 from app.db import lookup
 from app.db.base import MICROSECOND, now
+from app.db.tables.learning import Model
 from app.db.tables.monitoring import Score
-from app.db.tables.plant import Clip, Section
+from app.db.tables.plant import Clip, Machine, Section
 from app.errors import Conflict
-from app.learning import trainings
+from app.learning import trainings, versions
 from app.monitoring import monitor
 from app.plant import self_learning
 from app.service import Service
@@ -83,6 +84,17 @@ def finish(service: Service, machine: str, name: str) -> Section:
             raise Conflict(f"The section has {cause}.") from None
         self_learning.finish(db, section)
     return section
+
+
+def model_replaced(db: Session, before: Model | None, model: Model) -> None:
+    """People are told of each section that the new serving model no longer watches, and when it is watched again."""
+    watched, had = versions.watches(model), versions.watches(before)
+    for section in db.scalars(select(Section).join(Section.machine).where(Machine.type_id == model.type_id)).all():
+        if section.key in watched:
+            monitor.fit_changed(db, section, None)
+        elif section.key in had or section.unwatched_for:
+            cause = model.manifest["skipped"].get(section.key, "no normal clips; upload some")
+            monitor.fit_changed(db, section, f"It is no longer watched: it has {cause}.")
 
 
 def _normals(db: Session, section: Section) -> int:

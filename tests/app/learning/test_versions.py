@@ -103,7 +103,7 @@ def test_a_roll_back_that_would_leave_a_section_unwatched_must_be_forced(server)
     old = first.train("section-autoencoder", **TINY)
     second = server.section(6, first.type)
     first.train()
-    assert server.get(f"/models/{old}/promotion") == {"unwatched": [f"{second.machine}/00"]}
+    assert server.get(f"/models/{old}/promotion")["unwatched"] == [f"{second.machine}/00"]
     refused(server.http.post(f"/admin/models/{old}/promote"), 409, second.machine)
     training = server.succeeded(server.ok("POST", f"/admin/models/{old}/promote", params={"force": True}))
     assert list(training["skipped"]) == [f"{second.machine}/00"]

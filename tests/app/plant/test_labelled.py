@@ -1,5 +1,7 @@
+import pytest
+
 from app.plant import names
-from tests.support import BEARING, refused, wav
+from tests.support import BEARING, refused, until, wav
 
 
 def test_a_faulty_clip_sent_as_healthy_is_pointed_out_and_relabelling_mends_the_model(server):
@@ -91,3 +93,20 @@ def test_a_faulty_clip_for_testing_does_not_count_and_a_machine_that_stands_is_o
     standing = section.add(wav(1), rpm=0)
     assert (standing["label"], standing["rpm"]) == ("off", None)
     assert server.get(section.path)["counts"] == {"normal": 0, "anomaly": 0, "off": 1}
+
+
+@pytest.mark.usefixtures("hook")
+@pytest.mark.parametrize(("method", "body"), [("PATCH", {"label": "anomaly"}), ("DELETE", None)])
+def test_a_section_that_loses_one_of_five_clips_says_that_it_is_not_watched(server, receiver, method, body):
+    section = server.section(4)
+    fifth = section.add(wav(4))
+    section.train()
+    server.ok(method, f"/clips/{fifth['id']}", json=body)
+    section.refit()
+    shown = server.get(section.path)
+    assert (shown["state"], shown["fit"], "too few normal clips (4)" in shown["reason"]) == ("unwatched", None, True)
+    assert section.score(wav(50))["score"] is None
+    section.add(wav(5))
+    section.refit()
+    assert section.score(wav(51, fault=BEARING))["status"] == "anomalous"
+    until(lambda: receiver.events(section)[:2] == ["unwatched.started", "unwatched.ended"], 20)
