@@ -94,7 +94,7 @@ def model_replaced(db: Session, before: Model | None, model: Model) -> None:
             monitor.fit_changed(db, section, None)
         elif section.key in had or section.unwatched_for:
             cause = model.manifest["skipped"].get(section.key, "no normal clips; upload some")
-            monitor.fit_changed(db, section, f"It is no longer watched: it has {cause}.")
+            monitor.fit_changed(db, section, f"None of its clips is judged, since it has {cause}.")
 
 
 def _normals(db: Session, section: Section) -> int:

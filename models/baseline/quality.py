@@ -1,7 +1,7 @@
 """A recorder's faults and a stopped machine, both judged against what is usual for a section."""
 
 import math
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class SignalQuality:
         level = float(decibels(power(levels).sum() / len(levels)))
         zero = level if spectral.sensor.handheld else 0.0  # in a hand, the level tells only how near it was held
         has_treble = 0 < spectral.treble_rate <= audio.rate
-        return cls(
+        quality = cls(
             bool(audio.defect),
             clipped / len(audio.samples),
             gaps,
@@ -91,6 +91,9 @@ class SignalQuality:
             tuple((banded(means) - zero).tolist()),
             tuple((peaks - np.convolve(np.pad(peaks, 2, "edge"), np.full(5, 0.2), "valid")).tolist()),
         )
+        if spectral.sensor.is_vibration:  # at rest it gives only hiss, and a shaft may turn at the mains' frequency
+            return replace(quality, gaps=0, coarse=0, smoothness=1, hum=0, top=0)
+        return quality
 
     def to_array(self) -> np.ndarray:
         return np.hstack(astuple(self))

@@ -1,6 +1,5 @@
 """A model's description of itself. It names its artifacts by digest, and they never change."""
 
-from functools import lru_cache
 from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
@@ -16,11 +15,10 @@ from models.sound.features import RATE
 from models.sound.sensor import Sensor
 from models.views.extractor import Extractor, ExtractorEntry
 from models.views.spectral import FINGERPRINT, Spectral
+from models.views.vibration import spectral_of
 from models.views.view import View
 
 FORMAT = 3
-
-_spectral = lru_cache(256)(Spectral)  # it keeps its filters
 
 
 def feature_versions(views: list[View]) -> list[str]:
@@ -78,7 +76,7 @@ class SectionEntry(BaseModel):
 
     @property
     def spectral(self) -> Spectral:
-        return _spectral(self.rate, self.sensor)
+        return spectral_of(self.rate, self.sensor)
 
 
 def artifacts_of(entry: BaseModel | dict[str, Any]) -> set[str]:
@@ -109,7 +107,7 @@ class Manifest(BaseModel):
         manifest = cls.model_validate(document | {"sections": {}})
         recipe = manifest.stored_recipe()
         for section, entry in document["sections"].items():
-            views = manifest._views(recipe, section, Spectral(entry["rate"], Sensor(**entry.get("sensor", {}))))
+            views = manifest._views(recipe, section, spectral_of(entry["rate"], Sensor(**entry.get("sensor", {}))))
             if views and entry.get("feature_versions") == feature_versions(views):
                 manifest.sections[section] = SectionEntry.model_validate(entry)
             else:

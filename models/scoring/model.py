@@ -12,7 +12,7 @@ from models.scoring.manifest import ChannelEntry, Manifest, SectionEntry
 from models.scoring.sound_field import STANDS_OUT
 from models.scoring.verdict import Verdict, combined
 from models.sound.audio import Audio
-from models.sound.features import RATE, Features, fills
+from models.sound.features import Features, fills
 from models.sound.signal import Signal
 from models.sound.spatial.beam import Beam
 
@@ -118,9 +118,13 @@ def _number(audio: Audio, signal: Signal) -> int | None:
 
 def _mismatch(entry: SectionEntry, signal: Signal) -> str | None:
     """What sets a file apart from the section's normal ones before anything is heard."""
-    if signal.rate < min(entry.rate, RATE):
+    if signal.rate < entry.spectral.min_rate:
         reason = f"The sample rate is {signal.rate:,} Hz, which loses bandwidth that this section's normal clips have."
         return f"{reason} Record at {entry.rate:,} Hz."
+    if signal.is_vibration and not fills(signal.stream.seconds, shortest := min(entry.channels[0].fits)):
+        return (
+            f"The record is too short ({signal.stream.seconds:.2f} s) for this baseline. Record {shortest:g} s or more."
+        )
     if signal.channels == 1 and (signal.channel or 1) > 1 and entry.channels[0].number:
         return f"The clip is mono, and the section listens to channel {signal.channel}. Check the recorder."
     return None

@@ -146,6 +146,8 @@ class ChannelFitter:
 def _window_lengths(normals: list[Recording]) -> list[float]:
     """The usual clip's length, and shorter ones for shorter clips."""
     usual = reached([(recording.seconds, recording.pieces) for recording in normals])
+    if not fills(usual, _LENGTHS[0]):  # only vibration records are so short
+        return [max(0.1, int(10 * usual + 0.2) / 10)]
     few = len(normals) < FEWEST_CLIPS  # then each must give as many windows as it counts for
     longest = _LENGTHS[-1] if few or usual > _LONGEST_WHOLE else max(1.0, int(2 * usual + 0.2) / 2)
     return [*(length for length in _LENGTHS if not fills(length, longest)), longest]

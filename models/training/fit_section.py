@@ -13,14 +13,13 @@ from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import DomainEntry, FaultsEntry, SectionEntry, feature_versions
 from models.scoring.metrics import areas
 from models.scoring.thresholds import held_out_scores
-from models.sound.features import RATE
 from models.sound.recordings import Recording, identity, labelled
 from models.training import audibility, notes
 from models.training.aiming import sound_field
 from models.training.fit_channel import ChannelFitter, FittedChannel
 from models.training.preflight import check_enough, counted, reached
 from models.views.extractor import Extractor
-from models.views.spectral import Spectral
+from models.views.vibration import spectral_of
 
 _SAMPLED = 15  # normal clips that tell which channels are live
 _ODDEST = 20
@@ -37,11 +36,11 @@ def fit_section(
     """Each channel is fitted as if it were a section of its own."""
     normals = labelled("normal", recordings)
     check_enough(counted(normals))
-    spectral = Spectral(int(reached([(r.rate, r.pieces) for r in normals])), normals[0].sensor)
+    spectral = spectral_of(int(reached([(r.rate, r.pieces) for r in normals])), normals[0].sensor)
     views = recipe.views(spectral, extractor, normals[0].section)
     fit_channel = ChannelFitter(spectral, views, type(recipe).scaling, extractor, artifacts, tick)
     stored = {c.number: c for c in earlier.channels} if earlier and earlier.spectral == spectral else {}
-    wide = [recording for recording in recordings if recording.rate >= min(spectral.rate, RATE)]
+    wide = [recording for recording in recordings if recording.rate >= spectral.min_rate]
     channels, causes = [], {}
     for place, number in enumerate(_channels(labelled("normal", wide))):
         own = [recording for recording in wide if recording.channels > 1 or not place]  # as mono clips are judged
@@ -73,7 +72,7 @@ def fit_section(
         suspects=sorted({digest for channel in channels for digest in channel.outliers.suspects}),
         # A rare sound that recurs is no surprise when it is held out, yet is worth a listen.
         oddest=dict(sorted(dict(sorted(oddest)).items(), key=lambda o: (o[0] not in recurring, -o[1]))[:_ODDEST]),
-        left_out={r.digest: narrow for r in normals if r.rate < min(spectral.rate, RATE)}
+        left_out={r.digest: narrow for r in normals if r.rate < spectral.min_rate}
         | {digest: why for channel in channels for digest, why in channel.left_out.items()},
         notes=[notes.on_dropped_channel(number, cause) for number, cause in causes.items()],
     )
@@ -86,9 +85,10 @@ def fit_section(
     entry.faults = _on_faults(entry, channels, artifacts)
     entry.notes += notes.on_threshold(entry, frozenset().union(*(c.too_few_groups for c in channels)))
     entry.notes += notes.on_clips(entry, len(recurring), sorted({name for c in channels for name in c.short}))
-    if Spectral(max(recording.rate for recording in normals), spectral.sensor).band != spectral.band:
+    if spectral.lacks_band_of(max(recording.rate for recording in normals)):
         entry.notes.append(notes.on_narrow_clips(spectral.rate))
-    if recipe.network_needs and not any(view.learned and entry.weights[view.name] for view in views):
+    listens = recipe.network_needs and not spectral.sensor.is_vibration
+    if listens and not any(view.learned and entry.weights[view.name] for view in views):
         entry.weights.setdefault("network", 0.0)
         entry.notes.append(notes.on_idle_network(recipe.network_needs, bool(extractor)))
     if len(channels) > 1:

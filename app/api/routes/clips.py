@@ -34,7 +34,11 @@ class ClipFacts(In):
     cause: Text | None = Field(None, description="What the fault was, for a clip labelled `anomaly`")
 
 
-class ClipOptions(ClipFacts):
+class BatchFacts(ClipFacts, uploads.FileQuery):
+    pass
+
+
+class ClipOptions(BatchFacts):
     label: Annotated[Label | None, BeforeValidator(lambda label: label or None)] = Field(
         "normal", description="Only `normal` clips are trained on. Empty for no label"
     )
@@ -128,7 +132,7 @@ async def add_clips(
     caller: Caller,
     machine: Name,
     section: Name,
-    facts: Annotated[ClipFacts, Query()],
+    facts: Annotated[BatchFacts, Query()],
     files: uploads.Uploads,
 ) -> uploads.Batch[AddedClip]:
     """Many files in the field `file`, with a result for each."""
