@@ -109,8 +109,7 @@ def _listen(client: Client, exit_when_found: bool) -> None:
             say(f"A bearing of {FAILING[0]} starts to wear.")
         when = min(start + timedelta(minutes=minute), datetime.now(UTC))
         for place in PLANT:
-            fault = Fault("bearing", wear * (place == FAILING))
-            clip = encode(PLANT[place].record(_NORMAL_CLIPS + minute, _SECONDS, fault=fault))
+            clip = _clip(place, _NORMAL_CLIPS + minute, wear * (place == FAILING))
             path = f"{section_path(place[0], place[2])}/scores"
             client.request("POST", path, content=clip, params={"recorded_at": when.isoformat()})
         if not found and wear and client.get(section_path(FAILING[0], FAILING[2]))["state"] == "alarm":
