@@ -13,7 +13,9 @@ import soundfile
 import soxr
 import typer
 
-from app.monitoring.evidence import Observation, Tally, replay
+from app.monitoring import state
+from app.monitoring.evidence import Decision, Observation, Size, Tally, replay
+from app.monitoring.known_faults import as_confirmed
 from benchmarks import real_sets
 from benchmarks.real_sets import ONSET, WORKING
 from benchmarks.service import decoded, recording
@@ -27,6 +29,7 @@ from models.sound.simulator import FAULTS, Fault
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 TIMEOUT = 180  # minutes after which a fault counts as missed
+CONFIRMED = timedelta(hours=45)  # before the end of the bearing run, just after its score has tripled
 COMPRESSOR_ONSET = datetime(2026, 3, 30, 12, tzinfo=UTC)
 
 Dated = list[tuple[datetime, bytes]]
@@ -40,8 +43,27 @@ def learned(clips: Dated) -> Model:
 
 
 def judged(model: Model, time: datetime, signal: Signal) -> Observation:
-    verdict = model.judge("section", signal)
-    return Observation(time.timestamp(), verdict.status, verdict.score, verdict.threshold, signal.audio().seconds)
+    verdict, audio = model.judge("section", signal), signal.audio()
+    size = Size(float(audio.samples.std()))
+    return Observation(time.timestamp(), verdict.status, verdict.score, verdict.threshold, audio.seconds, size=size)
+
+
+def warned(clips: Iterable[Observation]) -> list[Observation]:
+    """The clips after which the section shows a warning, or worse."""
+    tally, found = Tally(), []
+    for clip in clips:
+        tally.observe(clip)
+        found += [clip] * bool(state.sound(tally.evidence))
+    return found
+
+
+def told_again(clips: list[Observation], confirmed: float) -> list[float]:
+    """When new alarms come, if the one that sounds at this time is confirmed as a fault."""
+    if not (past := replay(clip for clip in clips if clip.time <= confirmed).episodes):
+        return []
+    peak, size = as_confirmed([c for c in clips if past[-1].since <= c.time <= confirmed and c.status == "anomalous"])
+    alarms = replay(clips, [Decision(confirmed, "fault", peak, list(size))]).episodes
+    return [alarm.raised_at for alarm in alarms[len(past) :]]
 
 
 def flagged(clips: Iterable[Observation]) -> float:
@@ -75,6 +97,7 @@ def compressor(field: Path) -> Iterator[str]:
     for days in (1, 2, 3.5):
         clips = after_learning(healthy, days)
         yield f"compressor, {days} days' learning: {len(replay(clips).episodes)} alarms; {flagged(clips):.1%} flagged"
+        yield f"compressor, {days} days' learning: a warning or an alarm after {len(warned(clips))} clips"
     clips = after_learning(with_faint_fault(healthy, field / "speeds/outer_1200.flac"), 3.5)
     counts = [
         sum(COMPRESSOR_ONSET.timestamp() <= clip.time <= alarm.raised_at and clip.status != "off" for clip in clips)
@@ -85,9 +108,12 @@ def compressor(field: Path) -> Iterator[str]:
 
 def bearing_run(field: Path) -> Iterator[str]:
     for folder in sorted((field / "bearing-run").iterdir()):
-        alarms = replay(after_learning(dated(folder), 1)).episodes
+        alarms = replay(clips := after_learning(dated(folder), 1)).episodes
         hours = [round((alarm.raised_at - ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
         yield f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign"
+        again = told_again(clips, clips[-1].time - CONFIRMED.total_seconds())
+        hours = [round((clips[-1].time - time) / 3_600, 1) for time in again]
+        yield f"bearing {folder.name}, confirmed 45 hours before the end: told again {hours} hours before it"
 
 
 @cli.command()
@@ -124,6 +150,17 @@ def until_the_alarm(clips: Iterable[Observation]) -> list[Observation]:
         if tally.episodes:
             break
     return taken
+
+
+@cli.command()
+def leak(section: int = 7) -> None:
+    """A simulated machine whose leak stays under the threshold: a healthy week, and then a day with the leak."""
+    model = first_week(site := Site(section, 1.0, weeks=4))
+    healthy = list(heard(site, model, range(WEEK, 2 * WEEK, 5)))
+    leaking = list(heard(site, model, range(2 * WEEK, 2 * WEEK + DAY, 2), Fault("leak")))
+    hours = next(((clip.time - leaking[0].time) / 3_600 for clip in warned(leaking)), float("inf"))
+    print(f"healthy: a warning after {len(warned(healthy))} of {len(healthy):,} clips")
+    print(f"leak: median score {median(clip.score or 0 for clip in leaking):.2f}; a warning after {hours:.1f} hours")
 
 
 @cli.command()

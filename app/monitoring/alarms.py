@@ -1,9 +1,5 @@
 """What people do with an alarm. `monitor` raises and ends them."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 from sqlalchemy import exists, select, update
 from sqlalchemy.orm import Session
 
@@ -14,12 +10,9 @@ from app.db.tables.monitoring import Alarm, AlarmVerdict, Decision, DecisionKind
 from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.learning import trainings
-from app.monitoring import announcements, monitor, notes
-from app.monitoring.evidence import Size
+from app.monitoring import announcements, known_faults, monitor, notes, replay
 from app.service import Service
 from models.types import SOURCE
-
-_SAMPLE, _LATEST = 10_000, 9  # of an alarm's flagged scores
 
 
 def _found(db: Session, alarm_id: int) -> Alarm:
@@ -57,24 +50,9 @@ def resolve(
 def _close(db: Session, alarm: Alarm, kind: DecisionKind) -> None:
     """An alarm that has ended gets a decision too, so that no late clip makes it sound again."""
     at = alarm.ended_at or alarm.section.counted_to or alarm.raised_at
-    facts = _as_confirmed(db, alarm) if kind == "fault" else {}
-    monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, since=alarm.evidence_since, **facts)
-
-
-def _as_confirmed(db: Session, alarm: Alarm) -> dict[str, Any]:
-    """How large the fault is, so that its growth can be told."""
-    own = select(Score.score, Score.rms, Score.velocity, Score.zone).where(its_scores(alarm))
-    rows = db.execute(own.order_by(Score.recorded_at.desc()).limit(_SAMPLE)).all()
-    score, rms, velocity = (_reached([row[n] for row in rows if row[n] is not None]) for n in range(3))
-    zone = max(filter(None, (row.zone for row in rows[:_LATEST])), default=None)
-    return {"peak": score or alarm.peak, "detail": list(Size(rms, velocity, zone))}
-
-
-def _reached(newest_first: Sequence[float]) -> float:
-    """What it is now, or often was. The very highest may be a bang, behind which the fault could grow unseen."""
-    if not newest_first:
-        return 0.0
-    return float(max(np.quantile(newest_first, 0.9, method="lower"), np.median(newest_first[:_LATEST])))
+    peak, size = known_faults.as_confirmed(replay.flagged_in(db, alarm) if kind == "fault" else [])
+    facts = {"since": alarm.evidence_since, "peak": peak or alarm.peak, "detail": list(size)}
+    monitor.decide(db, alarm.section, kind, at, alarm_id=alarm.id, **facts)
 
 
 def _label(db: Session, alarm: Alarm, verdict: AlarmVerdict) -> None:

@@ -21,6 +21,7 @@ from app.monitoring.evidence import Decision, Evidence, Observation, Size
 
 _Place = tuple[datetime, int]  # a score's time and id, which give their order
 LAST_ID = 2**63 - 1
+_MOST_FLAGGED = 10_000
 
 _scores = Score.__table__.c
 _COUNTED = select(
@@ -65,6 +66,13 @@ def before(db: Session, section: Section, place: _Place, count: int = 1) -> list
     """The scores that count, from the last before a place backwards."""
     values = {"section": section.id, "time": place[0], "id": place[1], "count": count}
     return list(db.connection().execute(_BEFORE, values))
+
+
+def flagged_in(db: Session, alarm: tables.Alarm) -> list[Observation]:
+    """Oldest first; of a very long alarm, the latest."""
+    own = select(*_COUNTED.selected_columns).where(tables.its_scores(alarm))
+    rows = db.execute(own.order_by(_scores.recorded_at.desc()).limit(_MOST_FLAGGED)).all()
+    return [observation(row, 0) for row in reversed(rows)]
 
 
 def append(db: Session, score: Score) -> None:
