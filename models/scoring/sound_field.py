@@ -83,6 +83,11 @@ class SoundField(BaseModel):
         return turned if abs(turned) >= _LEAST_TURN and likeness.max() > max(_ALIKE, likeness[0] + _BETTER) else 0.0
 
     def _risen_elsewhere(self, beam: Beam) -> int:
-        """The direction, from the machine's, in which the sound has risen; 0 if there is no other."""
+        """The direction, from the machine's, in which the sound has risen; 0 if there is no other.
+
+        The beams on either side of the machine's hear its own ends, so a rise in them excuses nothing.
+        """
         rises = np.sort(beam.levels - self.highest_levels, axis=1)[:, -3:].mean(axis=1)
-        return int(DIRECTIONS[rises.argmax()]) if rises.max() > max(0, rises[0]) + _ELSEWHERE else 0
+        highest = int(rises.argmax())
+        is_other = 1 < highest < len(rises) - 1 and rises[highest] > max(0, rises[0]) + _ELSEWHERE
+        return int(DIRECTIONS[highest]) if is_other else 0
