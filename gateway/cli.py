@@ -10,14 +10,22 @@ from typing import NoReturn
 
 import typer
 
-from gateway import importing, remote, watching
+from gateway import assets, importing, remote, watching
 from gateway.errors import Refusal
 from gateway.listening.command import listen
 from gateway.terminal import complain
 
 Command = Callable[..., None]
 
-COMMANDS: list[Command] = [listen, watching.watch, importing.import_, remote.train, remote.score, remote.link]
+COMMANDS: list[Command] = [
+    listen,
+    watching.watch,
+    assets.assets,
+    importing.import_,
+    remote.train,
+    remote.score,
+    remote.link,
+]
 
 
 def run(program: str, purpose: str, panels: Mapping[str, Sequence[Command]]) -> int:

@@ -2,19 +2,21 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
 from app import logs
 from app.admin import housekeeping
-from app.api import pages, paths, problems
+from app.api import pages, paths, problems, speed_feed
 from app.api.access import PREFIX, Authentication
 from app.api.full_disk import DiskReserveMiddleware
 from app.api.metering import Metering
 from app.api.routes import (
     alarms,
     arrays,
+    assets,
     audit,
     baselines,
     clips,
@@ -33,11 +35,14 @@ from app.api.routes import (
     status,
     studies,
     trainings,
+    work,
 )
+from app.infra.periodic import Periodic
 from app.outputs import mqtt
 from app.outputs.broker import Address
 from app.service import Service
 from app.settings import Settings
+from app.work import weekly
 
 _DESCRIPTION = """Listens to machines and says when one sounds wrong.
 
@@ -54,7 +59,13 @@ def create_app(service: Service | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with housekeeping.running(service), mqtt.publishing(service):
+        feed = speed_feed.SpeedFeed(service)
+        with (
+            housekeeping.running(service),
+            mqtt.publishing(service, {speed_feed.TOPICS: feed.receive}),
+            Periodic(speed_feed.INTERVAL, feed.store_speeds),
+            Periodic(weekly.INTERVAL, partial(weekly.send_weekly_report, service)),
+        ):
             yield
         service.db.engine.dispose()
 
@@ -88,6 +99,8 @@ def create_app(service: Service | None = None) -> FastAPI:
         diagnosis,
         alarms,
         notes,
+        work,
+        assets,
         trainings,
         studies,
         models,

@@ -1,7 +1,7 @@
 """Names that differ only in case, accents, spaces or punctuation are probably meant to be one."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -19,6 +19,13 @@ def warning(noun: str, name: str | None, others: Iterable[str | None]) -> str | 
         if name and other and other != name and _skeleton(other) == _skeleton(name):
             return f"The {noun} {name!r} is kept apart from {other!r}. If they are the same, correct the name."
     return None
+
+
+def among(noun: str, names: Iterable[str]) -> Iterator[str]:
+    firsts: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        if text := warning(noun, name, [firsts.setdefault(_skeleton(name), name)]):
+            yield text
 
 
 def of_machine(db: Session, machine: Machine) -> str | None:

@@ -15,8 +15,12 @@ import { signIn } from "./pages/sign-in.js";
 import { card, fill, h, live } from "./ui/dom.js";
 import { explain } from "./ui/problem.js";
 import { plain } from "./words.js";
+import { assets } from "./work/assets.js";
+import { failure } from "./work/failure.js";
+import { report } from "./work/report.js";
+import { today } from "./work/today.js";
 
-const PAGES = new Map(Object.entries({ fleet, machine, section, score, clip, alarms, setup, models, settings }));
+const PAGES = new Map(Object.entries({ today, fleet, assets, report, failure, machine, section, score, clip, alarms, setup, models, settings }));
 const EVERY = 2000; // ms
 const NOTICE = 14; // days before the disk is full
 
@@ -61,10 +65,10 @@ async function load(mine) {
   if (!session.role) Object.assign(session, await get("/session"));
   const { path, values } = address();
   const [name, ...parts] = path.split("/").map(decodeURIComponent);
-  if (!PAGES.has(name || "fleet")) throw new Error("There is no such page.");
-  const shown = await PAGES.get(name || "fleet")(values, ...parts);
+  if (!PAGES.has(name || "today")) throw new Error("There is no such page.");
+  const shown = await PAGES.get(name || "today")(values, ...parts);
   await shown.refresh?.();
-  if (mine === turn) mount(shown, name || "fleet");
+  if (mine === turn) mount(shown, name || "today");
   else shown.close?.();
 }
 
@@ -73,13 +77,13 @@ const refresh = (mine) => (page.refreshed = Promise.allSettled([page.refreshed])
 
 /** Counts the open alarms, and gives the service's own troubles, which every page shows. */
 async function showStatus() {
-  const { open_alarms: open, storage, failing_recipients: failing } = await get("/status");
+  const { open_alarms: open, storage, failing_recipients: failing, notices = [] } = await get("/status");
   fill(document.querySelector("#open-alarms"), open).hidden = !open;
   const full = !storage.keeps_routine_audio && "The disk is nearly full. Monitoring goes on, but routine audio is no longer kept.";
   const filling = storage.days_left != null && storage.days_left < NOTICE && `The disk is full in ${plural(Math.floor(storage.days_left), "day")}.`;
   const disk = plain(storage.fault) || full || filling;
   const unheard = failing > 0 && `${plural(failing, "recipient")} cannot be reached, and ${failing === 1 ? "hears" : "hear"} of no alarm.`;
-  return [disk && [disk, "#/settings"], unheard && [unheard, "#/settings/notifications"]].filter(Boolean);
+  return [...notices.map(({ text, page }) => [plain(text), page]), disk && [disk, "#/settings"], unheard && [unheard, "#/settings/notifications"]].filter(Boolean);
 }
 
 async function update() {
@@ -100,7 +104,7 @@ async function update() {
       stale = true;
       notices = [[`${explain(error)} ${freshAt ? `What you see is from ${moment(freshAt)}.` : ""} Trying again…`]];
     } else {
-      mount({ title: "Not available", node: card("Not available", h("p", explain(error)), h("a", { href: "#/" }, "Go to the fleet")) });
+      mount({ title: "Not available", node: card("Not available", h("p", explain(error)), h("a", { href: "#/" }, "Go to the first page")) });
     }
   }
   if (mine !== turn) return;

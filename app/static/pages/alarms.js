@@ -10,10 +10,10 @@ const place = (alarm) => sectionLink(alarm.machine, alarm.section, alarmSpan(ala
 
 function openLine(alarm, source) {
   const cells = [
-    [place(alarm), source && h("small", `Probably hears ${source.section}`)],
+    [place(alarm), source && h("small", `Probably hears ${source.machine === alarm.machine ? "" : `${source.machine} / `}${source.section}`)],
     h("span.badges", badge(alarmState(alarm)), alarm.severity && badge(alarm.severity)),
-    plain(alarm.summary) || `Highest score ${number(alarm.peak)}.`,
-    [time(alarm.raised_at), alarm.acknowledged_by && h("small", `Acknowledged by ${alarm.acknowledged_by}`)],
+    plain(alarm.summary) || (alarm.peak > 0 && `Highest score ${number(alarm.peak)}.`),
+    [time(alarm.raised_at), alarm.acknowledged_by && h("small", `Acknowledged by ${alarm.acknowledged_by}`), alarm.assignee && h("small", `Assigned to ${alarm.assignee}`)],
     actions(acknowledge(alarm), hearIt(alarm), h("a.button.primary", { href: route(["alarms", alarm.id]) }, "Review")),
   ];
   return { cells, kind: source && "folded" };

@@ -2,30 +2,51 @@ import { all, session } from "../api.js";
 import { sparkline } from "../charts/sparkline.js";
 import { age, byName, number, plural, sectionLink, time } from "../format.js";
 import { learningProgress } from "../parts/learning.js";
-import { card, h, heading, live, muted, remember, route } from "../ui/dom.js";
+import { card, h, live, muted, remember, route } from "../ui/dom.js";
 import { select } from "../ui/form.js";
 import { table } from "../ui/table.js";
 import { badge, plain, stateBadges, STATES } from "../words.js";
+import { welcome } from "../work/today.js";
 
 const ORDER = Object.keys(STATES);
-const NEEDS_ATTENTION = ["alarm", "sensor fault", "silent", "warning"];
+const ALWAYS_COUNTED = ["alarm", "sensor fault", "silent", "warning", "healthy"];
 const COLUMNS = ["Section", "State", "Type", "Latest score", "Last 30 clips", "Last clip"];
+const UNFOLDED = 40; // sections; with more in view, areas and machines begin folded
 
-const worstFirst = (a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.machine, b.machine) || byName(a.name, b.name);
 const holds = (row, state) => row.state === state || row.troubles?.some((trouble) => trouble.state === state);
+const isNew = (row) => row.troubles.some((trouble) => trouble.attention && trouble.state !== "known fault");
+const worstFirst = (a, b) => b.attention - a.attention || ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.machine, b.machine) || byName(a.name, b.name);
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort(byName);
 
-function line(row) {
+/** A stop that needs a person must not look like one that does not. */
+const shownState = (row) => (row.state === "off" && row.troubles[0].attention ? "unexpected stop" : row.state);
+
+function sectionLine(row, kind) {
   const mute = Date.parse(row.muted_until) > Date.now() && h("small", `Nobody is notified until ${time(row.muted_until)}.`);
   const why = row.learning ? learningProgress(row.learning, { brief: true }) : row.reason && h("small", plain(row.reason));
-  return [sectionLink(row.machine, row.name), [stateBadges(row), why, mute], row.machine_type, number(row.latest?.score), sparkline(row.trend, row.threshold), row.age];
+  const badges = stateBadges({ ...row, state: shownState(row), troubles: row.troubles.slice(1) });
+  return { kind, cells: [sectionLink(row.machine, row.name), [badges, why, mute], row.machine_type, number(row.latest?.score), sparkline(row.trend, row.threshold), row.age] };
 }
 
-/** Areas come in the order of their worst sections. */
-function lines(rows) {
-  if (!rows.some((row) => row.area)) return rows.map(line);
-  return [...Map.groupBy(rows, (row) => row.area ?? "No area")].flatMap(([area, members]) => [{ heading: area }, ...members.map(line)]);
+/** Areas and machines come in the order of their worst sections. Only what is unfolded is drawn. */
+function lines(rows, folds, toggle) {
+  function group(key, name, members, kind, type, inside) {
+    const open = folds[key] ?? rows.length <= UNFOLDED;
+    const fold = h("button.fold", { type: "button", "aria-expanded": String(open), onclick: () => toggle(key, !open) }, name);
+    const counts = [...Map.groupBy(members, shownState)].map(([state, some]) => h("span.counted", `${some.length} `, badge(state)));
+    return [{ kind, cells: [fold, h("span", counts), type, "", "", ""] }, ...(open ? inside() : [])];
+  }
+  const machines = (some) =>
+    [...Map.groupBy(some, (row) => row.machine)].flatMap(([name, own]) =>
+      own.length === 1 ? [sectionLine(own[0], "single")] : group(`machine ${name}`, name, own, "machine", own[0].machine_type, () => own.map((row) => sectionLine(row, "inner"))),
+    );
+  if (!rows.some((row) => row.area)) return machines(rows);
+  const areas = [...Map.groupBy(rows, (row) => row.area ?? "No area")];
+  if (areas.length === 1) folds = { [`area ${areas[0][0]}`]: true, ...folds };
+  return areas.flatMap(([name, own]) => group(`area ${name}`, name, own, "place", plural(new Set(own.map((row) => row.machine)).size, "machine"), () => machines(own)));
 }
+
+const folds = {}; // they outlast a visit to a section
 
 export function fleet(filters) {
   let [sections, machines] = [[], []];
@@ -35,47 +56,44 @@ export function fleet(filters) {
     draw();
   }
 
+  function toggle(key, open) {
+    folds[key] = open;
+    draw();
+  }
+
   const summary = live((count, total, known) => [
     h("h1", count ? `${plural(count, "section")} ${count === 1 ? "needs" : "need"} attention` : known ? "Nothing new needs attention" : "Nothing needs attention"),
     muted(`${plural(total, "section")} in all`),
   ]);
   const tile = (state, count, chosen) =>
     h(`button.tile${count ? "" : ".none"}`, { title: STATES[state], "aria-pressed": String(chosen), onclick: () => filter({ state: chosen ? null : state }) }, h("b", count), badge(state));
-  const tiles = live((counts, chosen) => counts.map(([state, count]) => (count || state === chosen || [...NEEDS_ATTENTION, "healthy"].includes(state) ? tile(state, count, state === chosen) : null)), "div.tiles");
+  const tiles = live((counts, chosen) => counts.map(([state, count]) => (count || state === chosen || ALWAYS_COUNTED.includes(state) ? tile(state, count, state === chosen) : null)), "div.tiles");
   const menu = (name, label, everything) =>
     live((names) => names.length > 0 && select({ "aria-label": label, onchange: ({ target }) => filter({ [name]: target.value }) }, [["", everything], ...names], filters[name]), "span");
   const [areas, types] = [menu("area", "Area", "All areas"), menu("type", "Machine type", "All types")];
-  const list = live((rows) => table(COLUMNS, lines(rows), "No section matches."));
+  const list = live((rows, open) => table(COLUMNS, lines(rows, open, toggle), "No section matches."));
   const bare = live((names) => names.length > 0 && card("Machines with no section", muted("Nothing listens to these. Open one to add a section, or to delete it."), h("div.row", names.map((name) => h("a.button", { href: route(["machine", name]) }, name)))));
   const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search", value: filters.search, oninput: ({ target }) => filter({ search: target.value }) });
-  const overview = h("div", h("div.heading", summary), tiles, card(null, h("div.row.filters", search, areas, types), list));
-  const welcome = h(
-    "div.narrow",
-    heading("Welcome to Stethos"),
-    card(
-      null,
-      h("p", "Stethos learns how your machines sound when they are healthy, and tells you when one sounds wrong."),
-      session.may("operator") ? h("a.button.primary", { href: "#/setup" }, "Add your first machine") : muted("Nothing is watched yet. An operator or an admin can add a machine."),
-    ),
-  );
+  const overview = h("div", h("div.heading", summary, session.may("admin") && h("a.button", { href: "#/assets" }, "Asset list")), tiles, card(null, h("div.row.filters", search, areas, types), list));
+  const empty = welcome();
 
   function draw() {
     const words = (filters.search ?? "").toLowerCase().split(/\s+/);
     const inScope = (row) => (!filters.area || row.area === filters.area) && (!filters.type || row.machine_type === filters.type);
     const matches = (row) => words.every((word) => `${row.machine} ${row.name} ${row.machine_type} ${row.area ?? ""}`.toLowerCase().includes(word)) && (!filters.state || holds(row, filters.state));
-    [overview.hidden, welcome.hidden] = [!sections.length, Boolean(sections.length)];
-    summary.show(sections.filter((row) => NEEDS_ATTENTION.some((state) => holds(row, state))).length, sections.length, sections.some((row) => holds(row, "known fault")));
+    [overview.hidden, empty.hidden] = [!sections.length, Boolean(sections.length)];
+    summary.show(sections.filter(isNew).length, sections.length, sections.some((row) => holds(row, "known fault")));
     tiles.show(ORDER.map((state) => [state, sections.filter((row) => inScope(row) && holds(row, state)).length]), filters.state);
     areas.show(distinct([filters.area, ...sections.map((row) => row.area)]));
     types.show(distinct([filters.type, ...sections.map((row) => row.machine_type)]));
-    list.show(sections.filter((row) => inScope(row) && matches(row)).map((row) => ({ ...row, age: age(row.latest?.recorded_at) })));
+    list.show(sections.filter((row) => inScope(row) && matches(row)).map((row) => ({ ...row, age: age(row.latest?.recorded_at) })), folds);
     const heard = new Set(sections.map((row) => row.machine));
     bare.show(distinct(machines.map((machine) => !heard.has(machine.name) && machine.name)));
   }
 
   return {
     title: "Fleet",
-    node: h("div.fleet", welcome, overview, bare),
+    node: h("div.fleet", empty, overview, bare),
     async refresh() {
       [sections, machines] = await Promise.all([all("/sections"), all("/machines")]);
       sections.sort(worstFirst);

@@ -30,5 +30,7 @@ export const alarmStory = (alarm) =>
     alarm.acknowledged_at && ["Acknowledged", `${time(alarm.acknowledged_at)} by ${alarm.acknowledged_by}`],
     alarm.resolved_at && ["Resolved", `${time(alarm.resolved_at)} by ${alarm.resolved_by}: ${VERDICTS[alarm.verdict ?? ""]}`],
     alarm.cause && ["Cause", alarm.cause],
-    alarm.note && ["Note", alarm.note],
+    alarm.assignee && ["Assignee", alarm.assignee],
+    alarm.work_order && ["Work order", alarm.work_order],
+    alarm.note && ["Latest note", alarm.note],
   ]);

@@ -40,6 +40,6 @@ def test_a_name_that_is_taken_or_empty_changes_nothing(server):
     server.ok("POST", f"{path}/sections", json={"name": "01"})
     refused(server.http.patch(path, json={"name": other.machine, "area": "Yard"}), 409, "already")
     refused(server.http.patch(one.path, json={"name": "01"}), 409, "already")
-    for body in ({"name": None}, {"name": ""}, {"type": None}, {"name": "a/b"}):
+    for body in ({"name": None}, {"name": ""}, {"type": None}, {"name": "../b"}):
         refused(server.http.patch(path, json=body), 422)
     assert server.ok("PATCH", path, json={}) == server.get(path) | {"area": None, "warning": None}

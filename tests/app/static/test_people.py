@@ -11,7 +11,7 @@ def test_a_colleagues_resolve_wipes_no_note_and_the_log_names_both(screen, serve
     (alarm,) = recorder.alarms
     colleague = server.ok("POST", "/admin/keys", json={"name": f"shift {alarm['id']}", "role": "operator"})
     recorder.send(6, lambda _: DEAD)
-    screen.open(f"?search={recorder.section.machine}")
+    screen.open(f"fleet?search={recorder.section.machine}")
     expect(screen.row(f"{recorder.section.machine} / 00").locator(".badge")).to_contain_text(["Alarm", "Sensor fault"])
     screen.open("alarms")
     link = screen.control(f"{recorder.section.machine} / 00", "link")
@@ -32,9 +32,11 @@ def test_a_mute_shows_in_the_fleet_and_in_the_log_and_a_viewer_is_offered_no_cha
     section = server.section()
     server.ok("PATCH", section.path, json={"muted_until": "2099-01-01T00:00:00Z"})
     viewer = server.ok("POST", "/admin/keys", json={"name": f"viewer {section.machine}", "role": "viewer"})
-    screen.open(f"?search={section.machine}", viewer["key"])
+    screen.open(f"fleet?search={section.machine}", viewer["key"])
     expect(screen.row(f"{section.machine} / 00")).to_contain_text("Muted")
-    expect(screen.page.locator("header nav a:visible")).to_contain_text(["Fleet", "Alarms", "Models", "Settings"])
+    expect(screen.page.locator("header nav a:visible")).to_contain_text(
+        ["Today", "Fleet", "Alarms", "Report", "Models", "Settings"]
+    )
     expect(screen.page.get_by_role("link", name="Set-up")).to_have_count(0)
     screen.follow(f"{section.machine} / 00")
     expect(screen.page.locator(".tabs a")).to_have_text(["History", "Clips", "Log"])

@@ -1,0 +1,83 @@
+from datetime import timedelta
+
+import pytest
+from alembic import command
+from sqlalchemy import select
+
+from app.db import Database
+from app.db.base import now
+from app.db.migrate import config, migrate
+from app.db.tables.work import Note
+from app.settings import Settings
+from app.work import weekly
+from tests.app.db.test_migrations import FIRST, fill
+from tests.support import refused
+
+MINUTE, HOUR, DAY = (timedelta(minutes=minutes) for minutes in (1, 60, 1440))
+
+
+def test_the_report_counts_the_periods_alarms_and_what_became_of_them(plant):
+    plant.load("machine,type,section,area\n" + "\n".join(f"{name},pump,00,{'NS'[name > 'B']}" for name in "ABCDEF"))
+    for machine, verdict in zip("ABCD", ("fault", "normal", "off", None), strict=True):
+        plant.ok("POST", f"/alarms/{plant.alarm(machine, ago=DAY)}/resolve", json={"verdict": verdict})
+    plant.scores("A", [3.0] * 10 + [0.0] * 3, ago=DAY - HOUR, every=HOUR)  # it ran on until its repair
+    plant.alarm("E")
+    plant.alarm("F", ago=9 * DAY)
+
+    def counts(**period):
+        return [plant.get("/report", **period)[name] for name in ("raised", "confirmed", "false", "open", "missed")]
+
+    report = plant.get("/report")
+    assert counts() == [5, 1, 2, 1, 0]
+    assert report["warning_seconds"] == pytest.approx((10 * HOUR).total_seconds(), abs=600)
+    assert 0 < report["acknowledge_seconds"] < 3_600  # from when it was known, though its clips are a day old
+    assert counts(area="N") == [2, 1, 1, 0, 0]
+    assert counts(until=(now() - 7 * DAY).isoformat()) == [1, 0, 0, 1, 0]
+    refused(plant.http.get("/report", params={"since": (now() + DAY).isoformat()}), 422, "ends before")
+
+
+def test_a_section_is_watched_only_while_its_clips_are_judged(plant):
+    plant.load("machine,type,section\n" + "\n".join(f"P,pump,{name}" for name in ("often", "seldom", "half", "never")))
+    plant.scores("P", [0.0, "off"] * 60, "often", 2 * HOUR)
+    plant.scores("P", [0.0] * 7, "seldom", 2 * HOUR, 20 * MINUTE)
+    plant.scores("P", ["learning"] * 20 + [0.0] * 60 + ["unusable"] * 20, "half", 2 * HOUR)
+    sections = plant.get("/report", since=(now() - 2 * HOUR).isoformat())["sections"]
+    shares = {"never": 0, "half": 0.5, "often": 1, "seldom": 1}
+    assert {section["section"]: section["share"] for section in sections} == pytest.approx(shares, abs=0.04)
+
+
+def test_a_missed_failure_is_counted_with_the_scores_before_it(plant):
+    plant.load("machine,type,section\nP,pump,00\nP,pump,01\n")
+    plant.scores("P", [0.2, 1.3, 0.4, 9.0], ago=3.5 * DAY, every=DAY)
+    body = {"machine": "P", "failed_at": (now() - DAY).isoformat(), "cause": "Seized"}
+    failure = plant.ok("POST", "/failures", 201, json=body)
+    assert [list(section.values()) for section in failure["sections"]] == [["00", 3, 1, 1.3], ["01", 0, 0, None]]
+    assert ((report := plant.get("/report"))["missed"], report["failures"]) == (1, [failure])
+    refused(plant.http.post("/failures", json=body | {"failed_at": (now() + DAY).isoformat()}), 422, "future")
+    plant.ok("DELETE", f"/failures/{failure['id']}")
+    assert plant.get("/report")["missed"] == 0
+
+
+def test_last_weeks_report_goes_once_to_those_who_chose_it(plant):
+    plant.load("machine,type,section\nP,pump,00\nQ,pump,00\n")
+    for name in "PQ":
+        plant.alarm(name, ago=(now().weekday() + 3) * DAY)
+    for name, choice in (("manager", {"kinds": ["report"], "machines": ["P"]}), ("shift", {})):
+        plant.ok("POST", "/admin/hooks", json={"name": name, "url": "http://127.0.0.1:9/unused", **choice})
+    for _ in range(2):
+        weekly.send_weekly_report(plant.stores)
+    (event,) = (delivery["event"] for delivery in plant.get("/admin/deliveries")["items"])
+    assert (event["type"], event["report"]["raised"]) == ("report.weekly", 1)
+    assert event["text"].startswith("1 alarm raised: 0 confirmed, 0 false and 1 still open.")
+    assert event["link"].startswith("/#/report?since=")
+
+
+def test_an_earlier_releases_note_begins_the_thread(tmp_path):
+    database = Database(Settings(data_dir=tmp_path, database_url=None))
+    with database.engine.begin() as connection:
+        command.upgrade(config(connection), FIRST)
+        fill(connection)
+    migrate(database)
+    with database.read() as db:
+        assert db.execute(select(Note.alarm_id, Note.by, Note.text)).all() == [(1, "Süd", "Süd")]
+    database.engine.dispose()
