@@ -59,8 +59,7 @@ def warned(clips: Iterable[Observation]) -> list[Observation]:
 
 def told_again(clips: list[Observation], confirmed: float) -> list[float]:
     """When new alarms come, if the one that sounds at this time is confirmed as a fault."""
-    if not (past := replay(clip for clip in clips if clip.time <= confirmed).episodes):
-        return []
+    past = replay(clip for clip in clips if clip.time <= confirmed).episodes
     peak, size = as_confirmed([c for c in clips if past[-1].since <= c.time <= confirmed and c.status == "anomalous"])
     alarms = replay(clips, [Decision(confirmed, "fault", peak, list(size))]).episodes
     return [alarm.raised_at for alarm in alarms[len(past) :]]
@@ -111,9 +110,9 @@ def bearing_run(field: Path) -> Iterator[str]:
         alarms = replay(clips := after_learning(dated(folder), 1)).episodes
         hours = [round((alarm.raised_at - ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
         yield f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign"
-        again = told_again(clips, clips[-1].time - CONFIRMED.total_seconds())
-        hours = [round((clips[-1].time - time) / 3_600, 1) for time in again]
-        yield f"bearing {folder.name}, confirmed 45 hours before the end: told again {hours} hours before it"
+        if alarms and alarms[0].raised_at < (confirmed := clips[-1].time - CONFIRMED.total_seconds()):
+            hours = [round((clips[-1].time - time) / 3_600, 1) for time in told_again(clips, confirmed)]
+            yield f"bearing {folder.name}, confirmed 45 hours before the end: told again {hours} hours before it"
 
 
 @cli.command()

@@ -20,6 +20,7 @@ from models.baseline.quality import FADED
 from models.scoring.artifacts import CorruptArtifact
 from models.scoring.verdict import Verdict
 from models.sound.signal import Signal
+from models.sound.vibration.indicators import Measurement, measure
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,20 @@ class ScoreRequest:
             rpm=plant.rpm if self.rpm is None else self.rpm,
             running=plant.running if self.running is None else self.running,
         )
-        verdict = metadata._verdict(section, signal)
-        routine = not Score(status=verdict.status, score=verdict.score, threshold=verdict.threshold).flagged
+        measured = measure(signal, metadata.rpm or section.rpm, section.limits)
+        zone = measured.zone if measured else None
+        verdict = metadata._verdict(section, signal, turning=bool(metadata.rpm) or zone in ("C", "D"))
+        flagged = Score(status=verdict.status, score=verdict.score, threshold=verdict.threshold, zone=zone).flagged
+        routine = not flagged and zone != "C"
         keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
         arrival = Arrival.of(section.id, upload, signal, keep_audio)
-        rms = None if routine or section.sensor.handheld else _rms(signal)
-        return JudgedUpload(arrival, metadata, verdict, section.served.id if section.served else None, rms)
+        rms = _rms(signal) if flagged and (signal.is_vibration or not section.sensor.handheld) else None
+        return JudgedUpload(arrival, metadata, verdict, section.served.id if section.served else None, measured, rms)
 
-    def _verdict(self, section: Destination, signal: Signal) -> Verdict:
+    def _verdict(self, section: Destination, signal: Signal, turning: bool) -> Verdict:
         if section.served:
             try:
-                verdict = section.served.model.judge(section.served.key, signal, self.rpm or section.rpm)
+                verdict = section.served.model.judge(section.served.key, signal, self.rpm or section.rpm, turning)
             except CorruptArtifact as damage:  # the clip is kept, and the section shows that it is not being watched
                 return Verdict("unusable", reason=str(damage))
         elif defect := signal.audio().defect:
@@ -78,6 +82,7 @@ class JudgedUpload:
     metadata: ScoreRequest
     verdict: Verdict
     model_id: int | None
+    measured: Measurement | None
     rms: float | None
 
     def write(self, db: Session) -> tuple[Score, bool]:
@@ -92,11 +97,16 @@ class JudgedUpload:
         learn, running = metadata.learn and not metadata.trial, metadata.should_run
         if clip.section.learn_days and learn and verdict.reason == FADED:
             verdict = Verdict("learning")  # a provisional model has not heard every quieter way of running
-        reason = self_learning.offer(db, clip, verdict.status, recorded_at, running) if learn else None
+        zone = self.measured.zone if self.measured else None
+        reason = self_learning.offer(db, clip, verdict.status, recorded_at, running, zone) if learn else None
         if reason and verdict.status not in ("off", "unusable"):
             verdict = replace(
                 verdict, status="learning", reason=reason + " Scores are provisional." * bool(self.model_id)
             )
+        figures = {}
+        if self.measured:
+            figures = self.measured.plain() | {"velocity": self.measured.velocity}
+            verdict = verdict.remarked(self.measured.warning)
         score = Score(
             section=clip.section,
             clip=clip,
@@ -109,6 +119,7 @@ class JudgedUpload:
             idempotency_key=metadata.idempotency_key,
             audio_kept=clip.audio is not None,
             **verdict.plain(),
+            **figures,
         )
         db.add(score)
         if not score.trial:

@@ -12,6 +12,7 @@ from app.monitoring import clock, episodes, recent, repeats, replay
 from app.monitoring.announcements import announce, announce_end
 from app.monitoring.evidence import Evidence
 from app.service import Service
+from models.baseline.quality import HISS
 
 _USUAL_STOP = timedelta(days=30)  # after the one before
 _CAUGHT_UP = timedelta(minutes=15)  # with no upload, after which no more of a backlog is coming
@@ -40,7 +41,7 @@ def observe(db: Session, score: Score, running: bool | None) -> None:
     if score.status == "unusable" and (newest or not section.unusable_for):
         section.unusable_for = score.reason
     if newest and score.status != "unusable":
-        _note_stop(db, section, running)
+        _note_stop(db, score, running)
     if newest:
         section.lateness = clock.lateness(now(), time, score.seconds or 0.0, section.heard_at, previous)
     section.heard_at, section.outage = now(), None
@@ -93,11 +94,13 @@ def _reread(db: Session, section: Section) -> None:
     section.recent = [recent.entry(row) for row in reversed(replay.before(db, section, _END, recent.KEPT))]
 
 
-def _note_stop(db: Session, section: Section, running: bool | None) -> None:
+def _note_stop(db: Session, score: Score, running: bool | None) -> None:
+    """A stop that may be a dead microphone is never usual."""
+    section = score.section
     stopped = recent.stopped(recent.of(section))
     was = section.stopped_unexpectedly
     section.stopped_unexpectedly = running is not False and len(stopped) >= recent.IN_A_ROW
-    if not section.stopped_unexpectedly or running:
+    if not section.stopped_unexpectedly or running or HISS in (score.reason or ""):
         section.unusual_stop = section.stopped_unexpectedly
     elif not was and not section.learn_days:
         section.unusual_stop = not _known_to_stop(db, section, instant(stopped[0].time))

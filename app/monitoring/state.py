@@ -158,6 +158,7 @@ def stop(section: Section) -> Trouble | None:
         return None
     text = "The machine sounds stopped."
     if section.stopped_unexpectedly and section.unusual_stop:
-        text = "It has gone quiet when it is expected to run. Check whether it has stopped, or its sensor has failed."
+        sensor = "sensor" if section.sensor.is_vibration else "microphone"
+        text = f"It has gone quiet when it is expected to run. Either it has stopped, or its {sensor} has failed."
     attention = bool(section.stopped_unexpectedly and (section.unusual_stop or section.notify_on_stop))
     return Trouble(state="off", text=text, since=instant(stopped[0].time), attention=attention)

@@ -1,14 +1,14 @@
 from asyncio import wrap_future
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from fastapi import Header, Query
 from pydantic import AliasPath, Field, model_validator
 
 from app.api import uploads
 from app.api.access import ADMIN, READ, UPLOAD, Reader, Stethos
-from app.api.fields import Id, In, MeasuredRpm, Name, Out, Page, RecordedAt, Text, Time, via
+from app.api.fields import Id, MeasuredRpm, Name, Out, Page, RecordedAt, Text, Time, via
 from app.api.filters import BySection
 from app.api.routes.sections import SECTION
 from app.api.routing import new_router
@@ -19,6 +19,7 @@ from app.intake.uploads import Upload, submit
 from gateway.plurals import plural
 from models.errors import Refusal
 from models.scoring.explanation import Explanation
+from models.sound.vibration.indicators import Indicators
 from models.sound.vibration.zones import Zone
 from models.types import Status
 
@@ -34,7 +35,7 @@ IdempotencyKey = Annotated[
 ]
 
 
-class ScoreOptions(In):
+class ScoreOptions(uploads.FileQuery):
     recorded_at: RecordedAt | None = Field(None, description="With a zone; the time of arrival by default")
     running: Running = None
     rpm: Speed = None
@@ -43,7 +44,7 @@ class ScoreOptions(In):
     name: Text | None = Field(None, description="The file's name, for people")
 
 
-class BatchOptions(In):
+class BatchOptions(uploads.FileQuery):
     recorded_at: list[RecordedAt] = Field([], description="One for each file, in the files' order")
     running: Running = None
     rpm: Speed = None
@@ -66,7 +67,7 @@ class ScoreOut(Out):
     recorded_at: datetime
     reason: str | None
     explanation: Explanation | None
-    indicators: list[dict[str, Any]] | None = Field(description="Of vibration, for each channel, in mm/s and g")
+    indicators: list[Indicators] | None = Field(description="Of vibration, for each channel, in mm/s and g")
     zone: Zone | None = Field(description="Of the highest channel's velocity, by the section's limits")
     trial: bool = Field(description="A trial counts for nothing")
     audio_kept: bool = Field(description="False if the disk was too full for it, or the section keeps no such audio")

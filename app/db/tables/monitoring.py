@@ -21,7 +21,17 @@ class Score(Row):
     __tablename__ = "scores"
     __table_args__ = table(
         Index(None, "section_id", "id"),
-        Index("ix_scores_history", "section_id", "recorded_at", "status", "score", "threshold", "model_id"),
+        Index(
+            "ix_scores_history",
+            "section_id",
+            "recorded_at",
+            "status",
+            "score",
+            "threshold",
+            "model_id",
+            "trial",
+            "zone",
+        ),
         sparse("ix_scores_idempotency", "idempotency_key IS NOT NULL", "section_id", "idempotency_key"),
     )
 

@@ -1,6 +1,7 @@
 import base64
 import hmac
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
@@ -141,6 +142,36 @@ def test_a_trial_counts_for_nothing(server, recorder):
 def test_a_speed_of_zero_is_a_stop(recorder):
     assert {(score["status"], score["rpm"]) for score in recorder.send(3, faulty, rpm=0)} == {("off", 0)}
     assert recorder.state == "off"
+    assert recorder.send(1, stopped, rpm=800)[0]["status"] == "anomalous"
+
+
+def test_hiss_needs_attention_even_where_stops_are_usual(server, recorder):
+    for make in (stopped, wav, stopped):
+        recorder.send(3, make)
+    assert not server.get(recorder.section.path)["attention"]
+    recorder.send(1, lambda take: encode(np.random.default_rng(take).normal(0, 0.0002, 32_000)))
+    section = server.get(recorder.section.path)
+    assert (section["attention"], "microphone" in section["reason"]) == (True, True)
+
+
+def test_a_monthly_route_warns_in_zone_c_and_alarms_in_zone_d_while_it_learns(server):
+    section, time = server.section(), np.arange(10_240) / 5_120
+    settings = {"sensor": {"kind": "velocity", "unit": "mm/s"}, "velocity_limits": {"group": 2, "support": "rigid"}}
+    server.ok("PATCH", section.path, json=settings | {"rpm": 1_500})
+    since = datetime.now(UTC) - timedelta(days=61)
+    server.ok("POST", f"{section.path}/baseline", json={"self_learning": True, "since": since.isoformat()})
+    seen = []
+    for month, velocity in enumerate((1.0, 3.5, 9.0)):
+        wave = velocity * 2**0.5 * np.sin(2 * np.pi * 25 * time) + np.random.default_rng(month).normal(
+            0, 0.1, len(time)
+        )
+        when = since + timedelta(days=30 * month + 1)
+        score = section.score("\n".join(map(str, wave)).encode(), rate=5_120, recorded_at=when.isoformat())
+        seen.append((score["zone"], server.get(section.path)["state"]))
+    assert seen == [("A", "learning"), ("C", "warning"), ("D", "alarm")]
+    (alarm,) = server.get("/alarms", machine=section.machine)["items"]
+    assert (alarm["peak_score_id"], score["score"]) == (score["id"], None)
+    assert server.get(f"/alarms/{alarm['id']}/diagnosis")["summary"]
 
 
 def test_a_recorder_that_repeats_its_bytes_is_stuck(recorder):
