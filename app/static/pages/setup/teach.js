@@ -2,6 +2,7 @@
 
 import { get, latest, sectionPath, send, session } from "../../api.js";
 import { arrayCard } from "../../arrays/card.js";
+import { baselineDoubt } from "../../diagnosis/baseline.js";
 import { plural, sectionLink } from "../../format.js";
 import { conditionField, labelFields, withCondition } from "../../parts/clip-edits.js";
 import { learningCard } from "../../parts/learning.js";
@@ -38,6 +39,7 @@ export async function teach(machine, name) {
       clips > 0 && h("a", { href: route(["section", machine, name, "clips"]) }, "Hear and mend them"),
     ),
   );
+  const doubt = baselineDoubt(path);
   const train = () => send("POST", "/admin/trainings", { machine_type: type });
   const refit = () => send("POST", `${path}/refit`);
   const training = live((clips, typeHasModel, fitted, skipped, last) => {
@@ -67,7 +69,7 @@ export async function teach(machine, name) {
       heading("Set-up", [sectionLink(machine, name), ` · ${type}`], h("a.button", { href: "#/setup" }, "Add another")),
       learning,
       microphones.node,
-      numbered(2, "Give it healthy sound", choices, dropZone("Recordings to learn from", learner), count),
+      numbered(2, "Give it healthy sound", choices, dropZone("Recordings to learn from", learner), count, doubt.node),
       numbered(3, "Train", training),
       numbered(4, "Try a clip", muted("These are judged, and never learned from."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
       numbered(
@@ -81,6 +83,7 @@ export async function teach(machine, name) {
       let kind, last;
       [section, kind, [last]] = await Promise.all([get(path), get(`/machine-types/${encodeURIComponent(type)}`), latest("/admin/trainings", 1, { machine_type: type })]);
       count.show(section.counts.normal, Math.min(section.counts.normal, leftOut(section.fit)));
+      doubt.show(section);
       learning.show(section.learning);
       training.show(section.counts.normal > 0, Boolean(kind.model_id), Boolean(section.model_id), section.skipped, last);
       await microphones.refresh?.(section);
