@@ -9,10 +9,10 @@ const shown = (value) => (value == null || value.length === 0 ? "none" : typeof 
 
 const kindOf = (schema) => schema.anyOf?.find((option) => option.type !== "null") ?? schema;
 
-const title = (name, schema) => plain(schema?.title ?? capital(name.replaceAll("_", " ")));
+/** A recipe's own text, which uses its paper's words, for the screen. */
+const prose = (text) => text && plain(text.replace(/`(.*?)`/g, "“$1”").replace(/\bsource(-domain)?\b/gi, "usual-condition").replace(/\btarget(-domain)?\b/gi, "other-condition"));
 
-/** A docstring for the screen. */
-const prose = (text) => text && plain(text.replace(/`(.*?)`/g, (_, name) => `“${name}”`));
+const title = (name, schema) => capital(prose(schema?.title ?? name.replaceAll("_", " ")));
 
 const usual = (schema, preset) => schema?.defaults?.[preset] ?? schema?.default;
 
