@@ -128,6 +128,8 @@ def remove_score(db: Session, score: Score) -> None:
     replay.recompute(db, score.section, (score.recorded_at, score.id))
     episodes.update_peaks(db, score)
     _reread(db, score.section)
+    if not score.section.counted_to or score.section.counted_to <= now():
+        score.section.lateness = max(0.0, score.section.lateness)  # no clip of the future is left
     if not recent.stopped(recent.of(score.section)):
         score.section.stopped_unexpectedly = False
     announce(db, score.section)
