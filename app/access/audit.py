@@ -19,6 +19,7 @@ from app.db.base import Row
 from app.db.tables.access import AuditEntry, Key
 from app.db.tables.monitoring import Alarm
 from app.db.tables.plant import Clip, Machine, Section
+from app.db.tables.work import Failure, Note
 from gateway.plurals import plural
 
 # Beside the plain fields, an entry keeps these before and after.
@@ -134,18 +135,18 @@ def _events(db: Session, changes: list[Change]) -> list[AuditEvent]:
             for label, count in labels.items()
         ]
     first = described[0][0]
-    event = _about(first, " ".join(texts))
+    event = _about(db, first, " ".join(texts))
     if first.has("section_id"):
         return [replace(event, section=db.get(Section, first.before["section_id"])), event]
     return [event]
 
 
-def _about(change: Change, text: str) -> AuditEvent:
-    row = change.row
+def _about(db: Session, change: Change, text: str) -> AuditEvent:
+    row = db.get_one(Alarm, change.row.alarm_id) if isinstance(change.row, Note) else change.row
     shown = filter(change.has, sorted(_ALSO | set(FIELDS.get(type(row), ()))))
     return AuditEvent(
         text,
-        machine=row if isinstance(row, Machine) else None,
+        machine=row if isinstance(row, Machine) else row.machine if isinstance(row, Failure) else None,
         section=row if isinstance(row, Section) else getattr(row, "section", None),
         alarm_id=row.id if isinstance(row, Alarm) else None,
         clip_id=row.id if isinstance(row, Clip) else None,

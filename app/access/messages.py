@@ -14,6 +14,7 @@ from app.db.tables.learning import Model, Study, Training
 from app.db.tables.monitoring import Alarm, Score
 from app.db.tables.notify import Delivery, Hook, MqttLink
 from app.db.tables.plant import Clip, Machine, MachineType, Section
+from app.db.tables.work import Failure, Note
 from gateway.plurals import plural
 
 LABELS = {"normal": "healthy", "anomaly": "faulty", "off": "switched off", None: "unlabelled"}
@@ -140,8 +141,21 @@ def _alarm(db: Session, change: Change) -> Iterator[str]:
         yield f"Deleted alarm {alarm.id} of {alarm.section.title}, raised at {_shown(alarm.raised_at)}."
     elif change.kind == "changed":
         yield from _plain(change, f"alarm {alarm.id}")
-    if change.has("note"):
-        yield f"Noted on alarm {alarm.id}: {alarm.note!r}." if alarm.note else f"Removed the note on alarm {alarm.id}."
+
+
+def _note(db: Session, change: Change) -> Iterator[str]:
+    note: Note = change.row
+    if change.kind == "deleted":
+        yield f"Deleted note {note.id} of alarm {note.alarm_id}" + (f", by {note.by!r}." if note.by else ".")
+    elif change.kind == "added":
+        photo = ", with a photo" if note.has_photo else ""
+        yield f"Noted on alarm {note.alarm_id}{photo}" + (f": {note.text!r}." if note.text else ".")
+
+
+def _failure(db: Session, change: Change) -> Iterator[str]:
+    failure: Failure = change.row
+    subject = f"the missed failure of {failure.machine.name!r} at {_shown(failure.failed_at)}"
+    yield from _plain(change, subject, f": {failure.cause!r}" if failure.cause else "")
 
 
 def clip_title(clip: Clip) -> str:
@@ -247,6 +261,8 @@ FORMATTERS: dict[type[Row], Callable[[Session, Change], Iterator[str]]] = {
     Section: _section,
     Score: _score,
     Alarm: _alarm,
+    Note: _note,
+    Failure: _failure,
     Clip: _clip,
     Key: _key,
     Person: _person,

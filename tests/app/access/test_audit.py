@@ -70,6 +70,24 @@ def test_an_alarms_log_keeps_what_reopening_and_deleting_erase(server, recorder)
     assert texts[3].startswith(f"Deleted alarm {id}")
 
 
+def test_the_work_on_an_alarm_and_a_missed_failure_are_logged(server, recorder):
+    recorder.send(12, lambda take: wav(take, fault=BEARING))
+    id, machine = server.get(recorder.section.path)["alarm_id"], recorder.section.machine
+    server.ok("PATCH", f"/alarms/{id}", json={"assignee": "Bo"})
+    notes = [server.ok("POST", f"/alarms/{id}/notes", json={"text": "Greased"}) for _ in range(2)]
+    server.ok("DELETE", f"/alarms/{id}/notes/{notes[0]['id']}")
+    assert [text for _, text in logged(server, f"/alarms/{id}/audit")] == [
+        f"Changed the assignee of alarm {id} from none to 'Bo'.",
+        *[f"Noted on alarm {id}: 'Greased'."] * 2,
+        f"Deleted note {notes[0]['id']} of alarm {id}, by 'admin'.",
+    ]
+    server.ok("POST", "/failures", json={"machine": machine, "failed_at": "2026-01-01T10:00:00Z"})
+    assert logged(server, machine=machine)[-1][1] == f"Added the missed failure of {machine!r} at 2026-01-01 10:00 UTC."
+    server.ok("PUT", "/admin/retention", json={"retention_days": 1})
+    assert logged(server, newest=True, limit=1) == [("admin", "Set routine audio to be kept for 1 day.")]
+    server.ok("PUT", "/admin/retention", json={"retention_days": None})
+
+
 def test_no_secret_gets_into_the_log(server, receiver):
     start = latest(server)
     key = server.ok("POST", "/admin/keys", json={"name": "admin", "role": "admin"})

@@ -31,7 +31,7 @@ def test_from_an_empty_install_to_a_resolved_alarm(screen, server):
     screen.follow("Fleet")
     screen.is_headed("Nothing needs attention")
     screen.follow(f"{NAME} / 00")
-    screen.is_headed("Healthy")
+    screen.is_headed("Waiting")  # a trial counts for nothing
     path = "/machines/" + page.url.split("#/section/")[1].replace("/", "/sections/")
     for minute in range(1, 11):
         when = (datetime.now(UTC) + timedelta(minutes=minute)).isoformat()

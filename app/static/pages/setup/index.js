@@ -68,7 +68,7 @@ async function addMachine(chosen) {
           already,
           description,
           field("Section", nameInput("section", { placeholder: "motor end" }), "Where it listens: one for each sensor or array."),
-          field("Sensor", select({ name: "sensor" }, Object.keys(SENSORS)), "A fixed one finds fainter faults than one that is carried round."),
+          field("Sensor", select({ name: "sensor" }, Object.keys(SENSORS)), "In a hand, loudness is no evidence, and a stop is known only from clips labelled switched off."),
           check("Learn by itself", { name: "self_learning" }, "It takes the first 7 days that its recorder sends as healthy."),
         ),
       ),

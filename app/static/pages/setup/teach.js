@@ -1,17 +1,18 @@
 // Giving a section its sound, training, and trying a clip.
 
-import { get, latest, sectionPath, send, session } from "../../api.js";
+import { get, latest, sectionPath } from "../../api.js";
 import { arrayCard } from "../../arrays/card.js";
 import { baselineDoubt } from "../../diagnosis/baseline.js";
 import { plural, sectionLink } from "../../format.js";
 import { conditionField, labelFields, withCondition } from "../../parts/clip-edits.js";
 import { learningCard } from "../../parts/learning.js";
-import { failure, skipNote, trainingProgress } from "../../parts/training.js";
 import { card, h, heading, live, muted, route } from "../../ui/dom.js";
-import { button, field, numeric, values } from "../../ui/form.js";
+import { field, numeric, values } from "../../ui/form.js";
 import { dropZone } from "../../ui/upload.js";
-import { badge, LABELS } from "../../words.js";
+import { LABELS } from "../../words.js";
+import { recorderStep } from "./recorder.js";
 import { judge, learnFrom } from "./steps.js";
+import { trainStep } from "./train.js";
 
 export const numbered = (count, title, ...content) => card([h("span.step", count), title], content);
 
@@ -40,27 +41,10 @@ export async function teach(machine, name) {
     ),
   );
   const doubt = baselineDoubt(path);
-  const train = () => send("POST", "/admin/trainings", { machine_type: type });
-  const refit = () => send("POST", `${path}/refit`);
-  const training = live((clips, typeHasModel, fitted, skipped, last) => {
-    if (last && !last.finished_at) return trainingProgress(last);
-    const admin = session.may("admin");
-    return [
-      last && failure(last),
-      fitted ? h("p", badge("ready"), " This section has a model.") : skipped && skipNote("Training skipped this section, so it", skipped),
-      !clips
-        ? muted("Add healthy clips first.")
-        : typeHasModel
-          ? h("div.row", button("Take up the new clips", refit, { kind: "primary" }), admin && button("Train anew", train))
-          : admin
-            ? button("Train", train, { kind: "primary" })
-            : muted("An admin starts the first training of a type."),
-    ];
-  });
   const learning = live((progress) => progress && learningCard(path, progress));
-  const microphones = section.sensor.kind === "microphone" && arrayCard(path);
-  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  const command = `stethos-gateway listen default --machine ${quoted(machine)} --section ${quoted(name)}`;
+  const [training, recorder] = [trainStep(path, section), recorderStep()];
+  const isMicrophone = section.sensor.kind === "microphone";
+  const sensor = isMicrophone && !section.sensor.handheld ? arrayCard(path) : null;
 
   return {
     title: "Set-up",
@@ -68,16 +52,11 @@ export async function teach(machine, name) {
       "div.narrow",
       heading("Set-up", [sectionLink(machine, name), ` · ${type}`], h("a.button", { href: "#/setup" }, "Add another")),
       learning,
-      microphones.node,
-      numbered(2, "Give it healthy sound", choices, dropZone("Recordings to learn from", learner), count, doubt.node),
-      numbered(3, "Train", training),
-      numbered(4, "Try a clip", muted("These are judged, and never learned from."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
-      numbered(
-        5,
-        "Connect a recorder",
-        muted("Make a device key under Settings, then start the gateway on the computer that has the microphone:"),
-        h("pre", `export STETHOS_URL=${location.origin} STETHOS_KEY=the-device-key\n${command}`),
-      ),
+      sensor?.node,
+      numbered(2, isMicrophone ? "Give it healthy sound" : "Give it healthy records", choices, dropZone("Recordings to learn from", learner), count, doubt.node),
+      numbered(3, "Train", training.node),
+      numbered(4, "Try a clip", muted("These are judged, and raise no alarm. Nothing is learned from them."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
+      numbered(5, "Connect a recorder", recorder.node),
     ),
     async refresh() {
       let kind, last;
@@ -85,9 +64,10 @@ export async function teach(machine, name) {
       count.show(section.counts.normal, Math.min(section.counts.normal, leftOut(section.fit)));
       doubt.show(section);
       learning.show(section.learning);
-      training.show(section.counts.normal > 0, Boolean(kind.model_id), Boolean(section.model_id), section.skipped, last);
-      await microphones.refresh?.(section);
+      training.show(section, kind, last);
+      recorder.show(section);
+      await sensor?.refresh(section);
     },
-    close: microphones.close,
+    close: sensor?.close,
   };
 }
