@@ -6,6 +6,7 @@ import { card, h, heading, live, route } from "../ui/dom.js";
 import { actions, growing, table } from "../ui/table.js";
 import { badge, plain, VERDICTS } from "../words.js";
 
+const grade = (alarm) => ["low", "moderate", "high", "severe"].indexOf(alarm.severity ?? "moderate");
 const place = (alarm) => sectionLink(alarm.machine, alarm.section, alarmSpan(alarm));
 
 function openLine(alarm, source) {
@@ -19,10 +20,10 @@ function openLine(alarm, source) {
   return { cells, kind: source && "folded" };
 }
 
-/** Those that still sound come first. An alarm that probably hears another one's fault goes under it. */
+/** Those that still sound come first, the most severe at the top. An alarm that probably hears another one's fault goes under it. */
 function openLines(rows) {
   const sourceOf = (alarm) => rows.find((other) => other !== alarm && other.id === alarm.source_alarm_id && (other.source_alarm_id ?? other.id) === other.id);
-  const sources = rows.filter((alarm) => !sourceOf(alarm)).sort((a, b) => Boolean(a.ended_at) - Boolean(b.ended_at) || Date.parse(b.raised_at) - Date.parse(a.raised_at));
+  const sources = rows.filter((alarm) => !sourceOf(alarm)).sort((a, b) => Boolean(a.ended_at) - Boolean(b.ended_at) || grade(b) - grade(a) || Date.parse(b.raised_at) - Date.parse(a.raised_at));
   return sources.flatMap((source) => [openLine(source), ...rows.filter((alarm) => sourceOf(alarm) === source).map((alarm) => openLine(alarm, source))]);
 }
 

@@ -1,4 +1,4 @@
-import { all, session } from "../api.js";
+import { all, get, session } from "../api.js";
 import { sparkline } from "../charts/sparkline.js";
 import { age, byName, number, plural, sectionLink, time } from "../format.js";
 import { learningProgress } from "../parts/learning.js";
@@ -15,7 +15,7 @@ const UNFOLDED = 40; // sections; with more in view, areas and machines begin fo
 
 const holds = (row, state) => row.state === state || row.troubles?.some((trouble) => trouble.state === state);
 const isNew = (row) => row.troubles.some((trouble) => trouble.attention && trouble.state !== "known fault");
-const worstFirst = (a, b) => b.attention - a.attention || ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.machine, b.machine) || byName(a.name, b.name);
+const worstFirst = (a, b) => a.rank - b.rank || b.attention - a.attention || ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.machine, b.machine) || byName(a.name, b.name);
 const distinct = (values) => [...new Set(values)].filter(Boolean).sort(byName);
 
 /** A stop that needs a person must not look like one that does not. */
@@ -28,13 +28,13 @@ function sectionLine(row, kind) {
   return { kind, cells: [sectionLink(row.machine, row.name), [badges, why, mute], row.machine_type, number(row.latest?.score), sparkline(row.trend, row.threshold), row.age] };
 }
 
-/** Areas and machines come in the order of their worst sections. Only what is unfolded is drawn. */
+/** Areas and machines come in the order of the worklist. Only what is unfolded is drawn. */
 function lines(rows, folds, toggle) {
   function group(key, name, members, kind, type, inside) {
     const open = folds[key] ?? rows.length <= UNFOLDED;
     const fold = h("button.fold", { type: "button", "aria-expanded": String(open), onclick: () => toggle(key, !open) }, name);
-    const counts = [...Map.groupBy(members, shownState)].map(([state, some]) => h("span.counted", `${some.length} `, badge(state)));
-    return [{ kind, cells: [fold, h("span", counts), type, "", "", ""] }, ...(open ? inside() : [])];
+    const counts = [...Map.groupBy(members, shownState)].map(([state, some]) => h("span", `${some.length} `, badge(state)));
+    return [{ kind, cells: [fold, h("span.counts", counts), type, "", "", kind === "machine" && h("a", { href: route(["machine", name]), "aria-label": `Details of ${name}` }, "Details")] }, ...(open ? inside() : [])];
   }
   const machines = (some) =>
     [...Map.groupBy(some, (row) => row.machine)].flatMap(([name, own]) =>
@@ -95,8 +95,9 @@ export function fleet(filters) {
     title: "Fleet",
     node: h("div.fleet", empty, overview, bare),
     async refresh() {
-      [sections, machines] = await Promise.all([all("/sections"), all("/machines")]);
-      sections.sort(worstFirst);
+      const [rows, known, { items }] = await Promise.all([all("/sections"), all("/machines"), get("/worklist")]);
+      const ranks = new Map(items.map((item, rank) => [item.machine, rank]));
+      [sections, machines] = [rows.map((row) => ({ ...row, rank: ranks.get(row.machine) ?? items.length })).sort(worstFirst), known];
       draw();
     },
   };

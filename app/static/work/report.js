@@ -26,7 +26,7 @@ function figures(report) {
     "dl.totals",
     figure("Alarms raised", report.raised, `${report.open} still open`),
     figure("Confirmed", report.confirmed, "Real faults"),
-    figure("False", report.false, "Normal, or switched off"),
+    figure("False", report.false, "Normal, or a stop"),
     figure("Missed", report.missed, "Failures with no alarm"),
     figure("To acknowledge", span(report.acknowledge_seconds), "The median"),
     figure("Warning given", span(report.warning_seconds), "The median"),
@@ -54,8 +54,8 @@ const failureLine = (failure) => [h("a", { href: route(["failure", failure.id]) 
 
 const body = (report) => [
   figures(report),
-  card("Alarms", cut(["Section", "Raised", "Severity", "It was", "Work order", "Acknowledged in", "Warning"], report.alarms.toSorted((a, b) => importance(a) - importance(b)).map(alarmLine), PRINTED.alarms, "None was raised.")),
-  card("Missed failures", cut(["Machine", "Failed", "Cause", "Scores in the 14 days before"], report.failures.map(failureLine), PRINTED.failures, "None was recorded.")),
+  card(`Alarms (${report.raised})`, cut(["Section", "Raised", "Severity", "It was", "Work order", "To acknowledge", "Warning"], report.alarms.toSorted((a, b) => importance(a) - importance(b)).map(alarmLine), PRINTED.alarms, "None was raised.")),
+  card(`Missed failures (${report.missed})`, cut(["Machine", "Failed", "Cause", "Scores in the 14 days before"], report.failures.map(failureLine), PRINTED.failures, "None was recorded.")),
   card(
     "Time watched",
     muted("The time in which a section’s clips came and were judged, with the least watched first."),
