@@ -13,12 +13,14 @@ def key(server, role, **more):
 
 def allowed(method, path):
     """The rule as the docs state it."""
-    secret = re.search("/admin/(keys|people|hooks|deliveries|audit|mqtt)", path)
+    secret = re.search("/admin/(keys|people|hooks|deliveries|audit|mqtt|assets)", path)
+    if method != "DELETE" and re.search("/sensor$" if method == "GET" else "/scores|/speed$", path):
+        return {"device", "operator", "admin"}
     if re.search("/(links|session)$", path) or (method == "GET" and not secret):
         return {"viewer", "operator", "admin"}
-    if "/admin/" in path or (method == "DELETE" and "/clips/" not in path):
+    if "/admin/" in path or (method == "DELETE" and not re.search("/clips/|/failures/|/speed$", path)):
         return {"admin"}
-    return {"device", "operator", "admin"} if re.search("/scores|/speed$", path) else {"operator", "admin"}
+    return {"operator", "admin"}
 
 
 def test_every_route_needs_a_key_of_the_right_role(server):
