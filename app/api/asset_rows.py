@@ -17,7 +17,7 @@ from models.sound.transducer import Kind
 
 _NUMBERS = {"rpm", "scale", "iso_group", "zone_b", "zone_c", "zone_d", "outer", "inner", "ball"}
 _CHOICES = {"criticality", "sensor", "support"}
-_NOTHING = {"-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "null"}
+_NOTHING = {"-", "\N{EN DASH}", "\N{EM DASH}", "n/a"}
 _FORMULA_ERROR = re.compile(r"#(N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 
@@ -97,7 +97,7 @@ def _value(heading: str, cell: Any) -> Any:
         )
     if heading in _NUMBERS:
         return _number(heading, cell) if isinstance(cell, str) else float(cell)
-    text = cell if isinstance(cell, str) else f"{cell:.15g}"
+    text = cell.replace("\N{NO-BREAK SPACE}", " ") if isinstance(cell, str) else f"{cell:.15g}"
     return text.casefold() if heading in _CHOICES else text
 
 

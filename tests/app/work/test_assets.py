@@ -35,7 +35,7 @@ def test_a_list_is_previewed_then_applied_and_adds_nothing_twice(plant):
     assert (preview["applied"], preview["summary"]) == (False, "Would add 2 machines and 3 sections.")
     assert plant.get("/machines")["items"] == []
     assert plant.load(LIST)["changes"] == preview["changes"]
-    assert plant.load(LIST)["changes"] == []
+    assert plant.load(LIST.replace(", left", ",\N{NO-BREAK SPACE}left"))["changes"] == []
 
     assert [plant.get(PUMP)[fact] for fact in ("type", "area", "criticality")] == ["pump", "Süd", "high"]
     first, second = plant.get(f"{PUMP}/sections")["items"]
