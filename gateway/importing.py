@@ -38,7 +38,7 @@ def import_(
     cause: Annotated[str | None, typer.Option(help="What the fault was, in the clips labelled anomaly.")] = None,
     rpm: Rpm = None,
     sensor: Annotated[
-        str | None, typer.Option(help="Of new sections: accelerometer or velocity. They keep --unit and --scale too.")
+        str | None, typer.Option(help="Of new sections: accelerometer or velocity. They keep --unit and --scale.")
     ] = None,
     unit: Unit = None,
     scale: Scale = None,
@@ -63,7 +63,8 @@ def import_(
     found = scan(folder, machine, skip, records=True)
     entries = [replace(entry, **{k: v for k, v in given.items() if v}) for entry in found]  # type: ignore[arg-type]
     client = connect()
-    vibrating = _with_vibration(client, {entry.destination for entry in entries}, sensor)
+    sensors = _sensors(client, {entry.destination for entry in entries}, sensor)
+    vibrating = {destination for destination, kind in sensors.items() if (kind or sensor) in VIBRATION}
     strays = {entry for entry in entries if is_record(entry.path) and entry.destination not in vibrating}
     for entry in filter(strays.__contains__, entries):
         skip(str(entry.path), "its section has no vibration sensor")
@@ -88,8 +89,12 @@ def import_(
         except Rejected as rejection:
             raise Refusal(f"Section {section_name!r} of machine {name!r} cannot be added. {rejection}") from None
 
-    facts = {"reviewed": reviewed, "rpm": rpm, "rate": rate, "columns": columns, "unit": unit, "scale": scale}
-    outcomes = _upload(client, entries, facts, cause, lambda e: recorded_at(e.path, zone, e.destination in vibrating))
+    def options(entry: Entry) -> dict[str, Any]:
+        # A new section has the unit and the scale itself, so that correcting them there corrects these records.
+        scaling = {"unit": unit, "scale": scale} if sensors[entry.destination] else {}
+        return {"reviewed": reviewed, "rpm": rpm, "rate": rate, "columns": columns, **scaling}
+
+    outcomes = _upload(client, entries, options, cause, lambda e: recorded_at(e.path, zone, e.destination in vibrating))
     taken = [entry for entry in entries if outcomes[entry] in ("added", "known")]
     for destination in destinations:
         kinds = Counter("test" if e.test else e.label for e in taken if e.destination == destination)
@@ -101,16 +106,16 @@ def import_(
     raise typer.Exit(1 if counts["refused"] or (counts["left"] and (label or domain)) else 0)
 
 
-def _with_vibration(client: "Client", destinations: set[tuple[str, str]], sensor: str | None) -> set[tuple[str, str]]:
-    """The sections that have a vibration sensor, or will be added with one."""
-    kinds = {destination: client.sensor_kind(*destination) or sensor for destination in sorted(destinations)}
-    for destination, kind in kinds.items():
-        if sensor and kind != sensor:
+def _sensors(client: "Client", sections: set[tuple[str, str]], wanted: str | None) -> dict[tuple[str, str], str | None]:
+    """The kind that each section has, or None for one that is yet to be added."""
+    kinds = {section: client.sensor_kind(*section) for section in sorted(sections)}
+    for section, kind in kinds.items():
+        if wanted and kind not in (None, wanted):
             raise Refusal(
-                f"The sensor of {'/'.join(destination)} is of the kind `{kind}`. "
+                f"The sensor of {'/'.join(section)} is of the kind `{kind}`. "
                 "Change that in its settings, or choose another --section."
             )
-    return {destination for destination, kind in kinds.items() if kind in VIBRATION}
+    return kinds
 
 
 def _settled(client: "Client", section: str) -> set[tuple[object, ...]]:
@@ -134,7 +139,7 @@ def _facts(entry: Entry) -> tuple[object, ...]:
 def _upload(
     client: "Client",
     entries: list[Entry],
-    given: dict[str, Any],
+    options: Callable[[Entry], dict[str, Any]],
     cause: str | None,
     time_of: Callable[[Entry], datetime | None],
 ) -> dict[Entry, str]:
@@ -146,6 +151,7 @@ def _upload(
     }
 
     def send(entry: Entry) -> str:
+        given = options(entry)
         if not any(given.values()) and (known := settled[entry.destination]) and _facts(entry) in known:
             return "known"
         path = f"{section_path(entry.machine, entry.section)}/clips"
