@@ -12,7 +12,7 @@ CONTAINER_SUFFIXES = {".3gp", ".aac", ".amr", ".caf", ".m4a", ".mka", ".mkv", ".
 # FFmpeg follows playlists and references to other files and addresses, so it gets no protocol and only these formats.
 # With no video decoder, it spends no time on video frames.
 _ALLOWED = {
-    "format_whitelist": "mov,matroska,aac,amr,caf,flac,ogg",
+    "format_whitelist": "mov,matroska,aac,amr,caf,flac,mp3,ogg",
     "codec_whitelist": "aac,alac,amrnb,amrwb,flac,libopus,mp3float,opus,vorbis,pcm_alaw,pcm_mulaw,"
     "pcm_f32be,pcm_f32le,pcm_s16be,pcm_s16le,pcm_s24be,pcm_s24le,pcm_s32be,pcm_s32le",
     "protocol_whitelist": "none",
