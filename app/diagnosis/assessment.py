@@ -36,7 +36,7 @@ class Basis(BaseModel):
     # The last analysis of its audio:
     analysed_scores: int = 0
     analysed_at: datetime = EPOCH
-    analysed_span: timedelta = timedelta()
+    analysed_level: Level | None = None  # the worst until then
     analysed_setup: Setup = Setup()
     clips: int = 0
     rpm: float | None = None
@@ -59,16 +59,16 @@ def assess(service: Service, db: Session, alarm: Alarm) -> dict[str, Any]:
     basis = before.model_copy(update=_present(db, alarm, before))
     worst, trend = levels.worst(db, alarm), levels.trend(db, alarm)
     level = basis.level = worst if ended else basis.level or worst
-    severity, span = levels.severity(alarm, worst), worst.at - alarm.evidence_since
+    severity, then = levels.severity(alarm, worst), basis.analysed_level or worst
 
-    worse = not kept or severity > SEVERITIES.index(kept.severity)
+    worse = not kept or severity > SEVERITIES.index(kept.severity) or not worst.is_near(then, 2)
     few = basis.analysed_scores < _CLIPS and basis.scores >= 1.5 * basis.analysed_scores
-    later = span >= max(_LEAST_SPAN, 2 * basis.analysed_span) or now() - basis.analysed_at > _AGED
+    later = worst.at - then.at >= max(_LEAST_SPAN, then.at - alarm.evidence_since) or now() - basis.analysed_at > _AGED
     # Once it is called normal, its clips are among those that they would be compared with.
     more = basis.scores > basis.analysed_scores and alarm.verdict in (None, "fault")
     analysed = {}
     if basis.setup != before.setup or (more and (worse or few or later or ended)):
-        basis.analysed_scores, basis.analysed_at, basis.analysed_span = basis.scores, now(), span
+        basis.analysed_scores, basis.analysed_at, basis.analysed_level = basis.scores, now(), worst
         analysed = _analyse(service, db, alarm, basis)
     shown = None if ended else trend
     return analysed | {

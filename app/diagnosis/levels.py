@@ -20,7 +20,7 @@ _TREND_SPAN, _TREND_POINTS = timedelta(days=14), 256
 
 # A threshold that is looser than the default one flags more clips, but makes no fault worse.
 _MULTIPLE = (Score.score / case((Score.threshold > 1, Score.threshold), else_=1.0)).label("multiple")
-_LEVELS = select(Score.recorded_at, _MULTIPLE, Score.indicators).order_by(Score.recorded_at.desc())
+_LEVELS = select(Score.recorded_at, _MULTIPLE, Score.velocity).order_by(Score.recorded_at.desc())
 _HEARD = (Score.status != "off") & (Score.score.is_not(None) | Score.zone.is_not(None))
 
 Unheard = Literal["off", "unusable", "silent"]
@@ -52,7 +52,7 @@ def present(db: Session, alarm: Alarm) -> tuple[Level | None, Unheard | None]:
 def worst(db: Session, alarm: Alarm) -> Level:
     if not (rows := db.execute(_LEVELS.where(its_scores(alarm)).limit(_LATEST)).all()):
         return Level(at=alarm.raised_at, times_threshold=max(1.0, alarm.peak), velocity=None)
-    hours = _hours([row.recorded_at for row in rows])
+    hours = np.array([(row.recorded_at - alarm.raised_at) / _HOUR for row in rows])
     return _level(rows, lambda values: highest(hours, values))
 
 
@@ -70,17 +70,19 @@ def trend(db: Session, alarm: Alarm) -> Trend:
     first = min(times[-1], max(alarm.evidence_since, times[0] - _TREND_SPAN))
     since = type_coerce(Score.recorded_at, BigInteger) - (first - EPOCH) // MICROSECOND
     place = (since // ((times[0] - first) // MICROSECOND // _TREND_POINTS + 1)).label("place")
-    means = select(func.avg(since), func.avg(_MULTIPLE), func.max(Score.id), place)
+    means = select(*map(func.avg, (since, _MULTIPLE, Score.velocity, Score.rms)), place)
     rows = db.execute(means.where(among, Score.recorded_at >= first).group_by("place").order_by("place")).all()
-    micros, multiples, *_ = np.array(rows, float).T
-    known = ~np.isnan(multiples)
-    of_scores = Trend.of(micros[known] / (_HOUR / MICROSECOND), multiples[known])
-    if not (limits := alarm.section.limits):
-        return of_scores
-    records = db.execute(_LEVELS.where(Score.id.in_([row[2] for row in rows]), Score.zone.is_not(None))).all()[::-1]
-    velocities = np.array([_velocity(row) or 0 for row in records])
-    of_velocity = Trend.of(_hours([row.recorded_at for row in records]), velocities / limits.edges[2])
-    return min(of_velocity, of_scores, key=lambda one: ["rising", "falling", "steady", None].index(one.direction))
+    micros, multiples, velocities, loudness, _ = np.array(rows, float).T
+
+    def course(values: np.ndarray) -> Trend:
+        return Trend.of(micros[known := ~np.isnan(values)] / (_HOUR / MICROSECOND), values[known])
+
+    trends = [course(velocities / limits.edges[2])] if (limits := alarm.section.limits) else []
+    trends.append(course(multiples))
+    # A score levels off once a fault is all that is heard, while the sound still grows.
+    if course(loudness / np.nanmin(loudness, initial=np.inf)).direction == "rising":
+        trends.append(Trend("rising"))
+    return min(trends, key=lambda one: ["rising", "falling", "steady", None].index(one.direction))
 
 
 def _since(alarm: Alarm) -> ColumnElement[bool]:
@@ -88,19 +90,8 @@ def _since(alarm: Alarm) -> ColumnElement[bool]:
     return counted & (Score.recorded_at >= alarm.evidence_since)
 
 
-def _hours(times: Sequence[datetime]) -> np.ndarray:
-    return np.array([(time - times[0]) / _HOUR for time in times])
-
-
-def _velocity(row: Row[Any]) -> float | None:
-    return max((axis["velocity_rms"] for axis in row.indicators or () if axis.get("velocity_rms")), default=None)
-
-
 def _level(rows: Sequence[Row[Any]], summary: Callable[[np.ndarray], float]) -> Level:
     """`rows` begin with the newest."""
-    columns = (
-        [value for value in column if value is not None]
-        for column in zip(*((r.multiple, _velocity(r)) for r in rows), strict=True)
-    )
+    _, *columns = ([value for value in column if value is not None] for column in zip(*rows, strict=True))
     multiple, velocity = (round(float(summary(np.array(column))), 2) if column else None for column in columns)
     return Level(at=rows[0].recorded_at, times_threshold=multiple, velocity=velocity)

@@ -21,8 +21,8 @@ SHAFT = {"rpm": PUMP.rpm, "bearing": BEARING}
 leaking = partial(wav, fault=Fault("leak"))
 
 
-def ringing(hertz, order=BEARING["outer"]):
-    return lambda number: encode(PUMP.record(number, 2) + 2 * strikes(order, ring=hertz, shaft=PUMP.rpm / 60))
+def ringing(hertz, order=BEARING["outer"], strength=2):
+    return lambda number: encode(PUMP.record(number, 2) + strength * strikes(order, ring=hertz, shaft=PUMP.rpm / 60))
 
 
 def at_noon(section):
@@ -128,7 +128,7 @@ def test_alarms_of_one_area_that_hear_one_fault_at_one_time_are_linked(server):
     before = raised(past, ringing(4_000))
     while past.state == "alarm":
         past.send(5)
-    sounds = {near: ringing(4_000), far: ringing(4_000), twin: ringing(4_000, 3.53), elsewhere: ringing(4_000)}
+    sounds = {near: ringing(4_000, strength=12), far: ringing(4_000), twin: ringing(4_000, 3.53), elsewhere: ringing(4_000)}
     paths = [before, *(raised(at_noon(section), make) for section, make in sounds.items())]
     sources = [server.get(f"{path}/diagnosis")["source_alarm_id"] for path in paths * 2][5:]
     assert sources == [None, None, server.get(paths[1])["id"], None, None]
