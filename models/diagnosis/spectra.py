@@ -54,7 +54,9 @@ class Spectra:
     @property
     def bytes(self) -> int:
         """About what it holds once everything is measured."""
-        return self.samples.nbytes + int(self.resolution.top * (32 + 24 * self.resolution.segment + 160 * bool(self.unit)))
+        return self.samples.nbytes + int(
+            self.resolution.top * (32 + 24 * self.resolution.segment + 160 * bool(self.unit))
+        )
 
     @property
     def seconds(self) -> float:

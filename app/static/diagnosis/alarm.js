@@ -6,6 +6,7 @@ import { acknowledge, alarmSpan, alarmState, alarmStory, hearIt } from "../parts
 import { sectionHistory } from "../parts/history.js";
 import { changeLog } from "../parts/log.js";
 import { resolution } from "../parts/resolution.js";
+import { thread } from "../parts/thread.js";
 import { card, h, heading, live, route } from "../ui/dom.js";
 import { table } from "../ui/table.js";
 import { velocity } from "../units.js";
@@ -77,7 +78,7 @@ export async function alarmPage(id) {
   const first = await get(path);
   const place = sectionPath(first.machine, first.section);
   const history = sectionHistory(first.machine, first.section, around(first), { height: 200 });
-  const [decision, log] = [session.may("operator") && resolution(), changeLog({ alarm: id })];
+  const [work, decision, log] = [thread(id), session.may("operator") && resolution(), changeLog({ alarm: id })];
   const printing = h("button", { type: "button", onclick: () => print() }, "Print report");
   const head = live((alarm) => heading([`Alarm ${alarm.id} `, badge(alarmState(alarm))], sectionLink(alarm.machine, alarm.section, around(alarm)), hearIt(alarm), printing, acknowledge(alarm)));
   const [top, found, plots, before, story] = [lead, findingList, spectra, earlier, alarmStory].map((draw) => live(draw));
@@ -107,7 +108,7 @@ export async function alarmPage(id) {
       h("div.columns", card("Findings", found), card("What happened", story)),
       plots,
       before,
-      screenOnly(h("div.columns", decision?.node, h("div", card("Latest flagged clips", clips), card("Who did what", log.node)))),
+      screenOnly(h("div.columns", work.node, h("div", decision?.node, card("Latest flagged clips", clips), card("Who did what", log.node)))),
       foot,
     ),
     async refresh() {
@@ -115,7 +116,7 @@ export async function alarmPage(id) {
       if (span !== (span = JSON.stringify(around(alarm)))) history.look(around(alarm));
       for (const part of [head, story, decision]) if (part) part.show(alarm);
       const due = JSON.stringify(alarm) !== shown || Date.now() - shownAt > STALE;
-      await Promise.all([due && explain(alarm), history.refresh(), log.refresh()]);
+      await Promise.all([due && explain(alarm), history.refresh(), work.refresh(alarm), log.refresh()]);
       if (due) [shown, shownAt] = [JSON.stringify(alarm), Date.now()];
     },
     close: history.close,

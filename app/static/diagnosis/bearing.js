@@ -12,7 +12,7 @@ const WAYS = [
 ];
 
 /** In multiples of the shaft's speed. A rolling element strikes both races in each spin. */
-function defectFrequencies({ elements, element, pitch, angle }) {
+function defectFrequencies({ count: elements, element, pitch, angle }) {
   if (element >= pitch) throw new Error("The pitch diameter, through the rolling elements' centres, must be the larger of the two.");
   if (elements * element > Math.PI * pitch) throw new Error("So many elements of that size do not fit round that pitch diameter. Count one row only, and use one unit for both.");
   const ratio = (element / pitch) * Math.cos(((angle ?? 0) * Math.PI) / 180);
@@ -94,7 +94,7 @@ export function bearingForm(path, section) {
       (geometry) => enter(defectFrequencies(geometry)),
       h(
         "div.fields.pair",
-        field("Rolling elements in a row", needed("elements", { min: 3, max: 300, step: 1 })),
+        field("Rolling elements in a row", needed("count", { min: 3, max: 300, step: 1 })),
         field("Contact angle, degrees", numeric("angle", { max: 90, placeholder: "0" })),
         field("Element diameter", needed("element")),
         field("Pitch diameter", needed("pitch"), "In the same unit; about midway between bore and outside."),

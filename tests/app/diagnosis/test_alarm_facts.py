@@ -12,7 +12,7 @@ from app.db.tables.plant import Section
 from app.diagnosis.assessment import may_have_news
 from models.sound.audio import encode
 from models.sound.simulator import BEARING, Fault
-from tests.app.diagnosis.alarms import raised
+from tests.app.diagnosis.alarms import raised, shaken
 from tests.models.diagnosis.sounds import strikes
 from tests.recorder import DEAD, Recorder, faulty, stopped
 from tests.support import PUMP, refused, until, wav
@@ -128,7 +128,12 @@ def test_alarms_of_one_area_that_hear_one_fault_at_one_time_are_linked(server):
     before = raised(past, ringing(4_000))
     while past.state == "alarm":
         past.send(5)
-    sounds = {near: ringing(4_000, strength=12), far: ringing(4_000), twin: ringing(4_000, 3.53), elsewhere: ringing(4_000)}
+    sounds = {
+        near: ringing(4_000, strength=12),
+        far: ringing(4_000),
+        twin: ringing(4_000, 3.53),
+        elsewhere: ringing(4_000),
+    }
     paths = [before, *(raised(at_noon(section), make) for section, make in sounds.items())]
     sources = [server.get(f"{path}/diagnosis")["source_alarm_id"] for path in paths * 2][5:]
     assert sources == [None, None, server.get(paths[1])["id"], None, None]
@@ -167,3 +172,14 @@ def test_a_diagnosis_loads_none_of_scipys_slow_packages():
         "assert not {'scipy.signal', 'scipy.stats'} & {*sys.modules}"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("velocities", "severity", "trend"),
+    [((3, 6, 9, 13, 18), "severe", "rising"), ((5, 5.2, 4.9, 5.1), "high", "steady")],
+)
+def test_an_alarm_of_zone_d_with_no_model_says_imbalance(server, velocities, severity, trend):
+    diagnosis = server.get(f"{shaken(server, velocities)[1]}/diagnosis")
+    assert (diagnosis["severity"], diagnosis["trend"], diagnosis["times_threshold"]) == (severity, trend, None)
+    assert diagnosis["level"]["velocity"] == pytest.approx(velocities[-1], rel=0.02)
+    assert "on y at 12.3 Hz (once a turn), which may mean imbalance; " in diagnosis["summary"]

@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.app.diagnosis.alarms import raised
+from tests.app.diagnosis.alarms import raised, shaken
 from tests.app.static.screen import PHONE
 from tests.recorder import faulty
 from tests.support import PUMP
@@ -30,7 +30,7 @@ def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_pag
     screen.press("Save the bearing")
     screen.shows("outer race 3.545, inner race 5.437")
     screen.press("From its geometry")
-    screen.fill(elements="9", element="39", pitch="7.94")
+    screen.fill(count="9", element="39", pitch="7.94")
     screen.press("Work out and save")
     screen.shows("must be the larger")
     screen.fill(element="7.94", pitch="39.04")  # a 6205, whose frequencies are published
@@ -50,4 +50,25 @@ def test_an_alarm_is_explained_once_the_bearing_is_entered_and_prints_on_one_pag
     screen.open(f"score/{score['id']}")
     screen.is_headed("Clip of")
     screen.shows("Commonly a pit or a crack in the outer race")
+    screen.fits()
+
+
+def test_an_alarm_of_vibration_shows_real_units_and_orders(screen, server):
+    section, path = shaken(server)
+    screen.open(path[1:])
+    screen.shows("which may mean imbalance")
+    screen.shows("Velocity spectrum, mm/s RMS")
+    screen.shows("Waveform, g")
+    screen.page.screenshot(path="/tmp/dg/alarm.png", full_page=True)
+    assert len(re.findall(rb"/Type /Page\b", screen.page.pdf(format="Letter"))) == 1
+    screen.open(f"score/{server.get('/scores', machine=section.machine)['items'][-1]['id']}")
+    plots = screen.page.locator(".spectra")
+    for choice in ("x", "Orders", "in/s"):
+        screen.press(choice, within=plots)
+    screen.shows("Velocity spectrum, in/s RMS")
+    screen.shows("2 turns")
+    screen.page.screenshot(path="/tmp/dg/clip.png", full_page=True)
+    for choice in ("Hz", "mm/s"):
+        screen.press(choice, within=plots)
+    screen.page.set_viewport_size(PHONE)
     screen.fits()
