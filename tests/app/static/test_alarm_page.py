@@ -59,7 +59,6 @@ def test_an_alarm_of_vibration_shows_real_units_and_orders(screen, server):
     screen.shows("which may mean imbalance")
     screen.shows("Velocity spectrum, mm/s RMS")
     screen.shows("Waveform, g")
-    screen.page.screenshot(path="/tmp/dg/alarm.png", full_page=True)
     assert len(re.findall(rb"/Type /Page\b", screen.page.pdf(format="Letter"))) == 1
     screen.open(f"score/{server.get('/scores', machine=section.machine)['items'][-1]['id']}")
     plots = screen.page.locator(".spectra")
@@ -67,7 +66,6 @@ def test_an_alarm_of_vibration_shows_real_units_and_orders(screen, server):
         screen.press(choice, within=plots)
     screen.shows("Velocity spectrum, in/s RMS")
     screen.shows("2 turns")
-    screen.page.screenshot(path="/tmp/dg/clip.png", full_page=True)
     for choice in ("Hz", "mm/s"):
         screen.press(choice, within=plots)
     screen.page.set_viewport_size(PHONE)
