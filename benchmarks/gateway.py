@@ -1,6 +1,7 @@
 """The gateway's memory and CPU time while it listens without gaps to one 48 kHz source. Linux only.
 
 python -m benchmarks.gateway [--card] [--minutes 20], after .ci/gateway has installed it.
+With --watch, it measures `watch` on a folder of 10,000 files.
 """
 
 import argparse
@@ -16,9 +17,10 @@ import numpy as np
 
 from models.sound.simulator import Machine
 from tests.gateway.rigs import INSTALLED, Camera, StandIn, running
-from tests.support import descendants
+from tests.support import descendants, saved, until
 
 RATE = 48_000
+FILES = 10_000
 
 
 def usage(pid: int) -> tuple[float, float]:
@@ -45,14 +47,35 @@ def card(home: Path, samples: np.ndarray) -> str:
     return "piped"
 
 
+def watch(folder: Path, server: StandIn) -> None:
+    (drop := folder / "drop/P/00").mkdir(parents=True)
+    for number in range(FILES):
+        (drop / f"{number}.wav").write_bytes(saved(np.full(1_600, number, np.int16)))
+    with running(folder, server.env, "watch", folder / "drop", program=INSTALLED) as gateway:
+        until(lambda: len(server.taken) == FILES, 900)
+        sending = usage(gateway.process.pid)[1]
+        time.sleep(10)
+        before = usage(gateway.process.pid)[1]
+        time.sleep(30)
+        megabytes, after = usage(gateway.process.pid)
+        print(
+            f"{1_000 * sending / FILES:.1f} ms a file, then {(after - before) / 30:.1%} of a core, {megabytes:.0f} MB"
+        )
+        gateway.path.write_text("")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--card", action="store_true", help="A simulated sound card, and not an RTSP stream of AAC.")
+    parser.add_argument("--watch", action="store_true")
     parser.add_argument("--minutes", type=float, default=20)
     options = parser.parse_args()
     with ExitStack() as stack:
         server = stack.enter_context(StandIn((folder := Path(stack.enter_context(TemporaryDirectory()))) / "data"))
         threading.Thread(target=server.serve_forever, daemon=True).start()
+        if options.watch:
+            watch(folder, server)
+            return
         samples = (Machine("rotating", 1).record(0, 10, RATE) * 32_767).astype(np.int16)
         if options.card:
             source = [card(folder, samples), "--rate", str(RATE)]

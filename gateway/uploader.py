@@ -89,6 +89,10 @@ class Uploader:
             return self.client.upload(
                 f"{section_path(*destination)}/scores", path, {"Idempotency-Key": identity}, **params
             )
+        except Rejected as rejection:
+            if rejection.status == 500 and not self.client.is_ready():
+                raise Unavailable(str(rejection)) from None
+            raise
         except Unavailable as failure:
             # Unless the server says that it has an outage, this file may be what a proxy or the server chokes on.
             if not isinstance(failure, Outage) and self.client.is_ready():

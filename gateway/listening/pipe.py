@@ -11,8 +11,8 @@ from gateway.listening.pcm import SourceError
 
 _HEADER_BYTES = 4_096
 _BUFFER = 1 << 20  # bytes: the most that Linux grants anyone
-# TDMS, UTF-16 text, or other text, with which MAT and UFF files begin too.
-_RECORD = re.compile(rb"TDSm|\xff\xfe[ -~]\0|\xfe\xff\0[ -~]|(?=[^\0-\x08\x0e-\x1f]{100})(?:[^ -~]*[ -~]){70}")
+# TDMS, MAT, UTF-16 text, or lines of other text, with which a binary UFF file begins too.
+_RECORD = re.compile(rb"TDSm|MATLAB |(?:\xff\xfe|\xfe\xff\0)(?:[\t-~]\0){2}|(?=[^\0-\x08\x0e-\x1f]{100}).*\n")
 
 
 class Pipe:
@@ -42,7 +42,7 @@ class Pipe:
     @property
     def is_record(self) -> bool:
         """Whether it is a vibration record, which only the server reads."""
-        return bool(_RECORD.match(self._start[:100]))
+        return bool(_RECORD.match(self._start))
 
     @property
     def is_padded(self) -> bool:

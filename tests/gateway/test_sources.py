@@ -106,7 +106,9 @@ def test_a_calibration_goes_into_each_clip(listen):
     np.testing.assert_array_equal(samples(clips), sound)
 
 
-@pytest.mark.parametrize("start", [b"", b"MATLAB 5.0 MAT-file".ljust(116) + bytes(12), b"TDSm\x0e\0\0\0"])
+@pytest.mark.parametrize(
+    "start", [b"", "Вибрация ".encode() * 9, "x;y\n".encode("utf-16"), b"MATLAB 5.0" + bytes(118), b"TDSm\x0e\0\0\0"]
+)
 def test_a_record_is_passed_on_whole(listen, start):
     record = start + "Zeit;x (m/s²)\n".encode() + b"0,001;0,25\n" * 20_000
     assert listen(record, rate=1_000, columns="2") == ([record], "")

@@ -21,10 +21,12 @@ def test_each_file_that_a_healthy_server_chokes_on_is_put_off_after_its_own_thre
     assert [sent(key) for key in "ab"] == [None, None]
 
 
-def test_no_file_is_blamed_for_an_outage_that_the_server_names_while_it_calls_itself_ready(stand_in, tmp_path, capsys):
+@pytest.mark.parametrize(("status", "ready"), [(503, True), (500, False)])
+def test_no_file_is_blamed_for_an_outage(stand_in, tmp_path, capsys, status, ready):
     (file := tmp_path / "a.wav").write_bytes(b"sound")
-    stand_in.status, stand_in.media_type = lambda upload: 503, "application/problem+json"
+    stand_in.status, stand_in.media_type = lambda upload: status, "application/problem+json"
     uploader = Uploader(ClientSettings(tmp_path, stand_in.url, "key"))
+    uploader.client.is_ready = lambda: ready
     for _ in range(5):
         with pytest.raises(Unavailable):
             uploader.send(file, ("P", "00"), "a", "a", datetime.now(UTC), None)
