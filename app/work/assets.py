@@ -69,7 +69,7 @@ def export(db: Session) -> Iterator[list[Cell]]:
     yield list(HEADINGS)
     query = select(Machine, Section).outerjoin(Section, Section.machine_id == Machine.id)
     for machine, section in db.execute(query.order_by(Machine.id, Section.id)):
-        values = {"machine": machine.name, "section": section and section.name}
+        values: Values = {"machine": machine.name, "section": section and section.name}
         values |= _machine_values(machine) | _section_values(section)
         if len(f"{values['rpm']}".partition(".")[2]) == 3:  # or it would be read back as thousands
             values["rpm"] = f"{values['rpm']}0"

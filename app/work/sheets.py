@@ -86,7 +86,7 @@ def to_xlsx(rows: Iterable[Sequence[Cell]]) -> bytes:
 
     sheet = (book := Workbook()).worksheets[0]
     for row in rows:
-        sheet.append(row)
+        sheet.append(list(row))
     for column in sheet.iter_cols():
         for cell in (cell for cell in column if isinstance(cell.value, str)):
             cell.data_type, cell.number_format = "s", "@"  # or text that begins with = would be a formula
