@@ -15,12 +15,18 @@ from app.db.tables.plant import Clip, Section
 from app.learning.served import Served
 from app.service import Service
 from models.scoring.thresholds import threshold
+from models.sound.vibration.indicators import Figure
 from models.types import Status
 
 PREVIEWED_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 _PREVIEWED_SCORES = 10_000
+_NAMING_SCORES = 50
 _PAGE = 5_000
+
+
+def _counted(section: Section) -> ColumnElement[bool]:
+    return (Score.section_id == section.id) & ~Score.trial
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Span:
     @classmethod
     def of(cls, db: Session, section: Section, since: datetime | None, until: datetime | None) -> "Span":
         """An open end reaches to the first or the last score."""
-        own = Score.section_id == section.id
+        own = _counted(section)
         since = since or db.scalar(select(func.min(Score.recorded_at)).where(own)) or EPOCH
         return cls(
             section, since, max(since, until or db.scalar(select(func.max(Score.recorded_at)).where(own)) or EPOCH)
@@ -40,7 +46,7 @@ class Span:
 
     @property
     def scores(self) -> ColumnElement[bool]:
-        return (Score.section_id == self.section.id) & Score.recorded_at.between(self.since, self.until)
+        return _counted(self.section) & Score.recorded_at.between(self.since, self.until)
 
     def bucket(self, buckets: int) -> ColumnElement[int]:
         width = (self.until - self.since) // MICROSECOND // buckets + 1
@@ -82,7 +88,7 @@ def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
         .group_by("bucket")
         .subquery()
     )
-    within = (Score.section_id == span.section.id) & Score.recorded_at.between(groups.c.start, groups.c.end)
+    within = _counted(span.section) & Score.recorded_at.between(groups.c.start, groups.c.end)
     peak = select(Score.id).where(within, Score.score.is_not_distinct_from(groups.c.top)).order_by(Score.recorded_at)
     stretches = select(*groups.c["start", "end", "clips", *counts], peak.limit(1).scalar_subquery())
     found: list[Any] = list(db.execute(stretches.order_by(groups.c.bucket)))
@@ -96,10 +102,45 @@ def buckets(db: Session, span: Span, count: int) -> list[Bucket]:
     return [Bucket(*row, *peaks[row[-1]]) for row in found if row[-1] in peaks]  # one may be deleted meanwhile
 
 
+@dataclass(frozen=True)
+class IndicatorBucket:
+    start: datetime
+    end: datetime
+    clips: int
+    score_id: int  # of the one that came last
+    values: list[float | None]  # each channel's highest
+
+
+@dataclass(frozen=True)
+class IndicatorHistory:
+    names: list[str]  # of the channels
+    buckets: list[IndicatorBucket]
+
+
+def indicators(db: Session, span: Span, count: int, figure: Figure) -> IndicatorHistory:
+    names = axis_names(db, span)
+    highest = [func.max(Score.indicators[place, figure].as_float()) for place in range(len(names))]
+    times = func.min(Score.recorded_at), func.max(Score.recorded_at)
+    query = select(span.bucket(count).label("bucket"), *times, func.count(), func.max(Score.id), *highest)
+    found = db.execute(query.where(span.scores, Score.indicators.is_not(None)).group_by("bucket").order_by("bucket"))
+    return IndicatorHistory(names, [IndicatorBucket(*row[1:5], list(row[5:])) for row in found])  # type: ignore[call-arg]
+
+
+def axis_names(db: Session, span: Span) -> list[str]:
+    """Of the record with the most axes among the latest. Empty for a microphone."""
+    newest = select(Score.indicators).where(span.scores).order_by(Score.recorded_at.desc()).limit(_NAMING_SCORES)
+    return [axis["name"] for axis in max((axes or [] for axes in db.scalars(newest)), key=len, default=[])]
+
+
 def latest(db: Session, span: Span, count: int, status: Status | None) -> Sequence[Score]:
     """By the time of recording, so that a backlog which arrives late hides nothing newer."""
-    query = select(Score).where(span.scores, *([Score.status == status] if status else []))
+    query = select(Score).where(span.scores, *_having(status))
     return db.scalars(query.order_by(Score.recorded_at.desc(), Score.id.desc()).limit(count)).all()
+
+
+def _having(status: Status | None) -> list[ColumnElement[bool]]:
+    """A record in zone D is flagged, whatever a model says of it."""
+    return [] if not status else [Score.flagged if status == "anomalous" else Score.status == status]
 
 
 def highest(db: Session, span: Span) -> Score | None:
@@ -110,10 +151,8 @@ def highest(db: Session, span: Span) -> Score | None:
 def rows(service: Service, span: Span, status: Status | None = None) -> Iterator[Any]:
     """Every score in time order. Short reads leave the database free while a slow client downloads."""
     columns = Score.__table__.c["recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason"]
-    query = select(*columns, Clip.name).outerjoin(Clip, Clip.id == Score.clip_id)
-    query = (
-        query.where(*([Score.status == status] if status else [])).order_by(Score.recorded_at, Score.id).limit(_PAGE)
-    )
+    query = select(*columns, Clip.name, Score.zone, Score.indicators).outerjoin(Clip, Clip.id == Score.clip_id)
+    query = query.where(*_having(status)).order_by(Score.recorded_at, Score.id).limit(_PAGE)
     id = 0
     while True:
         with service.db.read() as db:
@@ -136,7 +175,7 @@ class Preview:
 
 def previews(db: Session, section: Section, served: Served) -> list[Preview]:
     """What other false-alarm rates would have made of the latest scores."""
-    latest = select(Score.score).where(Score.section_id == section.id, Score.status.in_(["normal", "anomalous"]))
+    latest = select(Score.score).where(_counted(section), Score.status.in_(["normal", "anomalous"]))
     scores = [score or 0.0 for score in db.scalars(latest.order_by(Score.recorded_at.desc()).limit(_PREVIEWED_SCORES))]
     rates = sorted({*PREVIEWED_RATES, section.false_alarm_rate})
     thresholds = {rate: threshold(served.entry, rate, served.model.artifacts) for rate in rates}

@@ -104,7 +104,7 @@ def is_short(file: BinaryIO) -> bool:
         return True
     try:
         with soundfile.SoundFile(riff.Header.of(file).repaired(file)) as sound:
-            return sound.frames * sound.channels <= _SHORT
+            return _states_length(sound) and sound.frames * sound.channels <= _SHORT
     except soundfile.LibsndfileError:
         return file.seek(0, SEEK_END) < _TINY  # FFmpeg may read it, and must go through it to tell
 
@@ -149,9 +149,14 @@ def _opened(file: BinaryIO) -> Iterator[Stream]:
         return
     try:
         with sound:
-            yield _ffmpeg(file, None) if sound.frames == _UNSTATED else _libsndfile(sound, header)
+            yield _libsndfile(sound, header) if _states_length(sound) else _ffmpeg(file, None)
     except soundfile.LibsndfileError as error:
         raise _not_audio(error.error_string) from None
+
+
+def _states_length(sound: soundfile.SoundFile) -> bool:
+    """An MP3 file need not. libsndfile then guesses from the first frame's bit rate, and reads no further."""
+    return bool(sound.frames != _UNSTATED and sound.format != "MP3")
 
 
 def _not_audio(cause: str) -> NotAudio:

@@ -1,7 +1,7 @@
 import csv
 import io
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
 
 from fastapi import Query
 from fastapi.responses import StreamingResponse
@@ -17,6 +17,8 @@ from app.db import lookup
 from app.errors import NotFound
 from app.learning import versions
 from app.monitoring import history
+from models.sound.units import INCH
+from models.sound.vibration.indicators import FIGURES, Figure
 from models.types import Status
 
 router = new_router("History")
@@ -37,8 +39,16 @@ class Bucketing(Times):
     buckets: int = Field(500, ge=1, le=5_000)
 
 
+class IndicatorBucketing(Bucketing):
+    figure: Figure = "velocity_rms"
+
+
 class Selection(Times):
     status: Status | None = None
+
+
+class Export(Selection):
+    inches: bool = Field(False, description="Velocities in inches a second")
 
 
 class Newest(Selection):
@@ -49,6 +59,14 @@ class Newest(Selection):
 def get_history(db: Reader, machine: Name, section: Name, times: Annotated[Bucketing, Query()]) -> list[history.Bucket]:
     """The scores of a span of time, in at most `buckets` stretches, each with its highest score."""
     return history.buckets(db, times.span(db, machine, section), times.buckets)
+
+
+@router.get(f"{SECTION}/history/indicators", dependencies=READ)
+def get_indicator_history(
+    db: Reader, machine: Name, section: Name, which: Annotated[IndicatorBucketing, Query()]
+) -> history.IndicatorHistory:
+    """One indicator of vibration over time, in at most `buckets` stretches, each with every channel's highest."""
+    return history.indicators(db, which.span(db, machine, section), which.buckets, which.figure)
 
 
 @router.get(f"{SECTION}/history/latest", dependencies=READ)
@@ -68,32 +86,50 @@ def get_highest(db: Reader, machine: Name, section: Name, times: Annotated[Times
 
 @router.get(f"{SECTION}/history.csv", dependencies=READ, response_class=StreamingResponse)
 def export_history(
-    service: Stethos, db: Reader, machine: Name, section: Name, which: Annotated[Selection, Query()]
+    service: Stethos, db: Reader, machine: Name, section: Name, which: Annotated[Export, Query()]
 ) -> StreamingResponse:
-    span, place = which.span(db, machine, section), (_escape_formula(machine), _escape_formula(section))
+    """Vibration has a `zone` too, and each axis's indicators."""
+    span = which.span(db, machine, section)
+    axes = history.axis_names(db, span)
+    headings = [f"{name} {figure} {_unit(figure, which.inches)}".strip() for name in axes for figure in FIGURES]
+
+    def cells(row: Any) -> list[Any]:
+        time, *facts, zone, indicators = row
+        measured = [
+            _figure(axis, figure, which.inches) for axis in (indicators or [])[: len(axes)] for figure in FIGURES
+        ]
+        vibration = [zone, *measured, *[None] * (len(headings) - len(measured))] if axes else []
+        return [machine, section, time.isoformat(), *facts, *vibration]
 
     def lines() -> Iterator[str]:
-        yield "\ufeff" + ",".join(_COLUMNS) + "\r\n"  # the mark makes spreadsheets read UTF-8
+        yield "\ufeff" + _csv(
+            [[*_COLUMNS, *["zone"] * bool(axes), *headings]]
+        )  # the mark makes spreadsheets read UTF-8
         for page in history.rows(service, span, which.status):
-            csv.writer(text := io.StringIO()).writerows(
-                (
-                    *place,
-                    time.isoformat(),
-                    *figures,
-                    _escape_formula(domain),
-                    model_id,
-                    *map(_escape_formula, (reason, name)),
-                )
-                for time, *figures, domain, model_id, reason, name in page
-            )
-            yield text.getvalue()
+            yield _csv(map(cells, page))
 
     return StreamingResponse(lines(), media_type="text/csv", headers=attachment(f"{machine} {section}.csv"))
 
 
-def _escape_formula(text: str | None) -> str | None:
+def _csv(rows: Iterable[list[Any]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(map(_escape_formula, row) for row in rows)
+    return text.getvalue()
+
+
+def _escape_formula(cell: Any) -> Any:
     """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{text}" if text and text[0] in "=+-@\t\r" else text
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def _unit(figure: Figure, inches: bool) -> str:
+    if figure.startswith("velocity"):
+        return "(in/s)" if inches else "(mm/s)"
+    return "" if figure in ("crest_factor", "kurtosis") else "(g)"
+
+
+def _figure(axis: dict[str, Any], figure: Figure, inches: bool) -> float | None:
+    value = axis.get(figure)
+    return float(f"{value / INCH:.4g}") if value and inches and figure.startswith("velocity") else value
 
 
 @router.get(f"{SECTION}/thresholds", dependencies=READ)

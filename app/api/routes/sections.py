@@ -5,6 +5,7 @@ from fastapi import Query
 from pydantic import AliasPath, BaseModel, Field, field_serializer
 from sqlalchemy import select
 
+from app.api import uploads
 from app.api.access import ADMIN, OPERATE, READ, UPLOAD, Reader, Stethos
 from app.api.fields import In, Name, Out, Page, Paging, Rpm, Time, unchanged, via
 from app.api.routing import new_router
@@ -19,6 +20,7 @@ from models.diagnosis.bearing import Bearing, NewBearing
 from models.errors import Refusal
 from models.scoring.explanation import band_corners
 from models.scoring.manifest import SectionEntry
+from models.sound.records.preview import FilePreview, preview
 from models.sound.spatial.geometry import MicrophoneArray
 from models.sound.transducer import Transducer
 from models.sound.vibration.zones import VelocityLimits
@@ -179,6 +181,21 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
 def get_sensor(db: Reader, machine: Name, section: Name) -> Transducer:
     """A recorder's key may ask this, to know which of its files the section takes."""
     return lookup.section(db, machine, section).sensor
+
+
+@router.post(f"{SECTION}/preview", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)
+def preview_file(
+    service: Stethos,
+    machine: Name,
+    section: Name,
+    options: Annotated[uploads.FileQuery, Query()],
+    upload: uploads.OneUpload,
+) -> FilePreview:
+    """What the section would read from a file, or what it still needs to be told. Nothing is stored."""
+    with service.db.read() as db:
+        found = lookup.section(db, machine, section)
+    with service.memory.decoding(upload.file):
+        return preview(upload.file, found.sensor.with_options(upload.options), found.rpm, found.limits)
 
 
 @router.patch(SECTION, dependencies=OPERATE)

@@ -14,7 +14,7 @@ const HINT = "Drag across the chart to zoom. Choose a point to see and hear its 
 const COUNTED = { anomalous: "flagged", off: "off", unusable: "unusable" };
 
 /** In the reader's own format, with the date wherever it changes. */
-function timeLabels(chart, ticks, axis, space, step) {
+export function timeLabels(chart, ticks, axis, space, step) {
   const format = (tick, options) => new Date(1000 * tick).toLocaleString(undefined, options);
   const [fine, coarse] =
     step >= 86400

@@ -4,7 +4,8 @@ import { get, latest, sectionPath } from "../api.js";
 import { merge } from "../charts/buckets.js";
 import { historyChart } from "../charts/history.js";
 import { iso } from "../format.js";
-import { go } from "../ui/dom.js";
+import { go, h } from "../ui/dom.js";
+import { vibrationTrend } from "../vibration/trend.js";
 
 const HOUR = 3_600_000;
 export const RANGES = { Hour: HOUR, Day: 24 * HOUR, Week: 168 * HOUR, Month: 720 * HOUR, Year: 8760 * HOUR, All: null };
@@ -52,7 +53,7 @@ export function sectionHistory(machine, section, view, { onlook = (next) => go([
   async function extend() {
     const { items, next } = await get("/scores", { ...which, after: cursor });
     const [since, until] = span();
-    const fresh = items.filter(({ id, recorded_at: at }) => id > cursor && Date.parse(at) >= (since ?? -Infinity) && Date.parse(at) <= (until ?? Infinity));
+    const fresh = items.filter(({ id, trial, recorded_at: at }) => id > cursor && !trial && Date.parse(at) >= (since ?? -Infinity) && Date.parse(at) <= (until ?? Infinity));
     // Only the server knows a new model's version.
     if (buckets.length > 2 * count || fresh.some((score) => score.model_id && !known.has(score.model_id))) {
       fresh.forEach((score) => known.add(score.model_id));
@@ -64,8 +65,10 @@ export function sectionHistory(machine, section, view, { onlook = (next) => go([
   }
 
   const chart = historyChart({ onzoom: zoom, onpick: (bucket) => go(["score", bucket.score_id]), drift, height });
+  const node = h("div", chart.node);
+  let trend;
   return {
-    node: chart.node,
+    node,
     times,
     look: (next) => void (view = next),
     /** To the stretch between two shares of the one in view. */
@@ -73,12 +76,17 @@ export function sectionHistory(machine, section, view, { onlook = (next) => go([
       const [since, until] = shownRange();
       zoom(shares.map((share) => since + share * (until - since)));
     },
-    /** Gives whether the scores in view have changed. */
-    async refresh(corners = []) {
+    /** Gives whether the scores in view have changed. Given the section, it draws a vibration sensor's trend too. */
+    async refresh(corners = [], current = null) {
       const [changed, alarms] = await Promise.all([loadedFor === view ? extend() : load(), latest("/alarms", 200, which)]);
       chart.show({ buckets, alarms, corners, range: shownRange(), width: width() });
+      if (current && current.sensor.kind !== "microphone") {
+        if (!trend) node.prepend((trend = vibrationTrend(path, { onzoom: zoom, height })).node);
+        chart.node.hidden = !buckets.some((bucket) => bucket.score != null); // vibration has a history before it has a model
+        await trend.refresh({ query: { ...times(), buckets: count }, changed, range: shownRange(), edges: current.zone_boundaries });
+      }
       return changed;
     },
-    close: chart.close,
+    close: () => [chart, trend].forEach((part) => part?.close()),
   };
 }

@@ -1,7 +1,7 @@
 """The figures that an analyst reads from a record, for each axis."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import scipy
@@ -40,7 +40,17 @@ class Indicators(BaseModel):
     warning: str | None = Field(None, description="Why the velocity is missing, or not of the standard's whole band")
 
 
-FIGURES = tuple(name for name in Indicators.model_fields if name not in ("channel", "name", "band", "warning"))
+Figure = Literal[
+    "velocity_rms",
+    "acceleration_rms",
+    "acceleration_peak",
+    "crest_factor",
+    "kurtosis",
+    "envelope_rms",
+    "velocity_1x",
+    "velocity_2x",
+]
+FIGURES: tuple[Figure, ...] = get_args(Figure)
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,8 @@ class Measurement:
 
     def plain(self) -> dict[str, Any]:
         """As a score's row holds it."""
-        return {"indicators": [axis.model_dump(mode="json") for axis in self.indicators], "zone": self.zone}
+        indicators = [axis.model_dump(mode="json") for axis in self.indicators]
+        return {"indicators": indicators, "zone": self.zone, "velocity": self.velocity}
 
 
 def measure(signal: Signal, rpm: float | None, limits: VelocityLimits | None) -> Measurement | None:

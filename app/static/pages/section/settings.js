@@ -1,14 +1,17 @@
 // What can be set for a section.
 
 import { all, get, machinePath, send, session } from "../../api.js";
+import { arrayCard } from "../../arrays/card.js";
 import { bearingForm } from "../../diagnosis/bearing.js";
 import { number, percent, plural, time } from "../../format.js";
 import { allIntended, nameInput } from "../../parts/names.js";
 import { card, fill, h, live, moveTo, muted, route } from "../../ui/dom.js";
 import { button, check, field, form, numeric, select, settingsForm } from "../../ui/form.js";
+import { sensorCard } from "../../vibration/card.js";
 import { baseline } from "./baseline.js";
 
 const HOUR = 3_600_000;
+const SENSORS = { microphone: "A fixed microphone, or several", handheld: "A microphone or phone in a hand", accelerometer: "An accelerometer", velocity: "A velocity sensor" };
 const MUTES = { "1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": 24 * HOUR, "1 week": 168 * HOUR };
 
 function sensitivity(path, save) {
@@ -71,6 +74,13 @@ export function settings(path, found) {
     h("div.fields.pair", field("Shaft speed, rpm", numeric("rpm", { placeholder: "Not known" }), "For clips that do not tell their own."), field("Channel", numeric("channel", { min: 1, step: 1, placeholder: "Every live one" }))),
     check("Keep routine audio", { name: "keep_routine_audio" }, "Untick it where people talk. Scores stay, but only labelled clips and alarms can be heard later."),
   );
+  const sensorOf = ({ sensor }) => (sensor.handheld ? "handheld" : sensor.kind);
+  async function changeSensor({ kind }) {
+    if (kind === sensorOf(await get(path))) return "Nothing has changed.";
+    await save({ sensor: kind === "handheld" ? { handheld: true } : { kind } });
+    return location.reload(); // its other settings follow from the kind
+  }
+  const kind = form("Change the sensor", changeSensor, field("Sensor", select({ name: "kind" }, Object.entries(SENSORS), sensorOf(found)), "If its healthy clips came from another sensor, start a new baseline too."));
   const alarms = settingsForm(
     save,
     h("div.fields.pair", field("Minutes of evidence before an alarm", numeric("min_alarm_minutes", { required: true })), field("Minutes without a clip before silent", numeric("silent_after_minutes", { placeholder: "Automatic" }))),
@@ -83,12 +93,12 @@ export function settings(path, found) {
     return "The section is deleted.";
   }
   const deletion = button("Delete section", remove, { kind: "danger", confirm: `${found.machine} / ${found.name} is deleted for good, with all its clips, scores and alarms.` });
-  const parts = [sensitivity(path, save), muting(save), baseline(path)];
-  const [rate, mute, repair] = parts.map((part) => part.node);
+  const parts = [sensitivity(path, save), muting(save), baseline(path), found.sensor.kind === "microphone" ? arrayCard(path) : sensorCard(path, found)];
+  const [rate, mute, repair, sensor] = parts.map((part) => part.node);
   return {
     node: h(
       "div.columns",
-      h("div", card("This section", about), card("Bearing", bearingForm(path, found)), repair),
+      h("div", card("This section", about), card("Sensor", kind), sensor, card("Bearing", bearingForm(path, found)), repair),
       h("div", rate, card("Alarms", alarms), mute, session.may("admin") && card("Delete", deletion)),
     ),
     refresh(current) {
@@ -96,5 +106,6 @@ export function settings(path, found) {
       alarms.show(current);
       return Promise.all(parts.map((part) => part.refresh(current)));
     },
+    close: () => parts.forEach((part) => part.close?.()),
   };
 }
