@@ -66,7 +66,7 @@ export function sectionHistory(machine, section, view, { onlook = (next) => go([
 
   const chart = historyChart({ onzoom: zoom, onpick: (bucket) => go(["score", bucket.score_id]), drift, height });
   const node = h("div", chart.node);
-  let trend;
+  let trend, described;
   return {
     node,
     times,
@@ -76,14 +76,15 @@ export function sectionHistory(machine, section, view, { onlook = (next) => go([
       const [since, until] = shownRange();
       zoom(shares.map((share) => since + share * (until - since)));
     },
-    /** Gives whether the scores in view have changed. Given the section, it draws a vibration sensor's trend too. */
+    /** Gives whether the scores in view have changed. `current` is the section, if the page has it. */
     async refresh(corners = [], current = null) {
       const [changed, alarms] = await Promise.all([loadedFor === view ? extend() : load(), latest("/alarms", 200, which)]);
       chart.show({ buckets, alarms, corners, range: shownRange(), width: width() });
-      if (current && current.sensor.kind !== "microphone") {
+      described = current ?? described ?? (await get(path));
+      if (described.sensor.kind !== "microphone") {
         if (!trend) node.prepend((trend = vibrationTrend(path, { onzoom: zoom, height })).node);
         chart.node.hidden = !buckets.some((bucket) => bucket.score != null); // vibration has a history before it has a model
-        await trend.refresh({ query: { ...times(), buckets: count }, changed, range: shownRange(), edges: current.zone_boundaries });
+        await trend.refresh({ query: { ...times(), buckets: count }, changed, range: shownRange(), edges: described.zone_boundaries });
       }
       return changed;
     },

@@ -71,6 +71,9 @@ def label(record: Record, column: Column) -> str:
 
 
 def _obvious(record: Record, time: Column | None, quantity: units.Quantity | None) -> list[Column]:
+    for column in record.columns:
+        if not len(column.values) and (column.name.lower() in ("x", "y", "z") or (quantity and column.quantity == quantity)):
+            raise _ask(record, f"There are no plain numbers in {label(record, column)}")
     filled = [c for c in record.columns if len(c.values) >= FEWEST_VALUES and c is not time and not _is_time(c)]
     axes = [column for column in filled if not column.flaw or _AXIS.search(column.name) or not column.unit] or filled
     for is_likelier in (

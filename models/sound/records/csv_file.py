@@ -5,7 +5,7 @@ import re
 from array import array
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import BinaryIO
 
 import numpy as np
@@ -105,7 +105,7 @@ def _headings(above: list[list[str]], numeric: frozenset[int], separator: str) -
     if above and sum(bool(units.named(cell.strip("()[]"))) for cell in above[-1]) > sum(map(bool, above[-1])) / 2:
         spelt = [cell.strip("()[]") for cell in above.pop()]
     names = above[-1] if above and sum(map(bool, above[-1])) >= max(len(numeric) - 1, min(2, len(numeric))) else []
-    pairs = islice(zip_longest(names, spelt, range(width), fillvalue=""), width)
+    pairs = zip_longest(names, spelt, range(width), fillvalue="")
     return [f"{name.lstrip('#% ')} ({unit})".strip() if unit else name.lstrip("#% ") for name, unit, _ in pairs]
 
 

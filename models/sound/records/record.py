@@ -1,6 +1,7 @@
 """What every format is read into."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +28,7 @@ class Column:
 
     @classmethod
     def headed(cls, heading: str, values: np.ndarray, flaw: str | None = None) -> "Column":
-        name, unit = _split(heading)
+        name, unit = _split(unicodedata.normalize("NFKC", heading))
         return cls(name, values, unit, None, flaw, heading)
 
     @property

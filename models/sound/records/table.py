@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from models.errors import Refusal
+from models.errors import NotAudio, Refusal
 
 BLANKS = " "  # as a separator: any run of spaces
 
@@ -39,7 +39,7 @@ def text(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     if (best := from_bytes(data, cp_isolation=_CODE_PAGES, threshold=0.5).best()) is None:
-        raise Refusal("The file is not text. Save the table as CSV in UTF-8.")
+        raise NotAudio("The file is not text. Save the table as CSV in UTF-8.")
     return str(best)
 
 

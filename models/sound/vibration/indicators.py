@@ -70,8 +70,7 @@ class Measurement:
 
     def plain(self) -> dict[str, Any]:
         """As a score's row holds it."""
-        indicators = [axis.model_dump(mode="json") for axis in self.indicators]
-        return {"indicators": indicators, "zone": self.zone, "velocity": self.velocity}
+        return {"indicators": [axis.model_dump(mode="json") for axis in self.indicators], "zone": self.zone}
 
 
 def measure(signal: Signal, rpm: float | None, limits: VelocityLimits | None) -> Measurement | None:
