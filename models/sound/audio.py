@@ -1,10 +1,13 @@
 """One channel's samples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from io import BytesIO
 
 import numpy as np
 import soundfile
+
+from models.sound.vibration.lines import Lines
 
 MIN_SECONDS = 0.85  # a recorder's "one second" can fall a few buffers short
 
@@ -23,6 +26,11 @@ class Audio:
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate
+
+    @cached_property
+    def lines(self) -> Lines:
+        """Vibration's indicators and views share them."""
+        return Lines.of(self.samples, self.rate)
 
 
 def encode(samples: np.ndarray, rate: int = 16_000) -> bytes:

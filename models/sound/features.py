@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import soxr
@@ -86,9 +86,10 @@ def _filters(frontend: Frontend) -> list[tuple[slice, slice, np.ndarray]]:
 class Features:
     """A clip with the spectrograms made of it so far, which its windows and views share."""
 
+    shortest: ClassVar[float] = 0.5  # seconds; a shorter clip is repeated
+
     audio: Audio
     skipped: float = 0.0  # seconds that were dropped from its start; times count from before them
-    shortest: float = 0.5  # seconds; a shorter clip is repeated
     _samples: dict[int, np.ndarray] = field(default_factory=dict)
     _spectrograms: dict[Frontend, np.ndarray] = field(default_factory=dict)
 

@@ -19,8 +19,12 @@ from models.views.view import View
 _RATE_TOLERANCE = 0.9  # loggers run up to 7% off their nominal rate
 _KNEE = 20.0  # Hz; bands are about 2 Hz apart below it, and a tenth of their frequency above
 _BINS = 64
-_SHORTEST = 0.08  # seconds
 _FAINT = 1e-2  # of the whole velocity's power: a band below it moves the machine too little to matter
+
+
+@lru_cache(256)
+def _edges(low: float, high: float) -> np.ndarray:
+    return np.geomspace(low + _KNEE, high + _KNEE, _BINS + 2) - _KNEE
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,17 @@ class Bands(Frontend):
     """One frame of all the samples, since only a long transform tells slow lines apart. Levels are of mean squares."""
 
     def edges(self) -> np.ndarray:
-        return np.geomspace(self.low + _KNEE, self.high + _KNEE, self.bins + 2) - _KNEE
-
-    def __call__(self, samples: np.ndarray) -> np.ndarray:
-        return self.levels(Lines.of(samples, self.rate))
+        return _edges(self.low, self.high)
 
     def levels(self, lines: Lines) -> np.ndarray:
         return decibels(lines.between(self.edges()), self.floor)[None].astype(np.float32)
+
+
+class RecordFeatures(Features):
+    shortest = 0.08
+
+    def spectrogram(self, frontend: Frontend) -> np.ndarray:
+        return frontend.levels(self.audio.lines) if isinstance(frontend, Bands) else super().spectrogram(frontend)
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ class Vibration(Spectral):
         return self.rate < _RATE_TOLERANCE * rate
 
     def features(self, audio: Audio) -> Features:
-        return Features(audio, shortest=_SHORTEST)
+        return RecordFeatures(audio)
 
     def views(self, detector: Detector) -> list[View]:
         """Where the rate allows, also those of sound: impacts and resonances show in them as in a microphone's."""
@@ -91,9 +99,10 @@ class Vibration(Spectral):
         """As it was measured, and as velocity: (2, bins)."""
         audio = window.features.audio
         first = round(window.start * audio.rate)
-        lines = Lines.of(audio.samples[first : first + round(window.seconds * audio.rate)], audio.rate)
-        edges = np.geomspace(SLOW_BAND[0] + _KNEE, min(SLOW_BAND[1], self.mel.high) + _KNEE, _BINS + 2) - _KNEE
-        velocity = lines.as_velocity(SLOW_BAND[0], self.sensor.kind == "velocity").between(edges)
+        samples = audio.samples[first : first + round(window.seconds * audio.rate)]
+        lines = audio.lines if len(samples) == len(audio.samples) else Lines.of(samples, audio.rate)
+        edges = _edges(SLOW_BAND[0], min(SLOW_BAND[1], self.mel.high))
+        velocity = lines.as_velocity(*SLOW_BAND, self.sensor.kind == "velocity").between(edges)
         velocity = decibels(velocity + _FAINT * velocity.sum() / 2)
         return np.vstack([self.mel.levels(lines), velocity], dtype=np.float32)
 

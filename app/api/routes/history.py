@@ -17,6 +17,7 @@ from app.db import lookup
 from app.errors import NotFound
 from app.learning import versions
 from app.monitoring import history
+from app.work.sheets import escape_formula
 from models.sound.units import INCH
 from models.sound.vibration.indicators import FIGURES, Figure
 from models.types import Status
@@ -112,13 +113,8 @@ def export_history(
 
 
 def _csv(rows: Iterable[list[Any]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(_escape_formula, row) for row in rows)
+    csv.writer(text := io.StringIO()).writerows(map(escape_formula, row) for row in rows)
     return text.getvalue()
-
-
-def _escape_formula(cell: Any) -> Any:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def _unit(figure: Figure, inches: bool) -> str:

@@ -1,6 +1,6 @@
 // How a record's indicators read.
 
-import { h } from "../ui/dom.js";
+import { card, h } from "../ui/dom.js";
 import { table } from "../ui/table.js";
 import { inVelocityUnit, velocityUnit } from "../units.js";
 
@@ -32,6 +32,8 @@ export function severity({ zone, indicators }) {
   const velocities = (indicators ?? []).map((axis) => axis.velocity_rms).filter((value) => value != null);
   return velocities.length > 0 && h("span", zoneBadge(zone), " ", amount("velocity_rms", Math.max(...velocities)));
 }
+
+export const indicatorCard = (score) => score?.indicators && card(["Vibration ", zoneBadge(score.zone)], indicatorTable(score.indicators));
 
 /** A column for each axis. */
 export const indicatorTable = (indicators) =>

@@ -72,7 +72,9 @@ def label(record: Record, column: Column) -> str:
 
 def _obvious(record: Record, time: Column | None, quantity: units.Quantity | None) -> list[Column]:
     for column in record.columns:
-        if not len(column.values) and (column.name.lower() in ("x", "y", "z") or (quantity and column.quantity == quantity)):
+        if not len(column.values) and (
+            column.name.lower() in ("x", "y", "z") or (quantity and column.quantity == quantity)
+        ):
             raise _ask(record, f"There are no plain numbers in {label(record, column)}")
     filled = [c for c in record.columns if len(c.values) >= FEWEST_VALUES and c is not time and not _is_time(c)]
     axes = [column for column in filled if not column.flaw or _AXIS.search(column.name) or not column.unit] or filled
@@ -122,7 +124,7 @@ def _check(record: Record, column: Column) -> None:
 
 def _is_one_sided(values: np.ndarray) -> bool:
     """A waveform swings both ways about its middle, whatever its offset."""
-    return bool(values.min() >= 0 and np.median(values) < 0.15 * values.max())
+    return bool(values.min() >= 0 and (values < 0.15 * values.max()).mean() > 0.5)
 
 
 def _spectrum(sign: str) -> str:

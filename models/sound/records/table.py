@@ -48,6 +48,8 @@ def separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()]
 
     def agreeing(candidate: str) -> int:
+        if not any(candidate in line for line in lines):
+            return 0
         widths = Counter(len(row) for row in cells(lines, candidate) if len(row) > 1)
         return max(widths.values(), default=0)
 

@@ -11,7 +11,7 @@ from models.sound.audio import Audio
 from models.sound.signal import Signal
 from models.sound.transforms import envelopes
 from models.sound.units import GRAVITY
-from models.sound.vibration.lines import FEWEST_SAMPLES, Lines
+from models.sound.vibration.lines import FEWEST_SAMPLES
 from models.sound.vibration.zones import VelocityLimits, Zone
 
 BAND = 10.0, 1_000.0  # Hz, of ISO 20816-3
@@ -95,11 +95,10 @@ def _of(audio: Audio, signal: Signal, rpm: float | None) -> Indicators:
     acceleration = _derivative(audio.samples, audio.rate) / GRAVITY if is_velocity else audio.samples
     figures = _of_acceleration(acceleration - acceleration.mean(), audio.rate)
     if not audio.defect:
-        lines = Lines.of(audio.samples, audio.rate, max(BAND[1], 3 * (rpm or 0) / 60))
+        lines = audio.lines.as_velocity(0, max(BAND[1], 3 * (rpm or 0) / 60), is_velocity)
         wanted = SLOW_BAND if rpm and rpm <= SLOW_RPM else BAND
         axis.band = round(max(wanted[0], lines.lowest), 1), min(wanted[1], audio.rate / 2)
         axis.warning = _uncovered(audio, wanted)
-        lines = lines.as_velocity(0, is_velocity)
         figures["velocity_rms"] = lines.rms(wanted[0], axis.band[1])
         for order in (1, 2) if rpm and rpm / 60 * audio.seconds >= _CYCLES else ():
             if (hertz := order * (rpm or 0) / 60) < audio.rate / 2:

@@ -28,20 +28,20 @@ class Lines:
     step: float  # Hz from bin to bin, and to the first
 
     @classmethod
-    def of(cls, samples: np.ndarray, rate: int, top: float = np.inf) -> Self:
+    def of(cls, samples: np.ndarray, rate: int) -> Self:
         samples = samples if len(samples) >= FEWEST_SAMPLES else np.resize(samples, FEWEST_SAMPLES)
         size = scipy.fft.prev_fast_len(min(len(samples), round(_SEGMENT * rate)), real=True)
         count = max(1, round(2 * len(samples) / size) - 1)
-        bins, ramp = int(min(size // 2, top * size / rate + 2 * _LOBE)), np.linspace(-1, 1, size, dtype=np.float32)
+        bins, ramp = size // 2, np.arange(size, dtype=np.float32) * np.float32(2 / (size - 1)) - 1
         power, moved = np.zeros(bins - 1), np.zeros(bins - 1)
         for start in np.linspace(0, len(samples) - size, count).astype(int):
             segment = samples[start : start + size]
-            plain = scipy.fft.rfft(segment - ramp * (segment @ ramp / (ramp @ ramp)))[: bins + 1].astype(complex)
+            plain = scipy.fft.rfft(segment - ramp * (segment @ ramp / (ramp @ ramp)))
             plain[0] = 0
             # The window, and its derivative, are sums of three neighbouring bins.
-            windowed, sloped = plain[1:-1] / 2 - (plain[:-2] + plain[2:]) / 4, (plain[:-2] - plain[2:]) / 4
+            windowed, sloped = 0.5 * plain[1:-1] - 0.25 * (plain[:-2] + plain[2:]), 0.25 * (plain[:-2] - plain[2:])
             power += windowed.real**2 + windowed.imag**2
-            moved += (sloped * windowed.conj()).real
+            moved += sloped.real * windowed.real + sloped.imag * windowed.imag
         shifts = np.clip(moved / (power + 1e-300), -_LOBE - 1, _LOBE + 1)
         return cls((np.arange(1, bins) + shifts) * rate / size, power * 16 / (3 * count * size**2), rate / size)
 
@@ -50,11 +50,13 @@ class Lines:
         """Below it, a line cannot be told from drift."""
         return _LOBE * self.step
 
-    def as_velocity(self, low: float, is_velocity: bool) -> Self:
-        """In mm/s and from `low` Hz up, of samples in g, or in mm/s already."""
-        within = self.hertz >= max(low, self.lowest) * (1 - _EDGE)
-        gains = 1.0 if is_velocity else GRAVITY / (2 * np.pi * np.where(within, self.hertz, 1))
-        return replace(self, power=self.power * gains**2 * within)
+    def as_velocity(self, low: float, high: float, is_velocity: bool) -> Self:
+        """In mm/s within a band, of samples in g, or in mm/s already."""
+        bins = int(high / self.step) + 2 * _LOBE
+        hertz, power = self.hertz[:bins], self.power[:bins]
+        within = hertz >= max(low, self.lowest) * (1 - _EDGE)
+        gains = 1.0 if is_velocity else GRAVITY / (2 * np.pi * np.where(within, hertz, 1))
+        return replace(self, hertz=hertz, power=power * gains**2 * within)
 
     def rms(self, low: float, high: float) -> float:
         return float(np.sqrt(self.power[(self.hertz >= low * (1 - _EDGE)) & (self.hertz <= high * (1 + _EDGE))].sum()))

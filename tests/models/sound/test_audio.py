@@ -192,3 +192,11 @@ def test_decoding_takes_no_more_memory_than_was_foretold(name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= foretold <= 10 * peak
+
+
+def test_an_mp3_file_that_states_no_length_is_read_whole():
+    noise = np.random.default_rng(0).normal(0, 0.2, 16_000)
+    whole = saved(np.r_[noise, np.zeros(5 * 16_000), noise], format="MP3", bitrate_mode="VARIABLE")
+
+    bare = whole[whole.index(whole[:2], whole.index(b"Xing")) :]  # from the second frame, which is loud
+    assert Sensor().audio(BytesIO(bare)).seconds == pytest.approx(7, abs=0.2)
