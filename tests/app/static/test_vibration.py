@@ -26,20 +26,16 @@ def test_a_monthly_route_gives_a_trend_against_its_zones_and_an_alarm_that_says_
     page.get_by_label("Usual speed").fill(str(round(PUMP.rpm)))
     screen.press("Save")
     screen.shows("Zone A")
-    #SHOT1
 
     wear = [0, 0, 0.02, 0.1, 0.2, 0.35, 0.6, 0.8]
     screen.drop("Records for the history", {f"F-7 2025-0{n}-03.csv": table(n, w) for n, w in enumerate(wear, 1)})
     screen.shows("8 added")
-    #SHOT2
     screen.follow("the history")
     screen.shows("zone D from 4.5 mm/s")
     expect(screen.row("3 Aug 2025")).to_contain_text("Zone D")
     expect(page.locator("a.callout")).to_contain_text("imbalance")
-    #SHOT3
     screen.press("in/s")
     screen.shows("zone D from 0.177 in/s")
     screen.press("mm/s")
     screen.click(screen.row("3 Aug 2025").get_by_role("link"))
     expect(screen.row("Once a turn").first).to_contain_text("mm/s")
-    #SHOT4
