@@ -24,10 +24,11 @@ class Spectrogram(BaseModel):
 
 
 def spectrogram(audio: Audio) -> Spectrogram:
-    rate = max(8_000, min(audio.rate, 96_000))
-    fft = 1 << (rate // 32).bit_length()
-    frontend = Frontend(fft, fft // 4, _ROWS, high=0.47 * rate, rate=rate)
-    levels = Features(audio).spectrogram(frontend)
+    rate = min(audio.rate, 96_000)
+    fft = max(4 * _ROWS, 1 << (rate // 32).bit_length())  # so that every row has a bin
+    frontend = Frontend(fft, fft // 4, _ROWS, min(50, rate / 160), 0.47 * rate, rate)
+    samples = Features(audio).samples(rate)
+    levels = frontend(samples if len(samples) >= fft else np.resize(samples, fft))
     starts = np.unique(np.linspace(0, len(levels), _COLUMNS, endpoint=False).astype(int))
     loudest = np.maximum.reduceat(levels, starts)  # so that no click is lost
     cells = np.clip((loudest.T - _FLOOR) / _STEP, 0, 255).astype(np.uint8)

@@ -1,7 +1,8 @@
 // What a vibration section must be told about its files and its machine, with a preview of one file.
 
-import { request, send } from "../api.js";
+import { get, request, send } from "../api.js";
 import { number, time } from "../format.js";
+import { ask } from "../ui/dialog.js";
 import { card, h, live, muted, note, route } from "../ui/dom.js";
 import { field, form, numeric, select, values } from "../ui/form.js";
 import { explain } from "../ui/problem.js";
@@ -101,16 +102,18 @@ export function routeCard(path, { machine, name }) {
   async function add(file) {
     const { when, isNamed } = recordedAt(file);
     const key = encodeURIComponent(`${when.getTime()} ${file.size} ${file.name}`).slice(0, 255); // so that a file dropped twice counts once
-    const options = { body: file, params: { name: file.name, recorded_at: when.toISOString() }, headers: { "Idempotency-Key": key } };
+    const options = { body: file, params: { name: file.name, recorded_at: new Date(Math.min(when, Date.now())).toISOString() }, headers: { "Idempotency-Key": key } };
     const score = await (await request("POST", `${path}/scores`, options)).json();
     const isJudged = score.status !== "learning";
     const warning = score.indicators?.find((axis) => axis.warning)?.warning;
     const text = [severity(score), ` · ${time(when)}${isNamed ? "" : " (when it was saved)"} `, isJudged ? plain(score.reason) : warning, " ", h("a", { href: route(["score", score.id]) }, "See it")];
     return { state: isJudged ? score.status : "added", text };
   }
+  const unlimited = () => ask("Add them anyway", "No velocity limits are saved, so these records will get no zone and raise no alarm by it.", "primary");
+  const prepare = async () => ((await get(path)).velocity_limits || (await unlimited()) ? add : null);
   return card(
     "Add a route's records",
     muted("Each is dated by its name, such as P-101 2026-03-02.csv. They need no model, and go into ", h("a", { href: route(["section", machine, name]) }, "the history"), "."),
-    dropZone("Records for the history", () => add),
+    dropZone("Records for the history", prepare),
   );
 }

@@ -62,7 +62,9 @@ def _layout(head: list[str]) -> _Layout:
     kinds = [frozenset(i for i, c in enumerate(row) if _NUMBER.fullmatch(c) or _CLOCK.fullmatch(c)) for row in rows]
     usual = Counter(filter(None, kinds)).most_common(1)
     if not usual or usual[0][1] < 3:
-        raise NotAudio("This is not audio (format not recognised), nor a table with a row for each sample. Send either.")
+        raise NotAudio(
+            "This is not audio (format not recognised), nor a table with a row for each sample. Send either."
+        )
     numeric = usual[0][0]
     start = next(index for index, kind in enumerate(kinds) if kind >= numeric)
     if len(numeric) > 1 and rows[start] in ([str(n + first) for n in range(len(numeric))] for first in (0, 1)):
