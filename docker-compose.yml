@@ -23,6 +23,10 @@ services:
     <<: *service
     build: { context: ., target: api }
     volumes: [files:/files]
+    environment:
+      <<: *environment
+      # A proxy on the host arrives from Docker's bridge, and its X-Forwarded headers would be ignored.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1,172.16.0.0/12,192.168.0.0/16}
     ports: ["${STETHOS_LISTEN:-127.0.0.1:8000}:8000"]
 
   worker:
@@ -48,6 +52,7 @@ services:
     build: { context: ., target: api }
     command: [stethos, migrate]
     volumes: [files:/files]
+    env_file: .env
     environment: *environment
     healthcheck: { disable: true }
     depends_on:

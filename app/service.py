@@ -5,7 +5,9 @@ from app.db import Database
 from app.infra.broker import Broker
 from app.infra.cache import Cache
 from app.infra.group_commit import GroupCommit
+from app.infra.health import Health
 from app.infra.memory import Budget
+from app.infra.ownership import Ownership
 from app.infra.pool import Pool
 from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
@@ -20,13 +22,15 @@ class Service:
 
     settings: Settings
     db: Database
-    storage: Storage
+    storage: Storage  # it deletes nothing unless this database owns it
+    ownership: Ownership
     broker: Broker
     artifacts: Artifacts
     pool: Pool
     commits: GroupCommit
     memory: Budget
     outbox: threading.Event  # set by a commit that has queued events
+    health: Health
     cache: Cache = field(default_factory=Cache)
 
     @classmethod
@@ -37,6 +41,9 @@ class Service:
             return outbox.set() if queue == OUTBOX else broker.send(queue, id)
 
         db = Database(settings, after_commit)
-        artifacts, commits = Artifacts(BlobStore(files, "models"), settings.device), GroupCommit(db, files)
+        ownership, commits = Ownership(db, files), GroupCommit(db, files)  # it deletes only what it has just written
+        owned = storage(settings, ownership.require)
+        artifacts = Artifacts(BlobStore(owned, "models"), settings.device)
         pool, memory = Pool(commits.flush), Budget(settings.memory_mb)
-        return cls(settings, db, files, broker, artifacts, pool, commits, memory, outbox)
+        health = Health(db, files, commits.storage_failed)
+        return cls(settings, db, owned, ownership, broker, artifacts, pool, commits, memory, outbox, health)

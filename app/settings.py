@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Annotated, Literal
@@ -16,6 +17,14 @@ from models.types import Device
 from models.validation import message
 
 Key = Annotated[str, Field(pattern=r"^[!-~]+$")]  # what an HTTP header can carry
+
+
+def inherit_owner(path: Path) -> Path:
+    """What root makes in the service's folders goes to their owner, who could not read it otherwise."""
+    if os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
+        with suppress(PermissionError):  # a file server may make root a nobody
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+    return path
 
 
 class Settings(BaseSettings):
@@ -69,7 +78,15 @@ class Settings(BaseSettings):
         return self.data_dir / "url"
 
     def folder(self, name: str = "") -> Path:
-        return private_folder(self.data_dir, name)
+        folder = private_folder(self.data_dir, name)
+        return inherit_owner(folder) if name else folder
+
+    def file(self, name: str) -> Path:
+        """In the data folder. It may hold secrets, and that folder may be anyone's to read."""
+        if not (path := self.folder() / name).exists():
+            path.touch(0o600)
+            inherit_owner(path)
+        return path
 
     def server_key(self) -> str:
         """The admin key; made on the first start if none is set."""
@@ -78,5 +95,5 @@ class Settings(BaseSettings):
         if not self.key_file.exists() or not self.key_file.read_text().strip():
             with NamedTemporaryFile("w", dir=self.folder(), delete=False) as file:  # readable by its owner alone
                 file.write(secrets.token_urlsafe(32) + "\n")
-            os.replace(file.name, self.key_file)
+            os.replace(inherit_owner(Path(file.name)), self.key_file)
         return self.key_file.read_text().strip()

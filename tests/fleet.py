@@ -9,11 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 
 from tests.support import free_port, until
@@ -42,6 +43,21 @@ class Daemon:
     def stop(self):
         self.process.send_signal(self.ending)
         self.process.wait(60)
+
+    @contextmanager
+    def frozen(self):
+        """With all its processes."""
+        (first := psutil.Process(self.process.pid)).suspend()
+        children = first.children(recursive=True)
+        try:
+            for child in children:
+                with suppress(psutil.NoSuchProcess):
+                    child.suspend()
+            yield
+        finally:
+            for process in (*children, first):
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
 
 def _connected(url):

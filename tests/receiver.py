@@ -22,13 +22,16 @@ class Receiver(ThreadingHTTPServer):
 
     def __init__(self, tls=None):
         self.requests, self.status = [], 200
+        self.answer = lambda body: self.status
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(handler):
-                body = handler.rfile.read(int(handler.headers["Content-Length"]))
-                self.requests.append((self.status, handler.headers, body))
-                handler.send_response(self.status)
+                body = handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+                self.requests.append((status := self.answer(body), handler.headers, body))
+                handler.send_response(status)
                 handler.end_headers()
+
+            do_GET = do_POST
 
             def log_message(handler, *parts):
                 pass
@@ -39,7 +42,7 @@ class Receiver(ThreadingHTTPServer):
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}/secret-path"
 
     def bodies(self, section=None):
-        events = [json.loads(body) for status, _, body in self.requests if status == 200]
+        events = [json.loads(body) for status, _, body in self.requests if status == 200 and body]
         return [event for event in events if not section or event.get("machine") == section.machine]
 
     def events(self, section=None):

@@ -27,6 +27,7 @@ def main(queue: str) -> None:
 
     def run(training_id: int) -> None:
         supervisor.run(training_id)
+        service.broker.prune()
 
     def consume() -> None:
         try:
@@ -50,7 +51,7 @@ def main(queue: str) -> None:
         signal.signal(stop, lambda number, frame: supervisor.stopping.set())
     # Celery needs no orderly end, since a message that it drops is sent again. A training does.
     threading.Thread(target=consume, daemon=True).start()
-    with housekeeping.running(service):
+    with housekeeping.running(service, api=False):
         Recovery(service, supervisor, name).run()
     with supervisor.busy:
         os._exit(0)

@@ -53,7 +53,7 @@ class Supervisor:
             with self.service.db.write() as db:
                 orphans.sweep_soon(db)
         if training is None or training.finished_at:
-            with suppress(Unavailable):
+            with suppress(Unavailable, *OUTAGES):
                 self.service.storage.delete_all(f"checkpoints/{training_id}")
 
     def _supervise(self, lease: TrainingLease) -> None:

@@ -72,7 +72,7 @@ def described(reader: Connection, faults: Files) -> list[str]:
     clips = select(Clip.id, Machine.name, Section.name).join(Clip.section).join(Section.machine)
 
     def what(key: str) -> str:
-        clip = reader.execute(clips.where(Clip.audio == key)).first()
-        return "clip {} of {}/{}".format(*clip) if clip else "an artifact of a model"
+        sharing = reader.execute(clips.where(Clip.audio == key).order_by(Clip.id))
+        return ", ".join("clip {} of {}/{}".format(*clip) for clip in sharing) or "an artifact of a model"
 
     return [f"{key} is {fault} ({what(key)})" for key, fault in sorted(faults.items())]

@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from app.db.base import Instant, Row
+from app.db.identity import last_id
 from app.db.tables.access import Key
 from app.db.tables.admin import LeaseRow, Orphan, Site, Worker
 from app.db.tables.notify import MqttLink
@@ -63,13 +64,6 @@ def _copy_rows(table: Table, reader: Connection, writer: Connection) -> None:
     rows = reader.execute(select(*raw).order_by(table.c.id), execution_options={"yield_per": at_once})
     for page in rows.partitions():
         writer.exec_driver_sql(f'INSERT INTO "{table.name}" ({names}) VALUES ({marks})', [tuple(row) for row in page])
-
-
-def last_id(connection: Connection, table: str) -> int:
-    """The last id that was given out. It may be of a deleted row, which others still name."""
-    if connection.dialect.name == "sqlite":
-        return connection.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = :table"), {"table": table}) or 0
-    return connection.scalar(select(func.pg_sequence_last_value(func.pg_get_serial_sequence(table, "id")))) or 0
 
 
 def _continue_ids(connection: Connection, table: str, last: int) -> None:

@@ -4,16 +4,13 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from io import BytesIO
 
 from sqlalchemy import delete, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from app.admin.rows import last_id
-from app.db.base import EPOCH, MICROSECOND, now
+from app.db.base import now
 from app.db.tables.admin import Orphan, Site
 from app.db.tables.learning import Model, Training
 from app.db.tables.plant import Clip
@@ -26,7 +23,6 @@ from app.service import Service
 _AT_ONCE = 500  # files
 _REST = 100  # times as long as the CPU time of a sweep, which lists every file
 _REMEMBERED = timedelta(days=7)  # the longest stall after which an upload still learns that its file is gone
-_MARK = b"A Stethos database keeps its files here. Its clips so far: %d\n"
 # Storage may be a folder that also holds somebody's own files. Names with a dot are unfinished writes.
 _OURS = {
     "audio": re.compile(r"audio/\d+/[\d-]{10}/\.?[0-9a-f]{32}"),
@@ -50,15 +46,16 @@ def _if_due(service: Service, name: str, *steps: Callable[["_Sweep"], None]) -> 
     lease = Lease(service.db, name, timedelta(seconds=service.settings.lease_seconds / 2))
     if not lease.acquire():
         return
-    site, started = service.db.row(select(Site.created_at, Site.storage_fault)), time.thread_time()
-    sweep = _Sweep(service, site.created_at, lease)
+    started, fault = time.thread_time(), None
     try:
-        for step in () if (fault := sweep.other_owner()) else steps:
+        service.ownership.require(alone=True)
+        sweep = _Sweep(service, service.db.row(select(Site.created_at)).created_at, lease)
+        for step in steps:
             step(sweep)
     except Unavailable as outage:
         fault = str(outage)
     replace(lease, duration=max(lease.duration, timedelta(seconds=_REST * (time.thread_time() - started)))).renew()
-    if fault != site.storage_fault:
+    if fault != service.db.row(select(Site.storage_fault)).storage_fault:
         log.warning(fault or "Storage is in order again.")
         service.db.change(update(Site).values(storage_fault=fault))
 
@@ -68,33 +65,6 @@ class _Sweep:
     service: Service
     installed_at: datetime
     lease: Lease
-
-    def other_owner(self) -> str | None:
-        """To a mistyped or second database, every file looks like an orphan. So each leaves its mark in storage."""
-        mark = f"owners/{(self.installed_at - EPOCH) // MICROSECOND}"
-        marks = {key for key, _ in self.service.storage.list("owners") if re.fullmatch(r"owners/\d+", key)}
-        noted = self._noted_in(mark) if mark in marks else -1  # first, or another process could note more meanwhile
-        with self.service.db.read() as db:
-            clips = last_id(db.connection(), Clip.__tablename__)
-        if clips < noted:  # it is an older copy of the database that left the mark, so it needs a mark of its own
-            self.service.db.change(update(Site).filter_by(created_at=self.installed_at).values(created_at=now()))
-            self.installed_at = self.service.db.row(select(Site.created_at)).created_at
-            return self.other_owner()
-        if mark not in marks:
-            self.service.storage.put(mark, BytesIO(_MARK % clips))
-        elif clips > noted:
-            with suppress(Unavailable):  # a full disk must still be swept
-                self.service.storage.put(mark, BytesIO(_MARK % clips))
-        if others := marks - {mark}:
-            return (
-                "Another database has used the same storage, so files that are left over are not cleared away. "
-                f"If that one is gone for good, delete `{min(others)}` from storage."
-            )
-        return None
-
-    def _noted_in(self, mark: str) -> int:
-        with self.service.storage.open(mark) as file:
-            return int(found[0]) if (found := re.search(rb"\d+", file.read())) else -1
 
     def checkpoints(self) -> None:
         for keys in self._files("checkpoints"):

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from sqlalchemy import ColumnElement, String, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
+from app.db import OUTAGES
 from app.db.base import now
 from app.db.tables.plant import Clip, Machine, MachineType, Section
 from app.errors import NotFound, Unavailable
@@ -61,7 +62,7 @@ def open_audio(service: Service, clip_id: int, key: str | None) -> BinaryIO:
 
 def delete_audio(service: Service, *keys: str | None) -> None:
     """Call once their clips have let them go. Sections may share a file, which goes with the last of them."""
-    with suppress(Unavailable):  # what is left, no row names, so it is swept up later
+    with suppress(Unavailable, *OUTAGES):  # what is left, no row names, so it is swept up later
         for first in range(0, len(keys), _AT_ONCE):
             some = set(filter(None, keys[first : first + _AT_ONCE]))
             with service.db.read() as db:
@@ -106,7 +107,7 @@ def decodable(service: Service, clip: Clip) -> Iterator[BinaryIO]:
 def heard(service: Service, clip: Clip, channel: int | None, sensor: Sensor | None = None) -> Iterator[Audio]:
     """By default through its section's sensor."""
     with decodable(service, clip) as file:
-        yield (sensor or clip.section.sensor).audio(file, channel)
+        yield (sensor or clip.section.sensor).with_options(clip.file_options).audio(file, channel)
 
 
 def for_learning() -> ColumnElement[bool]:

@@ -1,8 +1,11 @@
 """Room for audio: how long it will last, and what may be deleted to make more."""
 
+import time
+from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from app.archive.clips import delete_audio
@@ -10,11 +13,17 @@ from app.db.base import now
 from app.db.tables.admin import Site
 from app.db.tables.monitoring import Alarm, Decision, Score, its_scores
 from app.db.tables.plant import Clip
+from app.infra import leases
+from app.infra.ownership import SharedStorage
 from app.notify import events
 from app.service import Service
+from gateway.plurals import plural
 
 _WARN_DAYS, _CALM_DAYS = 14, 21
 _AT_ONCE = 500
+_LEASE = "retention"
+_PAUSES, _REST = (5, 3_600), 100  # seconds between two passes, and times as long as the last one took
+_ALARM_FORMS = timedelta(days=1)  # within which the rest of a backlog comes, and may make an alarm of a flagged clip
 _UNLABELLED = Clip.audio.is_not(None) & Clip.label.is_(None)  # an index holds just these
 
 
@@ -42,7 +51,8 @@ def days_left(service: Service, row: Site) -> float | None:
 def set_retention(service: Service, days: float | None) -> None:
     with service.db.write() as db:
         row = site(db)
-        row.retention_days, row.retained_to, row.checked_at = days, 0, None
+        row.retention_days, row.checked_at = days, None
+        leases.revoke(db, _LEASE)
 
 
 def check(service: Service) -> None:
@@ -52,51 +62,70 @@ def check(service: Service) -> None:
         pause = timedelta(seconds=min(3_600, 10 + (db.scalar(select(func.max(Clip.id))) or 0) / 1_000))
         if (checked := site(db).checked_at) and now() - checked < pause:
             return
-        stored = db.scalar(select(func.sum(Clip.bytes)).where(Clip.audio.is_not(None))) or 0
+        stored = _bytes(db, Clip.audio.is_not(None))
         routine = Clip.label.is_(None) | Clip.presumed  # an import is no rate
-        since = now() - timedelta(days=1)
-        first, taken = db.execute(
-            select(func.min(Clip.created_at), func.sum(Clip.bytes)).where(routine, Clip.created_at > since)
-        ).one()
+        latest = routine & (Clip.created_at > now() - timedelta(days=1))
+        first, taken = db.scalar(select(func.min(Clip.created_at)).where(latest)), _bytes(db, latest)
     with service.db.write() as db:
         row = site(db)
-        if not _overdue(db, row):
-            row.retained_to = 0  # go round again: clips that were passed may have lost their label or their alarm
-        row.checked_at, row.stored_bytes = now(), int(stored)
-        row.bytes_per_day = round(int(taken) / max((now() - first) / timedelta(days=1), 0.25)) if taken else 0
+        row.checked_at, row.stored_bytes = now(), stored
+        row.bytes_per_day = round(taken / max((now() - first) / timedelta(days=1), 0.25)) if first else 0
         days = days_left(service, row)
         if row.disk_low != (low := days is not None and days < (_CALM_DAYS if row.disk_low else _WARN_DAYS)):
             row.disk_low = low
-            when = f"full in {days:.0f} days" if days and days > 1.5 else "nearly full"
+            when = f"full in {plural(round(days), 'day')}" if days and days > 1.5 else "nearly full"
             text = f"The disk is {when}. Add space, or set a retention." if low else "The disk has room again."
             events.emit(db, f"disk_low.{'started' if low else 'ended'}", text, days_left=days)
 
 
+def _bytes(db: Session, among: ColumnElement[bool]) -> int:
+    """A recording of several channels is stored once, however many sections have it."""
+    shared = select(func.max(Clip.bytes).label("bytes")).where(among, Clip.channels > 1).group_by(Clip.digest)
+    sums = select(func.sum(Clip.bytes)).where(among, Clip.channels <= 1), select(func.sum(shared.subquery().c.bytes))
+    return sum(int(db.scalar(query) or 0) for query in sums)
+
+
 def retain(service: Service) -> None:
-    """Delete routine audio that is past the retention. Labelled, test and alarm clips stay, and so does every score."""
+    """Delete routine audio that is past the retention. One process does it for all, and then rests."""
+    lease = leases.Lease(service.db, _LEASE, timedelta(seconds=_PAUSES[0]))
     with service.db.read() as db:
-        if not (old := _overdue(db, row := site(db))):
+        if not (days := site(db).retention_days) or leases.is_held(db, _LEASE):
             return
-    in_alarm = exists().where(Score.clip_id == Clip.id, its_scores(Alarm))
-    # The clips that a new baseline let go are as old as that decision, or a mistaken one could not be undone.
-    recent = (Decision.kind == "baseline") & (Decision.created_at > now() - timedelta(days=row.retention_days or 0))
-    undoable = Clip.provisional & exists().where(Decision.section_id == Clip.section_id, recent)
-    routine = select(Clip).where(Clip.id.in_(old), _UNLABELLED, ~Clip.test, ~in_alarm, ~undoable)
+    with service.db.disk_reserve.lent():
+        if not lease.acquire():
+            return
+    started, after = time.monotonic(), 0
+    with suppress(SharedStorage):  # the sweep shows it
+        while (after := _delete_some(service, days, after)) and lease.renew():
+            pass
+    rest = min(max(_REST * (time.monotonic() - started), _PAUSES[0]), _PAUSES[1])
+    replace(lease, duration=timedelta(seconds=rest)).renew()
+
+
+def _delete_some(service: Service, days: float, after: int) -> int:
+    """Gives the last clip whose audio went, or 0."""
+    with service.db.read() as db:
+        ids = db.scalars(select(Clip.id).where(Clip.id > after, _expired(days)).order_by(Clip.id).limit(_AT_ONCE)).all()
+    if not ids:
+        return 0
+    service.ownership.require()  # or the rows would let go of files that stay
+    still = Clip.id.in_(ids) & _expired(days)
     with service.db.disk_reserve.lent(), service.db.write() as db:
-        if ((current := site(db)).retention_days, current.retained_to) != (row.retention_days, row.retained_to):
-            return
-        clips = db.scalars(routine).all()
-        keys = [clip.audio for clip in clips if clip.audio]
-        for clip in clips:
-            clip.audio = None
-        current.retained_to = max(old)
+        if site(db).retention_days != days:
+            return 0
+        keys = db.scalars(select(Clip.audio).where(still)).all()
+        db.execute(update(Clip).where(still).values(audio=None), execution_options={"synchronize_session": False})
     delete_audio(service, *keys)
+    return ids[-1]
 
 
-def _overdue(db: Session, row: Site) -> list[int]:
-    """The next unlabelled clips that have their audio, and are past the retention."""
-    if not row.retention_days:
-        return []
-    following = select(Clip.id, Clip.created_at).where(Clip.id > row.retained_to, _UNLABELLED).order_by(Clip.id)
-    limit = now() - timedelta(days=row.retention_days)
-    return [id for id, created_at in db.execute(following.limit(_AT_ONCE)) if created_at < limit]
+def _expired(days: float) -> ColumnElement[bool]:
+    """Labelled clips, test clips and the flagged clips of alarms never are. A clip is as old as its recording."""
+    limit = now() - timedelta(days=days)
+    in_alarm = exists().where(Score.clip_id == Clip.id, its_scores(Alarm))
+    undecided = (Clip.created_at > now() - _ALARM_FORMS) & exists().where(Score.clip_id == Clip.id, Score.flagged)
+    old = (Clip.created_at < limit) | ((Clip.recorded_at < limit) & ~undecided)
+    # The clips that a new baseline let go are as old as that decision, or a mistaken one could not be undone.
+    recent = (Decision.kind == "baseline") & (Decision.created_at > limit)
+    undoable = Clip.provisional & exists().where(Decision.section_id == Clip.section_id, recent)
+    return _UNLABELLED & old & ~Clip.test & ~in_alarm & ~undoable

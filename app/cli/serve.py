@@ -125,7 +125,7 @@ def _announce(service: "Service", listener: socket.socket) -> None:
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     admin_key = settings.server_key()
     with service.db.disk_reserve.lent():
-        (settings.folder() / settings.url_file).write_text(url)
+        settings.file(settings.url_file.name).write_text(url)
         link = sys.stdout.isatty() and keys.sign_in(service, admin_key, keys.ADMIN, "link")[1]  # never for a log
     say(f"Stethos is at {url}, and its API docs at {url}/docs")
     say(f"Data:      {settings.data_dir}")

@@ -91,9 +91,7 @@ class Database:
 
 def _url(settings: Settings) -> URL:
     if not settings.database_url:
-        if not (path := settings.folder() / "stethos.db").exists():
-            path.touch(0o600)  # it holds secrets, and its folder may be anyone's to read
-        return URL.create("sqlite", database=str(path))
+        return URL.create("sqlite", database=str(settings.file("stethos.db")))
     try:
         url = make_url(settings.database_url)
     except (ArgumentError, ValueError):

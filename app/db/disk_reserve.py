@@ -8,6 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from app.settings import inherit_owner
+
+DISK_FULL = "The database's disk is full. To get free space, delete clips or set a retention."
+
 _BYTES = 16 << 20
 _LARGEST_SHARE = 1 / 8  # of a very small disk
 _FULL = 1 << 20  # free bytes below which a disk counts as full
@@ -45,6 +49,7 @@ class DiskReserve:
         with suppress(OSError), self._path.open("ab", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if missing := max(0, self._size() - file.seek(0, os.SEEK_END)) // _BLOCK:
+                inherit_owner(self._path)
                 block = os.urandom(_BLOCK)  # some file systems would compress zeros away
                 for _ in range(missing):
                     file.write(block)

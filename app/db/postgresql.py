@@ -25,8 +25,11 @@ _CUT_OFF = text(
 
 
 def engine(url: URL) -> Engine:
+    from app.db.watchdog import Connector  # psycopg is slow to load
+
     options = {name: value for name, value in _CONNECTION.items() if name not in url.query}
     engine = create_engine(url, connect_args=options, pool_pre_ping=True, pool_timeout=10)
+    event.listen(engine, "do_connect", Connector().connect)
     event.listen(engine, "handle_error", _as_outage)
     return engine
 

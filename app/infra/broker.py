@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from sqlalchemy import URL
+from sqlalchemy import URL, delete
 
 from app.settings import Settings
 from models.errors import Refusal
@@ -52,13 +52,22 @@ class Broker:
         """kombu makes the embedded broker's tables and queues on first use, and fails if two processes do so."""
         if self._settings.broker_url:
             return
+        self._settings.file("broker.db")
         with (
-            (self._settings.folder() / "broker.lock").open("w") as lock,
+            self._settings.file("broker.lock").open("w") as lock,
             self.celery.connection_for_write() as connection,
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             connection.default_channel.queue_declare(queue)
             connection.default_channel.session.close()
+
+    def prune(self) -> None:
+        """kombu's SQLAlchemy transport only hides the messages that it has delivered."""
+        if not self._is_redis:
+            with self.celery.connection_for_write() as connection:
+                channel = connection.default_channel
+                with channel.session as session, session.begin():
+                    session.execute(delete(channel.message_cls).filter_by(visible=False))
 
     def send(self, queue: str, training_id: int) -> None:
         try:

@@ -48,6 +48,7 @@ class GroupCommit:
     def __init__(self, db: Database, storage: Storage) -> None:
         self._db, self._storage = db, storage
         self._waiting: _Group = {}
+        self.storage_failed = threading.Event()  # until the health check has written to it
         self._flushed = False
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -55,7 +56,11 @@ class GroupCommit:
     def add(self, entry: Entry[Result], outcome: Future[Result]) -> None:
         """The outcome is set once the file and the rows would survive a power cut."""
         if entry.arrival.key and _is_large(entry):  # on the caller's thread, where it holds up no group
-            self._storage.put(entry.arrival.key, entry.arrival.file)
+            try:
+                self._storage.put(entry.arrival.key, entry.arrival.file)
+            except Unavailable:
+                self.storage_failed.set()
+                raise
         with self._changed:
             self._waiting[outcome] = entry
             if not self._thread:
@@ -99,6 +104,8 @@ class GroupCommit:
         failures = self._storage.add(
             {e.arrival.key: e.arrival.file for e in group.values() if e.arrival.key and not _is_large(e)}
         )
+        if failures:
+            self.storage_failed.set()
         failed = {
             outcome: failures[entry.arrival.key] for outcome, entry in group.items() if entry.arrival.key in failures
         }

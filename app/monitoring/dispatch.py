@@ -18,7 +18,6 @@ from app.notify import deliveries
 from app.service import Service
 
 _LEASE = timedelta(seconds=60)
-_DIAGNOSIS_TIMEOUT = timedelta(seconds=30)  # after which an alarm is sent without its diagnosis
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ class Dispatcher:
         """Storing an alarm's first diagnosis also writes it into the events that have not been sent."""
         if delivery.event["type"] == "alarm.started" and not delivery.event.get("severity") and not delivery.attempts:
             (thread := threading.Thread(target=self._refresh, args=[delivery.event["alarm_id"]], daemon=True)).start()
-            thread.join((delivery.created_at + _DIAGNOSIS_TIMEOUT - now()).total_seconds())
+            thread.join((delivery.created_at + deliveries.DIAGNOSIS_TIMEOUT - now()).total_seconds())
 
     def _refresh(self, alarm_id: int) -> None:
         try:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 from urllib.parse import quote
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from app.db import lookup
@@ -16,6 +16,7 @@ from app.db.tables.notify import Delivery, Hook
 from app.db.tables.plant import Section
 from app.notify import recipients
 from app.service import OUTBOX, Service
+from gateway.plurals import plural
 
 _PHRASES = {
     "alarm.started": "sounds wrong",
@@ -49,7 +50,8 @@ def about_section(
     facts = _facts(section, event_type, alarm, diagnosis, reason) | {"alarm_id": int(alarm_id) if alarm_id else None}
     if alarm:
         at = (alarm.raised_at if change == "started" else alarm.ended_at) or at
-    _queue(db, recipients.subscribed(db, kind, section), event_type, at, facts)
+    subject = trouble if alarm_id else f"{kind}:{section.path}"
+    queue(db, _audience(db, section, event_type, subject), _event(event_type, at, facts), subject)
 
 
 def diagnosed(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
@@ -69,13 +71,42 @@ def worsened(db: Session, alarm: Alarm, diagnosis: AlarmDiagnosis) -> None:
     section = alarm.section
     facts = _facts(section, "alarm.worsened", alarm, diagnosis)
     at = instant(section.recent[-1][0]) if section.recent else None
-    _queue(db, recipients.subscribed(db, "alarm", section), "alarm.worsened", at, facts)
+    subject = f"alarm:{alarm.id}"
+    queue(db, _audience(db, section, "alarm.worsened", subject), _event("alarm.worsened", at, facts), subject)
+
+
+def _audience(db: Session, section: Section, event_type: str, subject: str) -> list[Hook]:
+    """What follows an alarm's start goes to nobody from whom that is held back, or was dropped."""
+    hooks = recipients.subscribed(db, event_type.partition(".")[0], section)
+    if event_type not in ("alarm.worsened", "alarm.ended"):
+        return hooks
+    held = dict(
+        db.execute(
+            select(Delivery.hook_id, Delivery.state == "held").filter_by(subject=subject).order_by(Delivery.id)
+        ).all()
+    )
+    return [hook for hook in hooks if not held.get(hook.id, recipients.is_selective(hook))]
+
+
+def released(db: Session, held: Delivery, alarm: Alarm) -> None:
+    """Send what was held back, with the alarm as it is now."""
+    event = _updated(held.event, alarm, alarm.diagnosis)
+    if recipients.chosen(held.hook, "unacknowledged_minutes"):
+        event["text"] += f" Nobody has acknowledged it for {duration((now() - held.created_at).total_seconds())}."
+    queue(db, [held.hook], event, held.subject)[0].state = "pending"
+    if alarm.ended_at:
+        facts = _facts(alarm.section, "alarm.ended", alarm, alarm.diagnosis)
+        queue(db, [held.hook], _event("alarm.ended", alarm.ended_at, facts), held.subject)
 
 
 def emit(db: Session, event_type: str, text: str, hooks: list[Hook] | None = None, **facts: Any) -> list[Delivery]:
     """An event of the whole installation."""
     hooks = hooks or recipients.subscribed(db, event_type.partition(".")[0])
-    return _queue(db, hooks, event_type, None, {"text": text, "link": page("settings"), **facts})
+    return queue(db, hooks, of_site(event_type, text, **facts))
+
+
+def of_site(event_type: str, text: str, at: datetime | None = None, **facts: Any) -> dict[str, Any]:
+    return _event(event_type, at, {"text": text, "link": page("settings"), **facts})
 
 
 def page(*parts: object) -> str:
@@ -95,7 +126,7 @@ def _facts(
         cause = f" ({alarm.cause})" if alarm.cause else ""
         text = f"{section.title}: fault confirmed{cause}. It is followed, and you are told again if it grows."
     elif ended:
-        text += f", after {_duration(seconds)}." if seconds else "."
+        text += f", after {duration(seconds)}." if seconds else "."
     else:
         text += (f" ({diagnosis.severity})." if diagnosis else ".") + (f" {summary}" if summary else "")
     return {
@@ -117,19 +148,28 @@ def _facts(
     }
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"
+    return plural(round(seconds), "second")
 
 
-def _queue(
-    db: Session, hooks: list[Hook], event_type: str, at: datetime | None, facts: dict[str, Any]
-) -> list[Delivery]:
+def _event(event_type: str, at: datetime | None, facts: dict[str, Any]) -> dict[str, Any]:
     times = {"time": (at or now()).isoformat(), "noticed_at": now().isoformat()}
-    event = {"id": str(uuid.uuid4()), "type": event_type, **times, **facts}
-    deliveries = [Delivery(hook=hook, event=event, due_at=now()) for hook in hooks]
+    return {"id": str(uuid.uuid4()), "type": event_type, **times, **facts}
+
+
+def queue(db: Session, hooks: list[Hook], event: dict[str, Any], subject: str | None = None) -> list[Delivery]:
+    if not hooks:
+        return []
+    subject = subject or f"{event['type'].partition('.')[0]}:"
+    earlier = update(Delivery).filter_by(state="pending", subject=subject)
+    db.execute(earlier.values(due_at=now()))  # one that is refused again then gives way
+    deliveries = [Delivery(hook=hook, event=event, subject=subject, due_at=now()) for hook in hooks]
+    for delivery in deliveries:
+        if event["type"] == "alarm.started" and recipients.is_selective(delivery.hook):
+            delivery.state = "held"
     db.add_all(deliveries)
     db.info.setdefault("messages", []).extend((OUTBOX, hook.id) for hook in hooks)
     return deliveries

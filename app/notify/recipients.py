@@ -1,6 +1,7 @@
 """Recipients: where each is reached, which events it subscribes to, and whether that works."""
 
 import base64
+import re
 import secrets
 from typing import Any, Literal
 
@@ -12,11 +13,13 @@ from app.db import lookup
 from app.db.base import now
 from app.db.tables.notify import Delivery, Hook
 from app.db.tables.plant import Machine, Section
-from app.errors import Conflict
+from app.errors import Conflict, NotFound
 from app.service import Service
 from models.errors import Refusal
 
-Kind = Literal["alarm", "warning", "sensor_fault", "silent", "unwatched", "unexpected_stop", "disk_low", "report"]
+Kind = Literal[
+    "alarm", "warning", "sensor_fault", "silent", "unwatched", "unexpected_stop", "disk_low", "outage", "report"
+]
 
 KINDS: dict[Kind, str] = {
     "alarm": "A machine sounds wrong",
@@ -26,50 +29,72 @@ KINDS: dict[Kind, str] = {
     "unwatched": "A section is no longer watched",
     "unexpected_stop": "A machine has stopped unexpectedly",
     "disk_low": "The disk is filling up",
+    "outage": "Stethos cannot take clips",
     "report": "The weekly report is ready",
 }
 DEFAULT_KINDS: list[Kind] = [kind for kind in KINDS if kind not in ("warning", "report")]
 
+_TOKEN, _VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[!-~]([ -~]*[!-~])?")
+_RESERVED = re.compile(r"host|connection|content-length|transfer-encoding|webhook-.*", re.IGNORECASE)
+
+
+def chosen(hook: Hook, what: str) -> Any:
+    return (hook.choice or {}).get(what)
+
 
 def kinds(hook: Hook) -> list[Kind]:
-    return (hook.choice or {}).get("kinds") or DEFAULT_KINDS
+    return chosen(hook, "kinds") or (["alarm"] if chosen(hook, "unacknowledged_minutes") else DEFAULT_KINDS)
 
 
-def _machine_ids(hook: Hook) -> list[int] | None:
-    return (hook.choice or {}).get("machine_ids")
+def is_selective(hook: Hook) -> bool:
+    """Whether an alarm must first be severe enough, or go unanswered."""
+    return bool(chosen(hook, "least_severity") or chosen(hook, "unacknowledged_minutes"))
 
 
 def machines(db: Session, hook: Hook) -> list[str] | None:
-    """None for all."""
-    ids = _machine_ids(hook)
+    """None if it chose none. Empty once those that it chose are deleted."""
+    ids = chosen(hook, "machine_ids")
     return None if ids is None else sorted(db.scalars(select(Machine.name).where(Machine.id.in_(ids))))
 
 
-def subscribed(db: Session, kind: str, section: Section | None = None) -> list[Hook]:
-    def wants(hook: Hook) -> bool:
-        ids = _machine_ids(hook)
-        return kind in kinds(hook) and (section is None or ids is None or section.machine_id in ids)
+def covers(hook: Hook, machine: Machine) -> bool:
+    """Its machines and its areas, or the whole plant if it chose neither."""
+    ids, areas = chosen(hook, "machine_ids"), chosen(hook, "areas")
+    return (ids is None and areas is None) or machine.id in (ids or []) or machine.area in (areas or [])
 
-    return list(filter(wants, db.scalars(select(Hook))))
+
+def subscribed(db: Session, kind: str, section: Section | None = None) -> list[Hook]:
+    hooks = db.scalars(select(Hook))
+    return [hook for hook in hooks if kind in kinds(hook) and (section is None or covers(hook, section.machine))]
 
 
 def add(service: Service, facts: dict[str, Any], dashboard_url: str) -> Hook:
     kind = _kind(facts["url"])
     with service.db.write() as db:
-        secret = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
-        _describe(db, hook := Hook(kind=kind, url=facts["url"], secret=secret, dashboard_url=dashboard_url), facts)
+        _describe(db, hook := Hook(kind=kind, url=facts["url"], secret=_secret(), dashboard_url=dashboard_url), facts)
         db.add(hook)
     return hook
 
 
-def change(service: Service, hook_id: int, facts: dict[str, Any]) -> Hook:
-    kind = _kind(facts["url"]) if "url" in facts else None
+def change(service: Service, hook_id: int, facts: dict[str, Any]) -> tuple[Hook, str | None]:
+    """Also gives its new secret, if it has become a webhook."""
+    kind, secret = _kind(facts["url"]) if "url" in facts else None, None
     with service.db.write() as db:
-        _describe(db, hook := lookup.by_id(db, Hook, hook_id), facts)
+        hook = lookup.by_id(db, Hook, hook_id)
         if kind:
+            if kind == "webhook" and hook.kind != kind:
+                hook.secret = secret = _secret()
+            if hook.kind != kind or (kind == "webhook" and origin(hook.url) != origin(facts["url"])):
+                hook.headers = None  # they were meant for another server
             hook.kind, hook.url = kind, facts["url"]
+        _describe(db, hook, facts)
+        if kind or "headers" in facts:
             wake(db, hook)
-    return hook
+    return hook, secret
+
+
+def _secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
 
 
 def _describe(db: Session, hook: Hook, facts: dict[str, Any]) -> None:
@@ -77,12 +102,30 @@ def _describe(db: Session, hook: Hook, facts: dict[str, Any]) -> None:
         if name.casefold() in map(str.casefold, db.scalars(select(Hook.name).where(Hook.id != hook.id))):
             raise Conflict(f"There is already a recipient named {name!r}. Change that one, or choose another name.")
         hook.name = name
-    choice = dict(hook.choice or {})
-    if "kinds" in facts:
-        choice["kinds"] = facts["kinds"]
+    if "headers" in facts:
+        _check_headers(hook, facts["headers"] or {})
+        hook.headers = facts["headers"] or None
+    for area in sorted(set(facts.get("areas") or []) - set(chosen(hook, "areas") or [])):
+        if not db.scalar(select(Machine.id).filter_by(area=area).limit(1)):
+            raise NotFound(f"No machine is in area {area!r}. Check its spelling, or give a machine that area first.")
+    plain = facts.keys() & {"kinds", "areas", "least_severity", "unacknowledged_minutes"}
+    choice = (hook.choice or {}) | {what: facts[what] for what in plain}
     if "machines" in facts:  # by id, so that a rename loses none
         choice["machine_ids"] = facts["machines"] and [lookup.machine(db, name).id for name in facts["machines"]]
-    hook.choice = choice or None
+    hook.choice = {what: value for what, value in choice.items() if value is not None} or None
+
+
+def _check_headers(hook: Hook, headers: dict[str, str]) -> None:
+    """Its errors quote no value, nor a wrong name, which may be a pasted value."""
+    if headers and hook.kind != "webhook":
+        raise Refusal("Only a webhook takes headers. Leave them out, or give an http(s) address.")
+    for name, value in headers.items():
+        if not _TOKEN.fullmatch(name):
+            raise Refusal("A header's name cannot be used. Write it with letters, digits and hyphens.")
+        if _RESERVED.fullmatch(name):
+            raise Refusal(f"Stethos sets the header {name} itself. Leave it out.")
+        if not _VALUE.fullmatch(value):
+            raise Refusal(f"The header {name} needs a value of one line, with no accents or outer spaces.")
 
 
 def retry(service: Service, hook_id: int) -> Hook:
@@ -103,14 +146,14 @@ def wake(db: Session, hook: Hook) -> None:
 
 def _kind(url: str) -> Literal["webhook", "apprise"]:
     is_web = url.lower().startswith(("http://", "https://"))
-    if not (_is_web_address(url) if is_web else _apprise_service(url)):
+    if not (is_web_address(url) if is_web else _apprise_service(url)):
         raise Refusal("The address cannot be used. Write https://HOST/PATH, or an Apprise URL such as mailtos://...")
     return "webhook" if is_web else "apprise"
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
     try:
-        return bool(httpx.URL(url).host)
+        return bool((parts := httpx.URL(url)).host) and parts.scheme in ("http", "https")
     except (httpx.InvalidURL, ValueError):
         return False
 
@@ -121,11 +164,15 @@ def _apprise_service(url: str) -> Any:
     return Apprise.instantiate(url)
 
 
+def origin(url: str) -> str:
+    return f"{(parts := httpx.URL(url)).scheme}://{parts.netloc.decode()}"
+
+
 def shown_url(hook: Hook) -> str:
     """Enough to tell recipients apart. The rest may hold a secret, and so may the "host" of a chat service."""
     scheme = hook.url.partition("://")[0]
     if hook.kind == "webhook":
-        return f"{scheme}://{httpx.URL(hook.url).netloc.decode()}/…"
+        return f"{origin(hook.url)}/…"
     if (service := _apprise_service(hook.url)) is None:
         return f"{scheme}://…"
     if scheme.lower().startswith("mailto"):

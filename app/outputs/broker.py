@@ -21,7 +21,7 @@ _LONGEST_WAIT = 10  # seconds between attempts to connect
 _CLOSE_TIMEOUT = 4.0  # seconds that each of the last messages may take
 _ECHO = 10.0  # seconds between two echo messages, within which each must come back
 
-# By topic filter under the prefix. A handler gets the topic without the prefix, the payload and whether it was retained.
+# By topic filter under the prefix. A handler gets the topic without the prefix, the payload and the retain flag.
 Subscriptions = Mapping[str, Callable[[str, bytes, bool], None]]
 
 
@@ -75,7 +75,8 @@ class Connection:
         self.address, self.connected = address, False
         self.working = False  # the broker also passes messages on
         self._handlers = {"echo": self._echoed, **(subscriptions or {})}
-        self._echo_sent, self._echo_awaited = 0.0, False
+        self._echo: MQTTMessageInfo | None = None
+        self._echo_due, self._came_back = 0.0, False
         self.error: str | None = None
         self._sent: dict[str, tuple[str, MQTTMessageInfo]] = {}
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
@@ -93,8 +94,10 @@ class Connection:
 
     def check(self) -> None:
         """Call it often. MQTT 3.1.1 acknowledges a message that an ACL drops, so only an echo shows that."""
-        if self.connected and time.monotonic() > self._echo_sent + _ECHO:
-            if self._echo_awaited:
+        if self._echo and not self._echo.rc and not self._echo.is_published():  # it waits behind a large plant's states
+            self._echo_due = time.monotonic() + _ECHO
+        elif self.connected and time.monotonic() > self._echo_due:
+            if not self._came_back:
                 self.working = False
                 self.error = (
                     "The broker does not pass Stethos's messages on. "
@@ -103,13 +106,13 @@ class Connection:
             self._send_echo()
 
     def _send_echo(self) -> None:
-        self._echo_sent, self._echo_awaited = time.monotonic(), True
-        self._client.publish(f"{self.address.prefix}/echo", str(time.time()))
+        self._echo_due, self._came_back = time.monotonic() + _ECHO, False
+        self._echo = self._client.publish(f"{self.address.prefix}/echo", str(time.time()), qos=1)
 
     def _echoed(self, topic: str, payload: bytes, retained: bool) -> None:
         if self.error:
             self._sent = {}  # the broker has dropped them
-        self._echo_awaited, self.working, self.error = False, True, None
+        self._came_back, self.working, self.error = True, True, None
 
     def _received(self, handler: Callable[..., None], client: Client, userdata: Any, message: MQTTMessage) -> None:
         handler(message.topic.removeprefix(f"{self.address.prefix}/"), message.payload, message.retain)
@@ -147,7 +150,7 @@ class Connection:
         self.error = None if self.connected else self.error
         self.connected = self.working = False
         self.error = (
-            self.error or "The broker closed the connection. Check whether it runs, and whether it expects TLS."
+            self.error or "The broker closed the connection. Check whether it runs, its TLS and the user's rights."
         )
 
     def _failed(self, *facts: Any) -> None:

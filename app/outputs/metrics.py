@@ -1,12 +1,14 @@
 """Each section's state, for Prometheus."""
 
 from collections import Counter
+from itertools import product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Gauge
 
 from app.monitoring.state import State
 from app.outputs.reports import Report
+from models.sound.vibration.indicators import FIGURES
 
 
 def of_sections(reports: list[Report], registry: CollectorRegistry) -> None:
@@ -17,7 +19,14 @@ def of_sections(reports: list[Report], registry: CollectorRegistry) -> None:
     scores = gauge("score", "The latest clip's score, if it was judged")
     thresholds = gauge("threshold", "The score above which a clip is flagged")
     times = gauge("last_clip_timestamp_seconds", "When the latest clip was recorded")
+    zones = gauge("zone", "The latest clip's ISO 20816-3 zone, from 1 for A to 4 for D")
+    figures = {name: gauge(name, "Of the latest clip's vibration, in mm/s or g", "channel") for name in FIGURES}
     for report in reports:
+        if report.zone:
+            zones.labels(report.machine, report.section).set("ABCD".index(report.zone) + 1)
+        for axis, (name, figure) in product(report.indicators or (), figures.items()):
+            if axis.get(name) is not None:
+                figure.labels(report.machine, report.section, axis["channel"]).set(axis[name])
         for state in get_args(State):
             states.labels(report.machine, report.section, state).set(state == report.state)
         time = report.recorded_at.timestamp() if report.recorded_at else None

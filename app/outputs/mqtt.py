@@ -11,9 +11,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.db import OUTAGES
+from app.db.tables.admin import Site
 from app.db.tables.notify import MqttLink
 from app.errors import Conflict
 from app.infra import leases
@@ -120,6 +122,8 @@ class _Publisher:
         if connection.connected:
             with self.service.db.read() as db:
                 messages = topics.messages(connection.address, row.installation, reports.of_all(self.service, db))
+                if db.scalar(select(Site.outage)):
+                    messages[connection.address.status_topic] = "offline"
         if connection.error != row.error and (connection.error or connection.working):
             log.log(logging.WARNING if connection.error else logging.INFO, "MQTT: %s", connection.error or "Connected.")
         if not self.lease.renew():  # the reports may have taken long

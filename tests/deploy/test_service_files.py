@@ -8,6 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 import trustme
+import yaml
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from tests.fleet import Daemon
 from tests.support import KEY, STETHOS, free_port, refused, wav
@@ -64,3 +66,11 @@ def test_the_service_works_through_nginx_with_tls(tmp_path, server, program):
             assert http.get("/api/v1/status/", headers=key).headers["location"] == f"{site}/api/v1/status"
     finally:
         nginx.stop()
+
+
+def test_compose_gives_every_process_its_settings_and_trusts_a_proxy_behind_the_bridge():
+    services = yaml.safe_load((DEPLOY.parent / "docker-compose.yml").read_text())["services"]
+    assert {service.get("env_file") for service in services.values() if "build" in service} == {".env"}
+    trusted = services["api"]["environment"]["FORWARDED_ALLOW_IPS"].partition(":-")[2].rstrip("}")
+    hosts = ProxyHeadersMiddleware(None, trusted).trusted_hosts
+    assert ("172.18.0.1" in hosts, "203.0.113.7" in hosts) == (True, False)

@@ -57,12 +57,15 @@ def get_metrics(request: Request, service: Stethos, db: Reader) -> Response:
     """For Prometheus, with a viewer key."""
     status, registry = get_status(request, service, db), CollectorRegistry()
     metrics.of_sections(reports.of_all(service, db), registry)
+    publishes = mqtt.is_connected(db, link) if mqtt.address(service, link := mqtt.link(db)) else None
     for name, meaning, value in (
         ("workers", "Live workers", len(status.workers)),
         ("queued_trainings", "Trainings that wait", status.queued),
         ("open_alarms", "Alarms that nobody has resolved", status.open_alarms),
         ("undelivered_notifications", "Notifications that wait", status.undelivered),
         ("failing_recipients", "Recipients whose last notification failed", status.failing_recipients),
+        ("outage", "1 while no clips can be taken", bool(status.outage or service.health.faults())),
+        ("mqtt_connected", "1 while the MQTT broker takes the states", publishes),
         ("audio_bytes", "Stored audio", status.storage.audio_bytes),
         ("free_bytes", "Free space for audio", status.storage.free_bytes),
     ):

@@ -1,28 +1,24 @@
-import threading
-from contextlib import suppress
+import asyncio
 from datetime import datetime
 
-from cachetools import TTLCache, cached
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from app.api import problems
 from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.fields import In, Out
 from app.api.routing import new_router
 from app.archive import retention
-from app.db import OUTAGES, Database
 from app.db.base import now
+from app.db.disk_reserve import DISK_FULL
 from app.db.tables.learning import Training
 from app.db.tables.monitoring import Alarm
 from app.db.tables.notify import Delivery, Hook
 from app.errors import Unavailable
 from app.learning import trainings
+from app.outputs import mqtt
 from app.service import Service
-
-_READY_WITHIN = 5.0  # seconds
 
 router = new_router("Status")
 probes = APIRouter(tags=["Status"])
@@ -36,7 +32,7 @@ class WorkerOut(Out):
 
 class Retention(In):
     retention_days: float | None = Field(
-        gt=0, le=36_500, description="Routine audio older than this is deleted; null keeps everything"
+        gt=0, le=36_500, description="Routine audio that was recorded longer ago is deleted; null keeps everything"
     )
 
 
@@ -50,6 +46,11 @@ class StorageOut(Retention):
     fault: str | None = Field(description="What is wrong with storage or the database's disk, and the remedy")
 
 
+class Notice(BaseModel):
+    text: str
+    page: str = Field(description="Of the dashboard")
+
+
 class StatusOut(BaseModel):
     version: str
     time: datetime
@@ -60,6 +61,8 @@ class StatusOut(BaseModel):
     failing_recipients: int = Field(description="Recipients whose last notification did not get through")
     providers: list[str] = Field(description="What ONNX Runtime runs this process's loaded networks on")
     storage: StorageOut
+    outage: str | None = Field(description="Why no clips can be taken")
+    notices: list[Notice] = Field(description="An outage, and a broker or a heartbeat that fails")
 
 
 def _count(db: Session, condition: ColumnElement[bool]) -> int:
@@ -76,8 +79,16 @@ def _storage(service: Service, db: Session) -> StorageOut:
         free_bytes=service.storage.free_bytes(),
         days_left=retention.days_left(service, site),
         keeps_routine_audio=retention.has_room(service, routine=True),
-        fault=problems.DISK_FULL if service.db.disk_reserve.disk_is_full() else site.storage_fault,
+        fault=DISK_FULL if service.db.disk_reserve.disk_is_full() else site.storage_fault,
     )
+
+
+def _notices(service: Service, db: Session) -> list[Notice]:
+    site, link = retention.site(db), mqtt.link(db)
+    no_states = link.error and mqtt.address(service, link) and f"No states are published over MQTT. {link.error}"
+    no_heartbeat = site.heartbeat_error and f"The heartbeat does not get through. {site.heartbeat_error}"
+    found = {"#/settings": site.outage, "#/settings/mqtt": no_states, "#/settings/notifications": no_heartbeat}
+    return [Notice(text=text, page=page) for page, text in found.items() if text]
 
 
 @probes.get("/healthz")
@@ -87,21 +98,11 @@ async def healthz() -> dict[str, str]:
 
 
 @probes.get("/readyz")
-def readyz(service: Stethos) -> dict[str, str]:
-    """The database answers too, and can be written to."""
-    service.db.row(select(Training.id).limit(1))
-    if service.db.disk_reserve.disk_is_full():
-        raise Unavailable(problems.DISK_FULL)
-    if not _is_writable(service.db):
-        raise Unavailable("The database is held up by a process that does not go on. Try again shortly.")
+async def readyz(service: Stethos) -> dict[str, str]:
+    """The database and the storage answer too, and can be written to."""
+    if faults := await asyncio.to_thread(service.health.faults):  # the usual threads may all be waiting for a store
+        raise Unavailable(" ".join(faults.values()))
     return {"status": "ok"}
-
-
-@cached(TTLCache(1, ttl=1), condition=threading.Condition())  # anybody may ask, and must not crowd the writers out
-def _is_writable(database: Database) -> bool:
-    with suppress(*OUTAGES), database.write(timeout=_READY_WITHIN):
-        return True
-    return False
 
 
 @router.get("/status", dependencies=READ)
@@ -116,11 +117,13 @@ def get_status(request: Request, service: Stethos, db: Reader) -> StatusOut:
         failing_recipients=_count(db, Hook.error.is_not(None)),
         providers=service.artifacts.providers(),
         storage=_storage(service, db),
+        outage=retention.site(db).outage,
+        notices=_notices(service, db),
     )
 
 
 @router.put("/admin/retention", dependencies=ADMIN)
 def set_retention(service: Stethos, db: Reader, body: Retention) -> StorageOut:
-    """Labelled, test and alarm clips keep their audio, and every score stays."""
+    """Labelled clips, test clips and the flagged clips of alarms keep their audio, and every score stays."""
     retention.set_retention(service, body.retention_days)
     return _storage(service, db)

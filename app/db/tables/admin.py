@@ -16,12 +16,17 @@ class Site(Row):
     __table_args__ = table()
 
     retention_days: Mapped[float | None]
-    retained_to: Mapped[int] = mapped_column(default=0)  # the clip up to which retention has looked
     checked_at: Mapped[datetime | None]
     stored_bytes: Mapped[int] = mapped_column(default=0)
     bytes_per_day: Mapped[int] = mapped_column(default=0)
     disk_low: Mapped[bool] = mapped_column(default=False)
     storage_fault: Mapped[str | None]  # what the last sweep met
+
+    outage: Mapped[str | None]  # as it was announced, while it lasts
+    outage_since: Mapped[datetime | None]
+    heartbeat_url: Mapped[str | None]
+    heartbeat_at: Mapped[datetime | None]  # the last attempt
+    heartbeat_error: Mapped[str | None]
 
 
 class Orphan(Row):

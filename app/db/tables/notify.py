@@ -7,6 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.db.base import Row, owner, table
 
+DeliveryState = Literal["held", "pending", "delivered", "failed"]
+
 
 class Hook(Row):
     __tablename__ = "hooks"
@@ -16,7 +18,8 @@ class Hook(Row):
     kind: Mapped[Literal["webhook", "apprise"]]
     url: Mapped[str]
     secret: Mapped[str]
-    choice: Mapped[dict[str, Any] | None]  # `kinds` and `machine_ids`, where it does not take the default
+    headers: Mapped[dict[str, Any] | None]  # a webhook's own, which are secret too
+    choice: Mapped[dict[str, Any] | None]  # what it is told of, where it does not take the default
     dashboard_url: Mapped[str | None]  # where the admin who added it reached Stethos
 
     delivered_at: Mapped[datetime | None]
@@ -30,7 +33,10 @@ class Delivery(Row):
 
     hook_id: Mapped[int] = owner("hooks.id")
     event: Mapped[dict[str, Any]]
-    state: Mapped[Literal["pending", "delivered", "failed"]] = mapped_column(default="pending", index=True)
+    subject: Mapped[str] = mapped_column(
+        index=True, server_default=""
+    )  # such as `alarm:7`, whose events keep their order
+    state: Mapped[DeliveryState] = mapped_column(default="pending", index=True)
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[datetime]
     error: Mapped[str | None]

@@ -1,6 +1,6 @@
 """Where audio and models are kept: a folder, or an S3 bucket."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
@@ -38,15 +38,16 @@ class Storage(Protocol):
         """None where that cannot be known."""
 
 
-def storage(settings: Settings) -> Storage:
+def storage(settings: Settings, before_deleting: Callable[[], None] = lambda: None) -> Storage:
+    """`before_deleting` raises if nothing may be deleted."""
     url = urlsplit(settings.storage_url or "")
     if url.scheme == "s3":
         from app.infra.storage.bucket import Bucket  # slow to load
 
-        return Bucket(url.geturl())
+        return Bucket(url.geturl(), before_deleting)
     if url.scheme not in ("", "file"):
         raise Refusal("STETHOS_STORAGE_URL is wrong. Write s3://BUCKET/PREFIX or file:///FOLDER.")
-    return Folder(Path(url2pathname(url.path)).absolute() if url.path else settings.folder("storage"))
+    return Folder(Path(url2pathname(url.path)).absolute() if url.path else settings.folder("storage"), before_deleting)
 
 
 @dataclass(frozen=True)

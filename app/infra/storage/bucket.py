@@ -1,7 +1,8 @@
 """Storage in S3. Credentials, the region and the endpoint come from the usual `AWS_*` variables."""
 
 import logging
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -13,6 +14,9 @@ from obstore.store import S3Store
 from app.errors import Unavailable
 from app.infra.storage.temporary import IN_MEMORY, spool
 from models.errors import Refusal
+
+# obstore's own limit is on a whole request, and would cut off a download whose data still flows.
+_TIMEOUTS = {"AWS_READ_TIMEOUT": "30s", "AWS_TIMEOUT": "6h"}
 
 _NO_BUCKET = "Its bucket does not exist. Create it, or correct `STETHOS_STORAGE_URL`."
 _REGION = "Its bucket is in another region. Correct `AWS_REGION`."
@@ -51,7 +55,10 @@ def _outages(may_be_absent: bool = False) -> Iterator[None]:
 
 
 class Bucket:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, before_deleting: Callable[[], None] = lambda: None) -> None:
+        self._before_deleting = before_deleting
+        for variable, timeout in _TIMEOUTS.items():  # given as arguments, they would void `AWS_ALLOW_HTTP` and the like
+            os.environ.setdefault(variable, timeout)
         try:
             self._store = S3Store.from_url(url, retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=20)})
         except (BaseError, ValueError) as error:
@@ -87,10 +94,12 @@ class Bucket:
 
     def delete(self, *keys: str) -> None:
         if keys:
+            self._before_deleting()
             with _outages():
                 self._store.delete(keys)
 
     def delete_all(self, prefix: str) -> None:
+        self._before_deleting()
         with _outages():
             for batch in self._store.list(prefix, chunk_size=1_000):
                 self._store.delete([item["path"] for item in batch])

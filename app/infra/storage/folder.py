@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from app.errors import Unavailable
+from app.settings import inherit_owner
 
 _private = partial(os.open, mode=0o600)
 
@@ -33,6 +34,7 @@ class Folder:
     """Written by hand because object-store libraries do not sync to disk."""
 
     root: Path
+    before_deleting: Callable[[], None] = lambda: None
 
     def put(self, key: str, file: BinaryIO) -> None:
         path = self.root / key
@@ -63,11 +65,14 @@ class Folder:
                     yield f"{place}/{name}", datetime.fromtimestamp(os.lstat(f"{folder}/{name}").st_ctime, UTC)
 
     def delete(self, *keys: str) -> None:
+        if keys:
+            self.before_deleting()
         with _outages():
             for key in keys:
                 (self.root / key).unlink(missing_ok=True)
 
     def delete_all(self, prefix: str) -> None:
+        self.before_deleting()
         shutil.rmtree(self.root / prefix, ignore_errors=True)
 
     def free_bytes(self) -> int:
@@ -85,6 +90,7 @@ def _written(files: dict[Path, BinaryIO]) -> Iterator[None]:
             for path, file in files.items():
                 copies.append(copy := opened.enter_context(open(path, "xb", 1 << 12, opener=_private)))
                 undo.callback(path.unlink, missing_ok=True)
+                inherit_owner(path)
                 file.seek(0)
                 shutil.copyfileobj(file, copy, 1 << 20)
                 copy.flush()
@@ -100,6 +106,7 @@ def _make_folder(folder: Path) -> None:
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
+        inherit_owner(folder)
         sync_folder(folder.parent)
 
 

@@ -28,11 +28,11 @@ class Installation:
 
     def clip(self, **facts):
         data = secrets.token_bytes(2_000)
-        audio = {"digest": sha256(data).hexdigest(), "audio": self.put(data=data), "bytes": len(data)}
+        audio = {"digest": sha256(data).hexdigest(), "audio": self.put(data=data), "bytes": len(data), "channels": 1}
         with self.db.write() as db:
             machine = db.get(Machine, 1) or Machine(name="P-101", type=MachineType(name="pump"))
             section = db.get(Section, 1) or Section(name="inlet", machine=machine)
-            db.add(clip := Clip(section=section, seconds=2, rate=16_000, channels=1, baseline=1, **audio | facts))
+            db.add(clip := Clip(section=section, seconds=2, rate=16_000, baseline=1, **audio | facts))
         return clip
 
     def keys(self, *prefixes):

@@ -147,3 +147,17 @@ def test_a_backup_of_the_first_release_restores_verified(plant, tmp_path):
     sweep_models(plant.service)
     assert fresh in plant.keys("models")
     assert verify(plant.service, None, QUIET) == (0, [])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_what_root_restores_or_repairs_belongs_to_the_services_user(install, tmp_path):
+    audio = (plant := install()).clip().audio
+    back_up(plant.service, tmp_path / "backup", QUIET)
+    (folder := tmp_path / "service").mkdir()
+    os.chown(folder, 61_234, 61_235)
+    restore(tmp_path / "backup", (target := install("service")).service, QUIET)
+    target.storage.delete(audio)
+    assert verify(target.service, Folder(tmp_path / "backup" / "storage"), QUIET) == (1, [])
+    target.put("models/part")  # as an upgrade's refit does
+    target.db.disk_reserve.fill()
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in folder.rglob("*")} == {(61_234, 61_235)}

@@ -1,6 +1,7 @@
 """What a wrong bucket says, and whom the broker trusts. Every server here is the test's own, on loopback."""
 
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 
@@ -14,6 +15,7 @@ from app.infra.storage import BlobStore
 from app.infra.storage.bucket import Bucket
 from app.settings import Settings
 from tests.fleet import Daemon
+from tests.receiver import serving
 
 
 def bucket(monkeypatch, port):
@@ -64,6 +66,29 @@ def test_the_buckets_answer_names_the_cause(monkeypatch, status, code, words):
             assert_all_say(bucket(monkeypatch, server.server_port), words)
         finally:
             server.shutdown()
+
+
+def test_a_download_goes_on_while_data_flows_and_ends_when_it_stalls(monkeypatch):
+    class Slow(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(200)
+            self.send_header("Content-Length", 30)
+            self.end_headers()
+            for _ in range(30 if self.path.endswith("slow") else 1):
+                self.wfile.write(b"x")
+                time.sleep(0.05)
+            done.wait(60)
+
+    done = threading.Event()
+    monkeypatch.setenv("AWS_READ_TIMEOUT", "1s")
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Slow)) as server:
+        blobs = BlobStore(bucket(monkeypatch, server.server_port), "models")
+        try:
+            assert blobs["slow"] == b"x" * 30
+            with pytest.raises(Unavailable):
+                blobs["stalled"]
+        finally:
+            done.set()
 
 
 @pytest.mark.usefixtures("fleet")  # for redis-server

@@ -118,7 +118,7 @@ def test_an_alarm_is_sent_without_a_diagnosis_that_fails_or_hangs(alarmed, recei
 
     sent = threading.Event()
     monkeypatch.setattr("app.diagnosis.alarms.assess", assess)
-    monkeypatch.setattr("app.monitoring.dispatch._DIAGNOSIS_TIMEOUT", timedelta(minutes=not hangs))
+    monkeypatch.setattr("app.notify.deliveries.DIAGNOSIS_TIMEOUT", timedelta(minutes=not hangs))
     Dispatcher(alarmed).deliver(1)
     sent.set()
     assert [(event["type"], event["severity"]) for event in receiver.bodies()] == [("alarm.started", None)]

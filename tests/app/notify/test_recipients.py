@@ -51,6 +51,27 @@ def test_a_recipient_chooses_machines_and_kinds(server, receiver, hook):
     assert until(lambda: receiver.events()[1:]) == ["test"]
 
 
+def test_a_webhooks_headers_are_sent_never_shown_and_never_go_to_another_server(server, receiver, hook):
+    path, headers = f"/admin/hooks/{hook['id']}", {"Authorization": "Bearer hush"}
+    for wrong in ({"Bearer hush": "x"}, {"A": "hush\nB: c"}, {"Webhook-Id": "hush"}, {"A": "hüsh"}):
+        refused(answer := server.http.patch(path, json={"headers": wrong}), 422, "header")
+        assert "hush" not in answer.text
+    refused(server.http.patch(path, json={"areas": ["No such"]}), 404, "spelling")
+    assert server.ok("PATCH", path, json={"headers": headers})["header_names"] == ["Authorization"]
+    assert server.ok("PATCH", path, json={"url": f"{receiver.url}/2"})["secret"] is None
+    server.ok("POST", f"{path}/test")
+    assert until(lambda: receiver.requests)[0][1]["Authorization"] == "Bearer hush"
+    shown = [server.http.get(f"/admin/{route}").text for route in ("hooks", "deliveries", "audit")]
+    assert "hush" not in "".join([*shown, server.log.read_text()])
+    until(lambda: not server.get(path)["waiting"])
+    assert server.ok("PATCH", path, json={"url": receiver.url.replace("127.0.0.1", "localhost")})["header_names"] == []
+
+    chat = {"url": receiver.url.replace("http", "json")}
+    refused(server.http.patch(path, json=chat | {"headers": headers}), 422, "Only a webhook")
+    server.ok("PATCH", path, json=chat)
+    assert server.ok("PATCH", path, json={"url": receiver.url})["secret"].startswith("whsec_")
+
+
 def test_an_address_is_shown_without_its_secrets():
     for url, shown in {
         "https://ann:secret@hooks.example.com:8443/secret?secret": "https://hooks.example.com:8443/…",

@@ -144,6 +144,7 @@ def test_a_wrong_password_is_named(tmp_path, mosquitto, monkeypatch):
 
 def test_a_broker_that_drops_messages_is_not_working_and_gets_all_once_it_may(mosquitto, monkeypatch):
     monkeypatch.setattr("app.outputs.broker._ECHO", 0.3)
+    assert mosquitto.retained() == {}  # only once it answers does it take the signal
     mosquitto.allow("read")
     speeds, states = [], {"stethos/P/00/state": "{}"}
     connection = Connection(Address.parse(mosquitto.url), "test", {"+/speed": lambda *message: speeds.append(message)})
@@ -155,7 +156,8 @@ def test_a_broker_that_drops_messages_is_not_working_and_gets_all_once_it_may(mo
 
     try:
         until(lambda: update().error)
-        assert (connection.working, "does not pass" in connection.error) == (False, True)
+        assert "does not pass" in connection.error
+        assert not connection.working
         mosquitto.allow("readwrite")
         until(lambda: update().working)
         until(lambda: update() and mosquitto.retained() == states)

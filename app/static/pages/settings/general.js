@@ -5,7 +5,7 @@ import { card, facts, go, h, live } from "../../ui/dom.js";
 import { button, field, numeric, select, settingsForm } from "../../ui/form.js";
 
 async function setRetention({ retention_days: days }) {
-  if (days && !(await ask("Delete old audio", `Routine audio older than ${plural(days, "day")} will be deleted for good, now and from now on.`, "danger"))) return null;
+  if (days && !(await ask("Delete old audio", `Routine audio that was recorded over ${plural(days, "day")} ago will be deleted for good, now and from now on.`, "danger"))) return null;
   return send("PUT", "/admin/retention", { retention_days: days });
 }
 
@@ -43,7 +43,7 @@ export function general() {
   );
   const retention = settingsForm(
     setRetention,
-    field("Days to keep routine audio", numeric("retention_days", { min: 1, placeholder: "For ever" }), "Clips that a person labelled, alarms' clips and all scores are always kept."),
+    field("Days to keep routine audio", numeric("retention_days", { min: 1, placeholder: "For ever" }), "Counted from the recording. Labelled clips, the flagged clips of alarms and all scores are always kept."),
   );
   return {
     node: h("div.columns", card("Storage", storage, session.may("admin") && retention), h("div", card("Service", service), browser())),

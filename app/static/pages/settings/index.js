@@ -11,7 +11,7 @@ function log() {
   return { ...entries, node: card("Who changed what", entries.node) };
 }
 
-const TABS = { notifications: ["Notifications", recipients], mqtt: ["MQTT", mqtt], keys: ["Keys", keys], log: ["Log", log] };
+const TABS = { notifications: ["Notifications", recipients], mqtt: ["MQTT", mqtt], keys: ["People and keys", keys], log: ["Log", log] };
 
 export async function settings(_, tab) {
   const admin = session.may("admin");
