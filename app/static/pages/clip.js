@@ -8,6 +8,7 @@ import { changeClip, clipName, editButton, removeButton } from "../parts/clip-ed
 import { player } from "../parts/player.js";
 import { card, facts, h, heading, live, moveTo, muted, note, route } from "../ui/dom.js";
 import { button } from "../ui/form.js";
+import { indicatorCard } from "../vibration/figures.js";
 import { badge, conditionName, LABELS, plain, USUAL } from "../words.js";
 
 const MARKED = 3; // bands
@@ -92,6 +93,7 @@ async function clipPage(own, nearest, verdict) {
       ),
       verdict?.trial && h("div.filters", note("This clip was only tried. It counts for no state or alarm.", "info")),
       verdict?.reason && h("div.filters", note(plain(verdict.reason), "warn")),
+      indicatorCard(verdict),
       h(
         "div.columns",
         sound("This clip", heard, { bands: bands.slice(0, MARKED), moments }, players[0]),

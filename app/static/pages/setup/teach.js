@@ -9,6 +9,7 @@ import { learningCard } from "../../parts/learning.js";
 import { card, h, heading, live, muted, route } from "../../ui/dom.js";
 import { field, numeric, values } from "../../ui/form.js";
 import { dropZone } from "../../ui/upload.js";
+import { routeCard, sensorCard } from "../../vibration/card.js";
 import { LABELS } from "../../words.js";
 import { recorderStep } from "./recorder.js";
 import { judge, learnFrom } from "./steps.js";
@@ -44,7 +45,9 @@ export async function teach(machine, name) {
   const learning = live((progress) => progress && learningCard(path, progress));
   const [training, recorder] = [trainStep(path, section), recorderStep()];
   const isMicrophone = section.sensor.kind === "microphone";
-  const sensor = isMicrophone && !section.sensor.handheld ? arrayCard(path) : null;
+  const sensor = isMicrophone ? (section.sensor.handheld ? null : arrayCard(path)) : sensorCard(path, section);
+  sensor?.node.querySelector("h2").prepend(h("span.step", 1)); // describing the sensor ends the first step
+  const shortcut = !isMicrophone && muted("Velocities and zones need no model. To see them today, go straight to the last step.");
 
   return {
     title: "Set-up",
@@ -53,10 +56,11 @@ export async function teach(machine, name) {
       heading("Set-up", [sectionLink(machine, name), ` · ${type}`], h("a.button", { href: "#/setup" }, "Add another")),
       learning,
       sensor?.node,
-      numbered(2, isMicrophone ? "Give it healthy sound" : "Give it healthy records", choices, dropZone("Recordings to learn from", learner), count, doubt.node),
+      numbered(2, isMicrophone ? "Give it healthy sound" : "Give it healthy records", shortcut, choices, dropZone("Recordings to learn from", learner), count, doubt.node),
       numbered(3, "Train", training.node),
       numbered(4, "Try a clip", muted("These are judged, and raise no alarm. Nothing is learned from them."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
       numbered(5, "Connect a recorder", recorder.node),
+      !isMicrophone && routeCard(path, section),
     ),
     async refresh() {
       let kind, last;
