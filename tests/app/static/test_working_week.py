@@ -5,7 +5,9 @@ from io import BytesIO
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
+from sqlalchemy import delete
 
+from app.db.tables.plant import Machine
 from tests.app.static.screen import DESK, PHONE
 from tests.recorder import faulty
 from tests.support import Section, wav
@@ -20,8 +22,9 @@ ROWS = [f"{TAG};week pump;Hall 0;high;00;1480"] + [
 def _removed(server):
     """The other tests' lists stay short."""
     yield
-    for name in (PATH, *(f"W-{number}" for number in range(1, 150))):
-        server.http.delete(f"/machines/{name}")
+    server.http.delete(f"/machines/{PATH}")
+    with server.service() as service:
+        service.db.change(delete(Machine).where(Machine.name.startswith("W-")))
 
 
 def choose(screen, rows):
