@@ -86,10 +86,10 @@ class Evidence(NamedTuple):
 
     @classmethod
     def load(cls, stored: list[Any] | None) -> "Evidence":
-        parts = zip(stored or [], _REST, strict=False)
-        return (
-            cls(*(type(rest)(*part) if isinstance(part, list) else part for part, rest in parts)) if stored else _REST
-        )
+        if not stored:
+            return _REST
+        kinds: list[Any] = [type(part) for part in _REST]
+        return cls(*(kinds[place](*part) if isinstance(part, list) else part for place, part in enumerate(stored)))
 
     def dump(self) -> list[Any] | None:
         used = max((place + 1 for place, rest in enumerate(_REST) if self[place] != rest), default=0)

@@ -115,6 +115,7 @@ def test_an_operator_teaches_a_stop_or_a_normal_sound_and_can_take_it_back(serve
     recorder.send(12, hall)
     with server.client(key) as operator:
         settled("resolve", verdict="off")
+        assert recorder.state == "off"
         assert [recorder.send(1, make)[0]["status"] for make in (faulty, hall)] == ["anomalous", "off"]
         settled("reopen")
         assert (recorder.state, recorder.send(1, hall)[0]["status"]) == ("alarm", "anomalous")
@@ -181,7 +182,7 @@ def test_a_recorder_that_repeats_its_bytes_is_stuck(recorder):
     assert recorder.state == "healthy"
 
 
-def test_a_confirmed_fault_is_told_again_when_it_grows_louder(server, recorder):
+def test_a_confirmed_fault_is_told_again_when_it_grows_louder(server, recorder, receiver, hook):
     recorder.send(10, faulty)
     server.ok("POST", f"/alarms/{recorder.alarms[0]['id']}/resolve", json={"verdict": "fault"})
     recorder.send(10, faulty)
@@ -189,3 +190,21 @@ def test_a_confirmed_fault_is_told_again_when_it_grows_louder(server, recorder):
     scores = recorder.send(10, lambda take: encode(1.5 * PUMP.record(take, 2.0, fault=BEARING)))
     assert max(score["score"] for score in scores) < 2 * recorder.alarms[0]["peak"]
     assert (recorder.state, len(recorder.alarms)) == ("alarm", 2)
+    until(lambda: len(receiver.events(recorder.section)) >= 3)
+    texts = [body["text"] for body in receiver.bodies(recorder.section) if body["type"] != "alarm.worsened"]
+    assert "fault confirmed" in texts[1]
+    until(lambda: any("has grown" in body["text"] for body in receiver.bodies(recorder.section)))
+
+
+def test_an_old_backlog_a_pause_and_a_clock_that_is_ahead(server, recorder):
+    def send(make, minutes):
+        for take, minute in enumerate(minutes, recorder.minute):
+            recorder.section.score(make(take), recorded_at=(now + timedelta(minutes=minute)).isoformat())
+        recorder.minute = take + 1
+        return [trouble["state"] for trouble in server.get(recorder.section.path)["troubles"]]
+
+    now, days = datetime.now(UTC), 1_440
+    server.ok("PATCH", recorder.section.path, json={"silent_after_minutes": None})
+    assert send(wav, range(-3 * days - 120, -3 * days, 10)) == ["silent"]
+    assert send(faulty, [n / 30 - 6 * (n < 4) for n in range(9)]) == ["warning"]
+    assert send(faulty, range(60, 64)) == send(wav, [-3 * days]) == ["alarm", "sensor fault"]

@@ -1,6 +1,7 @@
 """Ways in which a fault could hide, or a state be untrue."""
 
 from datetime import timedelta
+from statistics import median
 
 import pytest
 from hypothesis import given
@@ -10,8 +11,10 @@ from app.db.base import now
 from app.db.tables.plant import Clip
 from app.monitoring import alarms, evidence, monitor, state
 from app.monitoring.evidence import Evidence, Observation
+from models.sound.simulator import Fault
 from tests.app.monitoring.conftest import present
 from tests.app.monitoring.test_replay import assert_is_a_replay
+from tests.support import fitted, heard, recording, wav
 
 OK, BAD = 0.0, 3.0
 DAY, MONTH = 1_440, 43_200
@@ -156,6 +159,18 @@ def test_a_steady_level_under_the_threshold_warns_within_a_day_and_never_alarms(
     states = bench.send([0.4, 0.8] * (DAY // every // 2), every)
     assert (states[-1], "alarm" in states, bench.events) == ("warning", False, ["warning.started"])
     assert (bench.send([OK] * 12, 60)[-1], bench.events[1:]) == ("healthy", ["warning.ended"])
+
+
+def test_a_faint_leak_is_heard_within_a_day_and_a_healthy_day_gives_no_warning(bench):
+    model = fitted([recording(wav(take)) for take in range(40)])
+
+    def day(first, fault=None):
+        return [model.judge("P/00", heard(wav(take, fault=fault))).score for take in range(first, first + 24)]
+
+    assert set(bench.send(day(100), 60)) == {"healthy"}
+    leaks = (day(200, Fault("leak", 0.02 * 1.2**step)) for step in range(25))
+    scores = next(scores for scores in leaks if median(scores) > 0.55)
+    assert bench.send([min(score, 1.0) for score in scores], 60)[-1] == "warning"  # with not one flagged
 
 
 def test_a_neighbour_that_runs_for_six_hours_gives_no_warning(bench):
