@@ -59,7 +59,7 @@ def test_from_an_empty_install_to_a_resolved_alarm(screen, server):
     expect(screen.row(NAME)).to_contain_text("Known fault")
 
     screen.follow("Settings")
-    screen.follow("Keys")
+    screen.follow("People and keys")
     page.get_by_label("Key name").fill("gateway")
     screen.press("Add key")
     assert server.client(page.locator(".secret").inner_text()).post(f"{path}/scores", content=wav(101)).is_success
