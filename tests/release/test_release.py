@@ -105,6 +105,8 @@ class Second(Release):
     def converted(self, path, item):
         if path == "models" and (item["machine_type"], item["version"]) == ("fan", 2):
             return {"pruned": True}  # as by any refit, since it is an automatic one that was superseded already
+        if path == "sections":
+            return {"troubles": [each | {"attention": each["state"] != "waiting"} for each in item["troubles"]]}
         default = self.before["sections"][0]["rpm"]  # it was copied into the clips that the section scored
         return {"rpm": None} if path == "clips" and item["rpm"] == default else {}
 
