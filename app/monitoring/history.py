@@ -138,7 +138,7 @@ def latest(db: Session, span: Span, count: int, status: Status | None) -> Sequen
     return db.scalars(query.order_by(Score.recorded_at.desc(), Score.id.desc()).limit(count)).all()
 
 
-def _having(status: Status | None) -> list[ColumnElement[bool]]:
+def _having(status: Status | None) -> list[Any]:
     """A record in zone D is flagged, whatever a model says of it."""
     return [] if not status else [Score.flagged if status == "anomalous" else Score.status == status]
 

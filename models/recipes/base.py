@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from models.baseline.calibration import Scaling, by_spread
 from models.baseline.near_copies import held_back
 from models.detectors import Density
-from models.errors import Refusal, Unsuitable
+from models.errors import Refusal, Unfittable, Unsuitable
 from models.sound.recordings import Recording, by_section, identity
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
@@ -38,6 +38,8 @@ class Recipe(BaseModel, ABC):
     scaling: ClassVar[Scaling] = staticmethod(by_spread)
     network_needs: ClassVar[int] = 0  # normal clips, below which a section is judged without the network
 
+    needs_extractor: ClassVar[bool] = False
+
     seed: int = Field(0, ge=0, lt=2**31, description="Fixes every random choice")
 
     @classmethod
@@ -61,6 +63,10 @@ class Recipe(BaseModel, ABC):
         """The views that judge one section. The networks hear nothing below 50 Hz, so vibration has its own."""
         if spectral.sensor.is_vibration:
             return spectral.views(SPECTRAL_DENSITY)
+        if self.needs_extractor and not extractor:
+            raise Unfittable(
+                "a microphone, and the model has no network since its type had only vibration; train again"
+            )
         return self.sound_views(spectral, extractor, section)
 
     @abstractmethod
@@ -143,6 +149,7 @@ class NetworkRecipe(Recipe):
 class PublishedRecipe(NetworkRecipe):
     """A system from a paper. Its fields' defaults are the paper's, and `reduced` is what a CPU can afford."""
 
+    needs_extractor = True
     reduced: ClassVar[dict[str, Any]]
 
     preset: Literal["paper", "reduced"] = Field("paper", description="By default `paper` on a GPU, `reduced` on a CPU")

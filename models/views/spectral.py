@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial, wraps
+from typing import TypeVar
 
 import numpy as np
 
@@ -30,14 +31,15 @@ _FALL_FRAMES = 4  # 50 ms
 _RHYTHMS = np.array([0.5, 1.5, 2.5, 4.5, 7.5, 11.5, 17.5, 26.5, 40.0])  # Hz; a 1 s window resolves each
 
 
-Summary = Callable[["Spectral", Window], np.ndarray]
+Views = TypeVar("Views", bound="Spectral")
+Summary = Callable[[Views, Window], np.ndarray]
 
 
-def once(summary: Summary) -> Summary:
+def once(summary: Summary[Views]) -> Summary[Views]:
     """Several views and the explanation share a summary."""
 
     @wraps(summary)
-    def remembered(spectral: "Spectral", window: Window) -> np.ndarray:
+    def remembered(spectral: Views, window: Window) -> np.ndarray:
         if summary.__name__ not in window.summaries:
             window.summaries[summary.__name__] = summary(spectral, window)
         return window.summaries[summary.__name__]

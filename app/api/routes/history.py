@@ -24,8 +24,19 @@ from models.types import Status
 
 router = new_router("History")
 
-_COLUMNS = ("machine", "section", "recorded_at", "id", "status", "score", "threshold", "domain", "model_id", "reason")
-_COLUMNS += ("name",)
+_COLUMNS = (
+    "machine",
+    "section",
+    "recorded_at",
+    "id",
+    "status",
+    "score",
+    "threshold",
+    "domain",
+    "model_id",
+    "reason",
+    "name",
+)
 
 
 class Times(In):

@@ -55,7 +55,7 @@ class SectionSettings(In):
     @field_serializer("array", "velocity_limits")
     def _whole(self, setting: BaseModel | None) -> dict[str, Any] | None:
         """As it is stored, also where only the settings that were sent are asked for."""
-        return setting and setting.model_dump(mode="json")
+        return setting.model_dump(mode="json") if setting else None
 
     @field_serializer("sensor")
     def _stated(self, sensor: Transducer | None) -> dict[str, Any] | None:

@@ -48,7 +48,7 @@ def chosen(record: Record, time: Column | None, transducer: Transducer) -> list[
         )
     for column in (*axes, *([time] if time else [])):
         _check(record, column)
-    if len({(len(axis.values), round(axis.rate or 0)) for axis in axes}) > 1:
+    if len({(len(axis.values), np.round(axis.rate or 0)) for axis in axes}) > 1:
         raise _ask(record, "The columns differ in length or rate")
     if all(_is_one_sided(axis.values) for axis in axes):
         raise Refusal(_spectrum("its numbers are mostly near zero, and never below it"))
@@ -97,7 +97,7 @@ def _is_time(column: Column) -> bool:
 
 def _swings(values: np.ndarray) -> bool:
     """Unlike a clock's hour or a set speed."""
-    return np.count_nonzero(np.diff(values)) > len(values) / 20
+    return int(np.count_nonzero(np.diff(values))) > len(values) / 20
 
 
 def _find(record: Record, wanted: str) -> Column:

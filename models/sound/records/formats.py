@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from gateway.files import riff
 from models.errors import NotAudio, Refusal
 from models.sound import streams, units
-from models.sound.records import axes, csv_file, mat_file, tdms_file, uff_file
+from models.sound.records import axes, csv_file, isolated, mat_file, tdms_file, uff_file
 from models.sound.records.record import Column, Record
 from models.sound.streams import MAX_LIVE_CHANNELS, Stream
 from models.sound.transducer import Transducer, Unstated
@@ -18,7 +19,7 @@ from models.sound.transducer import Transducer, Unstated
 Reader = Callable[[BinaryIO], Record]
 
 _FORMATS: tuple[tuple[str, re.Pattern[bytes], Reader], ...] = (
-    ("MAT", re.compile(rb"MATLAB \d\.\d MAT-file"), mat_file.read),
+    ("MAT", re.compile(rb"MATLAB \d\.\d MAT-file"), partial(isolated.read, mat_file.read)),
     ("TDMS", re.compile(rb"TDSm"), tdms_file.read),
     ("UFF", re.compile(rb"\s*?    -1 *\r?\n {2,4}\d{2,4}[b\s]"), uff_file.read),
     ("text", re.compile(rb"(?:\xff\xfe|\xfe\xff)(?:.\0|\0.){4}|[^\0-\x08\x0e-\x19]+\Z", re.DOTALL), csv_file.read),
@@ -44,7 +45,7 @@ def record(file: BinaryIO) -> Record | None:
         return None
     try:
         return found[1](file)
-    except (Refusal, ImportError, MemoryError):
+    except (Refusal, ImportError):
         raise
     except Exception as error:  # each library has errors of its own, and pyuff raises the bare class
         raise NotAudio(

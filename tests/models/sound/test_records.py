@@ -153,7 +153,7 @@ REFUSED = {
     "times with no unit": (lambda: text(1e3 * TIME, X, Y), {}, "`rate`"),
     "no unit": (text, {"unit": None}, "`unit`"),
     "volts": (lambda: text(head="t,x (V),y (V)\n"), {}, "scaling is unknown"),
-    "counts": (lambda: text(TIME, (256 * X).round()), {}, "scaling is unknown"),
+    "counts": (lambda: text(TIME, (256 * X).round(), head=""), {}, "scaling is unknown"),
     "TDMS of an unknown scaling": (
         lambda: tdms(**{"NI_Scaling_Status": "unscaled", "NI_Scale[0]_Scale_Type": "Odd"}),
         {},
@@ -181,6 +181,15 @@ def test_a_microphone_takes_a_table_only_of_sound_pressure():
     for data in (text(), b"Minutes of the meeting\n" * 9):
         with pytest.raises(NotAudio):
             heard(data)
+
+
+def test_a_mat_file_that_crashes_its_reader_harms_nothing():
+    scipy.io.savemat(file := BytesIO(), {"x": X})
+    samples = struct.pack("<II", 9, X.nbytes)  # their type and size; SciPy looks the type up unchecked
+    for kind in (8, 0xFFFF):
+        with pytest.raises(NotAudio, match="damaged"):
+            read(file.getvalue().replace(samples, struct.pack("<II", kind, X.nbytes)), rate=RATE)
+    assert_right(read(file.getvalue(), rate=RATE), RMS[:1])
 
 
 def test_a_mat_file_reads_no_other_file(tmp_path):

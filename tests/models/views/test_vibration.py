@@ -73,4 +73,5 @@ def test_short_and_slow_records_are_learned(facts):
 def test_no_network_is_trained_on_vibration(choice):
     manifest = train(Job("pump", recordings(seconds=0.1, hertz=50), artifacts := Artifacts({})), choice)
     assert manifest.extractor is None
+    assert manifest.admits("a microphone") == (choice.name == "fusion")
     assert judged(Model(manifest, artifacts), seconds=0.1, hertz=50, gain=3).status == "anomalous"
