@@ -35,6 +35,8 @@ def score(
     if not bundle:
         remote.score(machine, section, files, as_json, rpm, rate, columns, unit, scale, dated, timezone, trial)
         return
+    if rpm == 0:
+        raise Refusal("A machine that stands is not judged. Leave out --rpm 0.")
     from gateway.client import Rejected, opened
     from models.scoring import bundle as bundles
 
@@ -43,7 +45,7 @@ def score(
     def scored(path: Path) -> "Answer":
         try:
             with opened(path) as file:
-                return model.score(file, rpm)
+                return model.score(file, rpm, rate=rate, columns=columns, unit=unit, scale=scale)
         except Refusal as refusal:
             return Rejected(422, str(refusal))
 

@@ -6,10 +6,15 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 
+from pydantic import ValidationError
+
 from models.errors import Refusal
 from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
+from models.sound.transducer import FileOptions
+from models.sound.vibration.indicators import measure
+from models.validation import InvalidValues
 
 _MANIFEST = "manifest.json"
 
@@ -27,9 +32,15 @@ class BundledSection:
     model: Model
     name: str
 
-    def score(self, file: BinaryIO, rpm: float | None = None) -> dict[str, Any]:
-        """The verdict, with the names that the API gives it."""
-        return self.model.judge(self.name, self.model.read(self.name, file), rpm).plain()
+    def score(self, file: BinaryIO, rpm: float | None = None, **options: Any) -> dict[str, Any]:
+        """The verdict, with the names that the API gives it. It has no zone, since limits are no part of a model."""
+        try:
+            stated = FileOptions.model_validate(options).model_dump(exclude_none=True)
+        except ValidationError as error:
+            raise InvalidValues("", error.errors()) from None
+        signal = self.model.manifest.sections[self.name].sensor.with_options(stated).read(file)
+        measured = measure(signal, rpm, None)
+        return self.model.judge(self.name, signal, rpm, turning=bool(rpm)).plain() | (measured.plain() if measured else {})
 
 
 def load(path: Path, machine: str, section: str) -> BundledSection:

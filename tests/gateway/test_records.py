@@ -45,6 +45,22 @@ def test_a_route_is_imported_and_scored_with_the_times_of_its_names(server, tmp_
     assert (status, "zone D" in log) == (0, True), log
 
 
+def test_a_downloaded_model_reads_a_record_as_the_options_say(server, tmp_path):
+    def noisy(take):
+        return "".join(f"7,{value:.5f}\n" for value in np.random.default_rng(take).normal(0, 0.1, RATE))
+
+    section, (file, bundle) = server.section(), (tmp_path / "new.csv", tmp_path / "model.zip")
+    server.ok("PATCH", section.path, json={"sensor": {"kind": "accelerometer", "unit": "g"}})
+    for take in range(8):
+        server.ok("POST", f"{section.path}/clips", content=noisy(take), params={"rate": RATE, "columns": 2})
+    bundle.write_bytes(server.http.get(f"/models/{section.train()}/bundle").content)
+    file.write_text(record(3))
+    done = command(
+        "score", "--bundle", bundle, section.machine, "00", file, "--rate", RATE, "--columns", 2, "--scale", 10
+    )
+    assert re.search(r"(3\.0|2\.9)\d mm/s", done.stdout), done
+
+
 def test_text_beside_a_microphones_files_is_not_imported(server, tmp_path):
     (tmp_path / "a.wav").write_bytes(wav(0))
     (tmp_path / "levels.csv").write_text(record(1))

@@ -20,6 +20,7 @@ export function modelCard(path) {
         ["Serving", h("a", { href: route(["models", type]) }, `Version ${version} of ${type}`)],
         ["Listens to", fit.band.map(hertz).join(" to ")],
         fit.speeds && ["Speeds learned", [...new Set(fit.speeds.map(speed))].join(" to ")],
+        fit.machine_to_hall != null && ["Against the hall", `${number(fit.machine_to_hall, 0)} dB`],
         ["Threshold", `${number(fit.threshold)}${fit.provisional ? " (provisional)" : ""}`],
         ...Object.entries(fit.domains).map(condition),
         fit.faults && ["Faulty clips", `It flags ${Math.round(fit.faults.recall * fit.faults.scores.length)} of ${fit.faults.scores.length}`],
