@@ -15,6 +15,7 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 from app.db import Database
 from app.db.migrate import config
+from app.notify.recipients import DEFAULT_KINDS
 from tests.support import Server
 
 # What an upgrade's refit, the passing of time or the test itself changes.
@@ -105,6 +106,8 @@ class Second(Release):
     def converted(self, path, item):
         if path == "models" and (item["machine_type"], item["version"]) == ("fan", 2):
             return {"pruned": True}  # as by any refit, since it is an automatic one that was superseded already
+        if path == "admin/hooks" and len(item["kinds"]) == 5:  # it took the default, which has grown
+            return {"kinds": DEFAULT_KINDS}
         if path == "sections":
             return {"troubles": [each | {"attention": each["state"] != "waiting"} for each in item["troubles"]]}
         default = self.before["sections"][0]["rpm"]  # it was copied into the clips that the section scored
