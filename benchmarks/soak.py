@@ -1,15 +1,17 @@
-"""Mixed load on a real server while its processes are killed and frozen.
+"""Mixed load on a real server while its processes are killed and frozen, and then while its stores fail.
 
 No answered score or its audio may be lost, no file may be left that no row names, and memory must stay flat.
+Each outage of a store must be told once.
 """
 
 import random
+import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
@@ -25,11 +27,13 @@ from app.admin import files
 from app.db import Database
 from benchmarks.service import distinct, megabytes, simulated
 from tests.fleet import Fleet
+from tests.receiver import Receiver, serving
 from tests.support import KEY, Server, until
 
 PACE = 0.1  # seconds between one recorder's clips
 BLOW_EVERY = 5  # seconds
 LONGEST_FREEZE = 25  # seconds
+OUTAGE = 25  # seconds
 LEASE = 10  # seconds; short, so that freezes outlast it and the sweep runs often
 
 
@@ -47,12 +51,12 @@ class Load:
         self._clips = distinct(simulated(40, 2.0, 100))
         self._http = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, timeout=120, trust_env=False)
 
-    def run(self, pool: ThreadPoolExecutor, end: float) -> list[Any]:
+    def run(self, pool: ThreadPoolExecutor, ended: threading.Event) -> list[Any]:
         def keep(action: Callable[[], object], pause: float) -> None:
-            while time.monotonic() < end:
+            while not ended.is_set():
                 with suppress(httpx.HTTPError):
                     action()
-                time.sleep(pause)
+                ended.wait(pause)
 
         jobs = [pool.submit(keep, partial(self._score, section.path), PACE) for section in self.sections]
         return jobs + [pool.submit(keep, *job) for job in ((self._poll, 2), (self._refit, 15), (self._discard, 1))]
@@ -99,6 +103,53 @@ def _gone_or(signal: Callable[[], None]) -> None:
         signal()
 
 
+def outages(server: Any) -> dict[str, Callable[[], AbstractContextManager[object]]]:
+    @contextmanager
+    def stopped() -> Iterator[None]:
+        server.fleet.postgres.stop()
+        yield
+        server.fleet.postgres.start()
+
+    @contextmanager
+    def locked() -> Iterator[None]:
+        with closing(sqlite3.connect(server.folder / "stethos.db", timeout=60)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def unmounted() -> Iterator[None]:
+        (storage := server.folder / "storage").rename(away := server.folder / "away")
+        storage.symlink_to(server.folder / "url")  # a file, under which nothing can be read or made
+        yield
+        storage.unlink()
+        away.rename(storage)
+
+    if not (fleet := server.fleet):
+        return {"SQLite locked": locked, "the folder gone": unmounted}
+    return {"PostgreSQL frozen": fleet.postgres.frozen, "S3 frozen": fleet.s3.frozen, "PostgreSQL stopped": stopped}
+
+
+def each_outage_is_told_once(server: Any) -> bool:
+    told = []
+    with serving(Receiver()) as receiver:
+        server.ok("POST", "/admin/hooks", json={"name": "soak", "url": receiver.url, "kinds": ["outage"]})
+        for name, outage in outages(server).items():
+            time.sleep(LEASE)  # until the last one has settled, and a killed API's lease has run out
+            with outage():
+                began = time.monotonic()
+                while not receiver.events() and time.monotonic() < began + OUTAGE:
+                    time.sleep(0.1)
+                delay, during = time.monotonic() - began, receiver.events()
+                time.sleep(max(0, OUTAGE - delay))
+            with suppress(AssertionError):
+                until(lambda: "outage.ended" in receiver.events(), 60)
+            time.sleep(LEASE / 2)
+            print(f"{name}: {receiver.events()}, the first after {delay:.0f} s", flush=True)
+            told.append((during, receiver.events()) == (["outage.started"], ["outage.started", "outage.ended"]))
+            receiver.requests.clear()
+    return all(told)
+
+
 def orphans(server: Any) -> set[str]:
     database = Database(server.settings)
     with database.snapshot() as reader:
@@ -137,7 +188,8 @@ def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: i
         with server:
             load = Load(server, [server.section(20, "pump") for _ in range(3)])
             load.sections[0].train()
-        jobs = load.run(pool, end := time.monotonic() + 60 * minutes)
+        stack.callback((ended := threading.Event()).set)
+        jobs, end = load.run(pool, ended), time.monotonic() + 60 * minutes
         # The API's kills come early, so that its last life is long enough to show its memory.
         for life in range(api_kills + 1):
             with server:
@@ -149,11 +201,13 @@ def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: i
                     print(f"{len(load.acknowledged):,} scores; the API holds {memory:.0f} MB", flush=True)
                 server.process.kill()
                 blows["kills of the API"] += 1
-        for job in jobs:
-            job.result()
         print(dict(blows))
         with server:
-            raise typer.Exit(int(not check(server, load)))
+            told = each_outage_is_told_once(server)
+            ended.set()
+            for job in jobs:
+                job.result()
+            raise typer.Exit(int(not (check(server, load) and told)))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ class Mosquitto:
     def __init__(self, folder, password=None):
         self.port, self.tls_port, self.config = free_port(), free_port(), folder / "mosquitto.conf"
         self.url = f"mqtt://127.0.0.1:{self.port}"
-        lines = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 0"]
+        lines = [f"user {getpass.getuser()}", "per_listener_settings true", "max_queued_messages 100000"]
         if password:
             subprocess.run(["mosquitto_passwd", "-c", "-b", folder / "passwords", "plant", password], check=True)
             lines += [f"listener {self.tls_port} 127.0.0.1", f"password_file {folder / 'passwords'}"]

@@ -111,7 +111,7 @@ class Connection:
 
     def _echoed(self, topic: str, payload: bytes, retained: bool) -> None:
         if self.error:
-            self._sent = {}  # the broker has dropped them
+            self._sent = {}  # the broker may have dropped them
         self._came_back, self.working, self.error = True, True, None
 
     def _received(self, handler: Callable[..., None], client: Client, userdata: Any, message: MQTTMessage) -> None:
@@ -140,11 +140,12 @@ class Connection:
 
     def _answered(self, client: Client, userdata: Any, flags: Any, code: ReasonCode, properties: Any) -> None:
         self._sent = {}  # a broker that has restarted may have forgotten everything
-        if not code.is_failure:
+        if code.is_failure:
+            self.error = f"The broker refused ({code}). Check the user name and the password."
+        else:  # an error stays until the echo comes, since some brokers hang up on a message that they deny
             client.subscribe([(f"{self.address.prefix}/{topic}", 1) for topic in self._handlers])
             self._send_echo()
         self.connected = not code.is_failure
-        self.error = f"The broker refused ({code}). Check the user name and the password." if code.is_failure else None
 
     def _lost(self, *facts: Any) -> None:
         self.error = None if self.connected else self.error

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from urllib.parse import quote, unquote
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +12,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select
 
 from app.db.tables.notify import MqttLink
+from app.outputs import reports
 from app.outputs.broker import Address, Connection
 from app.outputs.topics import level
 from models.errors import Refusal
 from tests.mosquitto import PROGRAM, Mosquitto
 from tests.receiver import private_authority
 from tests.recorder import DEAD
-from tests.support import BEARING, Server, refused, until, wav
+from tests.support import BEARING, Server, refused, saved, until, wav
 
 PASSWORD = "p@ss/w#rd ü"
 
@@ -123,6 +125,7 @@ def test_a_broker_that_cannot_be_used_says_why_and_its_password_stays_secret(ser
     server.ok("PUT", "/admin/mqtt", json=body | {"password": PASSWORD})
     try:
         assert "not trusted" in until(lambda: server.get("/admin/mqtt")["error"])
+        assert "not trusted" in server.get("/status")["notices"][0]["text"]
         before = server.get("/admin/audit", newest=True, limit=1)
         assert server.ok("PUT", "/admin/mqtt", json=body)["state"] == "failing"  # nothing changed
         assert server.get("/admin/audit", newest=True, limit=1) == before
@@ -133,6 +136,24 @@ def test_a_broker_that_cannot_be_used_says_why_and_its_password_stays_secret(ser
         assert "p@ss" not in unquote(f"{before} {server.get('/admin/mqtt')} {server.log.read_text()}")
     finally:
         server.ok("PUT", "/admin/mqtt", json={"url": None})
+
+
+def test_the_latest_vibration_goes_into_the_state_and_the_metrics(server):
+    section = server.section()
+    sensor = {"sensor": {"kind": "accelerometer", "unit": "g"}, "velocity_limits": {"group": 2, "support": "rigid"}}
+    server.ok("PATCH", section.path, json=sensor)
+    for peak, hour in ((0.16, 10), (0.02, 9)):  # the weaker one is late
+        tone = peak * np.sin(2 * np.pi * 50 * np.arange(64_000) / 16_000) + np.random.default_rng(0).normal(
+            0, 1e-3, 64_000
+        )
+        section.score(saved(tone, subtype="FLOAT"), recorded_at=f"2026-01-01T{hour:02}:00:00Z")
+    velocity = pytest.approx(0.16 * 9_807 / (2 * np.pi * 50) / np.sqrt(2), rel=0.03)
+    with server.service() as service, service.db.read() as db:
+        [report] = [report for report in reports.of_all(service, db) if report.machine == section.machine]
+    state = json.loads(report.model_dump_json())
+    assert (state["zone"], state["velocity_rms"], state["indicators"][0]["velocity_rms"]) == ("C", velocity, velocity)
+    for name, value in (("section_zone", 3), ("section_velocity_rms", velocity)):
+        assert [s.value for s in samples(server, name) if s.labels["machine"] == section.machine] == [value]
 
 
 def test_a_wrong_password_is_named(tmp_path, mosquitto, monkeypatch):

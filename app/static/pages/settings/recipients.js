@@ -51,6 +51,12 @@ export async function recipients() {
   const made = h("div");
   const beat = heartbeat();
 
+  function occasions(hook) {
+    const node = checks("Tell it when", "kinds", kinds.map((row) => [row.kind, plain(row.text)]), hook?.kinds ?? usual);
+    node.querySelector(".checks").style.maxHeight = "none"; // or the last kinds would be scrolled out of sight
+    return node;
+  }
+
   function places(hook) {
     const scope = select({ name: "scope" }, [["all", "The whole plant"], ["some", "Only the areas and machines that are ticked"]], hook?.machines || hook?.areas ? "some" : "all");
     const offered = [...new Set([...areas, ...(hook?.areas ?? [])])].sort(byName);
@@ -70,7 +76,7 @@ export async function recipients() {
       h("summary", "Choose events and machines"),
       h(
         "div.fields",
-        checks("Tell it when", "kinds", kinds.map((row) => [row.kind, plain(row.text)]), hook?.kinds ?? usual),
+        occasions(hook),
         h(
           "div.fields.pair",
           field("Least severity", select({ name: "least_severity" }, SEVERITIES, hook?.least_severity ?? ""), "It is told of an alarm once that is as severe."),
