@@ -111,14 +111,14 @@ def change_section(service: Service, machine_name: str, name: str, changes: dict
     rated = rates.prepare(service, machine_name, name, changes.get("false_alarm_rate"))
     with service.db.write() as db:
         section = lookup.section(db, machine_name, name)
-        if "false_alarm_rate" in update_section(service, db, section, changes):
+        if "false_alarm_rate" in update_section(db, section, changes):
             rates.publish(db, section, rated)
     return section
 
 
-def update_section(service: Service, db: Session, section: Section, changes: dict[str, Any]) -> set[str]:
+def update_section(db: Session, section: Section, changes: dict[str, Any]) -> set[str]:
     """Gives the settings that have changed. The caller publishes a new false-alarm rate."""
-    served = versions.for_section(service, section)
+    served = section.key in versions.watches(versions.serving(db, section.machine.type))
     changed = {setting for setting, value in changes.items() if getattr(section, setting) != value}
     for setting in changed - {"name"}:
         setattr(section, setting, changes[setting])

@@ -99,7 +99,7 @@ def apply(service: Service, caller: Identity, listed: AssetList, preview: bool) 
     audit.acting.set(None)  # each change gets an entry of its own, under its machine
     try:
         with service.db.write() as db:
-            changes = _Import(service, db, caller, listed).run()
+            changes = _Import(db, caller, listed).run()
             if listed.faults:
                 raise _refusal(listed.faults)
             if preview:
@@ -128,8 +128,8 @@ def _summary(changes: list[Change], preview: bool) -> str:
 
 
 class _Import:
-    def __init__(self, service: Service, db: Session, caller: Identity, listed: AssetList) -> None:
-        self.service, self.db, self.caller, self.listed = service, db, caller, listed
+    def __init__(self, db: Session, caller: Identity, listed: AssetList) -> None:
+        self.db, self.caller, self.listed = db, caller, listed
         self.changes: list[Change] = []
         self.machines = {machine.name: machine for machine in db.scalars(select(Machine))}
         self.sections: dict[int, dict[str, Section]] = defaultdict(dict)
@@ -207,7 +207,7 @@ class _Import:
             own[name] = machines.create_section(self.db, machine, name, self._settings(None, changed))
             self._record(row, machine, own[name], changed, None)
         elif changed:
-            machines.update_section(self.service, self.db, section, self._settings(section, changed))
+            machines.update_section(self.db, section, self._settings(section, changed))
             if changed := _differing(_section_values(section), before):  # a unit may only be spelt otherwise
                 self._record(row, machine, section, changed, before)
 

@@ -150,6 +150,16 @@ def test_a_tag_with_a_slash_is_kept_apart_from_names_like_it(plant):
     refused(plant.http.post("/machines/A%252FB/sections/C/scores", **device), 403)
 
 
+def test_a_watched_machine_is_retyped_and_changed_by_one_list_and_stays_watched(server, recorder):
+    section = recorder.section
+    content = f"machine,type,section,rpm\n{section.machine},new {section.type},00,990\n"
+    before, trainings = server.get(section.path), len(server.get("/admin/trainings")["items"])
+    server.ok("POST", "/admin/assets", content=content, params={"preview": True})
+    assert (server.get(section.path), len(server.get("/admin/trainings")["items"])) == (before, trainings)
+    assert server.ok("POST", "/admin/assets", content=content)["summary"] == "Changed 1 machine and 1 section."
+    assert section.score(wav(100))["score"] is not None
+
+
 def test_the_command_previews_applies_and_exports(server, tmp_path):
     (path := tmp_path / "plant.csv").write_text("machine,type,section,rpm\nK-1/2,mixer,00,fast\n")
     assert "Row 2: The rpm is 'fast'" in (done := server.cli("assets", path)).stderr
