@@ -85,7 +85,7 @@ def test_a_wrong_value_is_marked_at_its_field_and_saving_keeps_what_others_set(s
     screen.open(f"section/{section.machine}/00/settings")
     screen.fill(channel="99")
     screen.enter()
-    expect(screen.page.locator("label", has_text="Channel")).to_contain_text("at most 64")
+    expect(screen.page.locator("label:has([name=channel])")).to_contain_text("at most 64")
 
     screen.fill(min_alarm_minutes="7")
     server.ok("PATCH", section.path, json={"silent_after_minutes": 30})

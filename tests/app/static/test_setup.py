@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.app.static.test_vibration import table
 from tests.support import BEARING, wav
 
 LEARN, JUDGE = "Recordings to learn from", "Recordings to judge"
@@ -93,3 +94,15 @@ def test_self_learning_shows_its_progress_learns_no_trial_and_can_be_ended(scree
     screen.answer("End learning now")
     expect(screen.page.get_by_text("Learning by itself")).to_be_hidden()
     assert server.get(section.path)["learn_days"] is None
+
+
+def test_a_table_that_lacks_its_unit_is_sent_again_once_the_sensor_has_one(screen, server):
+    section = server.section()
+    server.ok("PATCH", section.path, json={"sensor": {"kind": "accelerometer"}})
+    set_up(screen, section)
+    screen.drop(JUDGE, {"early.csv": table(1, 0)})
+    screen.shows("Preview it in step 1")
+    screen.page.locator("[name=unit]").select_option("g")
+    screen.press("Save")
+    screen.press("Send it again")
+    expect(screen.row("early.csv")).to_contain_text("mm/s")

@@ -57,7 +57,7 @@ async function addMachine(chosen) {
     title: "Set-up",
     node: h(
       "div.narrow",
-      heading("Set-up", "Add a machine, give it healthy recordings, train, and try a clip."),
+      heading("Set-up", "Add a machine, give it healthy recordings, train, and try a clip.", session.may("admin") && h("a.button", { href: "#/assets" }, "Add many from a list")),
       numbered(
         1,
         "Add a machine",

@@ -5,6 +5,7 @@ import { number } from "../../format.js";
 import { changeClip } from "../../parts/clip-edits.js";
 import { h, route } from "../../ui/dom.js";
 import { explain } from "../../ui/problem.js";
+import { severity } from "../../vibration/figures.js";
 import { LABELS, plain, USUAL } from "../../words.js";
 
 const described = (clip) => [LABELS[clip.label]?.toLowerCase(), `${number(clip.seconds, 1)} s`, clip.domain !== USUAL && clip.domain].filter(Boolean).join(" · ");
@@ -34,6 +35,15 @@ export const learnFrom = (path, facts) => async (file) => {
   return { state: clip.duplicate ? "already here" : "added", text: described(clip) };
 };
 
+/** A table may not say its unit or rate. Once the sensor does, the same file can be sent again. */
+export const describable = (step) =>
+  async function attempt(file) {
+    return step(file).catch((error) => {
+      if (error.problem?.status !== 422) throw error;
+      return { state: "refused", text: `${explain(error)} Preview it in step 1, and save what is missing.`, remedies: [["Send it again", attempt]] };
+    });
+  };
+
 /** A file keeps its key, so that one whose answer was lost counts once when it is sent again. */
 export function judge(path, facts) {
   const keys = new Map();
@@ -41,6 +51,6 @@ export function judge(path, facts) {
     if (!keys.has(file)) keys.set(file, crypto.getRandomValues(new Uint32Array(4)).join("-"));
     const options = { body: file, params: { name: file.name, trial: true, ...facts }, headers: { "Idempotency-Key": keys.get(file) } };
     const verdict = await (await request("POST", `${path}/scores`, options)).json();
-    return { state: verdict.status, text: [verdict.score != null && `score ${number(verdict.score)} `, plain(verdict.reason), " ", see("score", verdict.id)] };
+    return { state: verdict.status, text: [severity(verdict), " ", verdict.score != null && `score ${number(verdict.score)} `, plain(verdict.reason), " ", see("score", verdict.id)] };
   };
 }

@@ -12,7 +12,7 @@ import { dropZone } from "../../ui/upload.js";
 import { routeCard, sensorCard } from "../../vibration/card.js";
 import { LABELS } from "../../words.js";
 import { recorderStep } from "./recorder.js";
-import { judge, learnFrom } from "./steps.js";
+import { describable, judge, learnFrom } from "./steps.js";
 import { trainStep } from "./train.js";
 
 export const numbered = (count, title, ...content) => card([h("span.step", count), title], content);
@@ -25,13 +25,15 @@ export async function teach(machine, name) {
   const path = sectionPath(machine, name);
   let section = await get(path);
   const type = section.machine_type;
+  const isMicrophone = section.sensor.kind === "microphone";
+  const sending = (step) => (isMicrophone ? step : describable(step));
 
   const choices = h("div.fields.pair", labelFields(machine, { label: "normal" }, Object.entries(LABELS)), conditionField(section.conditions), speed());
   const usedNow = []; // conditions that the server has yet to list
   async function learner() {
     const facts = await withCondition(values(choices), [...section.conditions, ...usedNow]);
     if (facts) usedNow.push(facts.domain);
-    return facts && learnFrom(path, Object.fromEntries(Object.entries(facts).filter(([key, value]) => value != null && (key !== "cause" || facts.label === "anomaly"))));
+    return facts && sending(learnFrom(path, Object.fromEntries(Object.entries(facts).filter(([key, value]) => value != null && (key !== "cause" || facts.label === "anomaly")))));
   }
   const circumstances = h("div.fields", speed());
 
@@ -44,10 +46,9 @@ export async function teach(machine, name) {
   const doubt = baselineDoubt(path);
   const learning = live((progress) => progress && learningCard(path, progress));
   const [training, recorder] = [trainStep(path, section), recorderStep()];
-  const isMicrophone = section.sensor.kind === "microphone";
   const sensor = isMicrophone ? (section.sensor.handheld ? null : arrayCard(path)) : sensorCard(path, section);
   sensor?.node.querySelector("h2").prepend(h("span.step", 1)); // describing the sensor ends the first step
-  const shortcut = !isMicrophone && muted("Velocities and zones need no model. To see them today, go straight to the last step.");
+  const shortcut = !isMicrophone && muted("Velocities and zones need no model. To see them today, add a route's records at the end of this page.");
 
   return {
     title: "Set-up",
@@ -58,7 +59,7 @@ export async function teach(machine, name) {
       sensor?.node,
       numbered(2, isMicrophone ? "Give it healthy sound" : "Give it healthy records", shortcut, choices, dropZone("Recordings to learn from", learner), count, doubt.node),
       numbered(3, "Train", training.node),
-      numbered(4, "Try a clip", muted("These are judged, and raise no alarm. Nothing is learned from them."), circumstances, dropZone("Recordings to judge", () => judge(path, values(circumstances)))),
+      numbered(4, "Try a clip", muted("These are judged, and raise no alarm. Nothing is learned from them."), circumstances, dropZone("Recordings to judge", () => sending(judge(path, values(circumstances))))),
       numbered(5, "Connect a recorder", recorder.node),
       !isMicrophone && routeCard(path, section),
     ),
