@@ -90,7 +90,7 @@ def _calibrated(stream: Stream, file: BinaryIO, transducer: Transducer) -> Strea
         stream,
         channels=len(picked),
         blocks=lambda: (block[:, picked] for block in stream.blocks()),
-        names=tuple(names),
+        names=tuple(f"channel {name}" for name in names),
         unit=transducer.own_unit,
         gains=tuple(gains),
     )

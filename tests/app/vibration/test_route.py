@@ -58,6 +58,7 @@ def test_an_uploads_options_stay_with_its_clip(server, section):
     server.ok("PATCH", section.path, json={"sensor": {"kind": "accelerometer", "rate": 9_000, "columns": "3"}})
     section.train()
     assert server.get(f"/clips/{clips[0]['id']}/spectrogram")["seconds"] == pytest.approx(1, abs=0.01)
+    assert server.http.get(f"/clips/{clips[0]['id']}/playable").content.startswith(b"RIFF")
     files = [("file", bare(take, imbalance)) for take, imbalance in ((20, 0), (21, 0.2))]
     batch = server.ok("POST", f"{section.path}/scores/batch", files=files, params=stated)
     assert [item["result"]["status"] for item in batch["items"]] == ["normal", "anomalous"]

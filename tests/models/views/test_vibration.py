@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
+from models.detectors import Density
 from models.recipes import Choice
 from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
+from models.sound.audio import Audio
 from models.sound.sensor import Sensor
 from models.training.pipeline import train
 from models.training.refit import Job
+from models.views.vibration import spectral_of
 from tests.support import fitted, heard, recording, saved
 
 SENSOR = {"kind": "accelerometer", "unit": "g"}
@@ -38,6 +41,18 @@ def test_imbalance_far_below_hearing_is_flagged_in_its_band(model):
     verdict = judged(model, velocity=3)
     assert verdict.status == "anomalous"
     assert any(band.low < 12.3 < band.high and band.decibels > 6 for band in verdict.explanation.bands)
+
+
+def test_an_embedding_changes_only_with_its_version():
+    time = np.arange(5_120) / 2_560
+    samples = 0.02 * np.random.RandomState(0).normal(size=len(time)) + 0.03 * np.sin(2 * np.pi * 24.6 * time)
+    spectral = spectral_of(2_560, Sensor(**SENSOR))
+    (window,) = spectral.features(Audio(samples.astype(np.float32), 2_560)).windows(2)
+    found = {view.key: view.embed(window).ravel() for view in spectral.views(Density())}
+    means = {key: np.average(values, weights=range(values.size, 0, -1)) for key, values in found.items()}
+    assert means == pytest.approx(
+        {"spectrum@1": -54.736, "velocity@1": -14.498, "velocity_level@1": -2.553, "level@1": -9.654}, abs=0.005
+    )
 
 
 def test_level_alone_counts(model):
