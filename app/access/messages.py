@@ -202,6 +202,8 @@ def _hook(db: Session, change: Change) -> Iterator[str]:
     yield from _plain(change, subject)
     if change.has("url"):
         yield f"Changed the address of {subject}."
+    if change.has("headers"):
+        yield f"Changed the headers of {subject}."
     if change.has("choice"):
         yield f"Changed what {subject} is told of."
 
@@ -223,6 +225,8 @@ def _site(db: Session, change: Change) -> Iterator[str]:
     if change.has("retention_days") or change.kind == "added":
         days = change.row.retention_days
         yield f"Set routine audio to be kept for {plural(days, 'day') if days else 'ever'}."
+    if change.has("heartbeat_url"):
+        yield "Set the heartbeat's address." if change.row.heartbeat_url else "Stopped the heartbeat."
 
 
 def _study(db: Session, change: Change) -> Iterator[str]:

@@ -14,13 +14,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from app.db import OUTAGES
+from app.db.disk_reserve import DISK_FULL
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
 from models.errors import NotAudio, Refusal, TooLarge
 from models.scoring.artifacts import CorruptArtifact
 from models.validation import MOST_FAULTS, InvalidValues, message
 
 MEDIA_TYPE = "application/problem+json"
-DISK_FULL = "The database's disk is full. To get free space, delete clips or set a retention."
 
 _STATUSES: dict[type[Exception], int] = {
     Forbidden: 403,

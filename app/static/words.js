@@ -40,6 +40,7 @@ const LOOKS = {
   untried: ["…", "idle", "Not tried yet"],
   queued: ["…", "idle", "Waiting"],
   pending: ["…", "idle", "Waiting"],
+  held: ["…", "idle", "Held back"],
   ...Object.fromEntries(["healthy", "normal", "succeeded", "delivered", "working", "connected", "resolved", "added", "changed", "serving", "best", "ready", "fresh"].map((state) => [state, ["✓", "good"]])),
 };
 
