@@ -13,7 +13,7 @@ def key(server, role, **more):
 
 def allowed(method, path):
     """The rule as the docs state it."""
-    secret = re.search("/admin/(keys|people|hooks|deliveries|audit|mqtt|assets)", path)
+    secret = re.search("/admin/(keys|people|hooks|deliveries|audit|mqtt|assets|heartbeat)", path)
     if method != "DELETE" and re.search("/sensor$" if method == "GET" else "/scores|/(speed|preview)$", path):
         return {"device", "operator", "admin"}
     if re.search("/(links|session)$", path) or (method == "GET" and not secret):
