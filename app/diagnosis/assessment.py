@@ -62,7 +62,7 @@ def assess(service: Service, db: Session, alarm: Alarm) -> dict[str, Any]:
     severity, then = levels.severity(alarm, worst), basis.analysed_level or worst
 
     worse = not kept or severity > SEVERITIES.index(kept.severity) or not worst.is_near(then, 2)
-    few = basis.analysed_scores < _CLIPS and basis.scores >= 1.5 * basis.analysed_scores
+    few = basis.analysed_scores < _CLIPS
     later = worst.at - then.at >= max(_LEAST_SPAN, then.at - alarm.evidence_since) or now() - basis.analysed_at > _AGED
     # Once it is called normal, its clips are among those that they would be compared with.
     more = basis.scores > basis.analysed_scores and alarm.verdict in (None, "fault")

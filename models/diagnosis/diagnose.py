@@ -82,6 +82,7 @@ def _agreed(each: Sequence[list[Finding]]) -> list[Finding]:
     kept = []
     for group in groups:
         middle = sorted(group.values(), key=lambda finding: finding.decibels or finding.speed or 0)[len(group) // 2]
+        middle = group[max(group)] if middle.velocity else middle  # a measurement is given as it last was
         # Bursts and a fault that is just beginning come and go. So do a hall's tones, which need a majority.
         enough = (
             3 * len(group) >= len(each)

@@ -60,13 +60,16 @@ class Plots(BaseModel):
         bearings: Sequence[Bearing],
         axis: str | None = None,
     ) -> "Plots":
-        """The mean of the recordings that have the last one's speed. By default, on the first finding's axis."""
+        """The mean of the recordings that have the last one's speed; of vibration, which is measured, the last alone.
+
+        By default, on the first finding's axis.
+        """
         axes = [*dict.fromkeys(c.excerpt.axis for c in comparisons)]
         axis = next(one for one in (axis, *(finding.axis for finding in findings), axes[0]) if one in axes)
         *_, last = its = [c for c in comparisons if c.excerpt.axis == axis]
         shaft, ours = last.shaft, last.spectra
         alike = [c for c in its if abs((c.shaft or c.speed) / (shaft or last.speed) - 1) <= SLIP]
-        sides = [c.spectra for c in alike], [n.spectra for n in last.references]
+        sides = [ours] if ours.unit else [c.spectra for c in alike], [n.spectra for n in last.references]
         repeating = next((finding for finding in findings if finding.hertz and finding.band), None)
         row = ours.carriers.index(repeating.band) if repeating and repeating.band else -1
 
@@ -76,7 +79,7 @@ class Plots(BaseModel):
 
         marks = _marks(shaft, bearings) if shaft else []
         wanted = max(_LEAST_TOP, _HARMONICS * ((repeating and repeating.hertz) or 0), *(mark.hertz for mark in marks))
-        rates = _edges(np.linspace(0, min(1.1 * wanted, ours.envelope.hertz[-1]), _POINTS), ours.envelope)
+        rates = _edges(np.linspace(4 * ours.envelope.step, min(1.1 * wanted, ours.envelope.hertz[-1]), _POINTS), ours.envelope)
         lowest = min(_LOWEST, (shaft or _LOWEST) / 4) if ours.unit else _LOWEST
         lines = ours.fine_spectrum if ours.unit else ours.spectrum
         hertz = _edges(np.geomspace(max(lowest, 4 * lines.step), ours.resolution.top - 1, _POINTS), lines)

@@ -45,10 +45,11 @@ class Trend:
         moves = [move for count in np.unique(counts) for move in _moves(hours[-count:], levels[-count:], scatter)]
         if not (clear := [move for move in moves if move.sigmas >= _SIGMAS]):
             return cls(None if moves and len(hours) < ENOUGH_POINTS else "steady")
-        _, change, slope = max(clear)
-        if slope < 0:
+        if max(clear).slope < 0:
             return cls("falling")
-        return cls("rising", float(f"{1 / slope:.2g}") if change >= np.log2(_TIMED) else None)
+        # The slowest rise gives the time, so that one spurt promises no more like it.
+        slopes = [move.slope for move in clear if move.slope > 0 and move.change >= np.log2(_TIMED)]
+        return cls("rising", float(f"{1 / min(slopes):.2g}") if slopes else None)
 
 
 class _Move(NamedTuple):

@@ -12,7 +12,7 @@ import { table } from "../ui/table.js";
 import { velocity } from "../units.js";
 import { badge, capital, tone, VERDICTS } from "../words.js";
 import { findingList, soundsLike } from "./findings.js";
-import { printedHistory, signOff } from "./report.js";
+import { printedHistory, scoreHistory, signOff, velocityHistory } from "./report.js";
 import { spectra } from "./spectra.js";
 
 const ADVICE = { low: "Listen on the next round", moderate: "Plan an inspection", high: "Inspect it soon", severe: "Inspect it now" };
@@ -83,7 +83,7 @@ export async function alarmPage(id) {
   const head = live((alarm) => heading([`Alarm ${alarm.id} `, badge(alarmState(alarm))], sectionLink(alarm.machine, alarm.section, around(alarm)), hearIt(alarm), printing, acknowledge(alarm)));
   const [top, found, plots, before, story] = [lead, findingList, spectra, earlier, alarmStory].map((draw) => live(draw));
   const [paper, foot] = [printedHistory, signOff].map((draw) => live(draw, "div.print-only"));
-  const clips = live((scores) => table(["Recorded", "Score"], scores.map((score) => [h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)), number(score.score)]), "Its scores have been deleted."));
+  const clips = live((scores) => table(["Recorded", "Score"], scores.map((score) => [h("a", { href: route(["score", score.id]) }, moment(score.recorded_at)), score.zone ? [score.score != null && `${number(score.score)}, `, `zone ${score.zone}`] : number(score.score)]), "Its scores have been deleted."));
 
   let [shown, shownAt, span] = [null, 0, JSON.stringify(around(first))];
   async function explain(alarm) {
@@ -94,7 +94,8 @@ export async function alarmPage(id) {
     plots.show(drawn);
     before.show(diagnosis.earlier);
     clips.show(scores);
-    paper.show(alarm, buckets);
+    const limit = section.zone_boundaries?.[2];
+    paper.show(alarm, limit ? velocityHistory(await get(`${place}/history/indicators`, { ...around(alarm), buckets: 200 }), limit) : scoreHistory(buckets));
     foot.show(diagnosis);
   }
 

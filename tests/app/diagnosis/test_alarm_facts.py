@@ -182,4 +182,5 @@ def test_an_alarm_of_zone_d_with_no_model_says_imbalance(server, velocities, sev
     diagnosis = server.get(f"{shaken(server, velocities)[1]}/diagnosis")
     assert (diagnosis["severity"], diagnosis["trend"], diagnosis["times_threshold"]) == (severity, trend, None)
     assert diagnosis["level"]["velocity"] == pytest.approx(velocities[-1], rel=0.02)
+    assert diagnosis["findings"][0]["velocity"] == pytest.approx(velocities[-1], rel=0.02)
     assert "on y at 12.3 Hz (once a turn), which may mean imbalance; " in diagnosis["summary"]
