@@ -79,7 +79,9 @@ class Plots(BaseModel):
 
         marks = _marks(shaft, bearings) if shaft else []
         wanted = max(_LEAST_TOP, _HARMONICS * ((repeating and repeating.hertz) or 0), *(mark.hertz for mark in marks))
-        rates = _edges(np.linspace(4 * ours.envelope.step, min(1.1 * wanted, ours.envelope.hertz[-1]), _POINTS), ours.envelope)
+        rates = _edges(
+            np.linspace(4 * ours.envelope.step, min(1.1 * wanted, ours.envelope.hertz[-1]), _POINTS), ours.envelope
+        )
         lowest = min(_LOWEST, (shaft or _LOWEST) / 4) if ours.unit else _LOWEST
         lines = ours.fine_spectrum if ours.unit else ours.spectrum
         hertz = _edges(np.geomspace(max(lowest, 4 * lines.step), ours.resolution.top - 1, _POINTS), lines)
