@@ -39,8 +39,8 @@ class BundledSection:
         except ValidationError as error:
             raise InvalidValues("", error.errors()) from None
         signal = self.model.manifest.sections[self.name].sensor.with_options(stated).read(file)
-        measured = measure(signal, rpm, None)
-        return self.model.judge(self.name, signal, rpm, turning=bool(rpm)).plain() | (measured.plain() if measured else {})
+        verdict, measured = self.model.judge(self.name, signal, rpm, turning=bool(rpm)), measure(signal, rpm, None)
+        return verdict.plain() | (measured.plain() if measured else {})
 
 
 def load(path: Path, machine: str, section: str) -> BundledSection:

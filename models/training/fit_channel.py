@@ -18,7 +18,7 @@ from models.sound.features import fills
 from models.sound.recordings import Recording, by_domain, labelled
 from models.training.embeddings import Embeddings, Table
 from models.training.fit_windows import Baseline, WindowFitter
-from models.training.lone_clips import lone_clips
+from models.training.lone_clips import lone_clips, surely_faulty
 from models.training.preflight import FEWEST_CLIPS, check_enough, counted, reached
 from models.training.screening import Outliers, screened
 from models.views.extractor import Extractor
@@ -118,18 +118,18 @@ class ChannelFitter:
         outliers = screened(running, embeddings, self.views, length)
         baseline = self._baseline(running, outliers, embeddings)
         lone = lone_clips(baseline, embeddings.table(baseline.recordings, length), self.views, self.scaling)
-        if suspects := [digest for digest in lone if digest not in outliers.recurring]:
-            outliers = replace(outliers, suspects=outliers.suspects + suspects)
+        if lone := {digest: score for digest, score in lone.items() if digest not in outliers.recurring}:
+            outliers = replace(outliers, suspects=[*outliers.suspects, *lone])
             baseline = self._baseline(running, outliers, embeddings)
-        return baseline, outliers
+        left_out = (len(running) - len(baseline.recordings) - surely_faulty(lone)) / len(running)
+        return replace(baseline, left_out=left_out), outliers
 
     def _baseline(self, running: list[Recording], outliers: Outliers, embeddings: Embeddings) -> Baseline:
         normals = [recording for recording in running if recording.digest not in outliers.suspects]
         groups = grouped(normals).groups  # as when clips were held back, before any had been read
         trained_on = set(self.extractor.entry.trained_on if self.extractor else ())
         seen = groups[[recording.digest in trained_on for recording in normals]]
-        left_out = 1 - len(normals) / len(running)
-        return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen), left_out=left_out)
+        return Baseline(normals, grouped(normals, embeddings.halves), ~np.isin(groups, seen))
 
     def _fault_scores(self, fit: Fit, faults: Table) -> dict[str, float]:
         if not len(faults):
