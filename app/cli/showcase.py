@@ -16,6 +16,7 @@ from models.errors import Refusal
 from models.sound.audio import encode
 from models.sound.simulator import BEARING, Fault, Machine
 from models.sound.spatial.simulator import circle, recorded
+from models.sound.vibration import simulator as accelerometer
 
 # machine, type, section
 PLANT = {
@@ -28,6 +29,9 @@ FAILING = next(iter(PLANT))
 
 _ARRAY, _AZIMUTH = circle(), 60  # it is not aimed, and finds the machine in a hall that is twice as loud
 _HALL = Machine("rotating", 9, noise_db=6)
+
+_ROUTE = ("F-301", "fan", "drive end"), Machine("rotating", 4)  # an accelerometer, with limits and no model
+_ROUTE_MONTHS = 12
 
 _SECONDS = 4.0
 _NORMAL_CLIPS = 40
@@ -44,6 +48,7 @@ def run(folder: Path, port: int, exit_when_found: bool) -> None:
     with child("app.cli", "up", "--port", str(port), env=env) as server:
         client = _connect(Settings(data_dir=folder, url=None, key=None, admin_key=None), server)
         say(f"\nAll sound in this demo is simulated. Open the dashboard: {client.link()}\n")
+        _add_route(client)
         _train(client)
         _listen(client, exit_when_found)
 
@@ -61,6 +66,23 @@ def _clip(place: tuple[str, str, str], take: int, wear: float = 0.0) -> bytes:
     if place[2] == "array":
         sound = recorded(_ARRAY, {_AZIMUTH: sound}, _HALL.record(take, _SECONDS, stopped=True), seed=take)
     return encode(sound)
+
+
+def _add_route(client: Client) -> None:
+    """A CSV file a month, while dirt builds up on the blades."""
+    (machine, machine_type, section), simulated = _ROUTE
+    client.ensure_section(machine, machine_type, section)
+    limits, path = {"group": 2, "support": "rigid"}, section_path(machine, section)
+    settings = {"sensor": {"kind": "accelerometer"}, "velocity_limits": limits, "rpm": round(simulated.rpm)}
+    client.request("PATCH", path, json=settings)
+    for month in range(1, _ROUTE_MONTHS + 1):
+        samples = accelerometer.record(
+            simulated, month, 1, fault=Fault("imbalance", 0.62 * (month / _ROUTE_MONTHS) ** 4)
+        )
+        when = datetime.now(UTC) - timedelta(days=30 * (_ROUTE_MONTHS - month))
+        params = {"recorded_at": when.isoformat(), "name": f"{machine} {when:%Y-%m-%d}.csv"}
+        client.request("POST", f"{path}/scores", content=accelerometer.as_csv(samples), params=params)
+    say(f"A year of {machine}'s monthly vibration records is in, and has reached zone D.")
 
 
 def _train(client: Client) -> None:

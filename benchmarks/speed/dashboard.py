@@ -19,7 +19,7 @@ def poll(client: Client, machine: str) -> Callable[[], None]:
     def ask() -> None:
         client.get("/scores", **which, after=cursor)
         client.get("/alarms", **which)
-        for path in ("/status", "/machines", "/sections", section, f"{section}/history/latest"):
+        for path in ("/status", "/machines", "/sections", "/worklist", section, f"{section}/history/latest"):
             client.get(path)
 
     return ask
@@ -33,7 +33,7 @@ def drawn(client: Client, pages: dict[str, str]) -> dict[str, float]:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.goto(client.link())
-        page.locator("tbody tr").first.wait_for()
+        page.locator("main h1:visible").wait_for()
         return {at: seconds(partial(_load, page, f"{client.url}/#/{at}", shown), 5) for at, shown in pages.items()}
 
 

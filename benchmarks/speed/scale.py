@@ -82,7 +82,7 @@ def large_fleet(folder: Path, large: Path, fresh: list[bytes]) -> None:
     with serving(large, "api") as (client, _), serving(young, "api") as (without, _):
         times = in_turns(dashboard.poll(client, "M"), dashboard.poll(without, "M"), times=5)
         _against_small("The dashboard's poll with those scores", *times)
-        times = list(dashboard.drawn(client, {"": "tbody tr", "section/M/00?range=Year": "canvas"}).values())
+        times = list(dashboard.drawn(client, {"fleet": "tbody tr", "section/M/00?range=Year": "canvas"}).values())
         for name, took in zip(("The fleet page", "A year of one section"), times, strict=False):
             row(f"{name}, drawn", f"{took:.2f} s")
 
