@@ -32,6 +32,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     "no grouping by sound": ("spectral", {"models.baseline.near_copies._MOST_COMPARED": 0}),
     "recurring sounds left out": ("spectral", {"models.baseline.outliers._ALIKE": 2}),
     "no screening": ("spectral", {"models.training.fit_channel.screened": lambda *clips: Outliers()}),
+    "lone clips kept": ("spectral", {"models.training.fit_channel.lone_clips": lambda *clips: {}}),
     "lof": ("spectral detector=lof", {}),
     "gmm": ("spectral detector=gmm", {}),
 }
