@@ -101,8 +101,10 @@ def axes(samples: np.ndarray, rate: int, rpm: float, seconds: float | None = Non
 
 def motor(folder: Path) -> None:
     """Each second of the healthy records is a normal clip. Then the same records with no baseline."""
-    records = [(*path.stem.split("_")[:2], *read(path)) for path in sorted((folder / "motor").glob("*.flac"))]
-    records = [(kind, int(rpm), samples / 0.08, rate) for kind, rpm, samples, rate in records]
+    records = []
+    for path in sorted((folder / "motor").glob("*.flac")):
+        (kind, speed, _), (volts, rate) = path.stem.split("_"), read(path)
+        records.append((kind, int(speed), volts / 0.08, rate))
     normal = [
         axis
         for kind, rpm, x, rate in records
@@ -126,7 +128,8 @@ def motor(folder: Path) -> None:
 def day_one(folder: Path) -> None:
     """One record, and no healthy one."""
     run = sorted((folder / "bearing-run/1").glob("*.flac"))
-    cases = [(*path.stem.split("_"), B6205, path) for path in sorted((folder / "rig").glob("*.flac"))]
+    names = {path: path.stem.split("_") for path in sorted((folder / "rig").glob("*.flac"))}
+    cases = [(kind, rpm, B6205, path) for path, (kind, rpm) in names.items()]
     cases += [("healthy", "2000", ZA2115, path) for path in run[:500:25]]
     cases += [("outer", "2000", ZA2115, path) for path in run[560:960:25]]
     show("day one", (verdict(kind, axes(*read(path), int(rpm)), [], bearing) for kind, rpm, bearing, path in cases))

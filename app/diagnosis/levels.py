@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -90,7 +90,7 @@ def _since(alarm: Alarm) -> ColumnElement[bool]:
     return counted & (Score.recorded_at >= alarm.evidence_since)
 
 
-def _level(rows: Sequence[Row[Any]], summary: Callable[[np.ndarray], float]) -> Level:
+def _level(rows: Sequence[Row[datetime, float | None, float | None]], summary: Callable[[np.ndarray], float]) -> Level:
     """`rows` begin with the newest."""
     _, *columns = ([value for value in column if value is not None] for column in zip(*rows, strict=True))
     multiple, velocity = (round(float(summary(np.array(column))), 2) if column else None for column in columns)

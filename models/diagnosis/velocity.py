@@ -37,7 +37,7 @@ def velocity_line(comparison: Comparison, limit: float) -> list[Finding]:
     if not rise[lead] or amplitudes[lead] < _SHARE * overall:
         return []
 
-    strong = np.flatnonzero(rise >= _SHARE * rise[lead])
+    strong = np.flatnonzero(rise >= _SHARE * rise[lead]).tolist()
     exact = {index: comparison.spectra.fine_spectrum.frequency(0, peaks[index]) for index in strong}
     root = next(index for index in strong if _multiple(exact[lead], exact[index]))
     prominence = comparison.spectra.fine_spectrum.prominence[0, peaks[root]]
