@@ -26,6 +26,15 @@ CHANGED = {
 }
 
 
+def without_additions(now, then):
+    """A later release may add fields, at any depth."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {fact: without_additions(now[fact], then[fact]) for fact in then}
+    if isinstance(now, list) and isinstance(then, list):
+        return [without_additions(*pair) for pair in zip(now, then, strict=True)]
+    return now
+
+
 class Release:
     commit: str
     renamed: ClassVar = {}  # a model shows its sections by their present names
@@ -52,8 +61,9 @@ class Release:
         for path in before.keys() - {"manifests", "secrets", "diagnosis"}:
             now = {item["id"]: item for item in server.get(f"/{path}", limit=1_000)["items"]}
             for item in before[path]:
-                facts, due = item.keys() - CHANGED.get(path, set()), item | self.converted(path, item)
-                assert {fact: now[item["id"]][fact] for fact in facts} == {fact: due[fact] for fact in facts}, path
+                due = item | self.converted(path, item)
+                due = {fact: due[fact] for fact in item.keys() - CHANGED.get(path, set())}
+                assert without_additions(now[item["id"]], due) == due, path
         for clip in before["clips"]:
             assert sha256(server.http.get(f"/clips/{clip['id']}/audio").content).hexdigest() == clip["digest"]
         for model, manifest in zip(before["models"], before["manifests"], strict=True):
@@ -108,8 +118,6 @@ class Second(Release):
             return {"pruned": True}  # as by any refit, since it is an automatic one that was superseded already
         if path == "admin/hooks" and len(item["kinds"]) == 5:  # it took the default, which has grown
             return {"kinds": DEFAULT_KINDS}
-        if path == "sections":
-            return {"troubles": [each | {"attention": each["state"] != "waiting"} for each in item["troubles"]]}
         default = self.before["sections"][0]["rpm"]  # it was copied into the clips that the section scored
         return {"rpm": None} if path == "clips" and item["rpm"] == default else {}
 
@@ -133,8 +141,9 @@ class Second(Release):
 
         alarm = self.before["alarms"][0]
         diagnosis = server.get(f"/alarms/{alarm['id']}/diagnosis")
-        for fact in ("summary", "findings", "rpm", "severity"):
-            assert diagnosis[fact] == self.before["diagnosis"][fact]
+        then = {fact: self.before["diagnosis"][fact] for fact in ("summary", "findings", "rpm", "severity")}
+        assert without_additions(diagnosis, then) == then
+        assert diagnosis["bearings"] == [self.before["sections"][0]["bearing"]]
         assert server.get(f"/alarms/{alarm['id']}/spectra")
         fault = self.judged(server, "P-101", "inlet", "inlet_faulty")[0]
         again = server.get(f"/scores/{fault['id']}/diagnosis")
