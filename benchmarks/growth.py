@@ -32,7 +32,7 @@ from models.scoring.manifest import Manifest
 from models.training.pipeline import train
 from models.training.refit import Job
 
-SECTIONS, DAYS, REFITS_A_DAY, EVENTS_A_DAY, RECIPIENTS = 40, 365, 3, 10, 2
+SECTIONS, DAYS, REFITS_A_DAY, EVENTS_A_DAY, RECIPIENTS = 40, 365, 2, 10, 2
 SCORES = 400  # which give the size of one
 
 

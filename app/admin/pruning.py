@@ -13,6 +13,7 @@ from app.db.tables.plant import MachineType
 from app.infra.leases import Lease
 from app.service import Service
 
+_INTERVAL = timedelta(minutes=5)
 _DELIVERIES_KEPT = timedelta(days=30)
 # Of a type's superseded refits: the newest keep their figures, and older ones only tell a score's version.
 _WHOLE, _KEPT = 10, 200
@@ -21,7 +22,7 @@ _AT_ONCE = 200  # manifests
 
 
 def prune(service: Service) -> None:
-    if not Lease(service.db, "prune", timedelta(seconds=service.settings.lease_seconds)).acquire():
+    if not Lease(service.db, "prune", _INTERVAL).acquire():
         return
     with service.db.write() as db:
         _deliveries(db)
