@@ -5,7 +5,7 @@ Each leaves a mark there, named by its creation time. The earliest is the owner.
 
 import json
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -60,7 +60,7 @@ class Ownership:
             self.db.change(update(Site).filter_by(created_at=installed_at).values(created_at=now()))
             return self._marks()
         if noted != (mark := _MARK.format(*counts, place)):
-            with suppress(Unavailable if noted else ()):  # a full disk must still be cleared
+            with suppress(Unavailable) if noted else nullcontext():  # a full disk must still be cleared
                 self.storage.put(f"owners/{own}", BytesIO(mark.encode()))
         return own, marks - {own}
 
