@@ -42,7 +42,8 @@ def chunks(stream: Stream, channels: Sequence[int]) -> Iterator[tuple[np.ndarray
 
 def filtered(stream: Stream, channels: Sequence[int], apply: Callable[[np.ndarray], np.ndarray]) -> Stream:
     """`apply` takes some frames of these channels, and gives (bins, outputs, frames)."""
-    step, pieces, before, length = hop(stream.rate), [], [], 0
+    step, pieces, length = hop(stream.rate), [], 0
+    before: list[np.ndarray] = []  # the last frame, which overlaps the next
     with np.errstate(all="ignore"):  # samples that are no numbers are refused later, by name
         for spectra, length in chunks(stream, channels):  # noqa: B007
             frames = np.concatenate([*before, apply(spectra).transpose(1, 2, 0)], axis=1)
