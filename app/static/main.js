@@ -3,24 +3,12 @@
 
 import { get, session, SignedOut, Unreachable } from "./api.js";
 import { moment, plural } from "./format.js";
-import { alarms } from "./pages/alarms.js";
-import { clip, score } from "./pages/clip.js";
-import { fleet } from "./pages/fleet.js";
-import { machine } from "./pages/machine.js";
-import { models } from "./pages/models/index.js";
-import { section } from "./pages/section/index.js";
-import { settings } from "./pages/settings/index.js";
-import { setup } from "./pages/setup/index.js";
 import { signIn } from "./pages/sign-in.js";
 import { card, fill, h, live } from "./ui/dom.js";
 import { explain } from "./ui/problem.js";
 import { plain } from "./words.js";
-import { assets } from "./work/assets.js";
-import { failure } from "./work/failure.js";
-import { report } from "./work/report.js";
 import { today } from "./work/today.js";
 
-const PAGES = new Map(Object.entries({ today, fleet, assets, report, failure, machine, section, score, clip, alarms, setup, models, settings }));
 const EVERY = 2000; // ms
 const NOTICE = 14; // days before the disk is full
 
@@ -33,6 +21,18 @@ let page = null; // null until the address has been shown
 let turn = 0; // counts updates; one that has been overtaken shows nothing
 let timer;
 let freshAt = null;
+
+/** They are most of the code, so the first page is drawn without waiting for them. */
+const otherPages = () => import("./pages/index.js");
+
+async function pageNamed(name) {
+  if (name === "today") return today;
+  const pages = await otherPages().catch(() => {
+    throw new Error("This page could not be fetched from the server. Reload it.");
+  });
+  if (!pages[name]) throw new Error("There is no such page.");
+  return pages[name];
+}
 
 function address() {
   const [path, values] = location.hash.slice(2).split("?");
@@ -65,8 +65,7 @@ async function load(mine) {
   if (!session.role) Object.assign(session, await get("/session"));
   const { path, values } = address();
   const [name, ...parts] = path.split("/").map(decodeURIComponent);
-  if (!PAGES.has(name || "today")) throw new Error("There is no such page.");
-  const shown = await PAGES.get(name || "today")(values, ...parts);
+  const shown = await (await pageNamed(name || "today"))(values, ...parts);
   await shown.refresh?.();
   if (mine === turn) mount(shown, name || "today");
   else shown.close?.();
@@ -94,6 +93,7 @@ async function update() {
   try {
     await (page ? refresh(mine) : load(mine));
     if (session.role) notices = await showStatus();
+    if (!freshAt) otherPages().catch(() => {});
     freshAt = new Date();
   } catch (error) {
     if (mine !== turn) return;
