@@ -34,7 +34,7 @@ _LEAST_TAIL_SLOPE = 0.8
 # sound varies. With 1.6 throughout, five cuts of a simulated clip give 25% and of a real one 54%.
 _FEW_GROUPS_MARGINS = (10.0, 25.0), (4.0, 1.6)
 # The quantile up to which suspects widen the threshold. They may be faults, and must not deafen the section.
-_WIDEST_LEVEL = 0.98
+_WIDEST_LEVEL = 0.99
 # Spreads by which few clips' threshold rises, times the share of suspects. Without its highest twentieth, a normal
 # sample's threshold falls by 0.3 spreads.
 _SUSPECTS_MARGIN = 6.0
