@@ -9,7 +9,7 @@ down_revision = "0012"
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-def _create(name: str, owner: str, *columns: sa.Column) -> None:
+def _create(name: str, owner: str, *columns: sa.schema.SchemaItem) -> None:
     op.create_table(
         name,
         sa.Column("id", _ID, nullable=False),
