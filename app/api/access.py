@@ -83,7 +83,9 @@ def _addressed_machine(request: HTTPConnection) -> str | None:
     """The path may hold a name that the machine had before."""
     machine, section = (request.path_params.get(part, "") for part in ("machine", "section"))
     with request.app.state.service.db.read() as db, suppress(NotFound):
-        return lookup.addressed(db, machine, section).machine.name if (machine + section).isprintable() else None
+        if (machine + section).isprintable():
+            found = lookup.addressed(db, machine, section).machine if section else lookup.addressed_machine(db, machine)
+            return found.name
     return None
 
 

@@ -180,7 +180,7 @@ def get_section(service: Stethos, db: Reader, machine: Name, section: Name) -> S
 @router.get(f"{SECTION}/sensor", dependencies=UPLOAD)
 def get_sensor(db: Reader, machine: Name, section: Name) -> Transducer:
     """A recorder's key may ask this, to know which of its files the section takes."""
-    return lookup.section(db, machine, section).sensor
+    return lookup.addressed(db, machine, section).sensor
 
 
 @router.post(f"{SECTION}/preview", dependencies=UPLOAD, openapi_extra=uploads.DOCUMENTED)

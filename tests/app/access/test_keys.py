@@ -37,6 +37,19 @@ def test_every_route_needs_a_key_of_the_right_role(server):
             assert passed == allowed(method, path), (method, path)
 
 
+def test_a_recorder_that_knows_only_the_old_name_still_asks_for_its_sensor_and_sends_speeds(server):
+    own, other = server.section(), server.section()
+    server.ok("PATCH", own.path, json={"sensor": {"kind": "accelerometer"}})
+    device = server.client(key(server, "device", machine=own.machine)["key"])
+    for section in (own, other):
+        server.ok("PATCH", f"/machines/{section.machine}", json={"name": f"{section.machine} new"})
+    assert device.get(f"{own.path}/sensor").json()["kind"] == "accelerometer"
+    assert device.post(f"/machines/{own.machine}/speed", json={"rpm": 900}).status_code == 204
+    assert server.get(f"/machines/{own.machine} new/speed")["rpm"]["value"] == 900
+    refused(device.get(f"{other.path}/sensor"), 403)
+    refused(device.post(f"/machines/{other.machine}/speed", json={"rpm": 900}), 403)
+
+
 def test_a_device_key_uploads_to_its_own_machine_until_it_is_revoked(server):
     own, other = server.section(), server.section()
     made = key(server, "device", machine=own.machine)
