@@ -16,7 +16,9 @@ from app.monitoring import state
 from app.service import Service
 from models.types import Status
 
-_LATEST = select(func.max(Score.id)).where(Score.section_id == Section.id, Score.recorded_at == Section.counted_to)
+_LATEST = select(func.max(Score.id)).where(
+    Score.section_id == Section.id, Score.recorded_at == Section.counted_to, ~Score.trial
+)
 _VIBRATION = select(Score.section_id, Score.zone, Score.indicators).where(
     Score.id.in_(select(_LATEST.correlate(Section).scalar_subquery()).select_from(Section))
 )

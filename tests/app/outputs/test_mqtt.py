@@ -142,11 +142,11 @@ def test_the_latest_vibration_goes_into_the_state_and_the_metrics(server):
     section = server.section()
     sensor = {"sensor": {"kind": "accelerometer", "unit": "g"}, "velocity_limits": {"group": 2, "support": "rigid"}}
     server.ok("PATCH", section.path, json=sensor)
-    for peak, hour in ((0.16, 10), (0.02, 9)):  # the weaker one is late
+    for peak, hour, trial in ((0.16, 10, False), (0.02, 9, False), (0.5, 10, True)):  # the weaker one is late
         tone = peak * np.sin(2 * np.pi * 50 * np.arange(64_000) / 16_000) + np.random.default_rng(0).normal(
             0, 1e-3, 64_000
         )
-        section.score(saved(tone, subtype="FLOAT"), recorded_at=f"2026-01-01T{hour:02}:00:00Z")
+        section.score(saved(tone, subtype="FLOAT"), recorded_at=f"2026-01-01T{hour:02}:00:00Z", trial=trial)
     velocity = pytest.approx(0.16 * 9_807 / (2 * np.pi * 50) / np.sqrt(2), rel=0.03)
     with server.service() as service, service.db.read() as db:
         [report] = [report for report in reports.of_all(service, db) if report.machine == section.machine]
