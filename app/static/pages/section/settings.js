@@ -5,13 +5,13 @@ import { arrayCard } from "../../arrays/card.js";
 import { bearingForm } from "../../diagnosis/bearing.js";
 import { number, percent, plural, time } from "../../format.js";
 import { allIntended, nameInput } from "../../parts/names.js";
+import { sensorMenu, sensorOf, sensorSetting } from "../../parts/sensor.js";
 import { card, fill, h, live, moveTo, muted, route } from "../../ui/dom.js";
 import { button, check, field, form, numeric, select, settingsForm } from "../../ui/form.js";
 import { sensorCard } from "../../vibration/card.js";
 import { baseline } from "./baseline.js";
 
 const HOUR = 3_600_000;
-const SENSORS = { microphone: "A fixed microphone, or several", handheld: "A microphone or phone in a hand", accelerometer: "An accelerometer", velocity: "A velocity sensor" };
 const MUTES = { "1 hour": HOUR, "8 hours": 8 * HOUR, "1 day": 24 * HOUR, "1 week": 168 * HOUR };
 
 function sensitivity(path, save) {
@@ -74,13 +74,12 @@ export function settings(path, found) {
     h("div.fields.pair", field("Shaft speed, rpm", numeric("rpm", { placeholder: "Not known" }), "For clips that do not tell their own."), field("Channel", numeric("channel", { min: 1, step: 1, placeholder: "Every live one" }))),
     check("Keep routine audio", { name: "keep_routine_audio" }, "Untick it where people talk. Scores stay, but only labelled clips and alarms can be heard later."),
   );
-  const sensorOf = ({ sensor }) => (sensor.handheld ? "handheld" : sensor.kind);
   async function changeSensor({ kind }) {
     if (kind === sensorOf(await get(path))) return "Nothing has changed.";
-    await save({ sensor: kind === "handheld" ? { handheld: true } : { kind } });
+    await save({ sensor: sensorSetting(kind) });
     return location.reload(); // its other settings follow from the kind
   }
-  const kind = form("Change the sensor", changeSensor, field("Sensor", select({ name: "kind" }, Object.entries(SENSORS), sensorOf(found)), "If its healthy clips came from another sensor, start a new baseline too."));
+  const kind = form("Change the sensor", changeSensor, field("Sensor", sensorMenu("kind", sensorOf(found)), "If its healthy clips came from another sensor, start a new baseline too."));
   const alarms = settingsForm(
     save,
     h("div.fields.pair", field("Minutes of evidence before an alarm", numeric("min_alarm_minutes", { required: true })), field("Minutes without a clip before silent", numeric("silent_after_minutes", { placeholder: "Automatic" }))),

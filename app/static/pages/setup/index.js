@@ -3,16 +3,10 @@
 import { all, machinePath, send, session } from "../../api.js";
 import { byName } from "../../format.js";
 import { allIntended, nameInput } from "../../parts/names.js";
+import { sensorMenu, sensorSetting } from "../../parts/sensor.js";
 import { card, go, h, heading, route } from "../../ui/dom.js";
 import { check, field, form, select } from "../../ui/form.js";
 import { numbered, teach } from "./teach.js";
-
-const SENSORS = {
-  "A fixed microphone, or several": null,
-  "A microphone or phone in a hand": { handheld: true },
-  "An accelerometer": { kind: "accelerometer" },
-  "A velocity sensor": { kind: "velocity" },
-};
 
 export async function setup({ machine, section }) {
   if (!session.may("operator")) throw new Error("Only an operator or an admin can add machines and clips.");
@@ -33,7 +27,7 @@ async function addMachine(chosen) {
     if (!values) return;
     const { machine: name, type, area, section, sensor, self_learning } = values;
     if (!known) machines.push(await send("POST", "/machines", { name, type, area }));
-    if (!siblings.includes(section)) await send("POST", `${machinePath(name)}/sections`, { name: section, sensor: SENSORS[sensor], self_learning });
+    if (!siblings.includes(section)) await send("POST", `${machinePath(name)}/sections`, { name: section, sensor: sensorSetting(sensor), self_learning });
     go(["setup"], { machine: name, section });
   }
 
@@ -68,7 +62,7 @@ async function addMachine(chosen) {
           already,
           description,
           field("Section", nameInput("section", { placeholder: "motor end" }), "Where it listens: one for each sensor or array."),
-          field("Sensor", select({ name: "sensor" }, Object.keys(SENSORS)), "In a hand, loudness is no evidence, and a stop is known only from clips labelled switched off."),
+          field("Sensor", sensorMenu("sensor"), "In a hand, loudness is no evidence, and a stop is known only from clips labelled switched off."),
           check("Learn by itself", { name: "self_learning" }, "It takes the first 7 days that its recorder sends as healthy."),
         ),
       ),
