@@ -29,7 +29,7 @@ _PHRASES = {
     "silent.started": "has stopped sending clips",
     "silent.ended": "is sending clips again",
     "unwatched.started": "is no longer watched",
-    "unwatched.ended": "is watched again",
+    "unwatched.ended": "is watched again, or has begun a new baseline",
     "unexpected_stop.started": "has stopped unexpectedly",
     "unexpected_stop.ended": "is no longer stopped unexpectedly",
 }
