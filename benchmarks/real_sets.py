@@ -1,4 +1,4 @@
-"""Real recordings, each set with its protocol. docs/detection.md gives their origins and their layout."""
+"""Real recordings, each set with its protocol. benchmarks/README.md gives their origins."""
 
 import csv
 from collections import defaultdict
@@ -155,7 +155,7 @@ def speeds(field: Path, fit: Fit) -> Iterator[str]:
 
 
 def cells(data: Path, name: str, fit: Fit, changes: tuple[str, ...] = CHANGES) -> Iterator[str]:
-    """A set's part of a row in the table of docs/detection.md."""
+    """A set's figures, as `figures` and `ablation` print them."""
     field = data / "field"
     if name == "corpus":
         return folds(data / name, fit, changes)

@@ -17,7 +17,7 @@ ENOUGH_GROUPS = 19  # the fewest whose highest score is a 5% threshold
 # are, and how much wider new ones are expected to be.
 Scaling = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-# The sets are those of docs/detection.md. Rates are of false alarms.
+# The sets are those of benchmarks/README.md. Rates are of false alarms.
 # Recordings that a usual spread counts as. With none, `corpus` scores 77.6 and not 81.1.
 _PRIOR_GROUPS = 6
 # Recordings from which the observed spreads and quantiles are trusted in full. At 1, `corpus` scores 76.0.
