@@ -125,8 +125,8 @@ def update_section(db: Session, section: Section, changes: dict[str, Any]) -> se
     if changed.intersection(SENSOR_SETTINGS):
         section.found_direction = None
         _check_channels(db, section)
-    if served and changed & {*SENSOR_SETTINGS, "rpm"}:
-        trainings.queue_refit(db, section.machine.type)
+    if (served or section.unwatched_for) and changed & {*SENSOR_SETTINGS, "rpm"}:
+        trainings.refit_if_trained(db, section.machine.type)
     if "name" in changed:
         _check_free_section(db, section.machine.name, changes["name"])
         _keep_former_name(db, section)

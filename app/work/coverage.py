@@ -24,6 +24,7 @@ _judged = exists().where(
     _time < _slots.c.start + _width,
     Score.status.in_(["normal", "anomalous", "off"]) | Score.zone.is_not(None),
     ~Score.trial,
+    ~Score.repeated,
 )
 _WATCHED = select(func.count()).select_from(_slots).where(_judged)
 

@@ -143,14 +143,14 @@ def _warning(db: Session, alarm: Alarm) -> timedelta:
     own = select(time).where(Score.section_id == alarm.section_id, ~Score.trial, time >= alarm.raised_at).limit(1)
     if healthy := db.scalar(own.where(time > ended, Score.status == "normal").order_by(time)):
         own = own.where(time < healthy)
-    faulty = Score.flagged | (Score.zone == "D")
-    return (db.scalar(own.where(faulty).order_by(time.desc())) or alarm.raised_at) - alarm.raised_at
+    return (db.scalar(own.where(Score.flagged).order_by(time.desc())) or alarm.raised_at) - alarm.raised_at
 
 
 def described(db: Session, failure: Failure) -> MissedFailure:
     since = failure.failed_at - BEFORE_FAILURE
     before = (Score.section_id == Section.id) & Score.recorded_at.between(since, failure.failed_at) & ~Score.trial
-    figures = func.count(Score.score), func.count(case((Score.flagged, 1))), func.max(Score.score)
+    judged = Score.score.is_not(None) | Score.zone.is_not(None)
+    figures = func.count(case((judged, 1))), func.count(case((Score.flagged, 1))), func.max(Score.score)
     query = select(Section.name, *figures).where(Section.machine_id == failure.machine_id).outerjoin(Score, before)
     rows = db.execute(query.group_by(Section.id, Section.name).order_by(Section.id))
     return MissedFailure(

@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from sqlalchemy.orm import Session
 
 from app.api.access import OPERATE, READ, UPLOAD, Reader, Stethos
@@ -16,8 +16,15 @@ router = new_router("Machines")
 SPEED = "/machines/{machine}/speed"
 
 
+def _no_switch(value: object) -> object:
+    """A run signal that is wired to the speed would be read as 1 rpm."""
+    if isinstance(value, bool):
+        raise ValueError("A speed is a number. Send true or false as `running`")
+    return value
+
+
 class SpeedIn(In):
-    rpm: MeasuredRpm | None = None
+    rpm: Annotated[MeasuredRpm, BeforeValidator(_no_switch)] | None = None
     running: bool | None = Field(None, description="Whether the machine should be running")
     time: RecordedAt | None = Field(None, description="With a zone, or in Unix time; the time of arrival by default")
     valid_seconds: float = Field(300, gt=0, le=604_800, description="It is stale after this, unless a newer one comes")

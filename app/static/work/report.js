@@ -47,7 +47,7 @@ const alarmLine = (alarm) => [
 export function scoresBefore(sections) {
   const total = (key) => sections.reduce((sum, section) => sum + section[key], 0);
   const highest = Math.max(...sections.map((section) => section.highest ?? -Infinity));
-  return total("scored") ? `${total("flagged").toLocaleString()} of ${total("scored").toLocaleString()} flagged, highest ${number(highest)}` : "None: it was not watched";
+  return total("scored") ? `${total("flagged").toLocaleString()} of ${total("scored").toLocaleString()} flagged${Number.isFinite(highest) ? `, highest ${number(highest)}` : ""}` : "None: it was not watched";
 }
 
 const failureLine = (failure) => [h("a", { href: route(["failure", failure.id]) }, h("b", failure.machine)), time(failure.failed_at), failure.cause, scoresBefore(failure.sections)];

@@ -34,6 +34,15 @@ def test_renaming_and_retyping_keep_the_history_and_the_watch(server):
     refused(recorder.post(f"{section.path}/scores", content=sound), 403)
 
 
+def test_a_section_that_a_wrong_sensor_left_unwatched_is_watched_once_that_is_corrected(server):
+    section = server.section(5)
+    section.train()
+    for sensor, is_watched in (({"kind": "accelerometer"}, False), (None, True)):
+        server.ok("PATCH", section.path, json={"sensor": sensor})
+        section.settle()
+        assert (server.get(section.path)["state"] != "unwatched") == is_watched
+
+
 def test_a_name_that_is_taken_or_empty_changes_nothing(server):
     one, other = server.section(), server.section()
     path = f"/machines/{one.machine}"

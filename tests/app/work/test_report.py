@@ -2,11 +2,12 @@ from datetime import timedelta
 
 import pytest
 from alembic import command
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.db import Database
 from app.db.base import now
 from app.db.migrate import config, migrate
+from app.db.tables.monitoring import Score
 from app.db.tables.work import Note
 from app.settings import Settings
 from app.work import weekly
@@ -56,6 +57,17 @@ def test_a_missed_failure_is_counted_with_the_scores_before_it(plant):
     refused(plant.http.post("/failures", json=body | {"failed_at": (now() + DAY).isoformat()}), 422, "future")
     plant.ok("DELETE", f"/failures/{failure['id']}")
     assert plant.get("/report")["missed"] == 0
+
+
+def test_records_with_only_a_zone_are_judged_and_a_stuck_recorder_watches_nothing(plant):
+    plant.load("machine,type,section\nP,pump,00\n")
+    plant.scores("P", ["learning"] * 3, ago=3.5 * DAY, every=DAY)
+    plant.stores.db.change(update(Score).values(zone="D"))
+    (before,) = plant.ok("POST", "/failures", json={"machine": "P"})["sections"]
+    assert (before["scored"], before["flagged"], before["highest"]) == (3, 3, None)
+    assert plant.get("/report")["watched"] > 0
+    plant.stores.db.change(update(Score).values(repeated=True))
+    assert plant.get("/report")["watched"] == 0
 
 
 def test_last_weeks_report_goes_once_to_those_who_chose_it(plant):

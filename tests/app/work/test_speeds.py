@@ -37,6 +37,7 @@ def test_a_clip_gets_the_value_of_its_moment_and_never_a_stale_one(plant):
     plant.ok("POST", f"{MACHINE}/speed", json={"rpm": 100, "section": "output", "time": ago(15), "valid_seconds": 3600})
     assert scored(plant, "motor", 1)["rpm"] == 500
     refused(plant.http.post(f"{MACHINE}/speed", json={}), 422, "`rpm`")
+    refused(plant.http.post(f"{MACHINE}/speed", json={"rpm": True}), 422, "`running`")
 
 
 def test_bad_and_undated_retained_messages_are_left_out_and_stop_no_other(plant, caplog):
