@@ -26,7 +26,7 @@ from models.sound.audio import encode
 from models.sound.recordings import Recording
 from models.sound.sensor import MICROPHONE
 from models.sound.signal import Signal
-from models.sound.simulator import Machine
+from models.sound.simulator import Fault, Machine
 
 KEY = "benchmark"
 STETHOS = str(Path(sys.executable).with_name("stethos"))
@@ -70,22 +70,21 @@ def serving(folder: Path, *command: str, port: int = 0, database: str = "") -> I
         yield client, process
 
 
-def teach(client: Client, machine: str, clips: list[bytes], machine_type: str = "pump") -> str:
+def teach(client: Client, machine: str, clips: list[bytes], machine_type: str = "pump", **settings: Any) -> str:
     """Add a machine with one section and its normal clips. Returns the section's path."""
-    client.ensure_section(machine, machine_type, "00")
+    client.ensure_section(machine, machine_type, "00", **settings)
     for clip in clips:
         client.request("POST", f"{section_path(machine, '00')}/clips", content=clip)
     return section_path(machine, "00")
 
 
-def trained(client: Client, machine_type: str = "pump", recipe: str = "spectral") -> int:
-    return list(client.follow(client.post("/admin/trainings", machine_type=machine_type, recipe=recipe)))[-1][
-        "model_id"
-    ]
+def trained(client: Client, machine_type: str = "pump", recipe: str = "spectral", **settings: Any) -> int:
+    training = client.post("/admin/trainings", machine_type=machine_type, recipe=recipe, settings=settings)
+    return list(client.follow(training))[-1]["model_id"]
 
 
-def simulated(count: int, seconds: float, first: int = 0) -> list[bytes]:
-    return [encode(Machine("rotating").record(take, seconds)) for take in range(first, first + count)]
+def simulated(count: int, seconds: float, first: int = 0, fault: Fault | None = None) -> list[bytes]:
+    return [encode(Machine("rotating").record(take, seconds, fault=fault)) for take in range(first, first + count)]
 
 
 def decoded(clip: bytes) -> Signal:

@@ -24,15 +24,14 @@ from benchmarks.service import (
     teach,
     trained,
 )
-from benchmarks.speed import networks, peer, scale, watching
-from benchmarks.speed.load import loads
+from benchmarks.speed import networks, peer, scale, uploads, watching
 from benchmarks.speed.timing import in_turns, row, seconds
 from gateway.client import section_path
 from gateway.files.layouts import scan
 from models.sound.audio import encode
 
 CLIPS, FRESH, ADDED = 1_000, 100, 10
-PARTS = ("peer", "networks", "large", "watching", "learning")
+PARTS = ("http", "peer", "networks", "large", "watching", "learning")
 CORES = os.cpu_count() or 1
 SCORES = f"{section_path('M', '00')}/scores"
 
@@ -57,15 +56,6 @@ def verdicts(folder: Path, fresh: list[bytes]) -> None:
     row("WAV bytes to verdict, one core", f"{1_000 * ours:.1f} ms", f"{1_000 * theirs:.1f} ms", theirs / ours)
 
 
-def over_http(folder: Path, fresh: list[bytes]) -> None:
-    with serving(folder, "api", "--workers", str(CORES)) as (client, _), peer.serving(folder, CORES) as peers:
-        key, clips = client.post("/admin/keys", name="recorder", role="device")["key"], distinct(fresh)
-        for clients in (32, 1):
-            ours, *others = loads([f"{client.url}/api/v1{SCORES}", *peers], key, clips, clients)
-            best = max(others, key=lambda load: load.rate)
-            row(f"Over HTTP, {clients} at a time", str(ours), str(best), ours.rate / best.rate)
-
-
 def footprint(folder: Path, clip: bytes) -> None:
     command = [STETHOS, "--help"]
     row("`stethos --help`", f"{seconds(lambda: subprocess.run(command, capture_output=True), 5):.2f} s")
@@ -81,29 +71,31 @@ def footprint(folder: Path, clip: bytes) -> None:
         row("A 10-minute 8-channel 48 kHz upload", f"{took:.1f} s; adds {added:.0f} MB to {before:.0f} MB")
 
 
-def _first_section(data: Path) -> tuple[list[bytes], list[bytes]]:
+def _first_section(data: Path, count: int) -> tuple[list[bytes], list[bytes]]:
     entries = scan(data)
     own = [entry for entry in entries if (entry.machine, entry.section) == (entries[0].machine, entries[0].section)]
     normals, fresh = ([entry.path.read_bytes() for entry in own if entry.test == test] for test in (False, True))
-    return normals[:CLIPS], fresh
+    return normals[:count], fresh
 
 
 def main(
     data: Annotated[Path | None, typer.Argument(help="A DCASE folder. Without one, the sound is simulated.")] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"Some of {', '.join(PARTS)}.")] = None,
 ) -> None:
-    normals, fresh = _first_section(data) if data else (simulated(CLIPS, 10), simulated(FRESH, 10, CLIPS))
+    parts = only or PARTS
+    count = uploads.CLIPS if set(parts) == {"http"} else CLIPS
+    normals, fresh = _first_section(data, count) if data else (simulated(count, 10), simulated(FRESH, 10, CLIPS))
     more, fresh = fresh[:ADDED], fresh[ADDED:]
     print(f"{len(normals):,} {'' if data else 'simulated '}normal clips, {CORES} cores\n")
     print("| Path | Stethos | Against | Ratio |\n|---|---|---|---|")
-    parts = only or PARTS
     with TemporaryDirectory() as name:
         folder = Path(name, "small")
+        if "http" in parts:
+            uploads.compare(Path(name, "http"), normals, fresh, CORES)
         if "peer" in parts or "large" in parts:
             training(folder, normals, more)
         if "peer" in parts:
             verdicts(folder, fresh)
-            over_http(folder, fresh)
             footprint(folder, fresh[0])
         for network in networks.NETWORKS if "networks" in parts else ():
             networks.compare(network, fresh[0])

@@ -1,7 +1,7 @@
 """Clients that post clips as fast as they are answered."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-_ROUNDS, _SECONDS = 5, 2.0
+_ROUNDS, _SECONDS = 4, 1.5
 
 
 @dataclass
@@ -56,10 +56,10 @@ class Load:
         self.seconds += time.perf_counter() - start
 
 
-def loads(urls: list[str], key: str, clips: Iterator[bytes], clients: int) -> list[Load]:
-    """The addresses take turns. The first round only warms them up."""
-    results = [Load() for _ in urls]
+def loads(targets: Mapping[str, Iterator[bytes]], key: str, clients: int) -> dict[str, Load]:
+    """The addresses take turns, each with its own clips. The first round only warms them up."""
+    results = {url: Load() for url in targets}
     for turn in range(_ROUNDS + 1):
-        for url, result in zip(urls, results, strict=True):
-            (result if turn else Load()).run([Poster(url, key, clips) for _ in range(clients)])
+        for url, clips in targets.items():
+            (results[url] if turn else Load()).run([Poster(url, key, clips) for _ in range(clients)])
     return results
