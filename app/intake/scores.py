@@ -1,5 +1,6 @@
 """A clip that is uploaded to be judged."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -14,7 +15,7 @@ from app.db.tables.plant import Clip
 from app.errors import Conflict
 from app.intake.uploads import Arrival, Destination, Upload
 from app.monitoring import monitor
-from app.plant import self_learning, speeds
+from app.plant import self_learning
 from app.service import Service
 from models.baseline.quality import FADED
 from models.scoring.artifacts import CorruptArtifact
@@ -40,7 +41,7 @@ class ScoreRequest:
         return False if self.running is None and self.rpm == 0 else self.running
 
     def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
-        plant = speeds.at(service, section.id, self.recorded_at)  # the upload's own values win
+        plant = section.operating_point(service, self.recorded_at)  # the upload's own values win
         metadata = replace(
             self,
             rpm=plant.rpm if self.rpm is None else self.rpm,
@@ -128,7 +129,8 @@ class JudgedUpload:
 
 
 def _rms(signal: Signal) -> float:
-    return max((float(audio.samples.std()) for audio in signal.each() if not audio.defect), default=0.0)
+    usable = (audio.samples for audio in signal.each() if not audio.defect)  # they have no offset
+    return max((math.sqrt(samples @ samples / len(samples)) for samples in usable), default=0.0)
 
 
 def _retried(db: Session, clip: Clip, key: str | None) -> Score | None:

@@ -3,18 +3,21 @@
 import io
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, BinaryIO, Protocol, Self
 
-from sqlalchemy import bindparam, select, text
+from sqlalchemy import bindparam, exists, select, text
 from sqlalchemy.orm import Session
 
 from app.archive.clips import BY_DIGEST, audio_key
 from app.db import lookup
 from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Section, limits_of, section_key, sensor_of
+from app.db.tables.work import Reading
 from app.errors import Conflict
 from app.infra.group_commit import Entry, Result
 from app.learning import versions
 from app.learning.served import Served
+from app.plant import speeds
 from app.service import Service
 from gateway.files.layouts import digest
 from models.sound.sensor import Sensor
@@ -24,6 +27,7 @@ from models.sound.vibration.zones import VelocityLimits
 _DESTINATION = (
     select(Section.id, Section.rpm, Section.keep_routine_audio, Section.learn_days, *SENSOR_COLUMNS)
     .add_columns(Section.velocity_limits, Machine.type_id, MachineType.name, MachineType.model_id)
+    .add_columns(exists().where(Reading.machine_id == Machine.id).label("has_readings"))
     .join(Section.machine)
     .join(Machine.type)
     .where(Machine.name == bindparam("machine"), Section.name == bindparam("section"))
@@ -51,6 +55,10 @@ class Destination:
     keeps_routine_audio: bool
     served: Served | None
     limits: VelocityLimits | None
+    has_readings: bool  # from the plant; most machines have none
+
+    def operating_point(self, service: Service, time: datetime | None) -> speeds.OperatingPoint:
+        return speeds.at(service, self.id, time) if self.has_readings else speeds.OperatingPoint()
 
     def completed(self, upload: Upload) -> Upload:
         """With the section's rate and columns, which stay with its clip: the next logger's may be others."""
@@ -99,7 +107,7 @@ def destination(service: Service, machine: str, section: str) -> Destination:
     sensor = sensor_of(row)
     if served and not served.entry.sensor.measures_like(sensor):  # its refit is under way
         served = None
-    return Destination(row.id, row.name, sensor, row.rpm, keeps, served, limits_of(row))
+    return Destination(row.id, row.name, sensor, row.rpm, keeps, served, limits_of(row), row.has_readings)
 
 
 @dataclass(frozen=True)

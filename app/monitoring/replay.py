@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Row, bindparam, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, lazyload
 
 from app.db.base import Instant, instant
 from app.db.tables import monitoring as tables
@@ -47,6 +47,7 @@ _DECISIONS = (
     .where(tables.Decision.section_id == bindparam("section"))
     .order_by(tables.Decision.at, tables.Decision.id)
 )
+_ALONE = [lazyload(tables.Alarm.section)]  # its section is at hand, and would be read again
 
 
 def observation(score: Score | Row[Any], minutes: float) -> Observation:
@@ -78,7 +79,8 @@ def flagged_in(db: Session, alarm: tables.Alarm) -> list[Observation]:
 def append(db: Session, score: Score) -> None:
     """For a score that is later than all others and every decision. Outside an alarm it needs no query."""
     section = score.section
-    sounding = [db.get_one(tables.Alarm, section.alarm_id)] if section.alarm_id else []
+    with db.no_autoflush:  # or the score and its section would be written twice
+        sounding = [db.get_one(tables.Alarm, section.alarm_id, options=_ALONE)] if section.alarm_id else []
     previous = section.recent[-1][0] if section.recent else None
     tally = episodes.resumed(Evidence.load(section.tally), previous, sounding)
     tally.observe(observation(score, section.min_alarm_minutes))

@@ -63,7 +63,8 @@ def differing_moments(spectral: Spectral, windows: list[Window], normal_peaks: n
         frame = 1 / spectral.mel.frames_per_second
         first = max(window.start, window.features.skipped)
         starts = first + frame * np.flatnonzero(excess > max(_AUDIBLE / 2, excess.max() / 4))
-        spans = [(start, start + spectral.mel.fft / spectral.mel.rate) for start in starts.tolist()]
+        runs = np.split(starts, np.flatnonzero(np.diff(starts) > _GAP / 2) + 1)  # far fewer than the frames
+        spans = [(run.item(0), run.item(-1) + spectral.mel.fft / spectral.mel.rate) for run in runs if len(run)]
         for start, end in spans or [(first, min(window.start + window.seconds, window.features.seconds))]:
             if moments and start - moments[-1].end < _GAP:
                 moments[-1].end = max(moments[-1].end, round(end, 2))
