@@ -25,8 +25,9 @@ def upgrade() -> None:
         about = event.get("alarm_id") or (f"{event['machine']}/{event['section']}" if "machine" in event else "")
         db.execute(deliveries.update().where(deliveries.c.id == id).values(subject=f"{kind}:{about}"))
 
-    # An outage used to show as silent sections, so whoever was told of those is told of it.
+    # Whoever was told of silent sections or a full disk is told of the new ways in which watching stops.
     hooks = sa.table("hooks", sa.column("id"), sa.column("choice", sa.JSON(none_as_null=True)))
     for id, choice in db.execute(sa.select(hooks)).all():
         if {"silent", "disk_low"} & set(kinds := (choice or {}).get("kinds") or []):
-            db.execute(hooks.update().where(hooks.c.id == id).values(choice=choice | {"kinds": [*kinds, "outage"]}))
+            choice["kinds"] = [*kinds, "outage", *["unwatched"] * ("silent" in kinds)]
+            db.execute(hooks.update().where(hooks.c.id == id).values(choice=choice))
