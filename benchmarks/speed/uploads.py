@@ -63,12 +63,17 @@ def prepare(client: Client, normals: list[bytes], fresh: list[bytes]) -> dict[st
     return {"spectral": faulty, "network": faulty, **others}
 
 
+def _scores(client: Client, machine: str) -> str:
+    return f"{client.url}/api/v1{section_path(machine, '00')}/scores"
+
+
 def compare(folder: Path, normals: list[bytes], fresh: list[bytes], workers: int) -> None:
     with serving(folder) as (client, _):
         clips = prepare(client, normals, fresh)
-    with serving(folder, "api", "--workers", str(workers)) as (client, _), peer.serving(folder, workers) as peers:
         key = client.post("/admin/keys", name="recorder", role="device")["key"]
-        urls = {name: f"{client.url}/api/v1{section_path(name, '00')}/scores" for name in clips}
+        [alone] = loads({_scores(client, "spectral"): clips["spectral"]}, key, CLIENTS).values()
+    with serving(folder, "api", "--workers", str(workers)) as (client, _), peer.serving(folder, workers) as peers:
+        urls = {name: _scores(client, name) for name in clips}
         theirs = dict.fromkeys(peers, clips["spectral"])
         many = loads({urls[name]: clips[name] for name in clips} | theirs, key, CLIENTS)
         one = loads({urls["spectral"]: clips["spectral"]} | theirs, key, 1)
@@ -84,3 +89,6 @@ def compare(folder: Path, normals: list[bytes], fresh: list[bytes], workers: int
         row(path, str(ours), str(best), ours.rate / best.rate)
     beam, mono = many[urls["array"]].rate, many[urls["spectral"]].rate
     row("That beam, against one channel", f"{beam:.0f} a second", f"{mono:.0f} a second", beam / mono)
+    row(
+        f"{workers} API processes, against one", f"{mono:.0f} a second", f"{alone.rate:.0f} a second", mono / alone.rate
+    )
