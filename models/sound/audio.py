@@ -22,6 +22,7 @@ class Audio:
     channel: int = 1
     coarse: str | None = None  # the name of its encoding, if that adds a sound of its own
     defect: str | None = None  # why no model could judge it
+    unfiltered: "Audio | None" = None  # before a beam or a mask, which would smooth over clipping and drop-outs
 
     @property
     def seconds(self) -> float:

@@ -48,14 +48,14 @@ class Recording:
     def audio(self, channel: int | None = None) -> Audio:
         """By default a live channel that its digest picks, so that over many clips a network sees them all."""
         with self.open() as file:
-            signal = self._read(file)
+            signal = self.read(file)
             return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])
 
     def live_channels(self) -> list[int]:
         with self.open() as file:
-            return self._read(file).live
+            return self.read(file).live
 
-    def _read(self, file: BinaryIO) -> Signal:
+    def read(self, file: BinaryIO) -> Signal:
         """A section's sensor may have changed to one that cannot read it. A fit then leaves it out, and says why."""
         try:
             return self.sensor.with_options(self.file_options).read(file)

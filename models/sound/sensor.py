@@ -30,6 +30,8 @@ class Sensor(Transducer):
     def _listens_one_way(self) -> Self:
         if self.array and (self.channel or self.reference_channel):
             raise Refusal("An array uses all its microphones, so leave the channel and the reference channel empty.")
+        if self.array and self.handheld:
+            raise Refusal("An array listens in one direction, so it must be fixed. Leave out `handheld`, or the array.")
         if self.is_vibration and (self.array or self.reference_channel):
             raise Refusal("An array and a reference channel are for microphones. Leave them empty for vibration.")
         if self.channel and self.channel == self.reference_channel:

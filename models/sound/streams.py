@@ -50,6 +50,7 @@ class Stream:
     unit: str | None = None  # of its rows, where they are calibrated
     gains: tuple[float, ...] = ()  # from each channel's blocks to that unit
     recorded_channels: int | None = None  # in the file, where a beam has made one of them
+    unfiltered: "Stream | None" = None  # a microphone's own samples for each channel, where a beam or a mask made it
 
     @classmethod
     def of(cls, samples: np.ndarray, rate: int) -> "Stream":
