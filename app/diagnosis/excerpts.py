@@ -23,7 +23,6 @@ Item = TypeVar("Item")
 
 _CANDIDATES = 12  # normal recordings
 _MOST_SECONDS = 300  # of them; long clips are slow to decode, and each gives several
-_UNITS = {"accelerometer": "g", "velocity": "mm/s"}  # in which a sensor reads its files
 
 
 class Pair(NamedTuple):
@@ -152,7 +151,7 @@ def _spectra(
 ) -> list[tuple[int, str | None, Spectra]]:
     """At each place: of sound, the one channel as number 0; of vibration, each axis with its number and its name."""
     sensor = section.sensor.with_options(clip.file_options)
-    unit = _UNITS.get(sensor.kind)
+    unit = sensor.own_unit
 
     def measure() -> list[tuple[int, str | None, Spectra]]:
         found = []

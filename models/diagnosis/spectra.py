@@ -10,6 +10,7 @@ import soxr
 
 from models.sound.spectrum import FLOOR, Spectrum
 from models.sound.transforms import decibels, envelopes, hann, stft
+from models.sound.units import GRAVITY
 
 LONGEST = 10.0  # seconds of a recording that are analysed
 FEWEST_SAMPLES = 128  # with fewer, a spectrum has no room for a line and the noise around it
@@ -24,7 +25,6 @@ _CARRIER = 2_000  # Hz: the width of a band that is demodulated
 _LOWEST_CARRIER = 300  # Hz; below it lie the shaft's own tones
 _SEGMENTS = 2.0 ** np.arange(-4, 4)  # seconds
 _VELOCITY_TOP = 1_000.0  # Hz, as in ISO 20816
-_GRAVITY = 9_806.65  # mm/s²
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Spectra:
         """That in mm/s, up to 1 kHz."""
         lines = self.fine_spectrum
         hertz = lines.hertz[lines.hertz <= _VELOCITY_TOP].clip(lines.step)
-        gain = (_GRAVITY / (2 * np.pi * hertz)) ** 2 if self.unit == "g" else 1.0
+        gain = (GRAVITY / (2 * np.pi * hertz)) ** 2 if self.unit == "g" else 1.0
         return replace(lines, power=lines.power[:, : len(hertz)] * gain)
 
     @cached_property
