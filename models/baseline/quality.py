@@ -60,29 +60,32 @@ class SignalQuality:
     @classmethod
     def of(cls, features: Features, spectral: Spectral) -> Self:
         audio = features.audio
-        size = round(_BLOCK * audio.rate)
-        starts = np.arange(0, len(audio.samples) - size + 1, size)
-        if not len(starts):
+        raw, rate = _as_recorded(features)
+        size = round(_BLOCK * rate)
+        starts = np.arange(0, len(raw) - size + 1, size)
+        if not len(starts) or len(audio.samples) < round(_BLOCK * audio.rate):
             return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS, (0.0,) * spectral.mel.bins)
-        lows, highs = np.minimum.reduceat(audio.samples, starts), np.maximum.reduceat(audio.samples, starts)
+        lows, highs = np.minimum.reduceat(raw, starts), np.maximum.reduceat(raw, starts)
         low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
-        clipped = np.count_nonzero(audio.samples <= low + rail) + np.count_nonzero(audio.samples >= high - rail)
+        clipped = np.count_nonzero(raw <= low + rail) + np.count_nonzero(raw >= high - rail)
         gaps = np.count_nonzero(swings <= _GAP * swing) / len(swings)
         levels = features.spectrogram(spectral.mel)
         means, peaks = np.einsum("fb->b", levels) / len(levels), levels.max(axis=0)
         energy = float(np.dot(audio.samples, audio.samples))
         hum = max(_hum(audio.samples, energy, round(period * audio.rate)) for period in _MAINS)
         level = float(decibels(power(levels).sum() / len(levels)))
-        zero = level if spectral.sensor.handheld else 0.0  # in a hand, the level tells only how near it was held
+        smoothness = _correlation(raw, float(np.dot(raw, raw)), 1)
+        # In a hand, the level tells only how near it was held, unless the converter's noise is all that is left.
+        zero = level if spectral.sensor.handheld and not (swing < _DEAD_SWING and smoothness < _WHITE) else 0.0
         has_treble = 0 < spectral.treble_rate <= audio.rate
         quality = cls(
             bool(audio.defect),
-            clipped / len(audio.samples),
+            clipped / len(raw),
             gaps,
             bool(audio.coarse),
             float(swing),
-            _correlation(audio.samples, energy, 1),
+            smoothness,
             hum,
             float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))) - zero,
             level - zero,
@@ -102,6 +105,13 @@ class SignalQuality:
     def from_array(cls, array: np.ndarray) -> Self:
         scalars, bands, tones = (part.tolist() for part in np.split(array, np.cumsum([len(fields(cls)) - 2, BANDS])))
         return cls(*scalars, tuple(bands), tuple(tones))  # type: ignore[call-arg]
+
+
+def _as_recorded(features: Features) -> tuple[np.ndarray, int]:
+    """The samples that show a recorder's faults, and their rate."""
+    if raw := features.audio.unfiltered:
+        return raw.samples[round(features.skipped * raw.rate) :], raw.rate
+    return features.audio.samples, features.audio.rate
 
 
 def _correlation(samples: np.ndarray, energy: float, lag: int) -> float:

@@ -13,7 +13,7 @@ _EXAMPLES = 32
 
 
 def usable_clips(
-    recordings: list[Recording], qualities: dict[str, SignalQuality]
+    recordings: list[Recording], qualities: dict[str, SignalQuality], defects: dict[str, str | None]
 ) -> tuple[list[Recording], dict[str, str], QualityLimits]:
     """The normal clips of a running machine; by digest, why each badly recorded one is left out; and the limits."""
     normals = labelled("normal", recordings)
@@ -27,7 +27,7 @@ def usable_clips(
     faulty: dict[str, str] = {}
     for members in by_domain(normals).values():
         most = _limits([qualities[r.digest] for r in members], _ODD_SHARE)
-        faults = {r: _rejection(most, qualities[r.digest]) for r in members}
+        faults = {r: defects.get(r.digest) or _rejection(most, qualities[r.digest]) for r in members}
         faulty |= {
             r.digest: fault for r, fault in faults.items() if fault and (qualities[r.digest].broken or not r.reviewed)
         }

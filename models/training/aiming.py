@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from models.errors import NotAudio
+from models.errors import NotAudio, Unfittable
 from models.scoring.sound_field import SoundField
 from models.sound.recordings import Recording
 from models.sound.spatial import directions
@@ -19,7 +19,7 @@ SAMPLED = 32  # clips
 def _heard(normals: list[Recording]) -> Iterator[tuple[Beam, np.ndarray]]:
     for recording in sorted(normals, key=lambda recording: recording.digest):
         with suppress(NotAudio), recording.open() as file:
-            if beam := recording.sensor.read(file).beam:
+            if beam := recording.read(file).beam:
                 yield beam, directions.direction_map(beam.recording, beam.array)
 
 
@@ -35,5 +35,7 @@ def sound_field(normals: list[Recording]) -> tuple[SoundField, tuple[int, int] |
     for beam, shares in islice(_heard(normals), SAMPLED):
         beams.append(replace(beam, recording=replace(beam.recording, blocks=[].__iter__)))  # lets its samples go
         maps.append(shares)
+    if not beams:  # their stored embeddings have served until here
+        raise Unfittable("no healthy clip whose audio can still be read, which an array needs")
     field = SoundField.of(beams, maps)
     return field, None if field.fits_positions else beams[0].swapped()

@@ -16,6 +16,8 @@ def machine_to_hall(entry: SectionEntry) -> float | None:
     """In dB. A stop is the hall alone, so what the running machine adds to that is its own sound."""
     if entry.sound_field:
         return entry.sound_field.contrast
+    if entry.sensor.handheld or entry.sensor.is_vibration:  # the one has no level, and the other hears no hall
+        return None
     gains = [c.limits.quietest - np.mean(c.limits.off_levels) for c in entry.channels if c.limits.off_levels]
     return round(float(decibels(np.maximum(power(np.array(max(gains))) - 1, _FLOOR))), 1) if gains else None
 

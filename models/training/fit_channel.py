@@ -38,7 +38,7 @@ class FittedChannel:
     entry: ChannelEntry
     domains: dict[str, DomainEntry]
     weights: np.ndarray  # (views,)
-    speeds: list[float]
+    learned: list[Recording]
     lost: set[str]  # their audio could not be read
     left_out: dict[str, str]
     outliers: Outliers
@@ -63,17 +63,19 @@ class ChannelFitter:
         usual = (lengths := _window_lengths(normals))[-1]
         embeddings = Embeddings(self.spectral, self.views, number, lengths, self._stored(earlier))
         perturbed = {r.digest for members in by_domain(normals).values() for r in members[:_PERTURBED]}
-        readable, qualities, lost = [], {}, {}
+        readable, qualities, defects, lost = [], {}, {}, {}
         for clip in [r for r in recordings if r.label != "anomaly"] + labelled("anomaly", recordings)[:_MOST_FAULTS]:
             try:
                 qualities[clip.digest] = embeddings.add(clip, clip.digest in perturbed)
+                if qualities[clip.digest].broken and (clip.sensor.array or clip.sensor.reference_channel):
+                    defects[clip.digest] = clip.audio(number).defect  # which names the microphone
                 readable.append(clip)
             except NotAudio as cause:
                 lost[clip.digest] = str(cause)
             self.tick()
 
         check_enough(counted(labelled("normal", readable)))
-        running, rejected, limits = usable_clips(readable, qualities)
+        running, rejected, limits = usable_clips(readable, qualities, defects)
         check_enough(counted(running))
         lengths = [length for length in lengths if length == lengths[0] or _is_learnable(running, length)]
         baseline, outliers = self._screened(running, embeddings, lengths[-1])
@@ -98,7 +100,7 @@ class ChannelFitter:
                 for index, (name, groups) in enumerate(zip(baseline.names, calibration.groups, strict=True))
             },
             calibration.weights[calibration.groups.argmax()] + calibration.guards,
-            [recording.rpm for recording in baseline.recordings if recording.rpm],
+            baseline.recordings,
             set(lost),
             {r.digest: lost[r.digest] for r in normals if r.digest in lost} | rejected,
             outliers,

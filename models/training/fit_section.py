@@ -53,7 +53,7 @@ def fit_section(
 
     lost = {digest for channel in channels for digest in channel.lost}
     narrow = f"It is sampled below the others' {spectral.rate:,} Hz."
-    speeds = [speed for channel in channels for speed in channel.speeds]
+    speeds = [recording.rpm for channel in channels for recording in channel.learned if recording.rpm]
     domains = _domains(channels)
     oddest = [item for channel in channels for item in channel.oddest.items()]
     recurring = {digest for channel in channels for digest in channel.outliers.recurring}
@@ -77,8 +77,7 @@ def fit_section(
         notes=[notes.on_dropped_channel(number, cause) for number, cause in causes.items()],
     )
     if spectral.sensor.array:
-        used = [r for r in normals if r.digest not in entry.left_out and r.digest not in entry.suspects]
-        entry.sound_field, swapped = sound_field(used)
+        entry.sound_field, swapped = sound_field(channels[0].learned)
         entry.notes += audibility.on_positions(entry.sound_field, swapped)
     entry.machine_to_hall = audibility.machine_to_hall(entry)
     entry.notes += audibility.on_level(entry)

@@ -20,6 +20,7 @@ _BANDS = np.geomspace(800, 8_200, 9) - 700  # Hz
 _COHERENT = 300, 1_500  # Hz, where any real sound is alike at neighbouring microphones
 _TINY = 1e-30
 _DEAD = 0.01  # of the other microphones' power
+_COPIES = 1 - 1e-5  # a coherence that no two microphones reach, since each has its own noise
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Beam:
     recording: Stream  # every channel
     levels: np.ndarray  # (directions, bands) in dB, of each beam weighted by its share; the machine's is the first
     coherence: np.ndarray  # (bins, microphones, microphones)
+    loudness: float  # in dB, at the microphones
 
     @property
     def contrast(self) -> float:
@@ -53,9 +55,22 @@ class Beam:
         a, b = min(orders, key=lambda pair: self._misfit(orders[pair]))
         return (channels[a], channels[b]) if self._misfit(orders[a, b]) < misfit / 2 else None
 
+    def incoherent(self) -> int | None:
+        """The one channel without which the positions would fit: it gives only noise, or its polarity is reversed."""
+        if (count := len(self.array.channels)) < 3 or self.misfit < MISFIT:
+            return None
+        diffuse = np.linalg.inv(_design(self.array, self.recording.rate).inverse)
+        rests = [np.ix_(range(len(diffuse)), rest, rest) for rest in (np.delete(range(count), n) for n in range(count))]
+        misfits = [_misfit(np.linalg.inv(diffuse[rest]), self.coherence[rest]) for rest in rests]
+        best, second = np.argsort(misfits)[:2]
+        return self.array.channels[best] if misfits[best] < min(MISFIT, misfits[second] / 2) else None
+
     def _misfit(self, order: list[int]) -> float:
-        inverse = _design(self.array, self.recording.rate).inverse
-        return float(np.median((inverse * self.coherence[:, order][:, :, order].real).sum(axis=(1, 2)))) / len(order)
+        return _misfit(_design(self.array, self.recording.rate).inverse, self.coherence[:, order][:, :, order])
+
+
+def _misfit(inverse: np.ndarray, coherence: np.ndarray) -> float:
+    return float(np.median((inverse * coherence.real).sum(axis=(1, 2))) / inverse.shape[1])
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,8 @@ def _design(array: MicrophoneArray, rate: int) -> _Design:
     weights = steering.conj() @ inverse
     weights /= (weights * steering).sum(axis=2, keepdims=True)
     coherent = slice(*np.searchsorted(hertz, _COHERENT))
-    return _Design(weights.astype(np.complex64), coherent, inverse[coherent], np.searchsorted(hertz[:-1], _BANDS))
+    bands = np.searchsorted(hertz[:-1], _BANDS)
+    return _Design(weights.astype(np.complex64), coherent, inverse[coherent].copy(), bands)  # a view would keep all
 
 
 def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | None]:
@@ -96,14 +112,17 @@ def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | N
         np.add(covariance, low @ low.conj().swapaxes(1, 2), out=covariance)
         return beams[:, :1] * shares[:, :1] ** _SHARPNESS
 
-    heard = frames.filtered(stream, array.channels, apply)
+    heard = frames.filtered(stream, array.channels, apply, 1)
     own = np.einsum("fmm->fm", covariance).real
     if defect := _dead(own.sum(axis=0), array.channels):
         return replace(heard, defect=defect), None
     with np.errstate(all="ignore"):
         coherence = np.nan_to_num(covariance / np.sqrt(own[:, :, None] * own[:, None]))
         levels = decibels(np.add.reduceat(energy, design.bands)[:-1].T / max(heard.seconds, 0.1))
-    return heard, Beam(array, stream, levels, coherence)
+        loudness = float(decibels(own.sum(axis=0).mean() / max(heard.seconds, 0.1)))
+    if np.median(coherence.real.min(axis=(1, 2))) > _COPIES:
+        return replace(heard, defect="The array's channels are copies of one. Record its raw channels."), None
+    return heard, Beam(array, stream, levels, coherence, loudness)
 
 
 def referenced(stream: Stream, reference: int) -> Stream:
@@ -120,7 +139,7 @@ def referenced(stream: Stream, reference: int) -> Stream:
         masks[:, reference - 1] = 0
         return spectra * masks
 
-    heard = frames.filtered(stream, range(1, stream.channels + 1), apply)
+    heard = frames.filtered(stream, range(1, stream.channels + 1), apply, stream.channels)
     if energy[reference - 1] < _DEAD**2 * energy.max():  # it may well be far quieter than one at the machine
         return replace(
             heard, defect=f"The reference microphone on channel {reference} is dead. Check it and its cable."
@@ -132,6 +151,9 @@ def _dead(energy: np.ndarray, channels: list[int]) -> str | None:
     dead = [str(channel) for channel, own in zip(channels, energy, strict=True) if own < _DEAD * energy.max()]
     if not dead:
         return None
+    if len(dead) == len(channels) - 1 > 1:
+        loudest = channels[energy.argmax()]
+        return f"The array's channel {loudest} is far louder than the others. It is faulty, or they are dead."
     which = f"microphones on channels {', '.join(dead)} are" if dead[1:] else f"microphone on channel {dead[0]} is"
     return f"The array's {which} dead. Check the board, and that nothing covers it."
 

@@ -7,7 +7,8 @@ from itertools import chain
 import numpy as np
 import scipy.fft
 
-from models.sound.streams import Stream
+from models.errors import TooLarge
+from models.sound.streams import MAX_FRAMES, Stream
 from models.sound.transforms import istft, stft
 
 _HOP = 0.016  # seconds; a frame is two hops
@@ -22,36 +23,47 @@ def frequencies(rate: int) -> np.ndarray:
     return np.fft.rfftfreq(2 * hop(rate), 1 / rate)
 
 
-def chunks(stream: Stream, channels: Sequence[int]) -> Iterator[tuple[np.ndarray, int]]:
-    """Consecutive frames, (bins, channels, frames), and the number of samples that have been read so far."""
-    step, length = hop(stream.rate), 0
-    pending = np.zeros((len(channels), step), np.float32)
+def chunks(stream: Stream, channels: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Consecutive frames, (bins, channels, frames), and the samples that were read for them, (channels, n)."""
+    step = hop(stream.rate)
+    pending, fresh = np.zeros((len(channels), step), np.float32), 0
     pieces = (b[at : at + _CHUNK * step] for b in stream.blocks() for at in range(0, len(b), _CHUNK * step))
     for piece in chain(pieces, [None]):
         if piece is None:
             samples = np.zeros((len(channels), 2 * step), np.float32)
         else:
             samples = np.array([*replace(stream, frames=len(piece), blocks=[piece].__iter__).rows(channels)])
-            length += len(piece)
+            fresh += len(piece)
         pending = np.concatenate([pending, samples], axis=1)
         if pending.shape[1] >= 2 * step:
             spectra = stft(pending, 2 * step, step)
-            pending = pending[:, spectra.shape[1] * step :]
-            yield np.ascontiguousarray(spectra.transpose(2, 0, 1)), length
+            end = pending.shape[1] - 2 * step * (piece is None)
+            yield np.ascontiguousarray(spectra.transpose(2, 0, 1)), pending[:, end - fresh : end]
+            pending, fresh = pending[:, spectra.shape[1] * step :], 0
 
 
-def filtered(stream: Stream, channels: Sequence[int], apply: Callable[[np.ndarray], np.ndarray]) -> Stream:
-    """`apply` takes some frames of these channels, and gives (bins, outputs, frames)."""
-    step, pieces, length = hop(stream.rate), [], 0
+def filtered(
+    stream: Stream, channels: Sequence[int], apply: Callable[[np.ndarray], np.ndarray], outputs: int
+) -> Stream:
+    """`apply` takes some frames of these channels, and gives (bins, outputs, frames). All of those are held."""
+    if outputs * stream.frames > MAX_FRAMES:
+        longest = MAX_FRAMES / outputs / stream.rate
+        raise TooLarge(f"The recording is too long for {outputs} channels. Cut it into clips under {longest:.0f} s.")
+    step, length, done = hop(stream.rate), 0, 0
+    heard, unfiltered = (np.empty((outputs, stream.frames + 3 * step), np.float32) for _ in range(2))
     before: list[np.ndarray] = []  # the last frame, which overlaps the next
     with np.errstate(all="ignore"):  # samples that are no numbers are refused later, by name
-        for spectra, length in chunks(stream, channels):  # noqa: B007
+        for spectra, samples in chunks(stream, channels):
+            unfiltered[:, length : length + samples.shape[1]] = samples[:outputs]
+            length += samples.shape[1]
             frames = np.concatenate([*before, apply(spectra).transpose(1, 2, 0)], axis=1)
             before = [frames[:, -1:]]
             if frames.shape[1] > 1:
-                pieces.append(istft(frames, step, frames.shape[1] * step))
-    samples = np.concatenate(pieces, axis=1)[:, :length]
-    return replace(Stream.of(samples.T, stream.rate), coarse=stream.coarse, defect=stream.defect, unit=stream.unit)
+                piece = istft(frames, step, frames.shape[1] * step)
+                heard[:, done : done + piece.shape[1]] = piece
+                done += piece.shape[1]
+    result, original = (Stream.of(rows[:, :length].T, stream.rate) for rows in (heard, unfiltered))
+    return replace(result, coarse=stream.coarse, defect=stream.defect, unit=stream.unit, unfiltered=original)
 
 
 def powers(spectra: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Arrays and reference microphones, on simulated plane waves."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from models.errors import NotAudio, Refusal, TooLarge, Unfittable
 from models.sound.audio import encode
 from models.sound.sensor import Sensor
 from models.sound.simulator import Fault, Machine
@@ -18,6 +20,7 @@ from models.sound.spatial.geometry import MicrophoneArray, turn
 from models.sound.spatial.presets import PRESETS
 from models.sound.spatial.simulator import circle, recorded
 from models.sound.streams import Stream
+from models.training.aiming import sound_field
 from tests.support import BEARING, fitted, heard, recording
 
 RING = circle()
@@ -49,7 +52,14 @@ def test_a_filter_that_changes_nothing_gives_the_samples_back_however_they_were_
     samples = np.random.default_rng(0).normal(0, 0.1, (length, 2)).astype(np.float32)
     blocks = [samples[at : at + block] for at in range(0, length, block)]
     stream = Stream(16_000, 2, length / 16_000, length, "float32", blocks.__iter__)
-    np.testing.assert_allclose(next(frames.filtered(stream, [2, 1], lambda x: x).blocks()), samples[:, ::-1], atol=1e-5)
+    result = frames.filtered(stream, [2, 1], lambda x: x, 2)
+    np.testing.assert_allclose(next(result.blocks()), samples[:, ::-1], atol=1e-5)
+    np.testing.assert_array_equal(next(result.unfiltered.blocks()), samples[:, ::-1])
+
+
+def test_more_channels_than_memory_holds_are_refused_before_they_are_decoded():
+    with pytest.raises(TooLarge, match="for 8 channels"):
+        Sensor(reference_channel=8).listen(Stream(48_000, 8, 1_200, 48_000 * 1_200, "int16", None))
 
 
 @pytest.mark.parametrize(("preset", "rate"), [*zip(PRESETS, (16_000, 16_000, 44_100, 48_000), strict=True)])
@@ -109,11 +119,60 @@ def test_a_stop_is_told_in_a_hall_that_is_louder_than_the_machine():
         (lambda: scene(100, at=90), "turned by about 40 degrees"),
         (lambda: scene(100)[:100], "too short"),
         (lambda: 0 * scene(100), "silent"),
+        (lambda: (scene(100) / scene(100).std()).clip(-1, 1), "samples are clipped"),
+        (lambda: scene(100) * (np.arange(16_000) // 320 != 25)[:, None], "drops out"),
+        (lambda: np.random.default_rng(0).normal(0, 1e-4, (16_000, 8)), "seems dead"),
+        (lambda: scene(100) * np.where(np.arange(8) == 2, -1, 1), "channel 3 does not hear"),
+        (lambda: np.column_stack([scene(101)[:, 0], scene(100)[:, 1:]]), "channel 1 does not hear"),
+        (lambda: scene(100) * np.where(np.arange(8) == 2, 1, 0.05), "channel 3 is far louder"),
+        (lambda: scene(100)[:, [0] * 8], "copies of one"),
+        (lambda: scene(100, neighbour=10.0, running=False), "cannot be heard"),
     ],
 )
 def test_an_arrays_own_faults_are_named(change, cause):
     verdict = judged(change())
     assert (verdict.status, cause in verdict.reason) == ("unusable", True), verdict
+
+
+def test_a_microphone_that_is_dead_in_every_healthy_clip_is_named():
+    clips = [recording(encode(scene(take) * (np.arange(8) != 4)), sensor=Sensor(array=RING)) for take in range(6)]
+    with pytest.raises(Refusal, match="channel 5 is dead"):
+        fitted(clips)
+
+
+def test_an_array_whose_audio_has_gone_stops_only_its_own_section():
+    def gone():
+        raise NotAudio("Its audio has gone.")
+
+    with pytest.raises(Unfittable):
+        sound_field([replace(recording(encode(scene(0)), sensor=Sensor(array=RING)), open=gone)])
+
+
+def test_the_stops_that_an_array_heard_while_it_learned_do_not_count_against_it():
+    sounds = [scene(take, running=take < 6) for take in range(14)]
+    judge = fitted([recording(encode(sound), sensor=Sensor(array=RING.aimed(50)), presumed=True) for sound in sounds])
+    assert judge.manifest.sections["P/00"].machine_to_hall > 6
+
+
+def test_an_array_cannot_be_carried():
+    with pytest.raises(Refusal, match="must be fixed"):
+        Sensor(array=RING, handheld=True)
+
+
+def test_a_dead_microphone_in_a_hand_is_no_fault_of_the_machine():
+    judge = fitted([recording(encode(scene(take)[:, 0]), sensor=Sensor(handheld=True)) for take in range(6)])
+    verdict = judge.judge("P/00", heard(encode(np.random.default_rng(0).normal(0, 1e-4, 16_000))))
+    assert (verdict.status, "dead" in verdict.reason) == ("unusable", True)
+
+
+@pytest.mark.parametrize("handheld", [False, True])
+def test_only_a_fixed_microphones_stops_tell_how_well_it_hears(handheld):
+    sensor = Sensor(handheld=handheld)
+    clips = [recording(encode(scene(take, hall=0.2)[:, 0]), sensor=sensor) for take in range(6)]
+    clips.append(recording(encode(scene(6, hall=0.2, running=False)[:, 0]), sensor=sensor, label="off"))
+    entry = fitted(clips).manifest.sections["P/00"]
+    assert (entry.machine_to_hall is None) == handheld
+    assert "against the hall" not in " ".join(entry.notes)
 
 
 def test_positions_that_do_not_fit_the_sound_get_a_warning():
