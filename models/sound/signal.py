@@ -111,5 +111,5 @@ class Signal:
         samples, defect = inspected(samples, self.rate, self.min_seconds)
         if channel > self.channels:
             defect = f"The section listens to channel {channel} of only {self.channels}. Check the recorder."
-        unfiltered = self.stream.unfiltered and Signal(self.stream.unfiltered).audio(channel)
+        unfiltered = Signal(self.stream.unfiltered).audio(channel) if self.stream.unfiltered else None
         return Audio(samples, self.rate, channel, self.stream.coarse, defect or self.stream.defect, unfiltered)

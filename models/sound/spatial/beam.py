@@ -60,7 +60,8 @@ class Beam:
         if (count := len(self.array.channels)) < 3 or self.misfit < MISFIT:
             return None
         diffuse = np.linalg.inv(_design(self.array, self.recording.rate).inverse)
-        rests = [np.ix_(range(len(diffuse)), rest, rest) for rest in (np.delete(range(count), n) for n in range(count))]
+        bins = np.arange(len(diffuse))
+        rests = [np.ix_(bins, rest, rest) for rest in (np.delete(np.arange(count), n) for n in range(count))]
         misfits = [_misfit(np.linalg.inv(diffuse[rest]), self.coherence[rest]) for rest in rests]
         best, second = np.argsort(misfits)[:2]
         return self.array.channels[best] if misfits[best] < min(MISFIT, misfits[second] / 2) else None
