@@ -23,6 +23,8 @@ from models.scoring.verdict import Verdict
 from models.sound.signal import Signal
 from models.sound.vibration.indicators import Measurement, measure
 
+_AT_REST = 0.01  # of the usual speed; a tachometer seldom reads exactly 0
+
 
 @dataclass(frozen=True)
 class ScoreRequest:
@@ -42,9 +44,10 @@ class ScoreRequest:
 
     def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
         plant = section.operating_point(service, self.recorded_at)  # the upload's own values win
+        rpm = plant.rpm if self.rpm is None else self.rpm
         metadata = replace(
             self,
-            rpm=plant.rpm if self.rpm is None else self.rpm,
+            rpm=0.0 if rpm and rpm < _AT_REST * _slowest(section) else rpm,
             running=plant.running if self.running is None else self.running,
         )
         measured = measure(signal, metadata.rpm or section.rpm, section.limits)
@@ -126,6 +129,12 @@ class JudgedUpload:
         if not score.trial:
             monitor.observe(db, score, running)
         return score, clip.audio == self.arrival.key
+
+
+def _slowest(section: Destination) -> float:
+    """The lowest speed at which it is known to run; 0 if none is."""
+    learned = section.served and section.served.entry.speeds
+    return learned[0] if learned else section.rpm or 0.0
 
 
 def _rms(signal: Signal) -> float:

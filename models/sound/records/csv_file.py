@@ -63,7 +63,8 @@ def _layout(head: list[str]) -> _Layout:
     usual = Counter(filter(None, kinds)).most_common(1)
     if not usual or usual[0][1] < 3:
         raise NotAudio(
-            "This is not audio (format not recognised), nor a table with a row for each sample. Send either."
+            "This is not audio that can be read (format not recognised). Send a whole WAV, FLAC, MP3, M4A or WebM "
+            "file, or a table with a row for each sample."
         )
     numeric = usual[0][0]
     start = next(index for index, kind in enumerate(kinds) if kind >= numeric)

@@ -37,7 +37,8 @@ def test_a_user_can_free_space_on_a_full_disk(disk, tmp_path):
         fill(disk)
         scores = f"{section.path}/scores"
         refused(until(lambda: (answer := server.http.post(scores, content=wav(9))).is_error and answer), 503, "full")
-        refused(server.http.get(f"{server.url}/readyz"), 503, "full")
+        ready = f"{server.url}/readyz"  # its answer holds for a second
+        refused(until(lambda: (answer := server.http.get(ready)).is_error and answer), 503, "full")
         assert "full" in server.get("/status")["storage"]["fault"]
 
         server.ok("DELETE", f"/clips/{labelled['id']}")

@@ -152,3 +152,9 @@ def test_faulty_test_clips_change_no_score(server):
     section.refit()
     assert len(server.get(section.path)["fit"]["faults"]["scores"]) == 8
     assert section.score(wav(300, fault=faint))["score"] == before
+
+
+def test_a_tachometers_noise_at_rest_is_a_stop(server):
+    section = server.section()
+    server.ok("PATCH", section.path, json={"rpm": 1_500})
+    assert [section.score(wav(0), rpm=rpm)["status"] for rpm in (0.3, 100)] == ["off", "learning"]

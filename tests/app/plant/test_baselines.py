@@ -163,7 +163,8 @@ def test_a_new_baseline_ends_the_alarm_of_a_recorder_whose_clock_is_ahead(server
     recorder.minute = int((datetime.now(UTC) - START) / timedelta(minutes=1)) + 60
     recorder.send(12, faulty)
     assert recorder.state == "alarm"
-    assert server.ok("POST", f"{recorder.section.path}/baseline", json={"self_learning": True})["state"] == "learning"
+    began = server.ok("POST", f"{recorder.section.path}/baseline", json={"self_learning": True})
+    assert [trouble["state"] for trouble in began["troubles"]] == ["sensor fault", "learning"]
     assert "before the new baseline" in recorder.at(recorder.minute - 1.5, lambda _: faulty(0))["reason"]
 
 

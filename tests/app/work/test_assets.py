@@ -134,9 +134,13 @@ def test_a_workbook_reads_as_it_looks(plant):
     refused(plant.http.post("/admin/assets", content=saved(book)[:-50]), 422, "not a whole XLSX")
 
 
-@pytest.mark.parametrize("content", [b"", b"name,kind\nP,pump\n", wav(0)], ids=["empty", "headings", "sound"])
-def test_what_is_no_asset_list_is_refused(plant, content):
-    refused(plant.http.post("/admin/assets", content=content), 422)
+@pytest.mark.parametrize(
+    ("content", "status"),
+    [(b"", 422), (b"name,kind\nP,pump\n", 422), (wav(0), 415)],
+    ids=["empty", "headings", "sound"],
+)
+def test_what_is_no_asset_list_is_refused(plant, content, status):
+    refused(plant.http.post("/admin/assets", content=content), status)
 
 
 def test_a_tag_with_a_slash_is_kept_apart_from_names_like_it(plant):

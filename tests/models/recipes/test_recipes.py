@@ -161,7 +161,7 @@ def test_settings_show_each_presets_default():
     [
         (Choice("magic"), "Choose from fusion"),
         (Choice(settings={"epoch": 3}), "epoch.*Its settings are"),
-        (Choice(settings={"epochs": 0}), "greater than"),
+        (Choice(settings={"epochs": 0}), "at least 1"),
     ],
 )
 def test_a_wrong_choice_names_the_cause(choice, words):
