@@ -20,6 +20,7 @@ _GAP = 1 / 300  # a block that swings 50 dB less than the median one is a drop-o
 
 _NEW_CLIPPING = 0.1  # a loud fault may clip a little, and must still be heard
 _NEW_GAPS = 0.0005
+_DROWNED = 10.0  # dB over the loudest normal clip
 _LOST = 20.0  # dB
 _DEAD_SWING = 24 / 2**15  # a few steps of a 16-bit converter, either way
 _WHITE = 0.4  # the most that neighbouring samples of a converter's noise correlate; a hall's do far more
@@ -52,6 +53,7 @@ class SignalQuality:
     hum: float  # the share of the power that repeats with the mains
     rest: float  # the level of all else
     level: float
+    unfiltered: float  # the level before a beam or a reference has turned the hall down; 0 without those
     top: float  # the highest mel bin's level
     treble: float  # the highest treble band's; NaN if it was not recorded
     bands: tuple[float, ...]
@@ -64,7 +66,7 @@ class SignalQuality:
         size = round(_BLOCK * rate)
         starts = np.arange(0, len(raw) - size + 1, size)
         if not len(starts) or len(audio.samples) < round(_BLOCK * audio.rate):
-            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS, (0.0,) * spectral.mel.bins)
+            return cls(1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, np.nan, (0.0,) * BANDS, (0.0,) * spectral.mel.bins)
         lows, highs = np.minimum.reduceat(raw, starts), np.maximum.reduceat(raw, starts)
         low, high, swing = lows.min(), highs.max(), np.sort(swings := highs - lows)[len(starts) // 2]
         rail = _RAIL * (high - low)
@@ -75,7 +77,7 @@ class SignalQuality:
         energy = float(np.dot(audio.samples, audio.samples))
         hum = max(_hum(audio.samples, energy, round(period * audio.rate)) for period in _MAINS)
         level = float(decibels(power(levels).sum() / len(levels)))
-        smoothness = _correlation(raw, float(np.dot(raw, raw)), 1)
+        smoothness = _correlation(raw, raw_energy := float(np.dot(raw, raw)), 1)
         # In a hand, the level tells only how near it was held, unless the converter's noise is all that is left.
         zero = level if spectral.sensor.handheld and not (swing < _DEAD_SWING and smoothness < _WHITE) else 0.0
         has_treble = 0 < spectral.treble_rate <= audio.rate
@@ -89,6 +91,7 @@ class SignalQuality:
             hum,
             float(decibels(np.array(energy / len(audio.samples) * (1 - hum)))) - zero,
             level - zero,
+            float(decibels(np.array(raw_energy / len(raw)))) if audio.unfiltered else 0.0,
             float(means[-1]) - zero,
             float(features.spectrogram(spectral.treble)[:, -1].mean()) - zero if has_treble else np.nan,
             tuple((banded(means) - zero).tolist()),
@@ -139,6 +142,7 @@ class QualityLimits(BaseModel):
     gaps: float
     coarse: bool
     quietest: float
+    loudest_unfiltered: float = 0.0
     rest: float | None = Field(None, description="The lowest level apart from mains hum")
     top: float
     treble: float | None
@@ -173,6 +177,12 @@ class QualityLimits(BaseModel):
         stop = max(0.0, *np.subtract(self.lowest_bands, clip.bands)[:4])
         if max(self.top - clip.top, (self.treble or np.nan) - clip.treble) > _LOST + stop and not self._like_off(clip):
             return "High frequencies are lost: the bandwidth has shrunk. Check the recorder's rate and filters."
+        return None
+
+    def drowned(self, clip: SignalQuality) -> str | None:
+        """A filter weights the machine by its share of the sound, so a far louder hall silences it as a stop does."""
+        if (louder := clip.unfiltered - self.loudest_unfiltered) > _DROWNED:
+            return f"The hall is {louder:.0f} dB louder than in any normal clip, so the machine cannot be heard."
         return None
 
     def _open_input(self, clip: SignalQuality) -> str | None:

@@ -85,6 +85,7 @@ def _limits(qualities: list[SignalQuality], odd_share: float) -> QualityLimits:
         gaps=highest("gaps"),
         coarse=bool(highest("coarse")),
         quietest=lowest("level"),
+        loudest_unfiltered=highest("unfiltered"),
         rest=lowest("rest"),
         top=lowest("top"),
         treble=float(np.quantile(trebles, odd_share, method="higher")) if trebles else None,

@@ -78,7 +78,8 @@ class Model:
                 runs = turning or verdict.status == "normal" or contrast > STANDS_OUT / 2
                 if runs or not (stop := limits.faded(quality)):
                     return verdict, verdict.status == "anomalous" and limits.only_lost(quality) > 0
-            unscored = replace(unscored, status="off" if stop else "unusable", reason=fault or stop)
+            fault = fault or limits.drowned(quality)
+            unscored = replace(unscored, status="unusable" if fault else "off", reason=fault or stop)
         if not signal.channel and signal.is_dead(audio.channel) and not signal.is_dead(signal.live[0]):
             reason = f"Channel {audio.channel} is dead or has moved. Check its sensor and cable."
             return replace(unscored, status="unusable", reason=reason), False

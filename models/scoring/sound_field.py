@@ -19,7 +19,6 @@ STANDS_OUT = 6.0  # dB of contrast; directions with no machine in them mostly me
 _ELSEWHERE = 3.0  # dB by which another direction must have risen, and risen more than the machine's
 _LEAKAGE = 2.0  # times the threshold: what a loud neighbour may add. A plain fault scores more
 _TYPICAL = 0.5  # a score that most healthy clips stay under
-_DROWNED = 10.0  # dB over the loudest healthy clip, at the microphones
 _LEAST_TURN = 10  # degrees; less changes few verdicts
 _ALIKE, _BETTER = 0.8, 0.1  # the correlation of a turned map with the usual one, and its gain by the turn
 
@@ -28,7 +27,6 @@ class SoundField(BaseModel):
     highest_levels: list[list[float]] = Field(description="Each beam's in each band, in dB; the machine's first")
     directions: list[float] = Field(description=f"The share of the direct sound at every {STEP} degrees")
     contrast: float = Field(description="By how many dB the machine's direction stands out")
-    loudest: float = Field(description="The highest level at the microphones, in dB")
     fits_positions: bool
 
     @classmethod
@@ -37,7 +35,6 @@ class SoundField(BaseModel):
             highest_levels=np.max([beam.levels for beam in beams], axis=0).round(2).tolist(),
             directions=np.mean(maps, axis=0).round(5).tolist(),
             contrast=round(float(np.median([beam.contrast for beam in beams])), 1),
-            loudest=round(max(beam.loudness for beam in beams), 1),
             fits_positions=bool(np.median([beam.misfit for beam in beams]) < MISFIT),
         )
 
@@ -52,10 +49,6 @@ class SoundField(BaseModel):
             return verdict
         if self.fits_positions and (channel := beam.incoherent()):
             reason = f"The array's microphone on channel {channel} does not hear what the others do. Check it."
-            return Verdict("unusable", reason=reason)
-        # The beam is weighted by its share of the sound, so a far louder hall silences it as a stop does.
-        if verdict.status == "off" and (louder := beam.loudness - self.loudest) > _DROWNED:
-            reason = f"The hall is {louder:.0f} dB louder than in any normal clip, so the machine cannot be heard."
             return Verdict("unusable", reason=reason)
         azimuth, shares = beam.array.azimuth or 0, cache(lambda: direction_map(beam.recording, beam.array))
         turned = self._turned(shares()) if beam.contrast < self.contrast else 0.0

@@ -31,7 +31,6 @@ class Beam:
     recording: Stream  # every channel
     levels: np.ndarray  # (directions, bands) in dB, of each beam weighted by its share; the machine's is the first
     coherence: np.ndarray  # (bins, microphones, microphones)
-    loudness: float  # in dB, at the microphones
 
     @property
     def contrast(self) -> float:
@@ -120,10 +119,9 @@ def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | N
     with np.errstate(all="ignore"):
         coherence = np.nan_to_num(covariance / np.sqrt(own[:, :, None] * own[:, None]))
         levels = decibels(np.add.reduceat(energy, design.bands)[:-1].T / max(heard.seconds, 0.1))
-        loudness = float(decibels(own.sum(axis=0).mean() / max(heard.seconds, 0.1)))
     if np.median(coherence.real.min(axis=(1, 2))) > _COPIES:
         return replace(heard, defect="The array's channels are copies of one. Record its raw channels."), None
-    return heard, Beam(array, stream, levels, coherence, loudness)
+    return heard, Beam(array, stream, levels, coherence)
 
 
 def referenced(stream: Stream, reference: int) -> Stream:

@@ -213,4 +213,7 @@ def test_a_reference_microphone_keeps_the_halls_changes_from_being_faults():
     ]
     assert np.median(scores[1]) < np.median(scores[0]) / 2
     assert helped.judge("P/00", heard(pair(100, BEARING), reference_channel=2)).status == "anomalous"
+    own, roar = OWN.record(100, 1.0, fault=BEARING), 10 * NEIGHBOUR.record(100, 1.0)
+    drowned = helped.judge("P/00", heard(encode(np.column_stack([own + 0.6 * roar, 3 * roar])), reference_channel=2))
+    assert (drowned.status, "cannot be heard" in drowned.reason) == ("unusable", True), drowned
     assert "reference microphone on channel 2 is dead" in heard(pair(100, gain=0), reference_channel=2).audio().defect
