@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from xdist.scheduler import LoadFileScheduling
@@ -54,6 +56,8 @@ def fleet(missing):
 @pytest.fixture(scope="session", autouse=True)
 def _stack(request):
     if request.config.getoption("--fleet"):
+        # Given no keys, the S3 library would ask the cloud's metadata address. A server's own values replace these.
+        os.environ.update(AWS_ACCESS_KEY_ID="none", AWS_SECRET_ACCESS_KEY="none", AWS_ENDPOINT="http://127.0.0.1:9")
         Server.default_fleet = request.getfixturevalue("fleet")
 
 

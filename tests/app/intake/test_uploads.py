@@ -8,7 +8,6 @@ from sqlalchemy import event
 
 from app.intake.scores import ScoreRequest
 from app.intake.uploads import Upload, submit
-from app.service import Service
 from models.sound.audio import encode
 from models.sound.simulator import Fault, Machine
 from tests.recorder import START, Recorder, faulty
@@ -44,16 +43,16 @@ def test_a_key_whose_clip_was_deleted_swallows_no_other_audio(server):
 def test_an_upload_under_an_open_alarm_reads_and_writes_each_row_once(server, recorder):
     last = recorder.send(10, faulty)[-1]
     assert recorder.state == "alarm"
-    service, statements = Service.open(server.settings), []
+    statements = []
 
     def send(minute):
         request = ScoreRequest(START + timedelta(minutes=minute))
         return submit(service, last["machine"], last["section"], Upload(BytesIO(wav(minute))), request).result(60)
 
-    send(recorder.minute)  # this loads the model
-    event.listen(service.db.engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append(sql))
-    send(recorder.minute + 1)
-    service.db.engine.dispose()
+    with server.service() as service:
+        send(recorder.minute)  # this loads the model
+        event.listen(service.db.engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append(sql))
+        send(recorder.minute + 1)
     starts = [" ".join(sql.split()[: 3 if sql.startswith("INSERT") else 2]).split(".")[0] for sql in statements]
     reads = ["SELECT sections"] * 2 + ["SELECT clips", "SELECT alarms"]  # the section to judge it, and to write it
     writes = ["UPDATE sections", "INSERT INTO clips", "INSERT INTO scores"]
