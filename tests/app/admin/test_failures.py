@@ -85,6 +85,7 @@ def test_outages_of_the_broker_and_the_database_are_refused_clearly_and_heal_wit
         response = server.http.post(f"{section.path}/scores", content=wav(102))
         refused(response, 503, "database")
         assert response.headers["Retry-After"]
+        until(lambda: server.http.get(f"{server.url}/readyz").is_error)  # its answer holds for a second
         assert [server.http.get(f"{server.url}/{probe}").status_code for probe in ("healthz", "readyz")] == [200, 503]
         fleet.postgres.start()
         until(lambda: server.http.get(f"{server.url}/readyz").is_success)
