@@ -98,9 +98,9 @@ def test_a_beam_finds_faults_that_one_microphone_loses_in_the_hall():
 def test_a_new_neighbour_is_no_fault_and_hides_no_plain_one():
     verdicts = [judged(scene(take, neighbour=1.0)) for take in range(100, 108)]
     assert sum(verdict.status != "normal" for verdict in verdicts) <= 1
-    assert any(
-        re.search("A new sound comes from about 1(85|90|95) degrees", verdict.reason or "") for verdict in verdicts
-    )
+    louder = [judged(scene(take, neighbour=2.0)) for take in range(100, 108)]
+    assert all(re.search("A new sound comes from about 1(85|90|95) degrees", verdict.reason) for verdict in louder)
+    assert any(verdict.status == "normal" and verdict.score > 1 for verdict in louder)
     assert judged(scene(100, neighbour=1.0, fault=BEARING)).status == "anomalous"
 
 
