@@ -1,51 +1,48 @@
 """`stethos score`: the gateway's, and with a downloaded model also without a server."""
 
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gateway import remote
-from gateway.remote import AsJson, Files, IsDated, Trial
-from gateway.terminal import Columns, Rate, Rpm, Scale, Unit, Zone
 from models.errors import Refusal
 
 if TYPE_CHECKING:
     from gateway.batches import Answer
 
+Bundle = Annotated[Path | None, typer.Option(metavar="FILE", help="Score with this downloaded model, and no server.")]
 
-def score(
-    machine: str,
-    section: str,
-    files: Files,
-    as_json: AsJson = False,
-    rpm: Rpm = None,
-    rate: Rate = None,
-    columns: Columns = None,
-    unit: Unit = None,
-    scale: Scale = None,
-    dated: IsDated = None,
-    timezone: Zone = None,
-    trial: Trial = False,
-    bundle: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Score with this downloaded model, and no server.")
-    ] = None,
+
+def score(bundle: Bundle = None, **options: Any) -> None:
+    if bundle:
+        _score_offline(bundle, **options)
+    else:
+        remote.score(**options)
+
+
+# Typer reads a command's options from its signature, and its help from its docstring.
+_PARAMETERS = [*signature(remote.score).parameters.values(), signature(score).parameters["bundle"]]
+score.__dict__["__signature__"], score.__doc__ = Signature(_PARAMETERS), remote.score.__doc__
+
+
+def _score_offline(
+    bundle: Path, machine: str, section: str, files: list[Path], as_json: bool, rpm: float | None, **options: Any
 ) -> None:
-    """Score clips or vibration records. The exit status is 1 if any file was refused."""
-    if not bundle:
-        remote.score(machine, section, files, as_json, rpm, rate, columns, unit, scale, dated, timezone, trial)
-        return
     if rpm == 0:
         raise Refusal("A machine that stands is not judged. Leave out --rpm 0.")
     from gateway.client import Rejected, opened
     from models.scoring import bundle as bundles
+    from models.sound.transducer import FileOptions
 
     model = bundles.load(bundle, machine, section)
+    file_options = {name: options[name] for name in FileOptions.model_fields}
 
     def scored(path: Path) -> "Answer":
         try:
             with opened(path) as file:
-                return model.score(file, rpm, rate=rate, columns=columns, unit=unit, scale=scale)
+                return model.score(file, rpm, **file_options)
         except Refusal as refusal:
             return Rejected(422, str(refusal))
 
