@@ -71,14 +71,15 @@ def _shown(cell: Any) -> Any:
     return cell.value.strip() if isinstance(cell.value, str) else cell.value
 
 
-def escape_formula(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     """A spreadsheet would run text from a CSV file that begins like a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def to_csv(rows: Iterable[Sequence[Cell]]) -> bytes:
-    csv.writer(text := io.StringIO()).writerows(map(escape_formula, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # the mark makes spreadsheets read UTF-8
+def to_csv(rows: Iterable[Sequence[Cell]], is_start: bool = True) -> bytes:
+    """A file starts with a byte order mark, which makes spreadsheets read UTF-8."""
+    csv.writer(text := io.StringIO()).writerows(map(_escape_formula, row) for row in rows)
+    return text.getvalue().encode("utf-8-sig" if is_start else "utf-8")
 
 
 def to_xlsx(rows: Iterable[Sequence[Cell]]) -> bytes:

@@ -1,6 +1,4 @@
-import csv
-import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import Query
@@ -17,7 +15,7 @@ from app.db import lookup
 from app.errors import NotFound
 from app.learning import versions
 from app.monitoring import history
-from app.work.sheets import escape_formula
+from app.work import sheets
 from models.sound.units import INCH
 from models.sound.vibration.indicators import FIGURES, Figure
 from models.types import Status
@@ -113,19 +111,12 @@ def export_history(
         vibration = [zone, *measured, *[None] * (len(headings) - len(measured))] if axes else []
         return [machine, section, time.isoformat(), *facts, *vibration]
 
-    def lines() -> Iterator[str]:
-        yield "\ufeff" + _csv(
-            [[*_COLUMNS, *["zone"] * bool(axes), *headings]]
-        )  # the mark makes spreadsheets read UTF-8
+    def lines() -> Iterator[bytes]:
+        yield sheets.to_csv([[*_COLUMNS, *["zone"] * bool(axes), *headings]])
         for page in history.rows(service, span, which.status):
-            yield _csv(map(cells, page))
+            yield sheets.to_csv(map(cells, page), is_start=False)
 
     return StreamingResponse(lines(), media_type="text/csv", headers=attachment(f"{machine} {section}.csv"))
-
-
-def _csv(rows: Iterable[list[Any]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(escape_formula, row) for row in rows)
-    return text.getvalue()
 
 
 def _unit(figure: Figure, inches: bool) -> str:
