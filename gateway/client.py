@@ -15,11 +15,10 @@ import truststore
 from gateway.errors import Refusal, Unavailable
 from gateway.files.layouts import readable
 from gateway.settings import Access, left_by_server
-from gateway.types import MICROPHONE
+from gateway.types import LOOPBACK, MICROPHONE
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _BUSY_SECONDS = 60
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class Rejected(Refusal):
@@ -87,7 +86,7 @@ class Client:
             headers={"Authorization": f"Bearer {key}"},
             timeout=httpx.Timeout(300, connect=10),
             verify=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT),  # the system's store has the plant's own CA
-            trust_env=httpx.URL(url).host not in _LOOPBACK,  # a proxy cannot reach this machine's loopback
+            trust_env=httpx.URL(url).host not in LOOPBACK,  # a proxy cannot reach this machine's loopback
         )
 
     @classmethod
@@ -102,7 +101,7 @@ class Client:
         if parsed.scheme not in ("http", "https"):
             raise Refusal(f"STETHOS_URL is wrong. Write it like {_DEFAULT_URL}.")
         # This machine's own key is never sent to another one.
-        is_here = url == local or parsed.host in _LOOPBACK
+        is_here = url == local or parsed.host in LOOPBACK
         key = settings.key or (left_by_server(settings.data_dir, "admin.key") if is_here else None)
         if not key:
             raise Refusal(f"There is no key for {parsed.netloc.decode()}. Set STETHOS_KEY, or run `stethos up` here.")

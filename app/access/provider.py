@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from app.db.tables.access import Role
 from app.settings import Settings
+from gateway.types import LOOPBACK
 from models.errors import Refusal
 
 _NEEDED = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
@@ -76,7 +77,7 @@ def _protected(url: str) -> bool:
         address = urlsplit(url)
     except ValueError:
         return False
-    schemes = ("http", "https") if address.hostname in ("localhost", "127.0.0.1", "::1") else ("https",)
+    schemes = ("http", "https") if address.hostname in LOOPBACK else ("https",)
     return bool(address.hostname) and address.scheme in schemes
 
 

@@ -12,11 +12,11 @@ from sqlalchemy import Select
 from sqlalchemy.orm import Session
 
 from app.db.base import now
+from gateway.files.times import EARLIEST
 
 Item = TypeVar("Item")
 
 LARGEST_ID = 2**63 - 1
-_EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)  # a recorder that has lost its clock starts at 1970
 _CLOCK_SLACK = timedelta(days=1)
 
 
@@ -48,7 +48,7 @@ def _zoned(time: datetime) -> datetime:
 
 
 def _past(time: datetime) -> datetime:
-    if not _EARLIEST <= time <= now() + _CLOCK_SLACK:
+    if not EARLIEST <= time <= now() + _CLOCK_SLACK:
         raise ValueError(
             f"The time is before 2000 or far in the future; it is now {now():%Y-%m-%dT%H:%MZ}. Set the recorder's clock"
         )

@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from app.db import OUTAGES
 from app.db.disk_reserve import DISK_FULL
 from app.errors import Conflict, Forbidden, NotFound, Unavailable
+from gateway.files.layouts import readable
 from models.errors import NotAudio, Refusal, TooLarge
 from models.scoring.artifacts import CorruptArtifact
 from models.validation import MOST_FAULTS, InvalidValues, message
@@ -62,7 +63,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **facts: Any) -> Response:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=_clean(detail), **facts).model_dump_json()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=readable(detail), **facts).model_dump_json()
     return Response(body, status, headers or ({"Retry-After": "5"} if status in (429, 503) else None), MEDIA_TYPE)
 
 
@@ -103,12 +104,7 @@ def _facts(error: Exception) -> dict[str, Any]:
         errors = error.errors
     else:
         return getattr(error, "facts", {})
-    return {"errors": [{part: _clean(text) for part, text in fault.items()} for fault in errors]}
-
-
-def _clean(text: str) -> str:
-    """It may quote a request that is not valid Unicode."""
-    return text.encode(errors="replace").decode()
+    return {"errors": [{part: readable(text) for part, text in fault.items()} for fault in errors]}
 
 
 def _invalid(fault: dict[str, Any]) -> str:

@@ -87,7 +87,7 @@ def _without_speech(service: Service, clip: Clip) -> Listening | None:
     """
     channel = _scored_channel(service, clip)
     with clips.decodable(service, clip) as file:
-        if formats.is_record(file) and clip.sensor.kind != "microphone":
+        if formats.is_record(file) and clip.sensor.is_vibration:
             return None
         audio = clip.sensor.audio(file, channel)
         spans = speech.find(audio)

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Gauge
 from app.monitoring.state import State
 from app.outputs.reports import Report
 from models.sound.vibration.indicators import FIGURES
+from models.sound.vibration.zones import ZONES
 
 
 def of_sections(reports: list[Report], registry: CollectorRegistry) -> None:
@@ -23,7 +24,7 @@ def of_sections(reports: list[Report], registry: CollectorRegistry) -> None:
     figures = {name: gauge(name, "Of the latest clip's vibration, in mm/s or g", "channel") for name in FIGURES}
     for report in reports:
         if report.zone:
-            zones.labels(report.machine, report.section).set("ABCD".index(report.zone) + 1)
+            zones.labels(report.machine, report.section).set(ZONES.index(report.zone) + 1)
         for axis, (name, figure) in product(report.indicators or (), figures.items()):
             if axis.get(name) is not None:
                 figure.labels(report.machine, report.section, axis["channel"]).set(axis[name])

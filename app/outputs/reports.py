@@ -14,6 +14,7 @@ from app.db.tables.plant import Section
 from app.learning import versions
 from app.monitoring import state
 from app.service import Service
+from models.sound.vibration.zones import Zone
 from models.types import Status
 
 _LATEST = select(func.max(Score.id)).where(
@@ -38,7 +39,7 @@ class Report(BaseModel):
     threshold: float | None
     status: Status | None = None
     recorded_at: datetime | None = None
-    zone: str | None = None
+    zone: Zone | None = None
     velocity_rms: float | None = None  # of the highest channel
     indicators: list[dict[str, Any]] | None = None
     # Of the alarm that is sounding:

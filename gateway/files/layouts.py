@@ -144,7 +144,7 @@ def digest(file: BinaryIO) -> str:
 
 
 def readable(name: str) -> str:
-    """A path's name as text, even if its bytes are not UTF-8."""
+    """A path's name or a quoted request as text, even if its bytes are not UTF-8."""
     return name.encode(errors="replace").decode()
 
 

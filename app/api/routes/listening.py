@@ -11,12 +11,14 @@ from app.archive import listening
 from app.db import lookup
 from app.db.tables.plant import Clip
 from models.sound import display
+from models.sound.streams import MAX_CHANNELS
 
 router = new_router("Clips")
 
 Beside = Annotated[int | None, Query(ge=0, le=LARGEST_ID, description="A clip that it is compared with by ear")]
 Channel = Annotated[
-    int | None, Query(ge=1, le=64, description="By default the one that gave its latest score, or an array's beam")
+    int | None,
+    Query(ge=1, le=MAX_CHANNELS, description="By default the one that gave its latest score, or an array's beam"),
 ]
 Azimuth = Annotated[float | None, Query(ge=-360, le=360, description="Aims an array's beam here, for this once")]
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from app.api.access import ADMIN, READ, Reader, Stethos
 from app.api.downloads import download
-from app.api.fields import Id, Out, Page, via
+from app.api.fields import LARGEST_ID, Id, Out, Page, via
 from app.api.filters import ByType
 from app.api.routing import new_router
 from app.db import lookup
@@ -41,7 +41,9 @@ class ModelDetail(ModelOut):
 
 
 class ModelFilters(ByType):
-    version: int | None = Field(None, ge=0, lt=2**63, description="The id of a version: its training and its refits")
+    version: int | None = Field(
+        None, ge=0, le=LARGEST_ID, description="The id of a version: its training and its refits"
+    )
 
 
 class VersionOut(Out):

@@ -22,6 +22,7 @@ from models.scoring.explanation import band_corners
 from models.scoring.manifest import SectionEntry
 from models.sound.records.preview import FilePreview, preview
 from models.sound.spatial.geometry import MicrophoneArray
+from models.sound.streams import MAX_CHANNELS
 from models.sound.transducer import Transducer
 from models.sound.vibration.zones import VelocityLimits
 from models.types import Label
@@ -34,9 +35,13 @@ SECTION = "/machines/{machine}/sections/{section}"
 class SectionSettings(In):
     false_alarm_rate: float = Field(DEFAULT_RATE, ge=0.0001, le=0.25, description="The share of healthy clips to flag")
     sensor: Transducer | None = Field(None, serialization_alias="transducer", description="By default a microphone")
-    channel: int | None = Field(None, ge=1, le=64, description="Counted from 1; by default every live one is judged")
+    channel: int | None = Field(
+        None, ge=1, le=MAX_CHANNELS, description="Counted from 1; by default every live one is judged"
+    )
     array: MicrophoneArray | None = Field(None, description="Listen through a beam of several microphones")
-    reference_channel: int | None = Field(None, ge=1, le=64, description="It hears the hall, and is never judged")
+    reference_channel: int | None = Field(
+        None, ge=1, le=MAX_CHANNELS, description="It hears the hall, and is never judged"
+    )
     min_alarm_minutes: float = Field(5, ge=0, le=100_000, description="How long the evidence for an alarm must span")
     silent_after_minutes: float | None = Field(
         None, ge=0, le=1_000_000, description="By default it follows how often clips come; 0 for never"

@@ -6,7 +6,7 @@ from pydantic import AliasPath, BaseModel, Field, computed_field
 from sqlalchemy import select
 
 from app.api.access import ADMIN, READ, Reader, Stethos
-from app.api.fields import Id, In, Name, Out, Page, Paging, Text
+from app.api.fields import LARGEST_ID, Id, In, Name, Out, Page, Paging, Text
 from app.api.routes.trainings import TrainingOut
 from app.api.routing import new_router
 from app.db import lookup
@@ -53,7 +53,7 @@ class SelectionIn(Validated):
 
 
 class ComparisonIn(In):
-    model_id: int = Field(ge=0, lt=2**63, description="The candidate")
+    model_id: int = Field(ge=0, le=LARGEST_ID, description="The candidate")
     validation_sections: list[Text] = Field([], max_length=1_000, description="By default, all")
 
 

@@ -78,9 +78,11 @@ def _calibrated(stream: Stream, file: BinaryIO, transducer: Transducer) -> Strea
     numbers = [str(number) for number in range(1, stream.channels + 1)]
     names = [name.strip() for name in transducer.columns.split(",")] if transducer.columns else numbers
     if not {*names} <= {*numbers} or len(names) > MAX_LIVE_CHANNELS:
-        raise Unstated(f"The file has the channels 1 to {stream.channels}, and up to 8 are read.", "columns")
+        raise Unstated(
+            f"The file has the channels 1 to {stream.channels}, and up to {MAX_LIVE_CHANNELS} are read.", "columns"
+        )
     picked = [int(name) - 1 for name in names]
-    calibration = next((file.read(64) for chunk in riff.chunks(file) if chunk.name == b"CAL1"), None)
+    calibration = next((file.read(64) for chunk in riff.chunks(file) if chunk.name == riff.CALIBRATION), None)
     found = _CALIBRATION.search(calibration or b"")
     if found and stream.channels <= 2 and all(counts := [int(sensitivity) for sensitivity in found.groups()]):
         gains = [_factor("m/s²", transducer) * _FULL_SCALE / counts[index] for index in picked]
