@@ -7,7 +7,7 @@ from dataclasses import fields
 from functools import cache, partial
 from typing import Any, BinaryIO
 
-from sqlalchemy import ColumnElement, String, bindparam, cast, func, select
+from sqlalchemy import ColumnElement, Row, String, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
 from app.db import OUTAGES
@@ -97,7 +97,7 @@ def repair_audio(service: Service, section_id: int, content: str, file: BinaryIO
 
 
 @contextmanager
-def decodable(service: Service, clip: Clip) -> Iterator[BinaryIO]:
+def decodable(service: Service, clip: Clip | Row[Any]) -> Iterator[BinaryIO]:
     """Its file, once there is memory to decode it. Hold one at a time, or two requests could wait for each other."""
     with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
         yield file

@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
-from app.archive.clips import open_audio
+from app.archive.clips import decodable
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip, Section
 from app.errors import Unavailable
@@ -156,7 +156,7 @@ def _spectra(
     def measure() -> list[tuple[int, str | None, Spectra]]:
         found = []
         try:
-            with open_audio(service, clip.id, clip.audio) as file, service.memory.decoding(file):
+            with decodable(service, clip) as file:
                 signal = sensor.read(file)
                 for audio in signal.each() if unit else [signal.audio(channel)]:
                     if audio.defect or len(audio.samples) < FEWEST_SAMPLES:

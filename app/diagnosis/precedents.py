@@ -69,7 +69,7 @@ def alarms_like(db: Session, case: Case) -> list[tuple[Alarm, float]]:
     found = []
     for alarm, row in db.execute(rows):
         signatures = excerpts.spread(sources.signatures(row), _RECORDINGS)
-        if alike := case.likeness(alarm.section_id, signatures, [*map(Finding.model_validate, row.findings)]):
+        if alike := case.likeness(alarm.section_id, signatures, sources.findings(row)):
             found.append((alarm, alike))
     return sorted(found, key=lambda pair: -pair[1])
 

@@ -71,7 +71,7 @@ def regroup(db: Session, machine: Machine) -> None:
     rows = db.execute(query.order_by(own.desc(), Alarm.id.desc()).limit(_MOST)).all()
     groups: list[list[_Diagnosed]] = []
     for alarm, row in sorted(rows, key=lambda pair: pair[0].evidence_since):
-        one = _Diagnosed(alarm, row, [*map(Finding.model_validate, row.findings)], signatures(row))
+        one = _Diagnosed(alarm, row, findings(row), signatures(row))
         if group := next((group for group in groups if any(one.shares(other) for other in group)), None):
             group.append(one)
         else:
@@ -86,6 +86,10 @@ def regroup(db: Session, machine: Machine) -> None:
                 one.row.source_alarm_id = None if one is source else source.alarm.id
             elif one.row.source_alarm_id in {alarm.id for alarm, _ in rows}:
                 one.row.source_alarm_id = None
+
+
+def findings(row: AlarmDiagnosis) -> list[Finding]:
+    return [*map(Finding.model_validate, row.findings)]
 
 
 def signatures(row: AlarmDiagnosis) -> list[Signature]:

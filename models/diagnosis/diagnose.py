@@ -7,7 +7,7 @@ import numpy as np
 from models.diagnosis.bearing import Bearing
 from models.diagnosis.broadband import broadband
 from models.diagnosis.comparison import Comparison
-from models.diagnosis.findings import MOST_HARMONICS, Finding
+from models.diagnosis.findings import Finding, harmonic_number
 from models.diagnosis.impacts import impacts
 from models.diagnosis.messages import described
 from models.diagnosis.spectra import SLIP
@@ -128,8 +128,7 @@ def same_fault(ours: Sequence[Finding], theirs: Sequence[Finding], in_hertz: boo
 
 def harmonic_of(finding: Finding, impacts: Finding) -> bool:
     """Whether it lies at the rate of those impacts, or at a low multiple of that."""
-    multiple = (finding.hertz or 0) / (impacts.hertz or 1)
-    return 1 <= round(multiple) <= MOST_HARMONICS and abs(multiple / round(multiple) - 1) <= SLIP / 4
+    return bool(harmonic_number(finding.hertz or 0, impacts.hertz or 1, SLIP / 4))
 
 
 def _rank(finding: Finding) -> tuple[int, float]:

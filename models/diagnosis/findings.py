@@ -12,6 +12,12 @@ PARTS: dict[str, Part] = {"outer": "outer race", "inner": "inner race", "ball": 
 MOST_HARMONICS = 10  # a higher multiple fits by chance
 
 
+def harmonic_number(hertz: float, fundamental: float, tolerance: float) -> int:
+    """Which multiple of the fundamental it is, to within that share. 0 if it is none."""
+    multiple = round(hertz / fundamental)
+    return multiple if 0 < multiple <= MOST_HARMONICS and abs(hertz / fundamental / multiple - 1) <= tolerance else 0
+
+
 class Finding(BaseModel):
     """One way in which a sound differs from its section's normal one, or is wrong by any standard."""
 

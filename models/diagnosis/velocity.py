@@ -3,7 +3,7 @@
 import numpy as np
 
 from models.diagnosis.comparison import Comparison
-from models.diagnosis.findings import MOST_HARMONICS, Finding
+from models.diagnosis.findings import Finding, harmonic_number
 from models.diagnosis.spectra import SLIP
 from models.sound.spectrum import Spectrum
 
@@ -39,7 +39,7 @@ def velocity_line(comparison: Comparison, limit: float) -> list[Finding]:
 
     strong = np.flatnonzero(rise >= _SHARE * rise[lead]).tolist()
     exact = {index: comparison.spectra.fine_spectrum.frequency(0, peaks[index]) for index in strong}
-    root = next(index for index in strong if _multiple(exact[lead], exact[index]))
+    root = next(index for index in strong if harmonic_number(exact[lead], exact[index], SLIP / 2))
     prominence = comparison.spectra.fine_spectrum.prominence[0, peaks[root]]
     return [
         Finding(
@@ -49,7 +49,7 @@ def velocity_line(comparison: Comparison, limit: float) -> list[Finding]:
             velocity=amplitudes[root],
             hertz=exact[root],
             order=exact[root] / shaft if shaft else None,
-            harmonics=sorted({_multiple(line, exact[root]) for line in exact.values()} - {0}),
+            harmonics=sorted({harmonic_number(line, exact[root], SLIP / 2) for line in exact.values()} - {0}),
         )
     ]
 
@@ -58,9 +58,3 @@ def _near(lines: Spectrum, hertz: np.ndarray) -> np.ndarray:
     """The highest amplitude within the slip of each frequency."""
     edges = np.outer(hertz, [1 - SLIP, 1 + SLIP]) + np.array([-1, 2]) * lines.step
     return np.array([lines.maxima(lines.amplitudes[0], pair.clip(0))[0] for pair in edges])
-
-
-def _multiple(hertz: float, fundamental: float) -> int:
-    """0 if it is none."""
-    multiple = round(hertz / fundamental)
-    return multiple if 0 < multiple <= MOST_HARMONICS and abs(hertz / fundamental / multiple - 1) <= SLIP / 2 else 0

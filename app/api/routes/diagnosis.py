@@ -90,7 +90,7 @@ def get_score_spectra(service: Stethos, db: Reader, id: Id, axis: Text | None = 
 def diagnose_alarm(service: Stethos, db: Reader, id: Id) -> AlarmDiagnosisOut:
     """From its clips together. It is kept after their audio has gone."""
     alarm, row = alarms.current(service, db, id)
-    findings, basis = [*map(Finding.model_validate, row.findings)], Basis.model_validate(row.basis)
+    findings, basis = sources.findings(row), Basis.model_validate(row.basis)
     case = Case(alarm.section, sources.signatures(row), findings, alarm_id=id)
     alike, together = precedents.alarms_like(db, case), sources.together(db, row)
     earlier = [other for other, _ in alike if other.raised_at <= alarm.raised_at and other not in together]
