@@ -16,6 +16,7 @@ import soundfile
 import soxr
 import typer
 
+from benchmarks.real_sets import ONSET
 from models.diagnosis.bearing import Bearing
 from models.diagnosis.comparison import Comparison, Excerpt
 from models.diagnosis.diagnose import findings
@@ -27,7 +28,6 @@ from models.sound.simulator import BEARING, Fault, Machine
 B6205 = {"outer": 3.585, "inner": 5.415, "ball": 4.714}  # of the rig
 ZA2115 = {"outer": 7.092, "inner": 8.908, "ball": 8.395}  # of the bearing run
 ER12K = {"outer": 3.048, "inner": 4.95, "ball": 3.984}  # of the motor
-FIRST_SIGN = "20040216T0312"  # model-labelled, from the envelope spectrum
 MICROPHONE = 16_000  # Hz
 
 
@@ -85,7 +85,7 @@ def run(folder: Path) -> None:
     for bearing in sorted((folder / "bearing-run").iterdir()):
         paths = sorted(bearing.glob("*.flac"))[:-2]
         normal = [excerpt(*read(path), 2_000, False) for path in paths[6:144:12]]
-        kinds = {path: "outer" if path.stem >= FIRST_SIGN else "healthy" for path in paths[144::3]}
+        kinds = {path: "outer" if path.stem >= f"{ONSET:%Y%m%dT%H%M}" else "healthy" for path in paths[144::3]}
         verdicts = (verdict(kind, [excerpt(*read(path), 2_000, False)], normal, ZA2115) for path, kind in kinds.items())
         show(f"bearing {bearing.name}", verdicts)
 

@@ -10,8 +10,8 @@ import soxr
 import typer
 
 from app.archive import speech
+from benchmarks.real_sets import sound
 from models.sound.audio import Audio
-from models.sound.sensor import MICROPHONE
 
 RATIOS = (20, 5, 0, -5, -10)  # dB of the voice over the machine
 MIXED = 100  # clips for each ratio
@@ -19,11 +19,7 @@ SPOKEN = 3.0  # seconds
 
 
 def read(folder: Path) -> list[Audio]:
-    clips = []
-    for path in sorted(path for path in folder.rglob("*") if path.suffix in (".wav", ".flac")):
-        with path.open("rb") as file:
-            clips.append(MICROPHONE.audio(file))
-    return clips
+    return [sound(path) for path in sorted(folder.rglob("*")) if path.suffix in (".wav", ".flac")]
 
 
 def silenced_share(machine: Audio, voice: Audio, ratio: float) -> float:

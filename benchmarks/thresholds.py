@@ -10,24 +10,22 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from benchmarks import real_sets
 from benchmarks.plant import SHIFTS, backgrounds, hall
 from benchmarks.service import decoded, recording
 from models.recipes import Choice
-from models.scoring.artifacts import Artifacts
 from models.scoring.model import Model
 from models.sound.audio import encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
 from models.sound.simulator import FAULTS, KINDS, Fault, Machine
-from models.training.pipeline import train
 from models.training.refit import Job, refit
 
 SEVERITIES = {"faint": 0.35, "plain": 0.8}
 
 
 def fitted(recordings: list[Recording]) -> Model:
-    artifacts = Artifacts({})
-    return Model(train(Job("type", recordings, artifacts), Choice("spectral")), artifacts)
+    return real_sets.fitted(Choice("spectral"), recordings)
 
 
 def refitted(model: Model, recordings: list[Recording]) -> Model:
