@@ -57,7 +57,7 @@ def warned(clips: Iterable[Observation]) -> list[Observation]:
     return found
 
 
-def told_again(clips: list[Observation], confirmed: float) -> list[float]:
+def later_alarms(clips: list[Observation], confirmed: float) -> list[float]:
     """When new alarms come, if the one that sounds at this time is confirmed as a fault."""
     past = replay(clip for clip in clips if clip.time <= confirmed).episodes
     peak, size = as_confirmed([c for c in clips if past[-1].since <= c.time <= confirmed and c.status == "anomalous"])
@@ -111,7 +111,7 @@ def bearing_run(field: Path) -> Iterator[str]:
         hours = [round((alarm.raised_at - ONSET.timestamp()) / 3_600, 1) for alarm in alarms]
         yield f"bearing {folder.name}: alarms at {hours} hours from bearing 1's first sign"
         if alarms and alarms[0].raised_at < (confirmed := clips[-1].time - CONFIRMED.total_seconds()):
-            hours = [round((clips[-1].time - time) / 3_600, 1) for time in told_again(clips, confirmed)]
+            hours = [round((clips[-1].time - time) / 3_600, 1) for time in later_alarms(clips, confirmed)]
             yield f"bearing {folder.name}, confirmed 45 hours before the end: told again {hours} hours before it"
 
 

@@ -1,7 +1,7 @@
 """Mixed load on a real server while its processes are killed and frozen, and then while its stores fail.
 
 No answered score or its audio may be lost, no file may be left that no row names, and memory must stay flat.
-Each outage of a store must be told once.
+Each outage of a store must be announced once.
 """
 
 import random
@@ -31,7 +31,7 @@ from tests.receiver import Receiver, serving
 from tests.support import KEY, Server, until
 
 PACE = 0.1  # seconds between one recorder's clips
-BLOW_EVERY = 5  # seconds
+FAULT_EVERY = 5  # seconds
 LONGEST_FREEZE = 25  # seconds
 OUTAGE = 25  # seconds
 LEASE = 10  # seconds; short, so that freezes outlast it and the sweep runs often
@@ -86,21 +86,21 @@ class Load:
         self._ask("DELETE", f"/clips/{clip['id']}")
 
 
-def strike(pid: int, kill: bool, rng: random.Random) -> str:
+def inject_fault(pid: int, kill: bool, rng: random.Random) -> str:
     """Kill one of the API's descendants, or freeze any process for a while."""
     family = [api := psutil.Process(pid), *api.children(recursive=True)]
     victim = rng.choice(family[kill:] or family)
     if kill and victim is not api:
-        _gone_or(victim.kill)
+        _signal(victim.kill)
         return "kills"
-    _gone_or(victim.suspend)
-    threading.Timer(rng.uniform(1, LONGEST_FREEZE), _gone_or, [victim.resume]).start()
+    _signal(victim.suspend)
+    threading.Timer(rng.uniform(1, LONGEST_FREEZE), _signal, [victim.resume]).start()
     return "freezes"
 
 
-def _gone_or(signal: Callable[[], None]) -> None:
+def _signal(send: Callable[[], None]) -> None:
     with suppress(psutil.NoSuchProcess):
-        signal()
+        send()
 
 
 def outages(server: Any) -> dict[str, Callable[[], AbstractContextManager[object]]]:
@@ -129,8 +129,8 @@ def outages(server: Any) -> dict[str, Callable[[], AbstractContextManager[object
     return {"PostgreSQL frozen": fleet.postgres.frozen, "S3 frozen": fleet.s3.frozen, "PostgreSQL stopped": stopped}
 
 
-def each_outage_is_told_once(server: Any) -> bool:
-    told = []
+def each_outage_is_announced_once(server: Any) -> bool:
+    announced = []
     with serving(Receiver()) as receiver:
         server.ok("POST", "/admin/hooks", json={"name": "soak", "url": receiver.url, "kinds": ["outage"]})
         for name, outage in outages(server).items():
@@ -145,9 +145,9 @@ def each_outage_is_told_once(server: Any) -> bool:
                 until(lambda: "outage.ended" in receiver.events(), 60)
             time.sleep(LEASE / 2)
             print(f"{name}: {receiver.events()}, the first after {delay:.0f} s", flush=True)
-            told.append((during, receiver.events()) == (["outage.started"], ["outage.started", "outage.ended"]))
+            announced.append((during, receiver.events()) == (["outage.started"], ["outage.started", "outage.ended"]))
             receiver.requests.clear()
-    return all(told)
+    return all(announced)
 
 
 def orphans(server: Any) -> set[str]:
@@ -181,7 +181,7 @@ def check(server: Any, load: Load) -> bool:
 
 def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: int = 0) -> None:
     """With --fleet, on PostgreSQL, Redis and S3 servers of its own."""
-    rng, blows = random.Random(seed), Counter[str]()
+    rng, faults = random.Random(seed), Counter[str]()
     with ExitStack() as stack:
         folder, pool = Path(stack.enter_context(TemporaryDirectory())), stack.enter_context(ThreadPoolExecutor(8))
         server = Server(folder / "data", fleet=fleet and stack.enter_context(closing(Fleet())), lease_seconds=LEASE)
@@ -195,19 +195,19 @@ def main(minutes: float = 10.0, api_kills: int = 2, fleet: bool = False, seed: i
             with server:
                 death = time.monotonic() + 8 * minutes if life < api_kills else end
                 while time.monotonic() < death:
-                    time.sleep(BLOW_EVERY)
-                    blows[strike(server.process.pid, blows.total() % 3 == 2, rng)] += 1
+                    time.sleep(FAULT_EVERY)
+                    faults[inject_fault(server.process.pid, faults.total() % 3 == 2, rng)] += 1
                     memory = megabytes(server.process)
                     print(f"{len(load.acknowledged):,} scores; the API holds {memory:.0f} MB", flush=True)
                 server.process.kill()
-                blows["kills of the API"] += 1
-        print(dict(blows))
+                faults["kills of the API"] += 1
+        print(dict(faults))
         with server:
-            told = each_outage_is_told_once(server)
+            announced = each_outage_is_announced_once(server)
             ended.set()
             for job in jobs:
                 job.result()
-            raise typer.Exit(int(not (check(server, load) and told)))
+            raise typer.Exit(int(not (check(server, load) and announced)))
 
 
 if __name__ == "__main__":

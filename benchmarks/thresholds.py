@@ -37,7 +37,7 @@ def flagged(model: Model, clips: list[bytes]) -> list[bool]:
 
 
 @dataclass
-class Studio:
+class Recorder:
     machine: Machine
     halls: list[np.ndarray]
     rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
@@ -54,7 +54,7 @@ class Studio:
     def clips(self, number: int, seconds: float = 10, fault: Fault | None = None) -> list[bytes]:
         return [encode(self.samples(seconds, fault)) for _ in range(number)]
 
-    def sitting(self, number: int) -> list[bytes]:
+    def near_copies(self, number: int) -> list[bytes]:
         """Clips of 2 s, cut from one take in one noise."""
         noise = hall(self.halls, self.rng)
         samples = self.machine.record(next(self.takes), len(noise) / RATE, background=noise)
@@ -65,39 +65,45 @@ def main(noise: Annotated[Path, typer.Option(help="A folder of real factory reco
     shares: dict[str, list[bool]] = defaultdict(list)
     halls = backgrounds(noise)
     for kind in KINDS:
-        studio = Studio(Machine(kind, 7, noise_db=-3), halls)
-        normals = [recording(clip) for clip in studio.clips(200)]
+        recorder = Recorder(Machine(kind, 7, noise_db=-3), halls)
+        normals = [recording(clip) for clip in recorder.clips(200)]
         clean = fitted(normals)
         for seconds in (2, 10):
-            shares[f"{seconds} s, healthy"] += flagged(clean, studio.clips(150, seconds))
+            shares[f"{seconds} s, healthy"] += flagged(clean, recorder.clips(150, seconds))
         passed = []
-        for healthy in (studio.samples(600) for _ in range(6)):
+        for healthy in (recorder.samples(600) for _ in range(6)):
             shares["600 s, healthy"] += flagged(clean, [encode(healthy)])
             passed += [] if shares["600 s, healthy"][-1] else [healthy]
         for (name, severity), fault_kind in product(SEVERITIES.items(), FAULTS):
             fault = Fault(fault_kind, severity)
-            faulty = studio.clips(12, 10, fault)
-            shares[f"2 s, {name} fault"] += flagged(clean, studio.clips(12, 2, fault))
+            faulty = recorder.clips(12, 10, fault)
+            shares[f"2 s, {name} fault"] += flagged(clean, recorder.clips(12, 2, fault))
             shares[f"10 s, {name} fault"] += flagged(clean, faulty)
             long = [
-                encode(np.concatenate([healthy[: -10 * RATE], studio.samples(10, fault)])) for healthy in passed[:2]
+                encode(np.concatenate([healthy[: -10 * RATE], recorder.samples(10, fault)])) for healthy in passed[:2]
             ]
             shares[f"600 s, {name} fault for 10 s"] += flagged(clean, long)
-            spoiled = refitted(clean, normals[:190] + [recording(clip) for clip in studio.clips(10, 10, fault)])
+            spoiled = refitted(clean, normals[:190] + [recording(clip) for clip in recorder.clips(10, 10, fault)])
             shares[f"10 s, {name} fault, also in 5% of the normal clips"] += flagged(spoiled, faulty)
-        fresh = studio.clips(60, 2)
-        for sittings, marked, _ in product((1, 8), (True, False), range(2)):
-            cuts = [recording(c, group=str(n) if marked else None) for n in range(sittings) for c in studio.sitting(5)]
-            name = f"2 s, healthy, normal clips cut from {sittings} recordings, {'marked' if marked else 'unmarked'}"
+        fresh = recorder.clips(60, 2)
+        for originals, marked, _ in product((1, 8), (True, False), range(2)):
+            cuts = [
+                recording(c, group=str(n) if marked else None)
+                for n in range(originals)
+                for c in recorder.near_copies(5)
+            ]
+            name = f"2 s, healthy, normal clips cut from {originals} recordings, {'marked' if marked else 'unmarked'}"
             shares[name] += flagged(fitted(cuts), fresh)
         shares["10 s, healthy, after one recording of 5 minutes in one noise"] += flagged(
-            fitted([recording(encode(studio.machine.record(0, 300)))]),
-            [encode(studio.machine.record(take, 10)) for take in range(1, 31)],
+            fitted([recording(encode(recorder.machine.record(0, 300)))]),
+            [encode(recorder.machine.record(take, 10)) for take in range(1, 31)],
         )
-        many = [recording(clip) for clip in studio.clips(990, 1)]
+        many = [recording(clip) for clip in recorder.clips(990, 1)]
         model = fitted(many)
         for speed, louder in SHIFTS:
-            target = Studio(replace(studio.machine, speed=speed, noise_db=louder - 3), halls, studio.rng, studio.takes)
+            target = Recorder(
+                replace(recorder.machine, speed=speed, noise_db=louder - 3), halls, recorder.rng, recorder.takes
+            )
             both = refitted(model, many + [recording(clip, domain="target") for clip in target.clips(10, 1)])
             shares["1 s, healthy, in a domain of 10 clips beside 990"] += flagged(both, target.clips(60, 1))
     for name, flags in shares.items():

@@ -65,10 +65,10 @@ def import_(
     client = connect()
     sensors = _sensors(client, {entry.destination for entry in entries}, sensor)
     vibrating = {destination for destination, kind in sensors.items() if (kind or sensor) in VIBRATION}
-    strays = {entry for entry in entries if is_record(entry.path) and entry.destination not in vibrating}
-    for entry in filter(strays.__contains__, entries):
+    unsuitable = {entry for entry in entries if is_record(entry.path) and entry.destination not in vibrating}
+    for entry in filter(unsuitable.__contains__, entries):
         skip(str(entry.path), "its section has no vibration sensor")
-    if not (entries := [entry for entry in entries if entry not in strays]):
+    if not (entries := [entry for entry in entries if entry not in unsuitable]):
         raise Refusal(
             f"There is no sound in {folder}. For vibration records in new sections, add --sensor accelerometer."
         )

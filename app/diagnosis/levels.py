@@ -74,13 +74,13 @@ def trend(db: Session, alarm: Alarm) -> Trend:
     rows = db.execute(means.where(among, Score.recorded_at >= first).group_by("place").order_by("place")).all()
     micros, multiples, velocities, loudness, _ = np.array(rows, float).T
 
-    def course(values: np.ndarray) -> Trend:
+    def trend_of(values: np.ndarray) -> Trend:
         return Trend.of(micros[known := ~np.isnan(values)] / (_HOUR / MICROSECOND), values[known])
 
-    trends = [course(velocities / limits.edges[2])] if (limits := alarm.section.limits) else []
-    trends.append(course(multiples))
+    trends = [trend_of(velocities / limits.edges[2])] if (limits := alarm.section.limits) else []
+    trends.append(trend_of(multiples))
     # A score levels off once a fault is all that is heard, while the sound still grows.
-    if course(loudness / np.nanmin(loudness, initial=np.inf)).direction == "rising":
+    if trend_of(loudness / np.nanmin(loudness, initial=np.inf)).direction == "rising":
         trends.append(Trend("rising"))
     return min(trends, key=lambda one: ["rising", "falling", "steady", None].index(one.direction))
 

@@ -15,13 +15,13 @@ from gateway.plurals import plural
 
 INTERVAL = 60.0  # seconds between looks at the calendar
 
-_PATIENCE = timedelta(minutes=10)  # before another process tries
+_LEASE_TIME = timedelta(minutes=10)  # before another process tries
 _LISTED = 10  # of each kind
 
 
 def send_weekly_report(service: Service) -> None:
     """Once a week has ended, on Monday at 00:00 UTC. The lease is then kept until the next has."""
-    if not (lease := Lease(service.db, "report/weekly", _PATIENCE)).acquire():
+    if not (lease := Lease(service.db, "report/weekly", _LEASE_TIME)).acquire():
         return
     today = now().date()
     monday = datetime.combine(today - timedelta(days=today.weekday()), time(), UTC)

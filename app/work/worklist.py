@@ -75,13 +75,13 @@ def _items(db: Session, has_model: dict[Section, bool]) -> list[Item]:
         tasks[machine_id].append(task)
     found = []
     for machine in db.scalars(select(Machine).where(Machine.id.in_(tasks))):
-        worst, *others = sorted(tasks[machine.id], key=lambda task: (_gravity(task), bool(task.source)))
+        worst, *others = sorted(tasks[machine.id], key=lambda task: (_severity_rank(task), bool(task.source)))
         facts = {"machine": machine.name, "type": machine.type.name, "area": machine.area}
         found.append(Item(**dict(worst), **facts, criticality=machine.criticality, others=others))
     return sorted(found, key=_urgency)
 
 
-def _gravity(task: Task) -> tuple[int, int]:
+def _severity_rank(task: Task) -> tuple[int, int]:
     """An alarm is diagnosed within seconds, and counts as moderate until then."""
     severity = task.severity or ("moderate" if task.alarm_id else "low")
     return get_args(Kind).index(task.state), -SEVERITIES.index(severity)
@@ -89,7 +89,7 @@ def _gravity(task: Task) -> tuple[int, int]:
 
 def _urgency(item: Item) -> tuple[object, ...]:
     criticality, since = -get_args(Criticality).index(item.criticality), item.since or datetime.max.replace(tzinfo=UTC)
-    return _gravity(item), criticality, _TRENDS.index(item.trend), since, item.machine
+    return _severity_rank(item), criticality, _TRENDS.index(item.trend), since, item.machine
 
 
 def _tasks(db: Session, has_model: dict[Section, bool]) -> Iterator[tuple[int, Task]]:

@@ -8,18 +8,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _GRADES = (2.0, 4.0, 8.0)  # times the threshold, from which the second, third and fourth grade begin
-_ZONE_GRADES = (
-    1.0,
-    1.0,
-    2.0,
-)  # the same, of zone D's limit: vibration there does damage, so it is never less than high
+# The same, of zone D's limit: vibration there does damage, so it is never less than high.
+_ZONE_GRADES = (1.0, 1.0, 2.0)
 SUSTAINED = 5  # scores, whose median counts: no outlier raises a grade
 _ROUNDS = 20  # hours; records that are usually further apart come from rounds, and each counts by itself
 _LEAST_POINTS, _LEAST_HOURS = 3, 5 / 60
 ENOUGH_POINTS = 8
 _RECENT_HOURS = 24  # a rise counts for at least this long after it
 _MOVED, _TIMED = 1.3, 1.5  # factors over a span: no longer steady; and enough for a time to double
-_SIGMAS, _LEAST_SCATTER = 3.0, 0.1  # of the scores about their course, in doublings
+_SIGMAS, _LEAST_SCATTER = 3.0, 0.1  # of the scores about their trend, in doublings
 _NORMAL = 0.25  # times the threshold; below it, scores differ by chance
 
 

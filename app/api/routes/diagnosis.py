@@ -56,7 +56,7 @@ class AlarmDiagnosisOut(Diagnosis):
     updated_at: datetime
 
 
-class Whose(In):
+class CauseFilters(In):
     machine_type: Name | None = None
     machine: Name | None = Field(None, description="Stands for its type")
 
@@ -118,11 +118,11 @@ def get_alarm_spectra(service: Stethos, db: Reader, id: Id) -> Plots | None:
 
 
 @router.get("/causes", dependencies=READ)
-def list_causes(db: Reader, whose: Annotated[Whose, Query()]) -> list[str]:
+def list_causes(db: Reader, filters: Annotated[CauseFilters, Query()]) -> list[str]:
     """The causes that faults have been given, the most used first."""
-    if whose.machine:
-        return precedents.causes(db, lookup.machine(db, whose.machine).type_id)
-    return precedents.causes(db, lookup.machine_type(db, whose.machine_type).id if whose.machine_type else None)
+    if filters.machine:
+        return precedents.causes(db, lookup.machine(db, filters.machine).type_id)
+    return precedents.causes(db, lookup.machine_type(db, filters.machine_type).id if filters.machine_type else None)
 
 
 @router.get("/bearings", dependencies=READ)

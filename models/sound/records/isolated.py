@@ -13,7 +13,7 @@ from typing import BinaryIO
 from models.sound.records.record import Record
 
 _TIMEOUT = 60  # seconds
-_turn = threading.Lock()
+_lock = threading.Lock()
 
 
 @cache
@@ -24,7 +24,7 @@ def _child() -> subprocess.Popen[bytes]:
 
 def read(reader: Callable[[BinaryIO], Record], file: BinaryIO) -> Record:
     file.seek(0)
-    with _turn:
+    with _lock:
         if _child().poll() is not None:
             _child.cache_clear()
         child = _child()
