@@ -65,6 +65,15 @@ export async function send(method, path, body, params) {
   return response.status === 204 ? null : response.json().catch(unreachable);
 }
 
+/** The server counts one `key` once, so a file may be sent again. */
+export async function scoreFile(path, file, key, params) {
+  const options = { body: file, params: { name: file.name, ...params }, headers: { "Idempotency-Key": key } };
+  return (await request("POST", `${path}/scores`, options)).json();
+}
+
+/** For `catch`: an answer of that status gives null. */
+export const ignoring = (status) => (error) => (error.problem?.status === status ? null : Promise.reject(error));
+
 export async function all(path, params) {
   const items = [];
   for (let after = 0; ; ) {

@@ -30,7 +30,13 @@ export const moment = (when) => PRECISE.format(new Date(when));
 
 export const iso = (at) => (at == null ? null : new Date(at).toISOString());
 
+/** As the inputs for dates and times take it. */
+export const localIso = (at) => iso(at - new Date(at).getTimezoneOffset() * 60_000);
+
 export const byName = (a, b) => a.localeCompare(b, undefined, { numeric: true });
+
+/** Each name once, in order. */
+export const distinct = (names) => [...new Set(names)].filter(Boolean).sort(byName);
 
 export const sentence = (text) => text && text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 

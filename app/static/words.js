@@ -67,9 +67,12 @@ export const STATES = {
   healthy: "It sounds as it should",
 };
 
+export const isMuted = (section) => Date.parse(section.muted_until) > Date.now();
+
 /** Everything that holds for a section, side by side: an alarm must not hide a dead recorder, nor a mute. */
-export function stateBadges({ state, troubles = [], muted_until: until }) {
-  const states = new Set([state, ...troubles.map((trouble) => trouble.state), ...(Date.parse(until) > Date.now() ? ["muted"] : [])]);
+export function stateBadges(section) {
+  const { state, troubles = [] } = section;
+  const states = new Set([state, ...troubles.map((trouble) => trouble.state), ...(isMuted(section) ? ["muted"] : [])]);
   return h("span.badges", [...states].map(badge));
 }
 

@@ -11,11 +11,7 @@ function outline(shares) {
   return shares.length ? `M${shares.map((share, step) => at((360 * step) / shares.length, HUB + ((RIM - HUB) * share) / highest)).join("L")}Z` : "";
 }
 
-function label(text, [x, y], kind) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", "text");
-  for (const [name, value] of Object.entries({ x, y, class: kind })) node.setAttribute(name, value);
-  return fill(node, text);
-}
+const label = (text, [x, y], kind) => h(`text.${kind}`, { x, y }, text);
 
 function microphones(positions) {
   const placed = positions.flatMap((position, index) => (position ? [[index + 1, ...position]] : []));

@@ -1,7 +1,7 @@
 // A section's scores against its threshold, and below them which bands drift. Both share one time axis.
 
 import { hertz, moment, number, plural } from "../format.js";
-import { fill, h } from "../ui/dom.js";
+import { fill, h, legendKey } from "../ui/dom.js";
 import { laidOut, meant, seconds } from "./buckets.js";
 import { colour, signed } from "./colours.js";
 import { gestures } from "./gestures.js";
@@ -123,19 +123,18 @@ export function historyChart({ onzoom, onpick, drift: withDrift = true, height =
     });
   }
 
-  const key = (kind, text) => h("span", h(`i.key.${kind}`), text);
   const bands = h(
     "div",
     { hidden: true },
     h("h3", "Which frequencies differ from normal"),
     lower,
-    h("div.legend", key("quieter", `${FULL_DRIFT} dB quieter`), key("louder", `${FULL_DRIFT} dB louder`)),
+    h("div.legend", legendKey("quieter", `${FULL_DRIFT} dB quieter`), legendKey("louder", `${FULL_DRIFT} dB louder`)),
   );
   return {
     node: h(
       "div",
       h("div", { role: "img", "aria-label": "Scores over time. The table of clips gives the same in words." }, upper),
-      h("div.legend", key("score", "Score"), key("limit", "Threshold"), key("flagged", "Flagged"), key("alarm", "Alarm"), key("off", "Off"), key("learning", "Not judged"), key("unusable", "Unusable")),
+      h("div.legend", legendKey("score", "Score"), legendKey("limit", "Threshold"), legendKey("flagged", "Flagged"), legendKey("alarm", "Alarm"), legendKey("off", "Off"), legendKey("learning", "Not judged"), legendKey("unusable", "Unusable")),
       readout,
       bands,
     ),

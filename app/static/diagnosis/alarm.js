@@ -7,7 +7,7 @@ import { sectionHistory } from "../parts/history.js";
 import { changeLog } from "../parts/log.js";
 import { resolution } from "../parts/resolution.js";
 import { thread } from "../parts/thread.js";
-import { card, h, heading, live, route } from "../ui/dom.js";
+import { card, figure, h, heading, live, route } from "../ui/dom.js";
 import { table } from "../ui/table.js";
 import { velocity } from "../units.js";
 import { badge, capital, tone, VERDICTS } from "../words.js";
@@ -31,8 +31,6 @@ function around(alarm) {
   const [span, first] = [alarmSpan(alarm), Date.parse(alarm.evidence_since)];
   return { ...span, since: iso(Math.min(Date.parse(span.since), first - 4 * (Date.parse(alarm.raised_at) - first))) };
 }
-
-const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, detail && h("small", detail)));
 
 function strength(alarm, { level, unheard, times_threshold }) {
   const times = level ? level.times_threshold : times_threshold;

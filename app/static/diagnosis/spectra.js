@@ -1,7 +1,7 @@
 // The spectra over the healthy ones, with the shaft's and the bearings' frequencies marked; and of vibration, the waveform.
 
 import { hertz, number } from "../format.js";
-import { card, fill, h, segmented } from "../ui/dom.js";
+import { card, fill, h, legendKey, segmented } from "../ui/dom.js";
 import { inVelocityUnit, unitChoice, velocityUnit } from "../units.js";
 import { capital } from "../words.js";
 import { chart, ticks } from "./chart.js";
@@ -65,7 +65,6 @@ function panel({ title, hint, curves, y, marks, shaft, logarithmic }) {
     const at = curves.hertz[index];
     return fill(readout, `${(+at.toFixed(1)).toLocaleString()} Hz`, shaft && ` · ${number(at / shaft)} times a turn`, ` · ${y.readout(curves.heard[index], curves.normal?.[index])}`);
   }
-  const key = (kind, text) => h("span", h(`i.key.${kind}`), text);
   const legend = ({ name, hertz: at, bearing }) => h("span", h(`b.${MARKS[name][0]}`, MARKS[name][1]), ` ${capital(name)}${bearing ? ` of ${bearing}` : ""} ${hertz(at)}`);
   return card(
     title,
@@ -77,7 +76,7 @@ function panel({ title, hint, curves, y, marks, shaft, logarithmic }) {
       marks: marks.map(({ name, harmonic, hertz: at }) => ({ kind: MARKS[name][0] + (harmonic > 1 ? ".faint" : ""), at, text: harmonic === 1 && MARKS[name][1] })),
       onpoint,
     }),
-    h("div.legend", key("heard", "This one"), curves.normal && key("usual", "Healthy"), marks.filter((mark) => mark.harmonic === 1).map(legend)),
+    h("div.legend", legendKey("heard", "This one"), curves.normal && legendKey("usual", "Healthy"), marks.filter((mark) => mark.harmonic === 1).map(legend)),
     readout,
   );
 }

@@ -1,10 +1,10 @@
 import { all, latest } from "../api.js";
 import { alarmPage } from "../diagnosis/alarm.js";
-import { number, sectionLink, time } from "../format.js";
-import { acknowledge, alarmSpan, alarmState, hearIt } from "../parts/alarm.js";
+import { sectionLink, time } from "../format.js";
+import { acknowledge, alarmBadges, alarmSpan, alarmSummary, hearIt } from "../parts/alarm.js";
 import { card, h, heading, live, route } from "../ui/dom.js";
 import { actions, growing, table } from "../ui/table.js";
-import { badge, plain, VERDICTS } from "../words.js";
+import { VERDICTS } from "../words.js";
 
 const grade = (alarm) => ["low", "moderate", "high", "severe"].indexOf(alarm.severity ?? "moderate");
 const place = (alarm) => sectionLink(alarm.machine, alarm.section, alarmSpan(alarm));
@@ -12,8 +12,8 @@ const place = (alarm) => sectionLink(alarm.machine, alarm.section, alarmSpan(ala
 function openLine(alarm, source) {
   const cells = [
     [place(alarm), source && h("small", `Probably hears ${source.machine === alarm.machine ? "" : `${source.machine} / `}${source.section}`)],
-    h("span.badges", badge(alarmState(alarm)), alarm.severity && badge(alarm.severity)),
-    plain(alarm.summary) || (alarm.peak > 0 && `Highest score ${number(alarm.peak)}.`),
+    alarmBadges(alarm),
+    alarmSummary(alarm),
     [time(alarm.raised_at), alarm.acknowledged_by && h("small", `Acknowledged by ${alarm.acknowledged_by}`), alarm.assignee && h("small", `Assigned to ${alarm.assignee}`)],
     actions(acknowledge(alarm), hearIt(alarm), h("a.button.primary", { href: route(["alarms", alarm.id]) }, "Review")),
   ];

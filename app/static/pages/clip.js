@@ -1,6 +1,6 @@
 // One clip: to see and hear beside the most alike healthy one, and to label.
 
-import { download, get, sectionPath, session } from "../api.js";
+import { download, get, ignoring, sectionPath, session } from "../api.js";
 import { sharedRange, spectrogram, unpacked } from "../charts/spectrogram.js";
 import { clipDiagnosis } from "../diagnosis/clip.js";
 import { differences, hertz, moment, number, sectionLink, speed } from "../format.js";
@@ -23,7 +23,7 @@ export async function score(_, id) {
 export const clip = async (_, id) => clipPage(await get(`/clips/${encodeURIComponent(id)}`));
 
 /** Audio or a model that has gone must not take the verdict off the screen with it. */
-const unlessGone = (error) => (error.problem?.status === 404 ? null : Promise.reject(error));
+const unlessGone = ignoring(404);
 
 const picture = (clip, channel) => clip?.has_audio && get(`/clips/${clip.id}/spectrogram`, { channel }).then(unpacked, unlessGone);
 

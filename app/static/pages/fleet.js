@@ -1,11 +1,11 @@
 import { all, get, session } from "../api.js";
 import { sparkline } from "../charts/sparkline.js";
-import { age, byName, number, plural, sectionLink, time } from "../format.js";
+import { age, byName, distinct, number, plural, sectionLink, time } from "../format.js";
 import { learningProgress } from "../parts/learning.js";
 import { card, h, live, muted, remember, route } from "../ui/dom.js";
 import { select } from "../ui/form.js";
 import { table } from "../ui/table.js";
-import { badge, plain, stateBadges, STATES } from "../words.js";
+import { badge, isMuted, plain, stateBadges, STATES } from "../words.js";
 import { welcome } from "../work/today.js";
 
 const ORDER = Object.keys(STATES);
@@ -16,13 +16,12 @@ const UNFOLDED = 40; // sections; with more in view, areas and machines begin fo
 const holds = (row, state) => row.state === state || row.troubles?.some((trouble) => trouble.state === state);
 const isNew = (row) => row.troubles.some((trouble) => trouble.attention && trouble.state !== "known fault");
 const worstFirst = (a, b) => a.rank - b.rank || b.attention - a.attention || ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || byName(a.machine, b.machine) || byName(a.name, b.name);
-const distinct = (values) => [...new Set(values)].filter(Boolean).sort(byName);
 
 /** A stop that needs a person must not look like one that does not. */
 const shownState = (row) => (row.state === "off" && row.troubles[0].attention ? "unexpected stop" : row.state);
 
 function sectionLine(row, kind) {
-  const mute = Date.parse(row.muted_until) > Date.now() && h("small", `Nobody is notified until ${time(row.muted_until)}.`);
+  const mute = isMuted(row) && h("small", `Nobody is notified until ${time(row.muted_until)}.`);
   const why = row.learning ? learningProgress(row.learning, { brief: true }) : row.reason && h("small", plain(row.reason));
   const badges = stateBadges({ ...row, state: shownState(row), troubles: row.troubles.slice(1) });
   return { kind, cells: [sectionLink(row.machine, row.name), [badges, why, mute], row.machine_type, number(row.latest?.score), sparkline(row.trend, row.threshold), row.age] };

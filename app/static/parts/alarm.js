@@ -1,14 +1,18 @@
 // An alarm, wherever it is shown.
 
 import { send, session } from "../api.js";
-import { duration, iso, time } from "../format.js";
+import { duration, iso, number, time } from "../format.js";
 import { facts, h, route } from "../ui/dom.js";
 import { button } from "../ui/form.js";
-import { VERDICTS } from "../words.js";
+import { badge, plain, VERDICTS } from "../words.js";
 
 const LEAD = 3_600_000; // ms of history shown around an alarm, at least
 
 export const alarmState = (alarm) => (alarm.resolved_at ? "resolved" : alarm.ended_at ? "ended" : "alarm");
+
+export const alarmBadges = (alarm) => h("span.badges", badge(alarmState(alarm)), alarm.severity && badge(alarm.severity));
+
+export const alarmSummary = (alarm) => plain(alarm.summary) || (alarm.peak > 0 && `Highest score ${number(alarm.peak)}.`);
 
 /** The history around an alarm. While it sounds there is no end. */
 export function alarmSpan(alarm) {

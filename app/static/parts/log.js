@@ -1,6 +1,6 @@
 import { latest } from "../api.js";
 import { time } from "../format.js";
-import { h, refreshNow } from "../ui/dom.js";
+import { card, h, refreshNow } from "../ui/dom.js";
 import { check } from "../ui/form.js";
 import { growing, table } from "../ui/table.js";
 import { plain } from "../words.js";
@@ -24,4 +24,10 @@ export function changeLog({ alarm, path = alarm ? `/alarms/${alarm}` : "/admin" 
     25,
   );
   return { ...list, node: h("div.log", !alarm && h("div.filters", check("Also show uploads, listenings and sign-ins", { onchange })), list.node) };
+}
+
+/** That as a page's tab. */
+export function logTab(path) {
+  const entries = changeLog({ path });
+  return { node: card("Who changed what", entries.node), refresh: () => entries.refresh() };
 }

@@ -15,6 +15,9 @@ export const failure = (job) => job.error && note(plain(job.error) || "Its setti
 /** `cause` follows "it has". */
 export const skipNote = (section, cause) => note(sentence(`${section} is not watched: it has ${plain(cause) || "clips that cannot be fitted"}`), "warn");
 
+/** `skipped` has the causes by `machine/section`. */
+export const skipNotes = (skipped) => Object.entries(skipped ?? {}).map(([section, cause]) => skipNote(section.replace("/", " / "), cause));
+
 export function trainingProgress(training) {
   const left = training.seconds_left != null && ` · about ${duration(training.seconds_left)} left`;
   const stage = plain(training.stage);

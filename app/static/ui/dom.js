@@ -2,7 +2,7 @@
 
 import { query } from "../api.js";
 
-const SVG = new Set(["svg", "path", "circle"]);
+const SVG = new Set(["svg", "path", "circle", "text"]);
 const LONGEST_PRESS = 10_000; // ms; a release that is never reported must not freeze the page
 
 /** h("a.big", { href }, "text"). A child that is false, null or empty is left out. */
@@ -71,6 +71,11 @@ export const heading = (title, subtitle, ...extras) =>
   h("div.heading", h("div", h("h1", title), subtitle && h("p.muted", subtitle)), h("div.row", extras));
 
 export const facts = (pairs) => h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+
+/** One entry of a `dl` of headline figures. */
+export const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, detail && h("small", detail)));
+
+export const legendKey = (kind, text) => h("span", h(`i.key.${kind}`), text);
 
 /** `tone` is good, warn, bad, fault or info. Without text there is no note. */
 export const note = (text, tone = "idle") => text && h(`p.note.${tone}`, text);

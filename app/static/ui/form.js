@@ -1,6 +1,6 @@
 // Buttons and forms. An action may return a sentence, which is shown when it has worked.
 
-import { rounded } from "../format.js";
+import { localIso, rounded } from "../format.js";
 import { ask, cancelButton, dialog, toast } from "./dialog.js";
 import { h, refreshNow } from "./dom.js";
 import { clearProblems, showProblem, unfold } from "./problem.js";
@@ -46,8 +46,6 @@ export function button(label, action, { kind = "plain", confirm, title } = {}) {
   return h("span.action", control, outcome);
 }
 
-const localTime = (when) => new Date(Date.parse(when) - new Date(when).getTimezoneOffset() * 60_000).toISOString().slice(0, 16);
-
 function read(input) {
   if (input.type === "checkbox") return input.checked;
   const text = input.value.trim();
@@ -67,7 +65,7 @@ export function values(container) {
 
 function write(input, value) {
   if (input.type === "checkbox") input.checked = Boolean(value);
-  else input.value = value && input.type === "datetime-local" ? localTime(value) : (rounded(value) ?? "");
+  else input.value = value && input.type === "datetime-local" ? localIso(Date.parse(value)).slice(0, 16) : (rounded(value) ?? "");
 }
 
 /** In place of the browser's check, which stops without a word at a field that it cannot show. A hidden one does not apply. */

@@ -1,7 +1,7 @@
 // What a vibration section must be told about its files and its machine, with a preview of one file.
 
-import { get, request, send } from "../api.js";
-import { number, time } from "../format.js";
+import { get, scoreFile, send } from "../api.js";
+import { iso, number, time } from "../format.js";
 import { ask } from "../ui/dialog.js";
 import { card, h, live, muted, note, route } from "../ui/dom.js";
 import { field, form, numeric, select, values } from "../ui/form.js";
@@ -102,8 +102,7 @@ export function routeCard(path, { machine, name }) {
   async function add(file) {
     const { when, isNamed } = recordedAt(file);
     const key = encodeURIComponent(`${when.getTime()} ${file.size} ${file.name}`).slice(0, 255); // so that a file dropped twice counts once
-    const options = { body: file, params: { name: file.name, recorded_at: new Date(Math.min(when, Date.now())).toISOString() }, headers: { "Idempotency-Key": key } };
-    const score = await (await request("POST", `${path}/scores`, options)).json();
+    const score = await scoreFile(path, file, key, { recorded_at: iso(Math.min(when, Date.now())) });
     const isJudged = score.status !== "learning";
     const warning = score.indicators?.find((axis) => axis.warning)?.warning;
     const text = [severity(score), ` · ${time(when)}${isNamed ? "" : " (when it was saved)"} `, isJudged ? plain(score.reason) : warning, " ", h("a", { href: route(["score", score.id]) }, "See it")];

@@ -1,8 +1,8 @@
 // How a period went. The screen has every row; on paper each list is cut, so that it all fits one page.
 
 import { all, get, send, session } from "../api.js";
-import { byName, duration, iso, number, percent, plural, sectionLink, time } from "../format.js";
-import { card, go, h, heading, live, muted, route, step } from "../ui/dom.js";
+import { distinct, duration, iso, localIso, number, percent, plural, sectionLink, time } from "../format.js";
+import { card, figure, go, h, heading, live, muted, route, step } from "../ui/dom.js";
 import { field, formDialog, select, suggested } from "../ui/form.js";
 import { table } from "../ui/table.js";
 import { badge, VERDICTS } from "../words.js";
@@ -11,7 +11,6 @@ const STALE = 60_000; // ms; a large plant's report is too much work for every p
 const PRINTED = { alarms: 14, failures: 5, sections: 8 };
 
 const span = (seconds) => (seconds == null ? "–" : duration(seconds));
-const localDay = (at) => iso(at - new Date(at).getTimezoneOffset() * 60_000).slice(0, 10);
 const outcome = (alarm) => (alarm.resolved ? VERDICTS[alarm.verdict ?? ""] : "Still open");
 const importance = (alarm) => (alarm.verdict === "fault" ? 0 : alarm.resolved ? 2 : 1);
 
@@ -21,7 +20,6 @@ function cut(columns, rows, most, empty) {
 }
 
 function figures(report) {
-  const figure = (name, value, detail) => h("div", h("dt", name), h("dd", value, h("small", detail)));
   return h(
     "dl.totals",
     figure("Alarms raised", report.raised, `${report.open} still open`),
@@ -93,7 +91,7 @@ export async function report(values) {
   }
 
   const [first, last] = [day("First day", "since", 0), day("Last day", "until", 1)];
-  const areas = [...new Set(machines.map((machine) => machine.area))].filter(Boolean).sort(byName);
+  const areas = distinct(machines.map((machine) => machine.area));
   const area = select({ "aria-label": "Area", hidden: !areas.length, onchange: ({ target }) => step({ ...values, area: target.value }) }, [["", "All areas"], ...areas]);
   const printing = h("button.primary", { type: "button", onclick: () => print() }, "Print");
   const head = live((since, until, place) => heading(place ? `Report: ${place}` : "Report", `${time(since)} to ${time(until)}`, recordFailure(machines.map((machine) => machine.name)), printing));
@@ -111,7 +109,7 @@ export async function report(values) {
       if (backwards) return;
       const shown = await get("/report", { since: wanted.since, until: wanted.until, area: wanted.area });
       [asked, askedAt, area.value] = [wanted, Date.now(), wanted.area ?? ""];
-      for (const [input, at] of [[first, Date.parse(shown.since)], [last, Date.parse(shown.until) - 1]]) if (input !== document.activeElement) input.value = localDay(at);
+      for (const [input, at] of [[first, Date.parse(shown.since)], [last, Date.parse(shown.until) - 1]]) if (input !== document.activeElement) input.value = localIso(at).slice(0, 10);
       head.show(shown.since, shown.until, wanted.area);
       content.show(shown);
     },

@@ -1,7 +1,7 @@
 // The first page: one row for each machine that needs a person.
 
 import { get, session } from "../api.js";
-import { age, byName, plural, time } from "../format.js";
+import { age, distinct, plural, time } from "../format.js";
 import { card, h, heading, live, muted, remember, route } from "../ui/dom.js";
 import { select } from "../ui/form.js";
 import { actions, table } from "../ui/table.js";
@@ -66,7 +66,7 @@ export function today(filters) {
     const shown = items.filter((item) => !filters.area || item.area === filters.area);
     [overview.hidden, empty.hidden] = [!counts.machines, Boolean(counts.machines)];
     title.show(shown.length, counts);
-    areas.show([...new Set([filters.area, ...items.map((item) => item.area)])].filter(Boolean).sort(byName));
+    areas.show(distinct([filters.area, ...items.map((item) => item.area)]));
     list.show(shown.map((item) => ({ ...item, age: item.since ? age(item.since) : "–" })));
   }
 

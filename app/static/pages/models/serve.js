@@ -1,9 +1,9 @@
-import { get, send } from "../../api.js";
+import { get, ignoring, send } from "../../api.js";
 import { h, note } from "../../ui/dom.js";
 import { button, check } from "../../ui/form.js";
 
 /** A training that has ended meanwhile replaces nothing. */
-const unlessEnded = (error) => (error.problem?.status === 409 ? null : Promise.reject(error));
+const unlessEnded = ignoring(409);
 
 /** Puts a model in service, after naming the sections that would lose their watch, and the trainings that would replace it. */
 export function serveButton(label, modelId, version, type) {

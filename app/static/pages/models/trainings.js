@@ -2,7 +2,7 @@
 
 import { latest } from "../../api.js";
 import { duration, number, percent, time } from "../../format.js";
-import { cancel, failure, skipNote, trainingName } from "../../parts/training.js";
+import { cancel, failure, skipNotes, trainingName } from "../../parts/training.js";
 import { card, h, live, segmented, step } from "../../ui/dom.js";
 import { actions, growing, table } from "../../ui/table.js";
 import { badge } from "../../words.js";
@@ -32,7 +32,7 @@ function line(training, recipes) {
     [
       training.version && `Version ${training.version}`,
       failure(training),
-      Object.entries(training.skipped ?? {}).map(([section, cause]) => skipNote(section.replace("/", " / "), cause)),
+      skipNotes(training.skipped),
       lossCurve(training.losses),
       !finished && actions(cancel(`/admin/trainings/${training.id}`)),
     ],

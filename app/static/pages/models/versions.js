@@ -2,7 +2,7 @@
 
 import { download, latest, send, session } from "../../api.js";
 import { percent, plural, time } from "../../format.js";
-import { failure, skipNote, trainingName, trainingProgress } from "../../parts/training.js";
+import { failure, skipNotes, trainingName, trainingProgress } from "../../parts/training.js";
 import { card, h, live, muted, refreshNow, route } from "../../ui/dom.js";
 import { button, field, form, select } from "../../ui/form.js";
 import { actions, growing, table } from "../../ui/table.js";
@@ -58,7 +58,7 @@ export function versions(type, recipes) {
 
   const list = growing(load, (rows, serving) => [
     table(COLUMNS, rows.flatMap((row) => versionLines(row, serving)), "This type has not been trained yet."),
-    Object.entries(serving?.skipped ?? {}).map(([section, cause]) => skipNote(section.replace("/", " / "), cause)),
+    skipNotes(serving?.skipped),
   ]);
 
   // The last training and the last refit each speak for themselves, so that neither hides the other's failure.

@@ -2,19 +2,14 @@
 
 import { get, sectionPath, session } from "../../api.js";
 import { age, time } from "../../format.js";
-import { changeLog } from "../../parts/log.js";
-import { card, compose, h, heading, live, route, tabs } from "../../ui/dom.js";
-import { stateBadges } from "../../words.js";
+import { logTab } from "../../parts/log.js";
+import { compose, h, heading, live, route, tabs } from "../../ui/dom.js";
+import { isMuted, stateBadges } from "../../words.js";
 import { clips } from "./clips.js";
 import { overview } from "./overview.js";
 import { settings } from "./settings.js";
 
-function log(path) {
-  const entries = changeLog({ path });
-  return { node: card("Who changed what", entries.node), refresh: () => entries.refresh() };
-}
-
-const TABS = { clips: ["Clips", clips], settings: ["Settings", settings, "operator"], log: ["Log", log] };
+const TABS = { clips: ["Clips", clips], settings: ["Settings", settings, "operator"], log: ["Log", logTab] };
 
 export async function section(view, machine, name, tab) {
   const path = sectionPath(machine, name);
@@ -36,7 +31,7 @@ export async function section(view, machine, name, tab) {
     async refresh() {
       const current = await get(path);
       const { state, troubles, muted_until: until } = current;
-      const facts = [current.machine_type, current.area, `last clip ${age(current.latest?.recorded_at)}`, Date.parse(until) > Date.now() && `nobody is notified until ${time(until)}`];
+      const facts = [current.machine_type, current.area, `last clip ${age(current.latest?.recorded_at)}`, isMuted(current) && `nobody is notified until ${time(until)}`];
       head.show({ machine: current.machine, name: current.name, state, troubles, muted_until: until }, facts.filter(Boolean).join(" · "));
       await page.refresh(current);
     },

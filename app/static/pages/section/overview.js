@@ -3,7 +3,7 @@
 import { download, get, latest } from "../../api.js";
 import { baselineDoubt } from "../../diagnosis/baseline.js";
 import { differences, moment, number, time } from "../../format.js";
-import { alarmState } from "../../parts/alarm.js";
+import { alarmBadges, alarmState, alarmSummary } from "../../parts/alarm.js";
 import { RANGES, sectionHistory } from "../../parts/history.js";
 import { learningCard } from "../../parts/learning.js";
 import { card, h, live, route, segmented, step } from "../../ui/dom.js";
@@ -18,7 +18,7 @@ const SHOWN_ALARMS = 3;
 
 function alarmCallout(alarm) {
   const seen = alarm.acknowledged_at ? `Acknowledged by ${alarm.acknowledged_by}.` : "Nobody has acknowledged it.";
-  const what = h("span", h("span.badges", badge(alarmState(alarm)), alarm.severity && badge(alarm.severity)), " ", plain(alarm.summary) || (alarm.peak > 0 && `Highest score ${number(alarm.peak)}.`));
+  const what = h("span", alarmBadges(alarm), " ", alarmSummary(alarm));
   return h(`a.callout.${tone(alarmState(alarm))}`, { href: route(["alarms", alarm.id]) }, h("span", what, h("small", `Raised ${time(alarm.raised_at)}. ${seen}`)), h("b", "Review ›"));
 }
 

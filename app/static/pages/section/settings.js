@@ -9,6 +9,7 @@ import { sensorMenu, sensorOf, sensorSetting } from "../../parts/sensor.js";
 import { card, fill, h, live, moveTo, muted, route } from "../../ui/dom.js";
 import { button, check, field, form, numeric, select, settingsForm } from "../../ui/form.js";
 import { sensorCard } from "../../vibration/card.js";
+import { isMuted } from "../../words.js";
 import { baseline } from "./baseline.js";
 
 const HOUR = 3_600_000;
@@ -50,7 +51,7 @@ function muting(save) {
   return {
     node: card("Mute", muted("For planned work. The section is still watched, and the fleet shows that it is muted."), state, until),
     refresh(current) {
-      state.show(Date.parse(current.muted_until) > Date.now() && current.muted_until);
+      state.show(isMuted(current) && current.muted_until);
       until.show(current);
     },
   };

@@ -1,17 +1,12 @@
 import { session } from "../../api.js";
-import { changeLog } from "../../parts/log.js";
-import { card, compose, heading, route, tabs } from "../../ui/dom.js";
+import { logTab } from "../../parts/log.js";
+import { compose, heading, route, tabs } from "../../ui/dom.js";
 import { general } from "./general.js";
 import { keys } from "./keys.js";
 import { mqtt } from "./mqtt.js";
 import { recipients } from "./recipients.js";
 
-function log() {
-  const entries = changeLog();
-  return { ...entries, node: card("Who changed what", entries.node) };
-}
-
-const TABS = { notifications: ["Notifications", recipients], mqtt: ["MQTT", mqtt], keys: ["People and keys", keys], log: ["Log", log] };
+const TABS = { notifications: ["Notifications", recipients], mqtt: ["MQTT", mqtt], keys: ["People and keys", keys], log: ["Log", logTab] };
 
 export async function settings(_, tab) {
   const admin = session.may("admin");

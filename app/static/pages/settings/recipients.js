@@ -1,7 +1,7 @@
 // Who is told of what, and whether that works.
 
 import { all, get, latest, send } from "../../api.js";
-import { byName, plural, sentence, time } from "../../format.js";
+import { distinct, plural, sentence, time } from "../../format.js";
 import { shownOnce } from "../../parts/secret.js";
 import { card, fill, h, live, muted, note } from "../../ui/dom.js";
 import { button, check, checks, field, form, formDialog, numeric, select } from "../../ui/form.js";
@@ -59,7 +59,7 @@ export async function recipients() {
 
   function places(hook) {
     const scope = select({ name: "scope" }, [["all", "The whole plant"], ["some", "Only the areas and machines that are ticked"]], hook?.machines || hook?.areas ? "some" : "all");
-    const offered = [...new Set([...areas, ...(hook?.areas ?? [])])].sort(byName);
+    const offered = distinct([...areas, ...(hook?.areas ?? [])]);
     const ticks = [offered.length > 0 && checks("Areas", "areas", offered, hook?.areas ?? []), checks("Machines", "machines", machines.map((row) => row.name), hook?.machines ?? [])];
     return [field("It hears of", scope), h("div.fields", { oninput: () => (scope.value = "some") }, ticks)];
   }

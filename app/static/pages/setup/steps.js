@@ -1,6 +1,6 @@
 // What becomes of each dropped file. See `dropZone` for what a step is.
 
-import { request, send } from "../../api.js";
+import { scoreFile, send } from "../../api.js";
 import { number } from "../../format.js";
 import { changeClip } from "../../parts/clip-edits.js";
 import { h, route } from "../../ui/dom.js";
@@ -49,8 +49,7 @@ export function judge(path, facts) {
   const keys = new Map();
   return async (file) => {
     if (!keys.has(file)) keys.set(file, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-    const options = { body: file, params: { name: file.name, trial: true, ...facts }, headers: { "Idempotency-Key": keys.get(file) } };
-    const verdict = await (await request("POST", `${path}/scores`, options)).json();
+    const verdict = await scoreFile(path, file, keys.get(file), { trial: true, ...facts });
     return { state: verdict.status, text: [severity(verdict), " ", verdict.score != null && `score ${number(verdict.score)} `, plain(verdict.reason), " ", see("score", verdict.id)] };
   };
 }
