@@ -91,11 +91,11 @@ export const segmented = (options, chosen, choose) =>
   h("div.segmented", options.map(([value, text]) => h("button", { type: "button", "aria-pressed": String(value === chosen), onclick: () => choose(value) }, text)));
 
 /** A page made of parts, each a node or a { node, refresh?, close? }. */
-export function compose(title, parts, spec = "div") {
+export function compose(title, parts) {
   const present = parts.filter(Boolean);
   return {
     title,
-    node: h(spec, present.map((part) => part.node ?? part)),
+    node: h("div", present.map((part) => part.node ?? part)),
     refresh: (...data) => Promise.all(present.map((part) => part.node && part.refresh?.(...data))),
     look: present.find((part) => part.look)?.look,
     close: () => present.forEach((part) => part.node && part.close?.()),

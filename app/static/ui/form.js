@@ -36,13 +36,13 @@ async function attempt(control, outcome, action, form) {
 }
 
 /** `confirm` is a question to ask first, or a function that finds one. */
-export function button(label, action, { kind = "plain", confirm, title } = {}) {
+export function button(label, action, { kind = "plain", confirm } = {}) {
   const outcome = h("span.outcome.problem", { role: "alert" });
   async function confirmed() {
     const question = typeof confirm === "function" ? await confirm() : confirm;
     return (!question || (await ask(label, question, kind))) && action();
   }
-  const control = h(`button.${kind}`, { type: "button", "aria-label": title, onclick: () => attempt(control, outcome, confirmed) }, label);
+  const control = h(`button.${kind}`, { type: "button", onclick: () => attempt(control, outcome, confirmed) }, label);
   return h("span.action", control, outcome);
 }
 

@@ -1,15 +1,12 @@
 import { h, live, refreshNow } from "./dom.js";
 
 /**
- * A row is a list of cells, or { cells, kind }, or { heading } to begin a group.
+ * A row is a list of cells, or { cells, kind }.
  * On a phone each row becomes a block, and each cell is named by its column.
  */
 export function table(columns, rows, empty) {
   if (!rows.length) return empty && h("p.muted", empty);
-  function line(row) {
-    if (row.heading) return h("tr.group", h("th", { colspan: columns.length, scope: "colgroup" }, row.heading));
-    return h(row.kind ? `tr.${row.kind}` : "tr", (row.cells ?? row).map((cell, index) => h("td", { "data-column": columns[index] }, cell)));
-  }
+  const line = (row) => h(row.kind ? `tr.${row.kind}` : "tr", (row.cells ?? row).map((cell, index) => h("td", { "data-column": columns[index] }, cell)));
   return h("table", h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name)))), h("tbody", rows.map(line)));
 }
 
