@@ -8,7 +8,7 @@ function unreachable() {
   throw new Unreachable("The server cannot be reached.");
 }
 
-const PATIENCE = 15_000; // ms; a poll that hangs must not pass for fresh data
+const TIMEOUT = 15_000; // ms; a poll that hangs must not pass for fresh data
 const ROLES = ["viewer", "operator", "admin"];
 
 export const session = {
@@ -57,7 +57,7 @@ export async function request(method, path, { params, body, key = session.key, s
 }
 
 export async function get(path, params) {
-  return (await request("GET", path, { params, signal: AbortSignal.timeout(PATIENCE) })).json().catch(unreachable);
+  return (await request("GET", path, { params, signal: AbortSignal.timeout(TIMEOUT) })).json().catch(unreachable);
 }
 
 export async function send(method, path, body, params) {

@@ -65,9 +65,9 @@ export function overview(path, { machine, name }, view) {
     async refresh(current) {
       flagged.control.checked = Boolean(status());
       const [open] = await Promise.all([latest("/alarms", SHOWN_ALARMS, { machine, section: name, resolved: false }), history.refresh(current.band_corners, current), clips.refresh(velocityUnit()), model.refresh(current)]);
-      const told = current.troubles.length || !current.reason ? current.troubles : [{ state: current.state, text: current.reason }];
+      const listed = current.troubles.length || !current.reason ? current.troubles : [{ state: current.state, text: current.reason }];
       const hasOwnCard = { alarm: open.length > 0, learning: current.learning };
-      troubles.show(open, told.filter(({ state }) => !hasOwnCard[state]));
+      troubles.show(open, listed.filter(({ state }) => !hasOwnCard[state]));
       doubt.show(current);
       learning.show(current.learning);
       ranges.show(view.since ? null : (view.range ?? "All"));

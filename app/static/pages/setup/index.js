@@ -6,11 +6,11 @@ import { allIntended, nameInput } from "../../parts/names.js";
 import { sensorMenu, sensorSetting } from "../../parts/sensor.js";
 import { card, go, h, heading, route } from "../../ui/dom.js";
 import { check, field, form, select } from "../../ui/form.js";
-import { numbered, teach } from "./teach.js";
+import { numbered, setUpSection } from "./section.js";
 
 export async function setup({ machine, section }) {
   if (!session.may("operator")) throw new Error("Only an operator or an admin can add machines and clips.");
-  return machine && section ? teach(machine, section) : addMachine(machine);
+  return machine && section ? setUpSection(machine, section) : addMachine(machine);
 }
 
 async function addMachine(chosen) {

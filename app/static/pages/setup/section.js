@@ -21,7 +21,7 @@ const speed = () => field("Shaft speed, rpm", numeric("rpm", { placeholder: "Opt
 
 const leftOut = (fit) => (fit ? new Set([...fit.suspects, ...Object.keys(fit.left_out)]).size : 0);
 
-export async function teach(machine, name) {
+export async function setUpSection(machine, name) {
   const path = sectionPath(machine, name);
   let section = await get(path);
   const type = section.machine_type;
