@@ -141,7 +141,9 @@ def _warning(db: Session, alarm: Alarm) -> timedelta:
     """Confirming a fault ends its alarm, and the machine may run on with it until it is repaired."""
     time, ended = Score.recorded_at, alarm.ended_at or alarm.raised_at
     own = select(time).where(Score.section_id == alarm.section_id, ~Score.trial, time >= alarm.raised_at).limit(1)
-    if healthy := db.scalar(own.where(time > ended, Score.status == "normal").order_by(time)):
+    # By the state, since a fault may come and go, and a record with only a zone is never `normal`.
+    is_over = func.coalesce(Score.tally[0].as_string(), "calm").not_in(["alarm", "known fault"])
+    if healthy := db.scalar(own.where(time > ended, is_over).order_by(time)):
         own = own.where(time < healthy)
     return (db.scalar(own.where(Score.flagged).order_by(time.desc())) or alarm.raised_at) - alarm.raised_at
 

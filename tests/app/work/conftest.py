@@ -17,6 +17,7 @@ from app.db.tables.monitoring import Score
 from app.db.tables.notify import Hook
 from app.db.tables.plant import Machine
 from app.monitoring import monitor
+from models.sound.vibration.zones import ZONES
 from tests.support import KEY, Server
 
 
@@ -27,13 +28,14 @@ class Plant(Server):
         return self.ok("POST", "/admin/assets", 200, content=text, params=params)
 
     def scores(self, machine, values, section="00", ago=timedelta(hours=1), every=timedelta(minutes=1), running=None):
-        """A value is a number, or the status of a clip that has none. Gives the alarm that then sounds."""
+        """A value is a number, a zone, or the status of a clip that has neither. Gives the alarm that then sounds."""
         start = now() - ago
         with self.stores.db.write() as db:
             row = lookup.section(db, machine, section)
             for index, value in enumerate(values):
                 judged = {"status": "anomalous" if value != str(value) and value > 1 else "normal", "score": value}
                 facts = {"status": value} if isinstance(value, str) else judged | {"threshold": 1.0}
+                facts = {"status": "learning", "zone": value} if value in ZONES else facts
                 db.add(score := Score(section=row, clip=None, recorded_at=start + index * every, **facts))
                 monitor.observe(db, score, running)
             return row.alarm_id

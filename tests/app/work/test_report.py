@@ -37,6 +37,19 @@ def test_the_report_counts_the_periods_alarms_and_what_became_of_them(plant):
     refused(plant.http.get("/report", params={"since": (now() + DAY).isoformat()}), 422, "ends before")
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "days"),
+    [([3.0] * 2, [0.5, 3.0, 0.5, 3.0, *[0.0] * 8, 3.0], 4), (["A", "D"], ["D", "A", "A", "D"], 1)],
+    ids=["it comes and goes", "only zones"],
+)
+def test_the_warning_lasts_as_long_as_the_known_fault(plant, before, after, days):
+    plant.load("machine,type,section\nP,pump,00\n")
+    plant.ok("POST", f"/alarms/{plant.scores('P', before, ago=20 * DAY, every=DAY)}/resolve", json={"verdict": "fault"})
+    plant.scores("P", after, ago=18 * DAY, every=DAY)
+    report = plant.get("/report", since=(now() - 30 * DAY).isoformat())
+    assert report["warning_seconds"] == pytest.approx((days * DAY).total_seconds(), abs=600)
+
+
 def test_a_section_is_watched_only_while_its_clips_are_judged(plant):
     plant.load("machine,type,section\n" + "\n".join(f"P,pump,{name}" for name in ("often", "seldom", "half", "never")))
     plant.scores("P", [0.0, "off"] * 60, "often", 2 * HOUR)
