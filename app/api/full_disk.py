@@ -7,7 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.db.disk_reserve import DiskReserve
 
-_UPLOADS = ("/scores", "/clips", "/speed", "/photos")  # they would use the room up
+_UPLOADS = ("/scores", "/clips", "/batch", "/speed", "/photos")  # they would use the room up
 
 
 class DiskReserveMiddleware:

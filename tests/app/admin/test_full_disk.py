@@ -1,11 +1,14 @@
 """On a small file system of the test's own, filled to the last byte."""
 
+import asyncio
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from app.api.full_disk import DiskReserveMiddleware
 from tests.support import Server, refused, stethos, until, wav
 
 
@@ -52,6 +55,14 @@ def test_a_user_can_free_space_on_a_full_disk(disk, tmp_path):
     with server:
         assert section.score(wav(5))["audio_kept"]
     assert "Traceback" not in server.log.read_text()
+
+
+@pytest.mark.parametrize("route", ["scores", "scores/batch", "clips", "clips/batch", "baseline"])
+def test_no_upload_gets_the_reserve(route):
+    reserve = Mock(is_needed=lambda: True, lent=Mock(side_effect=nullcontext))
+    scope = {"method": "POST", "path": f"/api/v1/machines/P-101/sections/00/{route}"}
+    asyncio.run(DiskReserveMiddleware(AsyncMock(), reserve)(scope, AsyncMock(), AsyncMock()))
+    assert reserve.lent.called == (route == "baseline")
 
 
 @pytest.mark.parametrize("room", [0, 600_000])
