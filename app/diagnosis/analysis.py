@@ -18,6 +18,7 @@ from models.diagnosis.findings import Finding
 from models.diagnosis.messages import headline
 from models.diagnosis.plots import Plots
 from models.diagnosis.signature import Signature
+from models.diagnosis.spectra import FEWEST_SAMPLES
 from models.diagnosis.velocity import ROUGH
 
 
@@ -37,10 +38,12 @@ class Setup(NamedTuple):
 class Analysis:
     setup: Setup
     pairs: list[Pair]
+    too_short: bool = False  # every clip has too few samples for a spectrum
 
     @classmethod
     def of(cls, service: Service, db: Session, setup: Setup, chosen: Sequence[Subject]) -> Self:
-        return cls(setup, excerpts.with_normals(service, db, chosen, setup.rpm))
+        too_short = bool(chosen) and all(one.clip.rate * one.clip.seconds < FEWEST_SAMPLES for one in chosen)
+        return cls(setup, excerpts.with_normals(service, db, chosen, setup.rpm), too_short)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -54,6 +57,8 @@ class Analysis:
     def headline(self) -> str:
         if self.findings or any(pair.candidates for pair in self.pairs):
             return headline(self.findings)
+        if self.too_short:
+            return f"{headline([])}, as a diagnosis needs a record of {FEWEST_SAMPLES} samples or more"
         why = "healthy audio to compare with" if self.pairs else "audio that can be analysed"
         return f"{headline([])}, as there is no {why}"
 

@@ -13,7 +13,7 @@ from app.diagnosis.assessment import may_have_news
 from models.sound.audio import encode
 from models.sound.simulator import BEARING, Fault
 from tests.app.diagnosis.alarms import raised, shaken
-from tests.models.diagnosis.sounds import strikes
+from tests.models.diagnosis.sounds import shaking, strikes
 from tests.recorder import DEAD, Recorder, faulty, stopped
 from tests.support import PUMP, refused, until, wav
 
@@ -163,6 +163,17 @@ def test_a_race_that_is_damaged_from_the_first_day_is_named_and_its_baseline_dou
     damaged = server.get(f"{worn.path}/baseline/diagnosis")["damaged"]
     assert [(one["clip_id"], one["finding"]["kind"]) for one in damaged] == [(id, "outer race") for id in clips]
     assert server.get(f"{healthy.path}/baseline/diagnosis") == {"clips": 4, "damaged": []}
+
+
+@pytest.mark.parametrize(("samples", "said"), [(127, "needs a record of 128 samples"), (128, "imbalance")])
+def test_a_record_too_short_to_diagnose_says_how_long_it_must_be(server, samples, said):
+    section = server.section()
+    sensor, limits = {"kind": "accelerometer", "unit": "g"}, {"group": 2, "support": "rigid"}
+    server.ok("PATCH", section.path, json={"sensor": sensor, "velocity_limits": limits, "rpm": 740})
+    score = section.score("\n".join(map(str, shaking({1: 18}, 740, 100, 2)[:samples])).encode(), rate=100)
+    (alarm,) = server.get("/alarms", machine=section.machine)["items"]
+    for path in (f"/scores/{score['id']}", f"/alarms/{alarm['id']}"):
+        assert said in server.get(f"{path}/diagnosis")["summary"]
 
 
 def test_a_diagnosis_loads_none_of_scipys_slow_packages():
