@@ -32,6 +32,18 @@ def test_a_wrong_name_adds_no_machine_and_a_near_twin_is_asked_about(screen, ser
     assert server.get(f"/machines/{section.machine}/sections/outlet")["conditions"] == ["Winter"]
 
 
+def test_set_up_asks_whether_the_microphone_is_fixed(screen, server):
+    machine = server.section().machine
+    for section, choice in (("wall", "A fixed microphone, or several"), ("round", "A microphone or phone in a hand")):
+        screen.open("setup")
+        screen.fill(machine=machine, section=section)
+        screen.page.locator("[name=sensor]").select_option(choice)
+        screen.press("Add")
+        screen.shows(f"{machine} / {section}")
+        expect(screen.page.get_by_label("It listens with")).to_have_count(int(section == "wall"))
+        assert server.get(f"/machines/{machine}/sections/{section}")["sensor"]["handheld"] == (section == "round")
+
+
 def test_refusals_stay_in_view_and_files_lost_to_the_network_are_sent_again(screen, server):
     section = server.section()
     set_up(screen, section)

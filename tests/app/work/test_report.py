@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from aiosmtpd.controller import Controller
 from alembic import command
 from sqlalchemy import select, update
 
@@ -9,10 +10,12 @@ from app.db.base import now
 from app.db.migrate import config, migrate
 from app.db.tables.monitoring import Score
 from app.db.tables.work import Note
+from app.monitoring.dispatch import Dispatcher
 from app.settings import Settings
 from app.work import weekly
 from tests.app.db.test_migrations import FIRST, fill
-from tests.support import refused
+from tests.app.notify.test_recipients import Inbox
+from tests.support import free_port, refused
 
 MINUTE, HOUR, DAY = (timedelta(minutes=minutes) for minutes in (1, 60, 1440))
 
@@ -95,6 +98,25 @@ def test_last_weeks_report_goes_once_to_those_who_chose_it(plant):
     assert (event["type"], event["report"]["raised"]) == ("report.weekly", 1)
     assert event["text"].startswith("1 alarm raised: 0 confirmed, 0 false and 1 still open.")
     assert event["link"].startswith("/#/report?since=")
+
+
+def test_last_weeks_report_arrives_by_mail(plant):
+    plant.load("machine,type,section\nSüd,pump,00\n".encode())
+    plant.alarm("Süd", ago=(now().weekday() + 3) * DAY)
+    smtp = Controller(inbox := Inbox(), "127.0.0.1", port := free_port(), ready_timeout=120)
+    url = f"mailto://127.0.0.1:{port}?from=stethos@example.com&to=manager@example.com"
+    hook = plant.ok("POST", "/admin/hooks", json={"name": "manager", "url": url, "kinds": ["report"]})
+    smtp.start()
+    try:
+        weekly.send_weekly_report(plant.stores)
+        Dispatcher(plant.stores).deliver(hook["id"])
+    finally:
+        smtp.stop()
+    (letter,) = inbox.letters
+    assert letter["Subject"].startswith("Stethos: the week from ")
+    lines = letter.get_body(["plain"]).get_content().splitlines()
+    assert lines[lines.index("Still open:") + 1].startswith("- Süd / 00, since ")
+    assert "/#/report?since=" in lines[-1]
 
 
 def test_an_earlier_releases_note_begins_the_thread(tmp_path):
