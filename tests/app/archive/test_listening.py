@@ -9,6 +9,7 @@ import soxr
 from app.archive import speech
 from models.sound.audio import Audio, encode
 from models.sound.simulator import KINDS, Machine
+from models.sound.spatial.simulator import circle, recorded
 from tests.support import BEARING, PUMP, audio, heard, saved, wav
 
 RATE = 16_000
@@ -62,6 +63,17 @@ def test_a_viewer_gets_the_original_only_if_no_channel_holds_speech(server, view
     assert np.allclose(given.audio().samples, MACHINE - MACHINE.mean(), atol=1e-3)
     damaged = saved(np.append(talking, np.nan), subtype="FLOAT")
     assert not audio(viewer.get(f"/clips/{section.score(damaged)['clip_id']}/audio").content).samples.any()
+
+
+@pytest.mark.parametrize(("talker", "params"), [(40, {}), (220, {"azimuth": 220})])
+def test_speech_is_silenced_in_the_beam_that_is_played(server, viewer, talking, talker, params):
+    section, ring = server.section(), circle()
+    server.ok("PATCH", section.path, json={"array": {"positions": ring.positions, "azimuth": 40}})
+    hall = 2 * Machine("rotating", 3, noise_db=0).record(0, 6.0, stopped=True)
+    path = f"/clips/{section.add(encode(recorded(ring, {talker: talking}, hall)))['id']}/playable"
+    given, whole = (audio(client.get(path, params=params).content).samples for client in (viewer, server.http))
+    assert np.corrcoef(whole[TALK], (talking - MACHINE)[TALK])[0, 1] > 0.4
+    assert np.ptp(given[TALK]) == 0 < np.ptp(given[:RATE])
 
 
 @pytest.mark.parametrize(("rate", "gain", "before"), [(8_000, 1, 0), (48_000, 0.001, 0), (16_000, 1, 5)])

@@ -6,6 +6,8 @@ import numpy as np
 from app.plant.self_learning import redundant
 from models.sound.audio import encode
 from models.sound.simulator import Machine
+from models.sound.vibration.simulator import as_csv
+from tests.models.diagnosis.sounds import shaking
 from tests.recorder import START, Recorder, faulty, stopped
 from tests.support import refused, until, wav
 
@@ -187,3 +189,13 @@ def test_monthly_records_end_the_learning_after_five_and_each_answer_counts_them
     recorder.section.settle()
     assert [recorder.at(n * month, make)["status"] for n, make in ((5, wav), (6, faulty))] == ["normal", "anomalous"]
     assert len(normals(recorder.section)) == 5
+
+
+def test_a_record_in_zone_d_is_not_learned_as_healthy(server):
+    recorder = learning(server, days=7)
+    limits = {"group": 2, "support": "rigid"}
+    server.ok("PATCH", recorder.section.path, json={"sensor": {"kind": "accelerometer"}, "velocity_limits": limits})
+    records = [as_csv(shaking({1: size}, 1_500, 2_560, 1)[:, None].repeat(3, axis=1), 2_560) for size in (1, 9)]
+    calm, rough = (recorder.at(minute, lambda _, record=record: record) for minute, record in enumerate(records))
+    assert (calm["zone"], rough["zone"], "not learned" in rough["reason"]) == ("A", "D", True)
+    assert [server.get(f"/clips/{score['clip_id']}")["label"] for score in (calm, rough)] == ["normal", None]

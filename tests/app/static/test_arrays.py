@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 from models.sound.audio import encode
 from models.sound.simulator import Machine
 from models.sound.spatial.geometry import MicrophoneArray
-from models.sound.spatial.simulator import recorded
+from models.sound.spatial.simulator import circle, recorded
+from tests.models.sound.test_spatial import scene
 
 BOARD = MicrophoneArray(preset="respeaker-usb")
 
@@ -40,3 +41,12 @@ def test_an_array_is_chosen_and_aimed_by_dragging_or_by_a_noise(screen, server):
     screen.press("Aim here")
     found = server.get(section.path)
     assert (found["array"]["azimuth"], found["array"]["preset"], found["counts"]["normal"]) == (300, "respeaker-usb", 3)
+
+
+def test_set_up_asks_which_of_two_sources_is_the_machine(screen, server):
+    section, ring = server.section(), circle()
+    server.ok("PATCH", section.path, json={"array": {"positions": ring.positions}})
+    for take in range(4):
+        section.add(encode(scene(take, neighbour=1.0, machine=Machine("rotating", 2, 1.1, -60))))
+    screen.open(f"setup?machine={section.machine}&section=00")
+    screen.shows("Listen to each, and aim at the right one.")

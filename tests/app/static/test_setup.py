@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.app.diagnosis.test_alarm_facts import SHAFT, ringing
 from tests.app.static.test_vibration import table
 from tests.support import BEARING, wav
 
@@ -118,3 +119,12 @@ def test_a_table_that_lacks_its_unit_is_sent_again_once_the_sensor_has_one(scree
     screen.press("Save")
     screen.press("Send it again")
     expect(screen.row("early.csv")).to_contain_text("mm/s")
+
+
+def test_healthy_clips_that_hold_a_damaged_race_are_doubted(screen, server):
+    section = server.section()
+    server.ok("PATCH", section.path, json=SHAFT)
+    for number in range(3):
+        section.add(ringing(4_000)(number))
+    set_up(screen, section)
+    expect(screen.page.locator(".note", has_text="may hold a damaged bearing")).to_contain_text("outer race")
