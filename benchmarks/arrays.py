@@ -17,21 +17,21 @@ import soxr
 import typer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.real_sets import SECTION, fitted
+from benchmarks.real_sets import FOLDS, SECTION, Fit, fitted, recording, signal
 from models.recipes import Choice
-from models.scoring.metrics import areas
+from models.scoring.metrics import Answer, areas
 from models.scoring.model import Model
 from models.scoring.verdict import Verdict
-from models.sound.audio import encode
+from models.sound.audio import Audio, encode
 from models.sound.features import RATE
 from models.sound.recordings import Recording
 from models.sound.sensor import MICROPHONE, Sensor
 from models.sound.spatial.directions import sources
 from models.sound.spatial.simulator import circle
 from models.training.aiming import lasting_map
+from models.types import SOURCE
 
 _AZIMUTHS = {"fan": 180, "pump": 90, "slider": 270, "valve": 0}  # where MIMII's machines stand
-_FOLDS = 5
 _ALL = tuple(range(8))
 
 
@@ -77,9 +77,9 @@ def _unit(folder: Path, channels: tuple[int, ...], aimed: bool, neighbour: str |
     healthy, faulty, others = ([clip[:, channels] for clip in clips] for clips in (healthy, faulty, others))
     array = circle(len(channels)).aimed(_AZIMUTHS[kind] if aimed else None) if channels[1:] else None
     verdicts: list[list[Verdict]] = [[], [], []]
-    for fold in range(_FOLDS):
-        model = _model([clip for n, clip in enumerate(healthy) if n % _FOLDS != fold], Sensor(array=array))
-        for found, clips in zip(verdicts, (healthy[fold::_FOLDS], faulty, others[fold::_FOLDS]), strict=True):
+    for fold in range(FOLDS):
+        model = _model([clip for n, clip in enumerate(healthy) if n % FOLDS != fold], Sensor(array=array))
+        for found, clips in zip(verdicts, (healthy[fold::FOLDS], faulty, others[fold::FOLDS]), strict=True):
             found += _judged(model, clips)
     return _figures(*verdicts)
 
@@ -96,6 +96,31 @@ def real(data: Path) -> Iterator[str]:
         healthy, faulty, others = 100 * rows[:, 2:].mean(axis=0)
         score = 100 * harmonic_mean(rows[:, :2].ravel().tolist())
         yield f"{name}: score {score:.1f}; faults {faulty:.0f}%, healthy {healthy:.0f}%, neighbour {others:.0f}%"
+
+
+def plant_answers(data: Path, fit: Fit, beam: bool, folds: int) -> list[list[Answer]]:
+    """By unit. Here the units are the sections of four types, so that networks can be trained on them."""
+    heard: dict[tuple[str, str], list[list[Audio]]] = {}
+    for folder in sorted((data / "field/array").iterdir()):
+        kind = folder.name.split("_")[0]
+        sensor = Sensor(array=circle(len(_ALL)).aimed(_AZIMUTHS[kind])) if beam else MICROPHONE
+        heard[kind, folder.name] = [
+            [sensor.audio(BytesIO(encode(clip if beam else clip[:, 0]))) for clip in _read(folder, label)]
+            for label in ("healthy", "faulty")
+        ]
+    answers: dict[str, list[Answer]] = {unit: [] for _, unit in heard}
+    for fold in range(folds):
+        clips = [
+            recording(a, *place) for place, (own, _) in heard.items() for n, a in enumerate(own) if n % FOLDS != fold
+        ]
+        models = {kind: fit(sorted(clips, key=lambda clip: clip.machine_type != kind)) for kind in _AZIMUTHS}
+        for (kind, unit), (healthy, faulty) in heard.items():
+            for is_faulty, tested in enumerate((healthy[fold::FOLDS], faulty)):
+                verdicts = (models[kind].score(unit, signal(audio)) for audio in tested)
+                answers[unit] += [
+                    Answer(SOURCE, bool(is_faulty), v.score or 0, v.status == "anomalous") for v in verdicts
+                ]
+    return list(answers.values())
 
 
 @dataclass(frozen=True)

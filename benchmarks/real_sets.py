@@ -1,8 +1,9 @@
 """Real recordings, each set with its protocol. benchmarks/README.md gives their origins."""
 
 import csv
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -16,6 +17,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from models.evaluation.dcase_files import Place
 from models.recipes import Choice
 from models.scoring.artifacts import Artifacts
 from models.scoring.metrics import Answer, figures, official_score
@@ -32,14 +34,15 @@ SETS = ("corpus", "noisy-bearing", "compressor", "bearing-run", "speeds")
 CHANGES = ("", "gain", "speed")  # of the corpus's test clips
 Fit = Callable[[list[Recording]], Model]
 
-_FOLDS = 5
+FOLDS = 5
 WORKING = 0.04  # RMS above which the compressor runs
 ONSET = datetime(2004, 2, 16, 3, 12, tzinfo=UTC)  # model-labelled, from bearing 1's envelope spectrum
 
 
-def fitted(choice: Choice, recordings: list[Recording]) -> Model:
-    artifacts = Artifacts({})
-    return Model(train(Job(recordings[0].machine_type, recordings, artifacts), choice), artifacts)
+def fitted(choice: Choice, recordings: list[Recording], blobs: dict[str, bytes] | None = None) -> Model:
+    """For the first recording's type. Calls that share their `blobs` train no network twice."""
+    artifacts = Artifacts(blobs := {} if blobs is None else blobs)
+    return Model(train(Job(recordings[0].machine_type, recordings, artifacts, checkpoints=blobs), choice), artifacts)
 
 
 @cache
@@ -52,13 +55,13 @@ def signal(audio: Audio) -> Signal:
     return Signal.of(audio.samples, audio.rate)
 
 
-def recording(audio: Audio, **facts: Any) -> Recording:
+def recording(audio: Audio, machine: str = "machine", section: str = SECTION, **facts: Any) -> Recording:
     def opened() -> BytesIO:
         soundfile.write(file := BytesIO(), audio.samples, audio.rate, "FLOAT", format="WAV")
         return file
 
     name = sha256(audio.samples[: audio.rate].tobytes()).hexdigest()
-    made = Recording(name, "machine", SECTION, audio.seconds, audio.rate, opened, **facts)
+    made = Recording(name, machine, section, audio.seconds, audio.rate, opened, **facts)
     object.__setattr__(made, "audio", lambda channel=None: audio)
     object.__setattr__(made, "live_channels", lambda: [1])
     return made
@@ -73,30 +76,45 @@ def changed(audio: Audio, change: str, sign: int) -> Audio:
     return audio
 
 
+def fold_answers(
+    folder: Path, fit: Fit, changes: tuple[str, ...] = ("",), machines: Collection[str] = (), folds: int = FOLDS
+) -> dict[str, dict[Place, list[Answer]]]:
+    """By change. Source normals train in four folds of five, and target normals in one. Each type has its own model."""
+    rows = list(csv.DictReader((folder / "clips.csv").read_text("utf-8").splitlines()))
+    answers: dict[str, dict[Place, list[Answer]]] = {change: defaultdict(list) for change in changes}
+    for fold in range(folds):
+        normals = [row for row in rows if row["label"] == "normal"]
+        learned = [row for row in normals if (int(row["fold"]) == fold) == (row["domain"] == "target")]
+        clips = [recording(sound(folder / r["file"]), r["machine"], _section(r), domain=r["domain"]) for r in learned]
+        for machine in machines or dict.fromkeys(row["machine"] for row in rows):
+            model = fit(sorted(clips, key=lambda clip: clip.machine_type != machine))
+            for section in model.manifest.sections:
+                for number, row in enumerate(row for row in rows if _section(row) == section):
+                    for change in changes if row not in learned else ():
+                        verdict = model.score(
+                            section, signal(changed(sound(folder / row["file"]), change, (-1) ** number))
+                        )
+                        facts = row["label"] == "anomaly", verdict.score or 0, verdict.status == "anomalous"
+                        answers[change][machine, section].append(Answer(row["domain"], *facts))
+    return answers
+
+
+def _section(row: dict[str, str]) -> str:
+    return f"{row['machine']}/{row['section']}"
+
+
+def summary(sections: Iterable[list[Answer]]) -> tuple[float, float, float, float]:
+    """In percent: the official score, false alarms in source and target, and recall."""
+    found = [figure for members in sections if (figure := figures(members))]
+    source, target = ([f.false_alarms[d] for f in found if d in f.false_alarms] for d in ("source", "target"))
+    recall = fmean(figure.recall or 0 for figure in found)
+    return 100 * official_score(found), 100 * fmean(source), 100 * fmean(target or [math.nan]), 100 * recall
+
+
 def folds(folder: Path, fit: Fit, changes: tuple[str, ...]) -> Iterator[str]:
-    """Source normals train in four folds of five, and target normals in one."""
-    sections = defaultdict(list)
-    for row in csv.DictReader((folder / "clips.csv").read_text("utf-8").splitlines()):
-        sections[row["machine"], row["section"]].append(row)
-    answers: dict[str, dict[object, list[Answer]]] = {change: defaultdict(list) for change in changes}
-    for section, rows in sections.items():
-        faults = [row for row in rows if row["label"] == "anomaly"]
-        for fold in range(_FOLDS):
-            normals = [row for row in rows if row["label"] == "normal"]
-            learned = [row for row in normals if (int(row["fold"]) == fold) == (row["domain"] == "target")]
-            model = fit([recording(sound(folder / r["file"]), domain=r["domain"]) for r in learned])
-            for number, row in enumerate(rows):
-                for change in changes if row not in learned else ():
-                    clip = changed(sound(folder / row["file"]), change, (-1) ** number)
-                    verdict = model.score(SECTION, signal(clip))
-                    answer = Answer(row["domain"], row in faults, verdict.score or 0, verdict.status == "anomalous")
-                    answers[change][section].append(answer)
-    for change in changes:
-        found = [figure for members in answers[change].values() if (figure := figures(members))]
-        source, target = (fmean(f.false_alarms[d] for f in found if d in f.false_alarms) for d in ("source", "target"))
-        recall = fmean(figure.recall or 0 for figure in found)
-        whole = f"{100 * official_score(found):.1f}, {100 * source:.1f} / {100 * target:.1f}, {100 * recall:.0f}"
-        yield f"{100 * source:.1f}, {100 * recall:.0f}" if change else whole
+    for change, answers in fold_answers(folder, fit, changes).items():
+        score, source, target, recall = summary(answers.values())
+        yield f"{source:.1f}, {recall:.0f}" if change else f"{score:.1f}, {source:.1f} / {target:.1f}, {recall:.0f}"
 
 
 def dated(folder: Path) -> list[tuple[datetime, Path]]:

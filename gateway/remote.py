@@ -70,7 +70,12 @@ def train(
         say(f"Training {training['id']} is queued.")
         return
     model = client.get(f"/models/{followed(client, training)['model_id']}")
-    say(f"Model {model['id']} ({model['recipe']}, version {model['number']}) now serves {machine_type}.")
+    outcome = (
+        f"now serves {machine_type}"
+        if model["has_served"]
+        else "is no better than chance, so it serves only if promoted"
+    )
+    say(f"Model {model['id']} ({model['recipe']}, version {model['number']}) {outcome}.")
     for section, entry in model["manifest"]["sections"].items():
         say(f"{section}: " + ", ".join(f"{domain['clips']} {name} clips" for name, domain in entry["domains"].items()))
         for note in entry["notes"]:

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -29,3 +30,24 @@ class Progress:
 
     def about(self, subject: str) -> "Progress":
         return replace(self, listener=lambda done, stage, loss: self.listener(done, f"{subject}: {stage}", loss))
+
+
+class Forecast:
+    """Divides a job by time, where the pace of its first part shows only as it runs, and the rest has an estimate."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.rest_seconds = 0.0
+        self._progress, self._start, self._reached = progress, time.monotonic(), 0.0
+
+    @property
+    def first(self) -> Progress:
+        return Progress(self._report)
+
+    @property
+    def rest(self) -> Progress:
+        return self._progress.share(self._reached, 1)
+
+    def _report(self, done: float, stage: str, loss: float | None) -> None:
+        elapsed = time.monotonic() - self._start + 1e-9
+        self._reached = max(self._reached, done * elapsed / (elapsed + done * self.rest_seconds))
+        self._progress(self._reached, stage, loss)

@@ -90,7 +90,17 @@ class Attempt:
             for document in db.scalars(select(Model.manifest).where(peers, Model.recipe == training.recipe)):
                 if extractor := Manifest.load(document).extractor:
                     job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
-        return train(job, Choice(training.recipe, training.settings))
+        interim = None if training.trial or training.type.model_id else self._serve_meanwhile
+        return train(job, Choice(training.recipe, training.settings), interim)
+
+    def _serve_meanwhile(self, manifest: Manifest) -> None:
+        """A type's first model need not wait for its network. The whole one then joins the same version."""
+        rates.apply(self.service, manifest)
+        with self.lease.held() as (db, training):
+            if not training.type.model_id:
+                model = versions.publish(db, training.type, manifest)
+                baselines.model_replaced(db, None, model)
+                model.automatic, training.model_id = True, model.id
 
     def _measure(self, study_id: int, job: Job, manifest: Manifest) -> dict[str, Any]:
         with self.service.db.read() as db:
@@ -105,12 +115,14 @@ class Attempt:
                 requeue(training)
                 return
             overtaken = _inputs(db, training) != before
-            base = db.get(Model, base_id) if base_id else None
+            base = db.get(Model, family) if (family := base_id or training.model_id) else None
             replaced = versions.serving(db, training.type)
+            if training.kind == "train" and manifest.is_at_chance and replaced:  # then only a promotion serves it
+                training.trial |= not Manifest.load(replaced.manifest).is_at_chance
             model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
             if not training.trial:
                 baselines.model_replaced(db, replaced, model)
-            model.automatic = model.automatic or training.stand_in
+            model.automatic = model.automatic if base_id else training.stand_in
             training.model_id, training.figures = model.id, figures
             finish(training, "succeeded")
             if not training.trial and (overtaken or rates.pending(db, manifest)):

@@ -3,6 +3,8 @@
 import gc
 import os
 import re
+import timeit
+from collections.abc import Callable
 from importlib import import_module
 
 import torch
@@ -16,6 +18,8 @@ from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import NetworkRecipe, TrainingSet
 from models.scoring.artifacts import Artifacts, BlobStore
+from models.sound.features import Features
+from models.sound.recordings import PIECE_SECONDS, Recording
 from models.types import Device
 from models.views import gpu
 from models.views.extractor import ExtractorEntry
@@ -50,9 +54,10 @@ def trained(
     artifacts: Artifacts,
     checkpoints: BlobStore,
     progress: Progress,
+    timed: Callable[[float], None] = lambda seconds: None,
 ) -> ExtractorEntry:
-    """Train the recipe's network, export it, and check the export."""
-    network, classes = _learned(recipe, training_set, device, checkpoints, progress.share(0, 0.9))
+    """Train the recipe's network, export it, and check the export. `timed` is told early what a clip costs a CPU."""
+    network, classes = _learned(recipe, training_set, device, checkpoints, progress.share(0, 0.9), timed)
     gc.collect()
     torch.cuda.empty_cache()  # ONNX Runtime needs the room, and cannot take it from PyTorch
     progress(0.9, "exporting to ONNX")
@@ -70,10 +75,24 @@ def trained(
 
 
 def _learned(
-    recipe: NetworkRecipe, training_set: TrainingSet, device: torch.device, checkpoints: BlobStore, progress: Progress
+    recipe: NetworkRecipe,
+    training_set: TrainingSet,
+    device: torch.device,
+    checkpoints: BlobStore,
+    progress: Progress,
+    timed: Callable[[float], None],
 ) -> tuple[nn.Module, list[str]]:
     """The network on the CPU, and its classes. Nothing else of the training outlives this."""
     with Waveforms.of(training_set, progress.share(0, 0.05), device) as waveforms:
         plan = planned(recipe, waveforms)
+        timed(_seconds(plan.network, recipe, next(iter(training_set.own.values()))[0]))
         run(plan, recipe, training_set.identity(recipe), device, checkpoints, progress.share(0.05, 1))
     return plan.network, plan.classes
+
+
+@torch.no_grad()
+def _seconds(network: nn.Module, recipe: NetworkRecipe, clip: Recording) -> float:
+    """To embed a clip on the CPU. ONNX Runtime takes about half of PyTorch's time."""
+    window = Features(clip.audio()).windows(min(clip.seconds, PIECE_SECONDS))[0]
+    inputs = [torch.from_numpy(array) for array in recipe.intake(window)]
+    return min(timeit.repeat(lambda: network.eval()(*inputs), number=1, repeat=2)) / 2

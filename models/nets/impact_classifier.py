@@ -50,4 +50,4 @@ def impact_stage(network: ImpactClassifier, waveforms: Waveforms, size: int, ste
             crops[row] = add_impacts(rng, crops[row])
         return targets.astype(np.float32)[:, None], SHORT(crops)
 
-    return Stage(Supervised(network, binary_cross_entropy_with_logits), batches, steps)
+    return Stage(Supervised(network, binary_cross_entropy_with_logits), batches, steps, rate_factor=4)

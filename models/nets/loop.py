@@ -69,7 +69,7 @@ class _Trainer:
         saved, reported = time.monotonic(), set(reported_steps(self.stage.steps))
         for step, batch in zip(steps, loader, strict=True):
             torch.manual_seed(self.recipe.seed * 2**24 + step)
-            rate = self.recipe.learning_rate * self._schedule((step + 0.5) / self.stage.steps)
+            rate = self.recipe.learning_rate * self.stage.rate_factor * self._schedule((step + 0.5) / self.stage.steps)
             self.optimiser.param_groups[0]["lr"].fill_(rate)
             loss = update(*tensors(batch, self.device))
             if step in reported:

@@ -36,6 +36,7 @@ class Stage:
     steps: int
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     weight_decay: float = 0.01
+    rate_factor: float = 1.0  # on the recipe's learning rate
     frozen: tuple[nn.Module, ...] = ()  # the parts of the objective that this stage leaves as they are
 
 

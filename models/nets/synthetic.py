@@ -8,6 +8,8 @@ from scipy import fft, ndimage
 
 from models.sound.features import RATE
 
+_HEALTHY_SHARE = 0.3  # of a batch. With half, the drones of `corpus` score 2 points less
+
 
 def _between(rng: Generator, low: float, high: float) -> float:
     """Evenly spread on a log scale."""
@@ -87,3 +89,12 @@ def add_impacts(rng: Generator, crop: np.ndarray) -> np.ndarray:
 
 
 FAULTS: list[Callable[[Generator, np.ndarray], np.ndarray]] = [boost, cut, tone, clicks, wobble, pitch]
+KINDS = 1 + len(FAULTS)  # the classes of one section: healthy, and each fault
+
+
+def add_faults(rng: Generator, crops: np.ndarray, sections: np.ndarray) -> np.ndarray:
+    """Give most of the crops a fault, in place. Returns their classes, `KINDS` for each section."""
+    kinds = rng.integers(1, KINDS, len(crops)) * (rng.random(len(crops)) > _HEALTHY_SHARE)
+    for row in np.flatnonzero(kinds):
+        crops[row] = FAULTS[kinds[row] - 1](rng, crops[row])
+    return sections * KINDS + kinds

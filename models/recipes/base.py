@@ -1,14 +1,14 @@
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from models.baseline.calibration import Scaling, by_spread
 from models.baseline.near_copies import held_back
-from models.detectors import Density
+from models.detectors import DETECTORS, Density, DetectorName
 from models.errors import Refusal, Unfittable, Unsuitable
 from models.sound.recordings import Recording, by_section, identity
 from models.views.extractor import Extractor
@@ -18,6 +18,8 @@ from models.views.view import View
 
 SPECTRAL_DENSITY = Density(resolution=0.3)  # dB: a sensor repeats no better
 
+SpectralView = Literal["peaks", "events", "falls", "impacts", "joint", "loudness", "highs"]
+Without = Annotated[list[SpectralView], Field(description="Spectral views to leave out")]
 Epochs = Annotated[int, Field(ge=1, le=10_000, description="Passes over the training sound")]
 BatchSize = Annotated[int, Field(ge=4, le=4_096, description="Examples in one step")]
 LearningRate = Annotated[float, Field(gt=0, le=1, description="The optimiser's highest step size")]
@@ -26,8 +28,10 @@ MaxSteps = Annotated[int | None, Field(ge=1, le=10**7, description="Steps at whi
 HeldBack = Annotated[
     float, Field(gt=0, le=0.5, description="The share of clips kept from the network, to calibrate it")
 ]
-OtherClips = Annotated[int, Field(ge=0, description="Clips taken from each section of other machine types")]
 Threads = Annotated[int, Field(ge=1, le=256, description="CPU threads; results repeat only with the same number")]
+NetworkWeight = Annotated[float, Field(ge=0, le=100, description="Beside the spectral views, each of which has 1")]
+
+_OF_JOINING = {"joined", "network_weight", "spectral_detector", "without"}  # settings that change no network
 
 
 class Recipe(BaseModel, ABC):
@@ -37,8 +41,6 @@ class Recipe(BaseModel, ABC):
 
     scaling: ClassVar[Scaling] = staticmethod(by_spread)
     network_needs: ClassVar[int] = 0  # normal clips, below which a section is judged without the network
-
-    needs_extractor: ClassVar[bool] = False
 
     seed: int = Field(0, ge=0, lt=2**31, description="Fixes every random choice")
 
@@ -63,15 +65,41 @@ class Recipe(BaseModel, ABC):
         """The views that judge one section. The networks hear nothing below 50 Hz, so vibration has its own."""
         if spectral.sensor.is_vibration:
             return spectral.views(SPECTRAL_DENSITY)
-        if self.needs_extractor and not extractor:
-            raise Unfittable(
-                "a microphone, and the model has no network since its type had only vibration; train again"
-            )
         return self.sound_views(spectral, extractor, section)
 
     @abstractmethod
     def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
         """Those of a microphone."""
+
+    @property
+    def joins(self) -> bool:
+        """Whether the spectral views judge, so that it does not rest on a network alone."""
+        return True
+
+
+class ExtractorRecipe(Recipe):
+    """An extractor's views, beside the spectral ones or alone. All are calibrated together."""
+
+    spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
+    without: Without = Field([])
+
+    @abstractmethod
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]: ...
+
+    @property
+    @abstractmethod
+    def extractor_weight(self) -> float: ...
+
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+        if not (extractor or self.joins):
+            raise Unfittable(
+                "a microphone, and the model has no network since its type had only vibration; train again"
+            )
+        own = self.extractor_views(extractor, section) if extractor else []
+        if not self.joins:
+            return own
+        weighted = [replace(view, weight=view.weight * self.extractor_weight) for view in own]
+        return spectral_views(spectral, self.spectral_detector, self.without) + weighted
 
 
 @dataclass(frozen=True)
@@ -88,11 +116,11 @@ class TrainingSet:
     def identity(self, recipe: Recipe) -> str:
         """Equal for two trainings only if they would give the same network."""
         clips = [(section, identity(recordings)) for section, recordings in self.sections.items()]
-        facts = type(recipe).__name__, recipe.model_dump_json(), len(self.own), clips
+        facts = type(recipe).__name__, recipe.model_dump_json(exclude=_OF_JOINING), len(self.own), clips
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-class NetworkRecipe(Recipe):
+class NetworkRecipe(ExtractorRecipe):
     """A recipe that trains. `models.nets` holds its network, so serving needs no torch."""
 
     network: ClassVar[str]  # its module in `models.nets`
@@ -103,8 +131,17 @@ class NetworkRecipe(Recipe):
     min_steps: MinSteps = 1
     max_steps: MaxSteps = None
     held_back: HeldBack = 1 / 6
-    other_clips: OtherClips = 0
     threads: Threads = 2
+    network_weight: NetworkWeight = 2.0
+
+    @property
+    def extractor_weight(self) -> float:
+        return self.network_weight
+
+    @property
+    def outlier_clips(self) -> int:
+        """How many it learns from in each section of other machine types."""
+        return 0
 
     @property
     @abstractmethod
@@ -114,7 +151,7 @@ class NetworkRecipe(Recipe):
         sections = by_section(of_microphones(normals))
         own = {name for name, clips in sections.items() if self.is_own(clips[0].machine_type, machine_type)}
         # Other types hold clips back too, so that this network can be tried on them.
-        held = {name: self.unseen(clips) for name, clips in sections.items() if name in own or self.other_clips}
+        held = {name: self.unseen(clips) for name, clips in sections.items() if name in own or self.outlier_clips}
         calibrating = {digest for name in own for digest in held[name]}  # wherever else they were uploaded
         training_set = TrainingSet({}, {})
         for name in held:
@@ -122,7 +159,7 @@ class NetworkRecipe(Recipe):
             if seen and name in own:
                 training_set.own[name] = seen
             elif seen:
-                training_set.others[name] = seen[: self.other_clips]
+                training_set.others[name] = seen[: self.outlier_clips]
         if not training_set.own:
             raise Refusal(
                 f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
@@ -149,15 +186,24 @@ class NetworkRecipe(Recipe):
 class PublishedRecipe(NetworkRecipe):
     """A system from a paper. Its fields' defaults are the paper's, and `reduced` is what a CPU can afford."""
 
-    needs_extractor = True
     reduced: ClassVar[dict[str, Any]]
 
     preset: Literal["paper", "reduced"] = Field("paper", description="By default `paper` on a GPU, `reduced` on a CPU")
+    joined: bool = Field(False, description="Judge with the spectral views too, as the default recipe does")
+
+    @property
+    def joins(self) -> bool:
+        return self.joined
 
     @classmethod
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
         preset = settings.get("preset", "paper" if device == "cuda" else "reduced")
         return {"preset": preset} | (cls.reduced if preset == "reduced" else {})
+
+
+def spectral_views(spectral: Spectral, name: DetectorName, without: Collection[str]) -> list[View]:
+    detector = SPECTRAL_DENSITY if name == "density" else DETECTORS[name]()
+    return [view for view in spectral.views(detector) if view.name not in without]
 
 
 def of_microphones(recordings: list[Recording]) -> list[Recording]:

@@ -4,15 +4,13 @@ import numpy as np
 from pydantic import Field
 
 from models.detectors import DETECTORS, DetectorName
-from models.recipes.base import Recipe
-from models.recipes.spectral import Without, spectral_views
+from models.recipes.base import ExtractorRecipe
 from models.sound.features import Window
 from models.views.extractor import Extractor
-from models.views.spectral import Spectral
 from models.views.view import View
 
 
-class Encoder(Recipe):
+class Encoder(ExtractorRecipe):
     """A pretrained audio model that you name, weighed together with the spectral views. Nothing is trained."""
 
     model: str = Field(
@@ -23,11 +21,12 @@ class Encoder(Recipe):
     rate: int = Field(16_000, ge=8_000, le=96_000, description="The sample rate that an ONNX file expects")
     encoder_weight: float = Field(1.0, gt=0, le=100, description="The encoder's weight; a spectral view has 1")
     detector: DetectorName = Field("density", description="Scores the encoder's embeddings")
-    spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
-    without: Without = Field([])
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+    @property
+    def extractor_weight(self) -> float:
+        return self.encoder_weight
+
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
 
         def embed(window: Window) -> np.ndarray:
             """The tokens' mean, and their deviation, which keeps the brief sounds that the mean loses."""
@@ -35,5 +34,4 @@ class Encoder(Recipe):
             tokens = tokens.reshape(-1, tokens.shape[-1])
             return np.concatenate([tokens.mean(axis=0), tokens.std(axis=0)])[None]
 
-        encoder = View("encoder", embed, DETECTORS[self.detector](), self.encoder_weight)
-        return [*spectral_views(spectral, self.spectral_detector, self.without), encoder]
+        return [View("encoder", embed, DETECTORS[self.detector]())]

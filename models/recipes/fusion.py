@@ -16,55 +16,48 @@ from models.recipes.base import (
     MaxSteps,
     MinSteps,
     NetworkRecipe,
-    OtherClips,
+    NetworkWeight,
+    SpectralView,
     Threads,
     of_microphones,
 )
-from models.recipes.spectral import SpectralView, spectral_views
-from models.sound.features import Frontend, Window
+from models.sound.features import Window
 from models.sound.recordings import Recording, by_section
 from models.views.extractor import Extractor
 from models.views.impacts import SHORT
 from models.views.network_input import NetworkInput
-from models.views.spectral import MEL, Spectral
+from models.views.spectral import MEL
 from models.views.view import Learned, View
 
-FINE = Frontend(fft=2048, hop=1600, mels=256)
 DIMS = 256  # of the embedding
-_FEWEST_UNSEEN = 30  # with fewer, the threshold would lose more than the network gains
-_KEPT_UNSEEN = 40  # some will turn out to be near copies or suspects
+_KEPT_UNSEEN = 40  # clips, or half of fewer; some will turn out to be near copies or suspects
+# The embedding's weight by its sensitivity. It is at chance on the solenoid of `corpus`, and helps its drones.
+_WEIGHTS = (0.65, 0.75), (0.0, 2.0)
+_OF_TRAINING = {"epochs", "batch_size", "learning_rate", "min_steps", "max_steps", "held_back", "threads"}
 
 
 class Fusion(NetworkRecipe):
-    """The spectral views, and from 60 clips on a compact network that is trained for each machine type."""
+    """The spectral views, and from 38 clips on a small network for each machine type, weighted by how well it hears."""
 
-    network = "compact"
-    network_needs = 2 * _FEWEST_UNSEEN
+    network = "fusion"
+    network_needs = 2 * ENOUGH_GROUPS
 
     epochs: Epochs = 8
     batch_size: BatchSize = 64
-    learning_rate: LearningRate = 4e-3
-    min_steps: MinSteps = 60
-    max_steps: MaxSteps = 800
+    learning_rate: LearningRate = 1e-3
+    min_steps: MinSteps = 400
+    max_steps: MaxSteps = 1_200
     held_back: HeldBack = 0.2
-    other_clips: OtherClips = 50
     threads: Threads = 1
-    detector: DetectorName = Field("gmm", description="Scores the network's embeddings")
-    spectral_detector: DetectorName = Field("density", description="Scores the spectral views")
-    without: list[Literal[SpectralView, "impact_classifier"]] = Field([], description="Views to leave out")
-    network_weight: float = Field(
-        1.0, ge=0, le=100, description="The weight of each of the network's views; a spectral one has 1"
-    )
-    fine_spectrum: bool = Field(True, description="Give the network a second, finer spectrogram")
-    centres: int = Field(4, ge=1, le=64, description="Trainable centres for each class")
-    mixup: float = Field(0.5, ge=0, le=1, description="The share of examples that have another clip mixed in")
-    synthetic_faults: bool = Field(True, description="Make each synthetic fault of each section a class")
+    detector: DetectorName = Field("density", description="Scores the network's embeddings")
+    without: list[Literal[SpectralView, "impact_classifier"]] = Field([], description="Views to leave out")  # type: ignore[assignment]
+    network_weight: NetworkWeight = 1.0
     always_train: bool = Field(False, description="Train the network even where it has too few clips to get a weight")
 
     @classmethod
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
         """Whoever sets how the network trains wants to see it trained."""
-        return {"always_train": True} if settings.keys() & NetworkRecipe.model_fields.keys() - {"seed"} else {}
+        return {"always_train": True} if settings.keys() & _OF_TRAINING else {}
 
     def is_of_use(self, own: list[Recording]) -> bool:
         def calibrating(clips: list[Recording]) -> int:
@@ -72,27 +65,25 @@ class Fusion(NetworkRecipe):
             return len(set(grouped(clips).groups[[clip.digest in unseen for clip in clips]]))
 
         most = max(map(calibrating, by_section(of_microphones(own)).values()), default=0)
-        return super().is_of_use(own) and (self.always_train or (self.network_weight > 0 and most >= _FEWEST_UNSEEN))
+        return super().is_of_use(own) and (self.always_train or (self.network_weight > 0 and most >= ENOUGH_GROUPS))
 
     @property
     def intake(self) -> NetworkInput:
-        return NetworkInput((MEL, FINE, SHORT) if self.fine_spectrum else (MEL, SHORT))
+        return NetworkInput((MEL, SHORT))
 
     def unseen(self, recordings: list[Recording]) -> set[str]:
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        views = spectral_views(spectral, self.spectral_detector, self.without)
-        if not extractor:
-            return views
-
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
         def output(window: Window) -> np.ndarray:
             if "network" not in window.summaries:
                 window.summaries["network"] = extractor(window)
             return window.summaries["network"]
 
-        learned = partial(View, weight=self.network_weight, min_groups=ENOUGH_GROUPS, learned=Learned())
+        sensitivity = extractor.entry.sensitivity
+        weight = 1.0 if sensitivity is None else float(np.interp(sensitivity, *_WEIGHTS))
+        learned = partial(View, min_groups=ENOUGH_GROUPS, learned=Learned())
         detector = DETECTORS[self.detector]()
-        network = learned("network", lambda window: output(window)[:, :DIMS], detector, speed_perturbation=True)
+        network = learned("network", lambda window: output(window)[:, :DIMS], detector, weight, speed_perturbation=True)
         impacts = learned("impact_classifier", lambda window: output(window)[:, DIMS:], Excess())
-        return views + [view for view in (network, impacts) if view.name not in self.without]
+        return [view for view in (network, impacts) if view.name not in self.without]

@@ -133,6 +133,11 @@ class Manifest(BaseModel):
     def stored_recipe(self) -> Recipe:
         return RECIPES[self.recipe].stored(self.settings)
 
+    @property
+    def is_at_chance(self) -> bool:
+        """Whether it rests on a network that cannot tell synthetic faults from its own healthy clips."""
+        return bool(self.extractor and self.extractor.is_at_chance) and not self.stored_recipe().joins
+
     def artifacts(self) -> set[str]:
         network = {self.extractor.part} if self.extractor else set()
         return network.union(*map(artifacts_of, self.outdated.values()), *map(artifacts_of, self.sections.values()))

@@ -86,10 +86,10 @@ def fit_section(
     entry.notes += notes.on_clips(entry, len(recurring), sorted({name for c in channels for name in c.short}))
     if spectral.lacks_band_of(max(recording.rate for recording in normals)):
         entry.notes.append(notes.on_narrow_clips(spectral.rate))
-    listens = recipe.network_needs and not spectral.sensor.is_vibration
-    if listens and not any(view.learned and entry.weights[view.name] for view in views):
-        entry.weights.setdefault("network", 0.0)
-        entry.notes.append(notes.on_idle_network(recipe.network_needs, bool(extractor)))
+    if not spectral.sensor.is_vibration:
+        if recipe.network_needs:
+            entry.weights.setdefault("network", 0.0)
+        entry.notes += notes.on_network(recipe, extractor.entry if extractor else None, views, entry.weights)
     if len(channels) > 1:
         entry.notes.append(notes.on_channels([channel.number for channel in entry.channels]))
     return entry

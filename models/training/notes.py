@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from gateway.plurals import plural
 from models.baseline.calibration import ENOUGH_GROUPS
+from models.recipes import Recipe
 from models.scoring.manifest import SectionEntry
 from models.types import SOURCE
+from models.views.extractor import ExtractorEntry
+from models.views.view import View
 
 
 def on_threshold(entry: SectionEntry, too_few_groups: frozenset[str]) -> Iterator[str]:
@@ -59,9 +62,23 @@ def on_narrow_clips(rate: int) -> str:
     return f"Most clips are sampled at only {rate:,} Hz, so nothing higher up is analysed."
 
 
-def on_idle_network(needed: int, trained: bool) -> str:
-    remedy = "Add normal clips from other times." if trained else "Train again once there are so many."
-    return f"No neural network listens here: it takes about {needed} separate normal clips. {remedy}"
+def on_network(
+    recipe: Recipe, extractor: ExtractorEntry | None, views: list[View], weights: dict[str, float]
+) -> Iterator[str]:
+    learned = [view for view in views if view.learned]
+    if recipe.network_needs and not any(weights[view.name] for view in learned):
+        remedy = "Add normal clips from other times." if extractor else "It joins after a training with so many."
+        yield f"No neural network listens here: it takes about {recipe.network_needs} separate normal clips. {remedy}"
+    elif extractor and recipe.network_needs and not weights["network"]:
+        yield (
+            "The network's embedding has no weight, since it tells synthetic faults from this type's healthy clips "
+            f"too poorly (an AUC of {extractor.sensitivity}). The other views judge."
+        )
+    elif extractor and extractor.is_at_chance and not recipe.network_needs:
+        yield (
+            f"The network cannot tell synthetic faults from its own healthy clips (an AUC of {extractor.sensitivity}, "
+            "where 0.5 is chance), so it is likely to miss real ones. Use the recipe `fusion`."
+        )
 
 
 def on_channels(numbers: list[int | None]) -> str:

@@ -8,6 +8,8 @@ from models.errors import Unfittable
 from models.sound.features import Window
 from models.views.network_input import NetworkInput, SampleInput
 
+_CHANCE = 0.6  # an AUC
+
 
 class ExtractorEntry(BaseModel):
     part: str = Field(description="The ONNX file")
@@ -17,6 +19,13 @@ class ExtractorEntry(BaseModel):
     trained_on: list[str] = Field(description="Digests of the clips that it saw. They never calibrate it")
     device: str
     export_error: float = Field(description="The largest relative difference between ONNX Runtime and PyTorch")
+    sensitivity: float | None = Field(
+        None, description="The AUC of its unseen healthy clips against the same with synthetic faults; 0.5 is chance"
+    )
+
+    @property
+    def is_at_chance(self) -> bool:
+        return self.sensitivity is not None and self.sensitivity < _CHANCE
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Session:
         # Between runs, idle threads would spin and starve every other model in the process.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         wanted = device == "cuda" or (device == "auto" and len(onnx) >= _SMALL)
-        obstacle = gpu.obstacle(getattr(onnxruntime, "cuda_version", None)) if wanted else None
+        obstacle = gpu_obstacle() if wanted else None
         providers: list[object] = [_CPU]
         if wanted and not obstacle:
             onnxruntime.preload_dlls()
@@ -60,6 +60,10 @@ class Session:
     def run(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
         """Every output of one run."""
         return self._session.run(None, dict(zip(self._inputs, inputs, strict=True)))
+
+
+def gpu_obstacle() -> str | None:
+    return gpu.obstacle(getattr(_runtime(), "cuda_version", None))
 
 
 @cache

@@ -42,6 +42,11 @@ class TrainingOut(Out):
     error: str | None
     model_id: int | None
     version: int | None = Field(None, description="Its model's `number`")
+    candidate: bool = Field(
+        validation_alias="trial",
+        description="Its model serves only if it is promoted: as asked, for a study, or since it hears no better than "
+        "chance and a better one serves",
+    )
     skipped: dict[str, str] = Field({}, description="Why each of these sections got no fit")
     study_id: int | None
     started_at: datetime | None

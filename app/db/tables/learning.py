@@ -67,7 +67,7 @@ class Training(Row):
     from_model_id: Mapped[int | None]  # whose extractor a refit takes; None for the one that serves by then
     rolls_back: Mapped[bool] = mapped_column(default=False)  # that model was older than the serving one
     study_id: Mapped[int | None] = owner("studies.id")
-    trial: Mapped[bool] = mapped_column(default=False)  # its model is measured for the study, and does not serve
+    trial: Mapped[bool] = mapped_column(default=False)  # its model does not serve: a study's, or a candidate
     stand_in: Mapped[bool] = mapped_column(default=False)  # a quick model for a section that is learning by itself
     figures: Mapped[dict[str, Any] | None]  # a trial's, by machine type
     state: Mapped[TrainingState] = mapped_column(default="queued", index=True)

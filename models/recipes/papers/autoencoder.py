@@ -9,7 +9,6 @@ from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, Publi
 from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
-from models.views.spectral import Spectral
 from models.views.view import Learned, View
 
 BASELINE_MEL = Frontend(fft=1_024, hop=512, mels=128, low=0, high=8_000)
@@ -31,8 +30,7 @@ class Autoencoder(PublishedRecipe):
     def intake(self) -> NetworkInput:
         return NetworkInput((BASELINE_MEL,))
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
         column = extractor.column(section) if self.per_section else 0
 
         def error(window: Window) -> np.ndarray:

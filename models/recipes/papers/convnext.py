@@ -13,7 +13,6 @@ from models.recipes.papers import Pool, Scorer, pooled_view
 from models.sound.features import Frontend, Window
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
-from models.views.spectral import Spectral
 from models.views.view import Learned, View
 
 SPECTROGRAM = Frontend(fft=2_046, hop=512, mels=None, low=0, high=8_000)  # 1,024 bins
@@ -76,8 +75,7 @@ class Convnext(PublishedRecipe):
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         need_sections(machine_type, sum(count for name, count in sections.items() if self.is_own(name, machine_type)))
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
 
         def source(window: Window) -> np.ndarray:
             return extractor(window)[:, : self.dims]

@@ -10,7 +10,6 @@ from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, Publi
 from models.recipes.papers.autoencoder import BASELINE_MEL
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
-from models.views.spectral import Spectral
 from models.views.view import Learned, View
 
 
@@ -32,8 +31,7 @@ class Mobilenet(PublishedRecipe):
     def check(self, machine_type: str, sections: Mapping[str, int]) -> None:
         need_sections(machine_type, sections[machine_type])
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
         column = extractor.column(section)
         detector, learned = Direct(spread=1.5), Learned("mean")
         return [View("doubt", lambda window: log_odds_against(extractor(window), column), detector, learned=learned)]

@@ -9,12 +9,11 @@ from pydantic import Field
 
 from models.detectors import DETECTORS, Gmm
 from models.errors import Refusal, Unsuitable
-from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, OtherClips, PublishedRecipe, need_sections
+from models.recipes.base import BatchSize, Epochs, LearningRate, MinSteps, PublishedRecipe, need_sections
 from models.recipes.papers import Pool, Scorer, pooled_view
 from models.sound.features import Frontend
 from models.views.extractor import Extractor
 from models.views.network_input import NetworkInput
-from models.views.spectral import Spectral
 from models.views.view import Learned, View
 
 
@@ -37,7 +36,7 @@ class OutlierExposure(PublishedRecipe):
     batch_size: BatchSize = 128
     learning_rate: LearningRate = 1e-3
     min_steps: MinSteps = 300
-    other_clips: OtherClips = 1_000_000
+    other_clips: int = Field(1_000_000, ge=0, description="Clips taken from each section of other machine types")
     backbone: Literal["efficientnet", "noisy-student", "transformer", "conformer"] = Field(
         "efficientnet",
         description="EfficientNetV2-B0, the first EfficientNet-B0 with Noisy Student's weights, or others",
@@ -62,6 +61,10 @@ class OutlierExposure(PublishedRecipe):
     pool: Pool = "max"
 
     @property
+    def outlier_clips(self) -> int:
+        return self.other_clips
+
+    @property
     def intake(self) -> NetworkInput:
         hop = 512 if self.backbone in ("transformer", "conformer") else 256
         frontend = Frontend(2_048, hop, self.mels, high=7_800, scale="magnitude")
@@ -80,8 +83,7 @@ class OutlierExposure(PublishedRecipe):
     def is_own(self, other_type: str, machine_type: str) -> bool:
         return other_type == machine_type or other_type in self.positives
 
-    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
-        assert extractor
+    def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
         detector = (
             Gmm(self.components, points_per_component=50) if self.detector == "gmm" else DETECTORS[self.detector]()
         )

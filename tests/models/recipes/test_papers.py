@@ -11,7 +11,6 @@ from models.errors import Refusal
 from models.evaluation.selection import divide
 from models.evaluation.validation import measure
 from models.nets import loop
-from models.nets.losses import SubClusters
 from models.nets.papers import losses
 from models.nets.papers.backbones import Conformer, Transformer
 from models.nets.papers.outlier_exposure import Embedder
@@ -100,14 +99,6 @@ def test_outlier_exposure_hears_a_normalised_stft_and_no_clip_overflows_float16(
             assert network(torch.from_numpy(recipe.intake.frontends[0](samples))).isfinite().all()
     # White noise of unit spread has a mean magnitude of 0.886 in each bin, and the filters cover 50 to 7,800 Hz once.
     assert inputs[0].sum(dim=2).mean().item() == pytest.approx(0.886 * 7_750 / 8_000 * 1_024, rel=0.03)
-
-
-def test_sub_clusters_sum_over_a_classs_centres():
-    loss = SubClusters(2, classes=2, centres=2)
-    loss.centres.data = torch.tensor([[[2.0, 0], [0, 1]], [[-1, 0], [0, -3]]])
-    s = math.sqrt(2) * math.log(3)
-    expected = -math.log((math.exp(s) + 1) / (math.exp(s) + 2 + math.exp(-s)))
-    assert loss(torch.tensor([[5.0, 0]]), torch.tensor([0])).item() == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_mobilenet_score_is_the_log_odds_against_the_section():

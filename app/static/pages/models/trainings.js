@@ -30,7 +30,7 @@ function line(training, recipes) {
     [badge(training.state), training.state === "running" && ` ${percent(training.progress)}`],
     [time(training.created_at), started && finished && h("small", `took ${duration((Date.parse(finished) - Date.parse(started)) / 1000)}`)],
     [
-      training.version && `Version ${training.version}`,
+      training.version && `Version ${training.version}${training.candidate && training.kind === "train" ? ", kept as a candidate" : ""}`,
       failure(training),
       skipNotes(training.skipped),
       lossCurve(training.losses),

@@ -1,0 +1,54 @@
+"""Recipes that train, on real recordings: the corpus by machine type, and the array's units with and without the beam."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from threadpoolctl import threadpool_limits
+
+from app.cli.research import parsed_choice
+from benchmarks import arrays
+from benchmarks.ablation import remembering
+from benchmarks.real_sets import FOLDS, Fit, fitted, fold_answers, summary
+from models.scoring.metrics import Answer
+from models.scoring.model import Model
+from models.sound.recordings import Recording
+
+SETS = ("drone", "solenoid", "fan", "pump", "slider", "valve", "noisy-bearing", "microphone", "beam")
+
+
+def _answers(data: Path, name: str, fit: Fit, folds: int) -> list[list[Answer]]:
+    if name in ("microphone", "beam"):
+        return arrays.plant_answers(data, fit, name == "beam", folds)
+    folder, machines = (data / "field" / name, []) if name == "noisy-bearing" else (data / "corpus", [name])
+    return list(fold_answers(folder, fit, machines=machines, folds=folds)[""].values())
+
+
+def main(
+    data: Annotated[Path, typer.Argument(help="Holds `corpus` and `field`.")],
+    sets: Annotated[list[str], typer.Argument(help=f"Some of {', '.join(SETS)}.")],
+    recipe: Annotated[list[str], typer.Option(help="Such as 'convnext joined=true'.")],
+    folds: Annotated[int, typer.Option(min=1, max=FOLDS)] = FOLDS,
+) -> None:
+    print("| Set | Recipe | Official score | Healthy flagged | Faulty flagged | Sensitivity |" + "\n|" + "---|" * 6)
+    for name in sets:
+        blobs: dict[str, bytes] = {}
+        with threadpool_limits(1), remembering({}):
+            for text in recipe:
+                found: list[float] = []
+                answers = _answers(data, name, partial(_fitted, text, blobs, found), folds)
+                score, healthy, _, faulty = summary(answers)
+                span = f"{min(found):.2f} to {max(found):.2f}" if found else ""
+                print(f"| {name} | `{text}` | {score:.1f} | {healthy:.1f}% | {faulty:.0f}% | {span} |", flush=True)
+
+
+def _fitted(text: str, blobs: dict[str, bytes], sensitivities: list[float], recordings: list[Recording]) -> Model:
+    model = fitted(parsed_choice(text, []), recordings, blobs)
+    if (extractor := model.manifest.extractor) and extractor.sensitivity:
+        sensitivities.append(extractor.sensitivity)
+    return model
+
+
+if __name__ == "__main__":
+    typer.run(main)
