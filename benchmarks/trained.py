@@ -1,4 +1,4 @@
-"""Recipes that train, on real recordings: the corpus by machine type, and the array's units with and without the beam."""
+"""Recipes that train, on real recordings: the corpus by type, and the arrays with and without the beam."""
 
 from functools import partial
 from pathlib import Path
