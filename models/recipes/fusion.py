@@ -30,7 +30,8 @@ from models.views.spectral import MEL
 from models.views.view import Learned, View
 
 DIMS = 256  # of the embedding
-_KEPT_UNSEEN = 40  # clips, or half of fewer; some will turn out to be near copies or suspects
+_KEPT_UNSEEN = 40  # clips, or half of fewer
+_FEWEST_UNSEEN = 12  # that are left to calibrate it, once near copies and suspects are known
 # The embedding's weight by its sensitivity. It is at chance on the solenoid of `corpus`, and helps its drones.
 _WEIGHTS = (0.65, 0.75), (0.0, 2.0)
 _OF_TRAINING = {"epochs", "batch_size", "learning_rate", "min_steps", "max_steps", "held_back", "threads"}
@@ -82,8 +83,8 @@ class Fusion(NetworkRecipe):
 
         sensitivity = extractor.entry.sensitivity
         weight = 1.0 if sensitivity is None else float(np.interp(sensitivity, *_WEIGHTS))
-        learned = partial(View, min_groups=ENOUGH_GROUPS, learned=Learned())
+        learned = partial(View, learned=Learned())
         detector = DETECTORS[self.detector]()
-        network = learned("network", lambda window: output(window)[:, :DIMS], detector, weight, speed_perturbation=True)
-        impacts = learned("impact_classifier", lambda window: output(window)[:, DIMS:], Excess())
+        network = learned("network", lambda window: output(window)[:, :DIMS], detector, weight, _FEWEST_UNSEEN, speed_perturbation=True)
+        impacts = learned("impact_classifier", lambda window: output(window)[:, DIMS:], Excess(), min_groups=ENOUGH_GROUPS)
         return [view for view in (network, impacts) if view.name not in self.without]
