@@ -68,6 +68,7 @@ class Calibration:
     centres: np.ndarray  # (domains, views)
     spreads: np.ndarray  # (domains, views)
     guards: np.ndarray  # (views,) 1 for a guard in use
+    averaged: np.ndarray  # (views,) 1 for one that stays outside the soft maximum
     sharpness: np.ndarray  # (1,) of the soft maximum: near 0 it is the mean
     offset: np.ndarray  # (1,) the soft maximum's mean
     scales: np.ndarray  # (domains,) and its spread, widened where few clips stand behind it
@@ -84,7 +85,7 @@ class Calibration:
         A window is held to the most lenient domain that it may well be of.
         """
         significance = (scores[:, None] - self.centres) / self.spreads  # (windows, domains, views)
-        fused = (_soft_maximum(significance, self.weights, self.sharpness) - self.offset) / self.scales
+        fused = (_fused(significance, self.weights, self.averaged, self.sharpness) - self.offset) / self.scales
         return np.where(plausible(odds), fused, np.inf).min(axis=1) + scores @ self.guards
 
     def scaled(self, deviations: np.ndarray, windows: float) -> np.ndarray:
@@ -161,7 +162,9 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     scores, domains = scores[known], held.domains[known]
     # With few clips the spreads are guesses, and the highest of several guesses is mostly the worst one.
     sharpness = np.array([_SHARPEST * _trust(held.clips)])
-    fused = _soft_maximum((scores - means[domains]) / spreads[domains], weights[domains], sharpness)
+    averaged = np.array([float(view.averaged) for view in views])
+    averaged *= (weights @ (1 - averaged)).all()
+    fused = _fused((scores - means[domains]) / spreads[domains], weights[domains], averaged, sharpness)
     usual = _VIEW_CORRELATION + (1 - _VIEW_CORRELATION) * (weights[groups.argmax()] ** 2).sum()
     freedom = np.maximum(groups - 1, 0).sum()
     spread = np.sqrt((fused.var() * groups.sum() + _PRIOR_GROUPS * usual) / (freedom + _PRIOR_GROUPS))
@@ -176,7 +179,8 @@ def calibrate(held: HeldOut, views: list[View], shares: np.ndarray, scaling: Sca
     offset = fused.mean(keepdims=True)
     held_out = residuals[order], domains[order], np.flatnonzero(known)[order]
     left_out = np.array([held.left_out])
-    return Calibration(weights, centres, spreads, guards, sharpness, offset, scales, groups, *held_out, tail, left_out)
+    of_views = weights, centres, spreads, guards, averaged
+    return Calibration(*of_views, sharpness, offset, scales, groups, *held_out, tail, left_out)
 
 
 def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -195,6 +199,14 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
     margin = np.interp(held.seconds, *_FEW_GROUPS_MARGINS)
     margins = margin * usual * np.array([name in held.too_few_groups for name in held.names])
     return means, centres + margins, spreads
+
+
+def _fused(significance: np.ndarray, weights: np.ndarray, averaged: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """An embedding hears the faults that the other views do, through other noise, so their mean is surer than either."""
+    others = weights * (1 - averaged)
+    share = others.sum(axis=-1)
+    highest = _soft_maximum(significance, others / share[..., None], sharpness)
+    return share * highest + np.vecdot(significance, weights - others)
 
 
 def _soft_maximum(significance: np.ndarray, weights: np.ndarray, sharpness: np.ndarray) -> np.ndarray:

@@ -98,7 +98,7 @@ class ExtractorRecipe(Recipe):
         own = self.extractor_views(extractor, section) if extractor else []
         if not self.joins:
             return own
-        weighted = [replace(view, weight=view.weight * self.extractor_weight) for view in own]
+        weighted = [replace(view, weight=view.weight * self.extractor_weight, averaged=True) for view in own]
         return spectral_views(spectral, self.spectral_detector, self.without) + weighted
 
 

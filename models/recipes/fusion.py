@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -26,14 +25,14 @@ from models.sound.recordings import Recording, by_section
 from models.views.extractor import Extractor
 from models.views.impacts import SHORT
 from models.views.network_input import NetworkInput
-from models.views.spectral import MEL
+from models.views.spectral import MEL, Spectral
 from models.views.view import Learned, View
 
 DIMS = 256  # of the embedding
 _KEPT_UNSEEN = 40  # clips, or half of fewer
 _FEWEST_UNSEEN = 12  # that are left to calibrate it, once near copies and suspects are known
 # The embedding's weight by its sensitivity. It is at chance on the solenoid of `corpus`, and helps its drones.
-_WEIGHTS = (0.65, 0.75), (0.0, 2.0)
+_WEIGHTS = (0.65, 0.75), (0.0, 3.0)
 _OF_TRAINING = {"epochs", "batch_size", "learning_rate", "min_steps", "max_steps", "held_back", "threads"}
 
 
@@ -76,15 +75,27 @@ class Fusion(NetworkRecipe):
         return held_back(recordings, self.held_back, _KEPT_UNSEEN)
 
     def extractor_views(self, extractor: Extractor, section: str) -> list[View]:
-        def output(window: Window) -> np.ndarray:
-            if "network" not in window.summaries:
-                window.summaries["network"] = extractor(window)
-            return window.summaries["network"]
+        def embed(window: Window) -> np.ndarray:
+            return _output(extractor, window)[:, :DIMS]
 
         sensitivity = extractor.entry.sensitivity
         weight = 1.0 if sensitivity is None else float(np.interp(sensitivity, *_WEIGHTS))
-        learned = partial(View, learned=Learned())
         detector = DETECTORS[self.detector]()
-        network = learned("network", lambda window: output(window)[:, :DIMS], detector, weight, _FEWEST_UNSEEN, speed_perturbation=True)
-        impacts = learned("impact_classifier", lambda window: output(window)[:, DIMS:], Excess(), min_groups=ENOUGH_GROUPS)
-        return [view for view in (network, impacts) if view.name not in self.without]
+        return [View("network", embed, detector, weight, _FEWEST_UNSEEN, Learned(), speed_perturbation=True)]
+
+    def sound_views(self, spectral: Spectral, extractor: Extractor | None, section: str) -> list[View]:
+        views = super().sound_views(spectral, extractor, section)
+        if not extractor or "impact_classifier" in self.without:
+            return views
+
+        def odds(window: Window) -> np.ndarray:
+            return _output(extractor, window)[:, DIMS:]
+
+        return [*views, View("impact_classifier", odds, Excess(), self.network_weight, ENOUGH_GROUPS, Learned())]
+
+
+def _output(extractor: Extractor, window: Window) -> np.ndarray:
+    """Both views share one run."""
+    if "network" not in window.summaries:
+        window.summaries["network"] = extractor(window)
+    return window.summaries["network"]

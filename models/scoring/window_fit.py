@@ -16,7 +16,7 @@ from models.detectors.base import squared_distances
 from models.views.spectral import FINGERPRINT, level
 from models.views.view import View
 
-VERSION = "fit@7"  # raise it when a detector, the domains, a calibration or a section's entry changes
+VERSION = "fit@8"  # raise it when a detector, the domains, a calibration or a section's entry changes
 
 Points = Callable[[str], np.ndarray]  # some windows' embedding of that key: (windows, segments, dims)
 

@@ -29,6 +29,7 @@ class View:
     min_groups: int = 1  # independent clips that must calibrate it, or it has no weight
     learned: Learned | None = None
     speed_perturbation: bool = False  # its references are also embedded a little faster and a little slower
+    averaged: bool = False  # with the soft maximum of the other views, and not one of them
     screens: bool = False  # outliers among the normal clips are sought in it
     min_rate: int = 0  # clips sampled more slowly are judged without it
     version: int = 1  # raise it when `embed` gives other values: stored models are then refitted

@@ -41,7 +41,7 @@ def test_a_whole_verdict_changes_only_with_a_version():
         return encode(0.02 * random.normal(size=len(time)) + hum + whistle * np.sin(2 * np.pi * 3_000 * time))
 
     model = fitted([recording(noise(seed)) for seed in range(24)])
-    assert model.manifest.sections["P/00"].feature_versions[-2:] == ["quality@4", "fit@7"]
+    assert model.manifest.sections["P/00"].feature_versions[-2:] == ["quality@4", "fit@8"]
     healthy, faulty = (model.judge("P/00", heard(noise(100, whistle))) for whistle in (0, 0.01))
     assert (healthy.status, faulty.status) == ("normal", "anomalous")
     assert (healthy.score, faulty.score, faulty.threshold) == pytest.approx((0.061, 6.722, 1), abs=0.005)
