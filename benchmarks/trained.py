@@ -2,8 +2,10 @@
 
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
+import numpy as np
 import typer
 from threadpoolctl import threadpool_limits
 
@@ -11,7 +13,7 @@ from app.cli.research import parsed_choice
 from benchmarks import arrays
 from benchmarks.ablation import remembering
 from benchmarks.real_sets import FOLDS, Fit, fitted, fold_answers, summary
-from models.scoring.metrics import Answer
+from models.scoring.metrics import Answer, areas
 from models.scoring.model import Model
 from models.sound.recordings import Recording
 
@@ -25,13 +27,23 @@ def _answers(data: Path, name: str, fit: Fit, folds: int) -> list[list[Answer]]:
     return list(fold_answers(folder, fit, machines=machines, folds=folds)[""].values())
 
 
+def mean_auc(sections: list[list[Answer]]) -> float:
+    """With a handful of clips a section, one poor section would decide the official score, a harmonic mean."""
+    scores = ([np.array([a.score for a in own if a.faulty == kind]) for kind in (False, True)] for own in sections)
+    return 100 * fmean(areas(*pair)[0] for pair in scores)
+
+
 def main(
     data: Annotated[Path, typer.Argument(help="Holds `corpus` and `field`.")],
     sets: Annotated[list[str], typer.Argument(help=f"Some of {', '.join(SETS)}.")],
     recipe: Annotated[list[str], typer.Option(help="Such as 'convnext joined=true'.")],
     folds: Annotated[int, typer.Option(min=1, max=FOLDS)] = FOLDS,
 ) -> None:
-    print("| Set | Recipe | Official score | Healthy flagged | Faulty flagged | Sensitivity |" + "\n|" + "---|" * 6)
+    print(
+        "| Set | Recipe | Official score | Mean AUC | Healthy flagged | Faulty flagged | Sensitivity |"
+        + "\n|"
+        + "---|" * 7
+    )
     for name in sets:
         blobs: dict[str, bytes] = {}
         with threadpool_limits(1), remembering({}):
@@ -40,7 +52,8 @@ def main(
                 answers = _answers(data, name, partial(_fitted, text, blobs, found), folds)
                 score, healthy, _, faulty = summary(answers)
                 span = f"{min(found):.2f} to {max(found):.2f}" if found else ""
-                print(f"| {name} | `{text}` | {score:.1f} | {healthy:.1f}% | {faulty:.0f}% | {span} |", flush=True)
+                cells = f"{score:.1f} | {mean_auc(answers):.1f} | {healthy:.1f}% | {faulty:.0f}% | {span}"
+                print(f"| {name} | `{text}` | {cells} |", flush=True)
 
 
 def _fitted(text: str, blobs: dict[str, bytes], sensitivities: list[float], recordings: list[Recording]) -> Model:

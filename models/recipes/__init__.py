@@ -60,7 +60,8 @@ def settings_schema(name: str) -> dict[str, Any]:
     kind = RECIPES[name]
     settings: dict[str, Any] = kind.model_json_schema()["properties"]
     if issubclass(kind, PublishedRecipe):
-        paper, reduced = (Choice(name).recipe(device).model_dump(mode="json") for device in ("cuda", "cpu"))
+        presets = (Choice(name, {"preset": preset}).recipe() for preset in ("paper", "reduced"))
+        paper, reduced = (recipe.model_dump(mode="json") for recipe in presets)
         for key, schema in settings.items():
             schema["default"] = reduced[key]
             if paper[key] != reduced[key]:

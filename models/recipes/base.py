@@ -187,8 +187,9 @@ class PublishedRecipe(NetworkRecipe):
     """A system from a paper. Its fields' defaults are the paper's, and `reduced` is what a CPU can afford."""
 
     reduced: ClassVar[dict[str, Any]]
+    gpu_preset: ClassVar[str] = "paper"
 
-    preset: Literal["paper", "reduced"] = Field("paper", description="By default `paper` on a GPU, `reduced` on a CPU")
+    preset: Literal["paper", "reduced"] = Field("paper", description="A CPU takes `reduced` by default")
     joined: bool = Field(False, description="Judge with the spectral views too, as the default recipe does")
 
     @property
@@ -197,7 +198,7 @@ class PublishedRecipe(NetworkRecipe):
 
     @classmethod
     def defaults(cls, settings: dict[str, Any], device: str) -> dict[str, Any]:
-        preset = settings.get("preset", "paper" if device == "cuda" else "reduced")
+        preset = settings.get("preset", cls.gpu_preset if device == "cuda" else "reduced")
         return {"preset": preset} | (cls.reduced if preset == "reduced" else {})
 
 

@@ -28,6 +28,7 @@ class Convnext(PublishedRecipe):
 
     network = "papers.convnext"
     scaling: ClassVar[Scaling] = staticmethod(by_range)
+    gpu_preset = "reduced"  # the paper's mean over frequency cannot hear where a tone lies
     reduced: ClassVar[dict[str, Any]] = {
         "width": 16,
         "depths": (1, 1, 2, 1),
