@@ -31,9 +31,13 @@ bench: setup
 figures: setup
 	$(BIN)/python -m benchmarks.figures $(DATA) $(ARGS)
 
-# Needs only the dependencies of models/, so it also runs in a GPU image's own Python. ARGS=--tiny needs no GPU.
+# The networks need only the dependencies of models/, so they are also checked in a GPU image's own Python.
+# The worker is checked where the service is installed. ARGS=--tiny needs no GPU.
+GPU_PYTHON = $(or $(wildcard $(BIN)/python),$(PYTHON))
 check-gpu:
-	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m models.nets.gpu_check $(ARGS)
+	$(GPU_PYTHON) -m models.nets.gpu_check $(ARGS)
+	@if $(GPU_PYTHON) -c 'import app.api.routes.trainings' 2>/dev/null; then $(GPU_PYTHON) -m benchmarks.gpu_worker $(filter --tiny,$(ARGS)); \
+	else echo "The worker was not checked, since the service's packages are not installed."; fi
 
 # Pins what is installed. PyTorch pins NVIDIA's packages itself, and they differ between platforms.
 # The CPU's ONNX Runtime, which the API's image and ARM take, gets the GPU build's version.

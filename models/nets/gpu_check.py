@@ -24,6 +24,7 @@ from models.nets.plan import tensors
 from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import RECIPES, Choice, NetworkRecipe, TrainingSet
+from models.recipes.base import PublishedRecipe
 from models.scoring.artifacts import Artifacts
 from models.sound.audio import encode
 from models.sound.features import RATE, Features
@@ -39,11 +40,12 @@ class Size:
     steps: int
     plain_steps: int
     warm_up: int  # steps that neither loop is timed on
+    preset: str
     settings: dict[str, int]
 
 
-FULL = Size(10, 300, 70, 30, {})
-TINY = Size(2, 7, 2, 1, {"batch_size": 4})
+FULL = Size(10, 300, 70, 30, "paper", {})
+TINY = Size(2, 7, 2, 1, "reduced", {"batch_size": 4})
 
 
 def choices() -> dict[str, Choice]:
@@ -91,7 +93,8 @@ def plain_pace(recipe: NetworkRecipe, training_set: TrainingSet, device: torch.d
 def check(choice: Choice, clips: list[Recording], artifacts: Artifacts, size: Size) -> list[str]:
     device = nets.device(artifacts.device)
     steps = {"min_steps": size.steps, "max_steps": size.steps}
-    recipe = replace(choice, settings=choice.settings | steps | size.settings).recipe(device.type)
+    preset = {"preset": size.preset} if issubclass(RECIPES[choice.name], PublishedRecipe) else {}
+    recipe = replace(choice, settings=choice.settings | steps | preset | size.settings).recipe(device.type)
     assert isinstance(recipe, NetworkRecipe)
     training_set = recipe.training_set(clips[0].machine_type, clips)
     reports: list[tuple[float, float]] = []

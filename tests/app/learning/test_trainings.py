@@ -3,9 +3,10 @@ from io import BytesIO
 from zipfile import ZipFile
 
 from app.infra.broker import Broker
+from models.nets.papers.autoencoder import Reconstruction
 from models.sound.simulator import Machine
 from tests.recorder import faulty
-from tests.support import BEARING, Server, refused, stethos, until, wav
+from tests.support import BEARING, TINY, Server, refused, stethos, until, wav
 
 JOB = "--for=trainings"
 ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
@@ -46,6 +47,38 @@ def test_a_refit_passes_a_long_training_which_can_be_cancelled(server):
     assert server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")["state"] == "cancelled"
     until(lambda: not server.running(JOB))
     refused(server.http.post(f"/admin/trainings/{endless['id']}/cancel"), 409, "already ended")
+
+
+def test_the_spectral_views_serve_while_the_first_network_trains(server):
+    section = server.section(8)
+    endless = section.start("fusion", **ENDLESS)
+    until(lambda: server.get(f"/admin/trainings/{endless['id']}")["losses"])
+    assert section.score(faulty(0))["status"] == "anomalous"
+    server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")
+    until(lambda: not server.running(JOB))
+
+
+def test_the_network_joins_the_version_that_served_meanwhile(server):
+    section = server.section(8)
+    model_id = section.train("fusion", **TINY)
+    [version] = server.get("/versions", machine_type=section.type)["items"]
+    assert (version["number"], version["model_id"], version["serving"]) == (1, model_id, True)
+    assert server.get(f"/models/{model_id}")["manifest"]["extractor"]
+
+
+def test_a_network_at_chance_says_so_and_replaces_a_better_model_only_when_promoted(server, monkeypatch):
+    class Deaf(Reconstruction):
+        def forward(self, levels):
+            return 0 * super().forward(levels) + 1
+
+    monkeypatch.setattr("models.nets.papers.autoencoder.Reconstruction", Deaf)
+    section = server.section(8)
+    better, deaf = section.train(), section.train("autoencoder", **TINY)
+    assert (server.get(section.path)["model_id"], section.trainings[-1]["candidate"]) == (better, True)
+    [entry] = server.get(f"/models/{deaf}")["manifest"]["sections"].values()
+    assert any("cannot tell synthetic faults" in note and "AUC of 0.5," in note for note in entry["notes"])
+    server.succeeded(server.ok("POST", f"/admin/models/{deaf}/promote", 202))
+    assert server.get(section.path)["model_id"] == deaf
 
 
 def test_rolling_back_keeps_todays_baseline(server):

@@ -35,6 +35,12 @@ def test_training_hears_what_serving_does(name):
     assert errors.max() < 1e-2 * served.std()
 
 
+def test_convnext_takes_the_papers_size_only_when_asked():
+    assert Choice("convnext").recipe("cuda") == Choice("convnext").recipe("cpu")
+    assert Choice("convnext", {"preset": "paper"}).recipe("cuda").width == 96
+    assert Choice("outlier-exposure").recipe("cuda").preset == "paper"
+
+
 def test_crops_are_the_same_wherever_they_are_cut():
     clips = [recording(wav(0, seconds=seconds)) for seconds in (1.0, 5.0, 2.0)]
     with Waveforms.of(TrainingSet({"P/00": clips}, {}), Progress()) as waveforms:

@@ -1,6 +1,7 @@
 import random
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 
 from models.errors import Refusal
 from models.nets import export, loop
-from models.progress import Progress
+from models.progress import Forecast, Progress
 from models.recipes import RECIPES, Choice, settings_schema
 from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
@@ -66,6 +67,50 @@ def test_every_recipe_trains_exports_and_serves(name, request):
         assert np.isfinite(verdict.score)
         assert (verdict.threshold, verdict.domain) == (pytest.approx(1), "source")
         assert verdict == model.judge("P/00", clip)
+
+
+@pytest.mark.usefixtures("_shallow")
+@pytest.mark.parametrize("name", ["outlier-exposure", "convnext", "autoencoder", "mobilenet"])
+def test_a_trained_recipe_joins_the_spectral_views_with_the_same_network(name):
+    alone, joined = of_plant(name), of_plant(name, joined=True)
+    assert joined.manifest.extractor == alone.manifest.extractor
+    own, weights = (model.manifest.sections["P/00"].weights for model in (alone, joined))
+    assert weights["peaks"] > 0
+    assert sum(weights[view] for view in own) == pytest.approx(2 * weights["peaks"], abs=0.002)
+    assert joined.judge("P/00", heard(wav(100, fault=BEARING))).status == "anomalous"
+
+
+def test_a_detector_takes_all_clips_where_too_few_of_those_held_back_are_left():
+    model = of_plant("outlier-exposure", references="held_back")
+    seen = set(model.manifest.extractor.trained_on)
+    source = [clip for clip in plant() if (clip.section, clip.domain) == ("P/00", "source")]
+    kept = [clip for clip in source if clip.digest in seen] + [clip for clip in source if clip.digest not in seen][:2]
+    refitted = Model(refit(Job("pump", kept, PARTS), model.manifest), PARTS)
+    assert np.isfinite(refitted.judge("P/00", heard(wav(100))).score)
+
+
+def test_the_embeddings_weight_follows_how_well_it_hears_synthetic_faults():
+    def entry(sensitivity):
+        extractor = fusion().manifest.extractor.model_copy(update={"sensitivity": sensitivity})
+        earlier = fusion().manifest.model_copy(update={"extractor": extractor, "sections": {}})
+        job = Job("pump", [recording(wav(take)) for take in range(80)], fusion().artifacts)
+        return refit(job, earlier).sections["P/00"]
+
+    assert 0.7 < fusion().manifest.extractor.sensitivity <= 1
+    poor, good = entry(0.6), entry(0.9)
+    assert (poor.weights["network"], good.weights["network"]) == (0, pytest.approx(3 * good.weights["peaks"], abs=0.01))
+    assert [any("has no weight" in note for note in found.notes) for found in (poor, good)] == [True, False]
+
+
+def test_progress_leaves_room_for_a_long_fit(monkeypatch):
+    clock, reports = [0.0], []
+    monkeypatch.setattr("models.progress.time", SimpleNamespace(monotonic=lambda: clock[0]))
+    forecast = Forecast(Progress(lambda done, stage, loss: reports.append(done)))
+    forecast.rest_seconds = 90
+    for clock[0], done in ((5, 0.5), (10, 1)):
+        forecast.first(done, "training")
+    forecast.rest(0.5, "fitting")
+    assert reports == pytest.approx([0.05, 0.1, 0.55])
 
 
 def test_one_model_serves_every_type_and_fine_tunes_only_the_target_layer():
@@ -145,7 +190,7 @@ def test_a_network_whose_export_differs_is_refused():
         def forward(self, spectrogram, short):
             return spectrogram.mean(dim=1) + 5 * torch.compiler.is_exporting()
 
-    intake = Choice(settings={"fine_spectrum": False}).recipe().intake
+    intake = Choice().recipe().intake
     with pytest.raises(Refusal, match="differs from the trained one"):
         export.exported(Fickle().eval(), intake, plant()[:1], "cpu")
 
