@@ -13,7 +13,7 @@ import typer
 from threadpoolctl import threadpool_limits
 
 from app.cli.research import parsed_choice
-from benchmarks import alarms, diagnosis, real_sets
+from benchmarks import alarms, arrays, diagnosis, real_sets
 from models.recipes import DEFAULT_RECIPE
 
 _OFFICIAL = "official score, false alarms in source / target, recall"
@@ -35,6 +35,9 @@ OTHERS: dict[str, Callable[[Path], None]] = {
     "bearing-diagnosis": lambda data: diagnosis.run(data / "field"),
     "causes": lambda data: diagnosis.causes(data / "field"),
     "hall": lambda data: diagnosis.microphone(data / "field", data / "corpus/clips/pump"),
+    "motor": lambda data: diagnosis.motor(data / "field"),
+    "day-one": lambda data: diagnosis.day_one(data / "field"),
+    "arrays": lambda data: _show(arrays.real(data)),
 }
 SETS = [*DETECTION, *OTHERS]
 

@@ -202,7 +202,7 @@ def _standardised(held: HeldOut, scores: np.ndarray, usual: float) -> tuple[np.n
 
 
 def _fused(significance: np.ndarray, weights: np.ndarray, averaged: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
-    """An embedding hears the faults that the other views do, through other noise, so their mean is surer than either."""
+    """An embedding hears the same faults as the other views through other noise, so their mean is the surest."""
     others = weights * (1 - averaged)
     share = others.sum(axis=-1)
     highest = _soft_maximum(significance, others / share[..., None], sharpness)

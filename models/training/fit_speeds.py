@@ -17,8 +17,8 @@ class SpeedFitter:
         self.curves: dict[str, Curve] = {}
         self._table, self._speeds = table, table.speeds
         measured = np.isfinite(self._speeds)
-        self._varies = measured.mean() >= 0.5 and bool(stepped(self._speeds[measured]).any())
-        if self._varies:
+        self.varies = measured.mean() >= 0.5 and bool(stepped(self._speeds[measured]).any())
+        if self.varies:
             points = table.points(FINGERPRINT)
             curve = Curve.of(self._speeds[measured], stepped(self._speeds[measured]), points[measured])
             self._speeds = np.where(measured, self._speeds, curve.guess(points[:, 0]))
@@ -26,7 +26,7 @@ class SpeedFitter:
 
     def expected(self, key: str, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Learn an embedding's curve from these rows, and give the part of each that its speed explains."""
-        if not self._varies:
+        if not self.varies:
             return np.zeros_like(points[:, :1])
         self.curves[key] = Curve.of(self._speeds[rows], self._steps[rows], points)
         return expected(self._speeds[rows], self._steps[rows], points)
@@ -34,7 +34,7 @@ class SpeedFitter:
     def growth(self, view: View, rows: np.ndarray) -> float:
         """Leave each learned speed out of the curve, and see how much higher its windows then score."""
         rows = np.flatnonzero(rows)[:_TRIED]
-        if not self._varies or view.detector.guard or len(rows) < 6 or len(np.unique(steps := self._steps[rows])) < 2:
+        if not self.varies or view.detector.guard or len(rows) < 6 or len(np.unique(steps := self._steps[rows])) < 2:
             return 0.0
         speeds, points = self._speeds[rows], self._table[rows].points(view.key)
         residuals, unseen, gaps = points - expected(speeds, steps, points), np.empty_like(points), np.empty(len(rows))

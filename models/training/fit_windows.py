@@ -94,6 +94,8 @@ class WindowFitter:
         for index, view in enumerate(views):
             rows, wanted = self._rows(view)
             ignored = view.detector.guard and baseline.recordings[0].sensor.handheld  # a guard hears the level
+            # A network has heard each learned speed, so leaving one out cannot tell how it takes those in between.
+            ignored |= view.averaged and self._speeds.varies
             if view.weight and not ignored and len(np.unique(self._groups[wanted])) >= view.min_groups:
                 shares[index] = view.weight
                 detectors[view.name], scores[wanted, index] = self._detector(view, rows, wanted)

@@ -69,7 +69,7 @@ def on_network(
     if recipe.network_needs and not any(weights[view.name] for view in learned):
         remedy = "Add normal clips from other times." if extractor else "It joins after a training with so many."
         yield f"No neural network listens here: it takes about {recipe.network_needs} separate normal clips. {remedy}"
-    elif extractor and recipe.network_needs and not weights["network"]:
+    elif extractor and recipe.network_needs and not learned[0].weight:
         yield (
             "The network's embedding has no weight, since it tells synthetic faults from this type's healthy clips "
             f"too poorly (an AUC of {extractor.sensitivity}). The other views judge."

@@ -102,6 +102,16 @@ def test_the_embeddings_weight_follows_how_well_it_hears_synthetic_faults():
     assert [any("has no weight" in note for note in found.notes) for found in (poor, good)] == [True, False]
 
 
+def test_the_embedding_has_no_weight_where_the_speed_varies():
+    machines = [Machine("rotating", 1, speed=speed) for speed in (0.8, 1.0, 1.2)]
+    clips = [
+        recording(wav(take, own), rpm=own.rpm) for n, own in enumerate(machines) for take in range(15 * n, 15 * n + 15)
+    ]
+    earlier = fusion().manifest.model_copy(update={"sections": {}})
+    weights = refit(Job("pump", clips, fusion().artifacts), earlier).sections["P/00"].weights
+    assert (weights["network"], weights["impact_classifier"] > 0) == (0, True)
+
+
 def test_progress_leaves_room_for_a_long_fit(monkeypatch):
     clock, reports = [0.0], []
     monkeypatch.setattr("models.progress.time", SimpleNamespace(monotonic=lambda: clock[0]))
