@@ -14,8 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from app.cli.research import parsed_choice
 from benchmarks import alarms, arrays, diagnosis, real_sets
-from models.recipes import DEFAULT_RECIPE
+from models.recipes import DEFAULT_RECIPE, Choice
 
+_SPECTRAL = partial(real_sets.fitted, Choice("spectral"))
 _OFFICIAL = "official score, false alarms in source / target, recall"
 _CHANGED = "false alarms in source, recall"
 CORPUS = {"corpus": "", "corpus-gain": "gain", "corpus-speed": "speed"}  # each one's change to the test clips
@@ -35,6 +36,10 @@ OTHERS: dict[str, Callable[[Path], None]] = {
     "bearing-diagnosis": lambda data: diagnosis.run(data / "field"),
     "causes": lambda data: diagnosis.causes(data / "field"),
     "hall": lambda data: diagnosis.microphone(data / "field", data / "corpus/clips/pump"),
+    "one-recording": lambda data: _show(
+        f"one-recording: {cell} (healthy and faulty clips flagged, {case} a group; %)"
+        for case, cell in zip(("with", "without"), real_sets.one_recording(data / "corpus", _SPECTRAL), strict=True)
+    ),
     "motor": lambda data: diagnosis.motor(data / "field"),
     "day-one": lambda data: diagnosis.day_one(data / "field"),
     "arrays": lambda data: _show(arrays.real(data)),

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 from hashlib import sha256
 from io import BytesIO
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -80,7 +81,7 @@ def fold_answers(
     folder: Path, fit: Fit, changes: tuple[str, ...] = ("",), machines: Collection[str] = (), folds: int = FOLDS
 ) -> dict[str, dict[Place, list[Answer]]]:
     """By change. Source normals train in four folds of five, and target normals in one. Each type has its own model."""
-    rows = list(csv.DictReader((folder / "clips.csv").read_text("utf-8").splitlines()))
+    rows = _rows(folder)
     answers: dict[str, dict[Place, list[Answer]]] = {change: defaultdict(list) for change in changes}
     for fold in range(folds):
         normals = [row for row in rows if row["label"] == "normal"]
@@ -97,6 +98,10 @@ def fold_answers(
                         facts = row["label"] == "anomaly", verdict.score or 0, verdict.status == "anomalous"
                         answers[change][machine, section].append(Answer(row["domain"], *facts))
     return answers
+
+
+def _rows(folder: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader((folder / "clips.csv").read_text("utf-8").splitlines()))
 
 
 def _section(row: dict[str, str]) -> str:
@@ -155,13 +160,16 @@ def bearing_run(field: Path, fit: Fit) -> Iterator[str]:
     yield ", ".join(_flagged(model, [audio for time, audio in clips if a < time <= b]) for a, b in spans)
 
 
+def _cuts(whole: Audio) -> list[Audio]:
+    starts = range(0, len(whole.samples) - 2 * whole.rate + 1, 2 * whole.rate)
+    return [replace(whole, samples=whole.samples[start : start + 2 * whole.rate]) for start in starts]
+
+
 def speeds(field: Path, fit: Fit) -> Iterator[str]:
     """Each inner speed is left out in turn: its healthy clips flagged, and its faults."""
 
     def cuts(kind: str, rpm: int) -> list[Audio]:
-        whole = sound(field / f"speeds/{kind}_{rpm}.flac")
-        starts = range(0, len(whole.samples) - 2 * whole.rate + 1, 2 * whole.rate)
-        return [replace(whole, samples=whole.samples[start : start + 2 * whole.rate]) for start in starts]
+        return _cuts(sound(field / f"speeds/{kind}_{rpm}.flac"))
 
     healthy, faulty = [], []
     for new in (1000, 1200):
@@ -170,6 +178,21 @@ def speeds(field: Path, fit: Fit) -> Iterator[str]:
         healthy.append(_flagged(model, cuts("healthy", new), new))
         faulty += [_flagged(model, cuts(kind, new), new) for kind in ("ball", "inner", "outer")]
     yield f"{' / '.join(healthy)}, {fmean(map(float, faulty)):.0f}"
+
+
+def one_recording(corpus: Path, fit: Fit) -> Iterator[str]:
+    """Each MIMII section learns five cuts of 2 s of one clip, with a group and without. Healthy and faulty flagged."""
+    sections: dict[str, dict[str, list[Audio]]] = defaultdict(lambda: defaultdict(list))
+    for row in _rows(corpus):
+        if row["machine"] in ("fan", "pump", "slider", "valve"):
+            sections[_section(row)][row["label"]].append(sound(corpus / row["file"]))
+    for group in ("one", None):
+        shares = []
+        for own, first in product(sections.values(), range(3)):
+            others = own["normal"][:first] + own["normal"][first + 1 :]
+            model = fit([recording(cut, group=group) for cut in _cuts(own["normal"][first])])
+            shares.append([float(_flagged(model, [_cuts(a)[2] for a in clips])) for clips in (others, own["anomaly"])])
+        yield "{:.0f}, {:.0f}".format(*np.mean(shares, axis=0))
 
 
 def cells(data: Path, name: str, fit: Fit, changes: tuple[str, ...] = CHANGES) -> Iterator[str]:

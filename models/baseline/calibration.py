@@ -18,21 +18,21 @@ ENOUGH_GROUPS = 19  # the fewest whose highest score is a 5% threshold
 Scaling = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 # The sets are those of benchmarks/README.md. Rates are of false alarms.
-# Recordings that a usual spread counts as. With none, `corpus` scores 77.6 and not 81.1.
+# Recordings that a usual spread counts as. With none, `corpus` scores 3.5 points less.
 _PRIOR_GROUPS = 6
-# Recordings from which the observed spreads and quantiles are trusted in full. At 1, `corpus` scores 76.0.
+# Recordings from which the observed spreads and quantiles are trusted in full. At 1, `corpus` scores 5 less.
 _FULL_TRUST = 90
-# Per spread: the soft maximum's sharpness at full trust. With the mean, `noisy-bearing` scores 83.8 and not 89.8.
+# Per spread: the soft maximum's sharpness at full trust. With the mean, `noisy-bearing` scores 6 points less.
 _SHARPEST = 3.0
-# Between two views' normal scores; 0.3 to 0.6 on four sets of five. At 0, the rate on `corpus` is 7.6% and not 5.8%.
+# Between two views' normal scores; 0.3 to 0.6 on four sets of five. At 0, the rate on `corpus` is a third higher.
 _VIEW_CORRELATION = 0.4
 # As a share of the likeliest domain's odds. At 1, a simulated rare domain that sounds like the usual one gets 72%.
 _PLAUSIBLE_ODDS = 0.1
 # Spreads for each fall of the rate by e. At 0, a chosen 1% is 2.4% and not 0.8% after 30 simulated clips.
 _LEAST_TAIL_SLOPE = 0.8
 # Usual spreads by which other days differ from the one recorded, by its seconds: a short one shows even less of how the
-# sound varies. With 1.6 throughout, five cuts of a simulated clip give 25% and of a real one 54%.
-_FEW_GROUPS_MARGINS = (10.0, 25.0), (4.0, 1.6)
+# sound varies. Five cuts of a real clip of 10 s give 7%; with 4 they give 19%, and with 1.6 over half.
+_FEW_GROUPS_MARGINS = (10.0, 25.0), (5.0, 1.6)
 # The quantile up to which suspects widen the threshold. They may be faults, and must not deafen the section.
 _WIDEST_LEVEL = 0.99
 # Spreads by which few clips' threshold rises, times the share of suspects. Without its highest twentieth, a normal
