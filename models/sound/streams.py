@@ -72,16 +72,18 @@ class Stream:
                 row[length : length + len(block)] = block[:, min(channel, self.channels) - 1]
             length += len(block)
         for channel in channels:
-            samples: np.ndarray = rows.pop(0)[:length]
-            if self.kind == "int32":
-                if np.bitwise_or.reduce(samples) & 0xFF:  # the padding is at the top, as arecord's S24_LE has it
-                    samples <<= 8
-                samples = samples.astype(np.float32)
-            if self.kind != "float32":
-                samples *= 2.0**-15 if self.kind == "int16" else 2.0**-31
-            if self.gains:
-                samples *= self.gains[min(channel, self.channels) - 1]
-            yield samples
+            yield self.scaled(rows.pop(0)[:length, None], [channel])[:, 0]
+
+    def scaled(self, block: np.ndarray, channels: Sequence[int]) -> np.ndarray:
+        """These channels' numbers, (frames, channels), as float32 samples. The block may be overwritten."""
+        if self.kind == "int32":  # the padding may be at the top, as arecord's S24_LE has it
+            block <<= np.where(np.bitwise_or.reduce(block) & 0xFF, 8, 0).astype(np.int32)
+        samples = block.astype(np.float32, copy=False)
+        if self.kind != "float32":
+            samples *= 2.0**-15 if self.kind == "int16" else 2.0**-31
+        if self.gains:
+            samples *= np.array([self.gains[min(channel, self.channels) - 1] for channel in channels], np.float32)
+        return samples
 
 
 def read(file: BinaryIO) -> Stream:

@@ -41,10 +41,15 @@ def stft(samples: np.ndarray, size: int, hop: int, padded: bool = False, fft: in
     if padded:
         ends = size - hop, size - hop + -samples.shape[-1] % hop
         samples = np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [ends])
+    return np.asarray(scipy.fft.rfft(framed(samples, size, hop) * hann(size), fft))
+
+
+def framed(samples: np.ndarray, size: int, hop: int) -> np.ndarray:
+    """Whole frames that share their memory: (..., samples) -> (..., frames, size)."""
     samples = np.ascontiguousarray(samples, np.float32)
     shape = *samples.shape[:-1], (samples.shape[-1] - size) // hop + 1, size
     strides = *samples.strides[:-1], hop * samples.itemsize, samples.itemsize
-    return np.asarray(scipy.fft.rfft(np.ndarray(shape, np.float32, samples, strides=strides) * hann(size), fft))
+    return np.ndarray(shape, np.float32, samples, strides=strides)
 
 
 def istft(spectra: np.ndarray, hop: int, length: int) -> np.ndarray:

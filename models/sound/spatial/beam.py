@@ -101,16 +101,19 @@ def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | N
         remedy = "Record all of the array's raw channels, or correct the section's array."
         return _unusable(stream, f"{found}, and the array has {len(array.positions)}. {remedy}"), None
     design, count = _design(array, stream.rate), len(array.channels)
-    energy = np.zeros(design.weights.shape[:2])
+    energy = np.zeros((len(DIRECTIONS), len(design.weights)))
     covariance = np.zeros((len(design.inverse), count, count), complex)
 
     def apply(spectra: np.ndarray) -> np.ndarray:
-        beams, low = design.weights @ spectra, spectra[design.coherent]
-        total = (shares := frames.powers(beams)).sum(axis=1, keepdims=True) + _TINY
-        shares *= 1 / total
-        np.add(energy, np.vecdot(shares * shares, shares * total), out=energy)
+        beams = np.empty((*energy.shape, spectra.shape[2]), np.complex64)  # each direction's cells lie together
+        np.matmul(design.weights, spectra, out=beams.swapaxes(0, 1))
+        power, low = frames.powers(beams), spectra[design.coherent]
+        shares = power * (1 / (power.sum(axis=0) + _TINY))
+        heard = beams[0] * shares[0] ** _SHARPNESS
+        shares *= shares
+        np.add(energy, np.vecdot(shares, power), out=energy)
         np.add(covariance, low @ low.conj().swapaxes(1, 2), out=covariance)
-        return beams[:, :1] * shares[:, :1] ** _SHARPNESS
+        return heard[:, None]
 
     heard = frames.filtered(stream, array.channels, apply, 1)
     own = np.einsum("fmm->fm", covariance).real
@@ -118,7 +121,7 @@ def beamformed(stream: Stream, array: MicrophoneArray) -> tuple[Stream, Beam | N
         return replace(heard, defect=defect), None
     with np.errstate(all="ignore"):
         coherence = np.nan_to_num(covariance / np.sqrt(own[:, :, None] * own[:, None]))
-        levels = decibels(np.add.reduceat(energy, design.bands)[:-1].T / max(heard.seconds, 0.1))
+        levels = decibels(np.add.reduceat(energy, design.bands, axis=1)[:, :-1] / max(heard.seconds, 0.1))
     if np.median(coherence.real.min(axis=(1, 2))) > _COPIES:
         return replace(heard, defect="The array's channels are copies of one. Record its raw channels."), None
     return heard, Beam(array, stream, levels, coherence)
@@ -132,7 +135,7 @@ def referenced(stream: Stream, reference: int) -> Stream:
     energy = np.zeros(stream.channels)
 
     def apply(spectra: np.ndarray) -> np.ndarray:
-        power = frames.powers(spectra)
+        power = frames.powers(spectra := np.ascontiguousarray(spectra))
         np.add(energy, power[2:].sum(axis=(0, 2)), out=energy)  # an offset is in the first two bins
         masks = (power / (power + power[:, reference - 1, None] + _TINY)) ** _SHARPNESS
         masks[:, reference - 1] = 0

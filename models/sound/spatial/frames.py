@@ -9,7 +9,7 @@ import scipy.fft
 
 from models.errors import TooLarge
 from models.sound.streams import MAX_FRAMES, Stream
-from models.sound.transforms import istft, stft
+from models.sound.transforms import framed, hann, istft
 
 _HOP = 0.016  # seconds; a frame is two hops
 _CHUNK = 64  # hops
@@ -24,22 +24,31 @@ def frequencies(rate: int) -> np.ndarray:
 
 
 def chunks(stream: Stream, channels: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Consecutive frames, (bins, channels, frames), and the samples that were read for them, (channels, n)."""
-    step = hop(stream.rate)
-    pending, fresh = np.zeros((len(channels), step), np.float32), 0
-    pieces = (b[at : at + _CHUNK * step] for b in stream.blocks() for at in range(0, len(b), _CHUNK * step))
-    for piece in chain(pieces, [None]):
-        if piece is None:
-            samples = np.zeros((len(channels), 2 * step), np.float32)
-        else:
-            samples = np.array([*replace(stream, frames=len(piece), blocks=[piece].__iter__).rows(channels)])
-            fresh += len(piece)
-        pending = np.concatenate([pending, samples], axis=1)
-        if pending.shape[1] >= 2 * step:
-            spectra = stft(pending, 2 * step, step)
-            end = pending.shape[1] - 2 * step * (piece is None)
-            yield np.ascontiguousarray(spectra.transpose(2, 0, 1)), pending[:, end - fresh : end]
-            pending, fresh = pending[:, spectra.shape[1] * step :], 0
+    """Consecutive frames, (bins, channels, frames), and the samples that were read for them, (n, channels).
+
+    The channels stay interleaved in memory, as the file has them: the FFT and BLAS take any strides.
+    """
+    step, count = hop(stream.rate), len(channels)
+    window = np.repeat(hann(2 * step), count)
+    pending, fresh = np.zeros((step, count), np.float32), 0
+    for piece in chain(_pieces(stream, channels, _CHUNK * step), [None]):
+        pending = np.concatenate([pending, np.zeros((2 * step, count), np.float32) if piece is None else piece])
+        fresh += 0 if piece is None else len(piece)
+        if len(pending) >= 2 * step:
+            frames = framed(pending.ravel(), len(window), step * count) * window
+            spectra = scipy.fft.rfft(frames.reshape(len(frames), -1, count), axis=1)
+            end = len(pending) - 2 * step * (piece is None)
+            yield spectra.transpose(1, 2, 0), pending[end - fresh : end]
+            pending, fresh = pending[len(frames) * step :], 0
+
+
+def _pieces(stream: Stream, channels: Sequence[int], length: int) -> Iterator[np.ndarray]:
+    columns = [channel - 1 for channel in channels]
+    every = columns == list(range(stream.channels))
+    for block in stream.blocks():
+        for first in range(0, len(block), length):
+            piece = block[first : first + length]
+            yield stream.scaled(piece.copy() if every else piece.take(columns, axis=1), channels)
 
 
 def filtered(
@@ -54,8 +63,8 @@ def filtered(
     before: list[np.ndarray] = []  # the last frame, which overlaps the next
     with np.errstate(all="ignore"):  # samples that are no numbers are refused later, by name
         for spectra, samples in chunks(stream, channels):
-            unfiltered[:, length : length + samples.shape[1]] = samples[:outputs]
-            length += samples.shape[1]
+            unfiltered[:, length : length + len(samples)] = samples[:, :outputs].T
+            length += len(samples)
             frames = np.concatenate([*before, apply(spectra).transpose(1, 2, 0)], axis=1)
             before = [frames[:, -1:]]
             if frames.shape[1] > 1:
