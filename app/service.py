@@ -8,6 +8,7 @@ from app.infra.group_commit import GroupCommit
 from app.infra.health import Health
 from app.infra.memory import Budget
 from app.infra.ownership import Ownership
+from app.infra.pending_files import FileWriter
 from app.infra.pool import Pool
 from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
@@ -27,6 +28,7 @@ class Service:
     broker: Broker
     artifacts: Artifacts
     pool: Pool
+    file_writer: FileWriter
     commits: GroupCommit
     memory: Budget
     outbox: threading.Event  # set by a commit that has queued events
@@ -41,9 +43,10 @@ class Service:
             return outbox.set() if queue == OUTBOX else broker.send(queue, id)
 
         db = Database(settings, after_commit)
-        ownership, commits = Ownership(db, files), GroupCommit(db, files)  # it deletes only what it has just written
+        ownership, commits = Ownership(db, files), GroupCommit(db)
+        writer = FileWriter(files)  # it deletes only what it has just written
         owned = storage(settings, ownership.require)
         artifacts = Artifacts(BlobStore(owned, "models"), settings.device)
         pool, memory = Pool(commits.flush), Budget(settings.memory_mb)
-        health = Health(db, files, commits.storage_failed)
-        return cls(settings, db, owned, ownership, broker, artifacts, pool, commits, memory, outbox, health)
+        health = Health(db, files, writer.failed)
+        return cls(settings, db, owned, ownership, broker, artifacts, pool, writer, commits, memory, outbox, health)

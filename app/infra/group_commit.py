@@ -1,43 +1,32 @@
-"""Uploads that wait together are stored together: their files share one flush, and their rows one transaction."""
+"""Uploads that wait together are stored together: their rows share one transaction."""
 
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import suppress
-from io import SEEK_END
-from typing import Any, BinaryIO, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from sqlalchemy.orm import Session
 
 from app.db import OUTAGES, Database
 from app.errors import Unavailable
 from app.infra import orphans
-from app.infra.storage import IN_MEMORY, Storage
+from app.infra.pending_files import PendingFile
 
-_MOST = 64  # uploads in a group; each has a file open
+_MOST = 64  # uploads in a group
 _LINGER = 0.1  # seconds that a group waits for more, unless it is flushed
 _STALLED = 2.0  # seconds; an outage that shows only after so long is a time-out
 
 Result = TypeVar("Result", covariant=True)
 
 
-class Stored(Protocol):
-    @property
-    def file(self) -> BinaryIO: ...
-
-    @property
-    def key(self) -> str | None:
-        """Where the file goes, if anywhere."""
-
-
 class Entry(Protocol[Result]):
     """A judged upload, as plain data."""
 
     @property
-    def arrival(self) -> Stored: ...
+    def file(self) -> PendingFile: ...
 
     def write(self, db: Session) -> tuple[Result, bool]:
-        """Add its rows. Also says whether one of them names the key."""
+        """Add its rows. Also says whether one of them names the file."""
 
 
 _Group = dict[Future[Any], Entry[Any]]
@@ -45,22 +34,16 @@ _Outcomes = dict[Future[Any], Any]  # each one's result, or its error
 
 
 class GroupCommit:
-    def __init__(self, db: Database, storage: Storage) -> None:
-        self._db, self._storage = db, storage
+    def __init__(self, db: Database) -> None:
+        self._db = db
         self._waiting: _Group = {}
-        self.storage_failed = threading.Event()  # until the health check has written to it
         self._flushed = False
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
     def add(self, entry: Entry[Result], outcome: Future[Result]) -> None:
         """The outcome is set once the file and the rows would survive a power cut."""
-        if entry.arrival.key and _is_large(entry):  # on the caller's thread, where it holds up no group
-            try:
-                self._storage.put(entry.arrival.key, entry.arrival.file)
-            except Unavailable:
-                self.storage_failed.set()
-                raise
+        entry.file.release()
         with self._changed:
             self._waiting[outcome] = entry
             if not self._thread:
@@ -101,19 +84,12 @@ class GroupCommit:
             (outcome.set_exception if isinstance(result, BaseException) else outcome.set_result)(result)
 
     def _store(self, group: _Group) -> _Outcomes:
-        failures = self._storage.add(
-            {e.arrival.key: e.arrival.file for e in group.values() if e.arrival.key and not _is_large(e)}
-        )
-        if failures:
-            self.storage_failed.set()
-        failed = {
-            outcome: failures[entry.arrival.key] for outcome, entry in group.items() if entry.arrival.key in failures
-        }
+        failed = {outcome: error for outcome, entry in group.items() if (error := entry.file.wait())}
         stored = {outcome: entry for outcome, entry in group.items() if outcome not in failed}
         return (self._commit(stored) if stored else {}) | failed
 
     def _commit(self, group: _Group) -> _Outcomes:
-        keys = [entry.arrival.key for entry in group.values() if entry.arrival.key]
+        keys = [entry.file.key for entry in group.values() if entry.file.is_kept]
         try:
             with self._db.write() as db:
                 orphans.refuse_swept(db, keys)
@@ -124,13 +100,7 @@ class GroupCommit:
             if len(group) > 1:  # to find the one at fault
                 return {outcome: self._commit({outcome: entry})[outcome] for outcome, entry in group.items()}
             written = dict.fromkeys(group, (error, False))
-        if unnamed := [
-            key for outcome, (_, named) in written.items() if not named and (key := group[outcome].arrival.key)
-        ]:
-            with suppress(Unavailable, FileNotFoundError):  # the sweep finds what is left
-                self._storage.delete(*unnamed)
+        for outcome, (_, named) in written.items():
+            if not named:
+                group[outcome].file.discard()
         return {outcome: result for outcome, (result, _) in written.items()}
-
-
-def _is_large(entry: Entry[Any]) -> bool:
-    return entry.arrival.file.seek(0, SEEK_END) > IN_MEMORY

@@ -12,6 +12,7 @@ from app.archive import retention
 from app.archive.clips import describe, repair_audio
 from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
+from app.infra.pending_files import PendingFile
 from app.intake.uploads import Arrival, Destination, Upload
 from app.learning import trainings
 from app.plant import labelled, names, speeds
@@ -57,6 +58,10 @@ class LabelledUpload:
     warning: str | None
     caller: Identity
 
+    @property
+    def file(self) -> PendingFile:
+        return self.arrival.file
+
     def write(self, db: Session) -> tuple[Added, bool]:
         """Sending a clip again undoes nobody's decision."""
         clip, description = self.arrival.clip(db), self.description
@@ -91,7 +96,7 @@ class LabelledUpload:
             if labelled.reaches_model(clip):
                 trainings.refit_after_pause(db, clip.section.machine.type)
         warning = " ".join(filter(None, [clip.warning, names.of_domain(db, clip)])) or None
-        return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.arrival.key
+        return Added(clip, duplicate, duplicate and described and changed, warning), clip.audio == self.file.key
 
 
 @dataclass(frozen=True)
@@ -99,12 +104,15 @@ class LabelRequest:
     description: Description
     caller: Identity
 
-    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> LabelledUpload:
+    def judge(
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+    ) -> LabelledUpload:
         if not retention.has_room(service):
             raise Unavailable(
                 "The disk is nearly full, so the clip was not stored. Free some space, or set a retention."
             )
-        arrival = Arrival.of(section.id, upload, signal)
+        file.keep()
+        arrival = Arrival.of(section.id, upload, signal, file)
         rpm, time = self.description.rpm, self.description.recorded_at
         if rpm is None and time:  # without a time the file may be old, so the plant's present speed says nothing
             rpm = speeds.at(service, section.id, time).rpm

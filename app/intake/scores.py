@@ -13,6 +13,7 @@ from app.db.base import now
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip
 from app.errors import Conflict
+from app.infra.pending_files import PendingFile
 from app.intake.uploads import Arrival, Destination, Upload
 from app.monitoring import monitor
 from app.plant import self_learning
@@ -42,7 +43,11 @@ class ScoreRequest:
         """A stop that is measured is expected, unless the upload says otherwise."""
         return False if self.running is None and self.rpm == 0 else self.running
 
-    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> "JudgedUpload":
+    def judge(
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+    ) -> "JudgedUpload":
+        if section.keeps_routine_audio and retention.has_room(service, routine=True):
+            file.keep()
         plant = section.operating_point(service, self.recorded_at)  # the upload's own values win
         rpm = plant.rpm if self.rpm is None else self.rpm
         metadata = replace(
@@ -54,9 +59,9 @@ class ScoreRequest:
         zone = measured.zone if measured else None
         verdict = metadata._verdict(section, signal, turning=bool(metadata.rpm) or zone in ("C", "D"))
         flagged = Score(status=verdict.status, score=verdict.score, threshold=verdict.threshold, zone=zone).flagged
-        routine = not flagged and zone != "C"
-        keep_audio = (section.keeps_routine_audio or not routine) and retention.has_room(service, routine)
-        arrival = Arrival.of(section.id, upload, signal, keep_audio)
+        if not file.is_kept and (flagged or zone == "C") and retention.has_room(service):
+            file.keep()
+        arrival = Arrival.of(section.id, upload, signal, file)
         rms = _rms(signal) if flagged and (signal.is_vibration or not section.sensor.handheld) else None
         return JudgedUpload(arrival, metadata, verdict, section.served.id if section.served else None, measured, rms)
 
@@ -89,11 +94,15 @@ class JudgedUpload:
     measured: Measurement | None
     rms: float | None
 
+    @property
+    def file(self) -> PendingFile:
+        return self.arrival.file
+
     def write(self, db: Session) -> tuple[Score, bool]:
         """Keep the verdict, and add it to the section's evidence."""
         clip, metadata, verdict = self.arrival.clip(db), self.metadata, self.verdict
         if earlier := _retried(db, clip, metadata.idempotency_key):
-            return earlier, clip in db and clip.audio == self.arrival.key
+            return earlier, clip in db and clip.audio == self.file.key
         recorded_at = metadata.recorded_at or now()  # in its turn, so that no upload is late for having been overtaken
         if not clip.id:
             clip.recorded_at, clip.rpm = recorded_at, metadata.rpm or None
@@ -128,7 +137,7 @@ class JudgedUpload:
         db.add(score)
         if not score.trial:
             monitor.observe(db, score, running)
-        return score, clip.audio == self.arrival.key
+        return score, clip.audio == self.file.key
 
 
 def _slowest(section: Destination) -> float:

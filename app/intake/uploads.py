@@ -15,6 +15,7 @@ from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Sect
 from app.db.tables.work import Reading
 from app.errors import Conflict
 from app.infra.group_commit import Entry, Result
+from app.infra.pending_files import PendingFile
 from app.learning import versions
 from app.learning.served import Served
 from app.plant import speeds
@@ -74,7 +75,10 @@ class Destination:
 class UploadRequest(Protocol[Result]):
     """What an upload is for: a score, or a label."""
 
-    def judge(self, service: Service, section: Destination, upload: Upload, signal: Signal) -> Entry[Result]: ...
+    def judge(
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+    ) -> Entry[Result]:
+        """It keeps the file as soon as it knows that it will, so that the file is stored meanwhile."""
 
 
 def submit(service: Service, machine: str, name: str, upload: Upload, request: UploadRequest[Result]) -> Future[Result]:
@@ -85,16 +89,23 @@ def submit(service: Service, machine: str, name: str, upload: Upload, request: U
         if not outcome.set_running_or_notify_cancel():
             return
         try:
-            with service.memory.decoding(upload.file):
-                section = destination(service, machine, name)
-                completed = section.completed(upload)
-                entry = request.judge(service, section, completed, section.read(completed))
-            service.commits.add(entry, outcome)
+            service.commits.add(_judged(service, machine, name, upload, request), outcome)
         except BaseException as error:
             outcome.set_exception(error)
 
     service.pool.submit((machine, name), handle)
     return outcome
+
+
+def _judged(service: Service, machine: str, name: str, upload: Upload, request: UploadRequest[Result]) -> Entry[Result]:
+    with service.memory.decoding(upload.file):
+        section = destination(service, machine, name)
+        upload, file = section.completed(upload), PendingFile(service.file_writer, audio_key(section.id), upload.file)
+        try:
+            return request.judge(service, section, upload, section.read(upload), file)
+        except BaseException:
+            file.discard()
+            raise
 
 
 def destination(service: Service, machine: str, section: str) -> Destination:
@@ -115,8 +126,7 @@ class Arrival:
     """An uploaded file, and what its clip's row says of it. No samples wait with it."""
 
     section_id: int
-    file: BinaryIO
-    key: str | None
+    file: PendingFile
     name: str | None
     digest: str
     bytes: int
@@ -127,11 +137,10 @@ class Arrival:
     file_options: dict[str, Any] | None
 
     @classmethod
-    def of(cls, section_id: int, upload: Upload, signal: Signal, keep_audio: bool = True) -> Self:
-        key, audio = audio_key(section_id) if keep_audio else None, signal.audio()
-        content, size = digest(upload.file), upload.file.seek(0, io.SEEK_END)
+    def of(cls, section_id: int, upload: Upload, signal: Signal, file: PendingFile) -> Self:
+        content, size, audio = digest(upload.file), upload.file.seek(0, io.SEEK_END), signal.audio()
         facts = signal.rate, signal.recorded_channels, audio.seconds, audio.defect, upload.options or None
-        return cls(section_id, upload.file, key, upload.name, content, size, *facts)
+        return cls(section_id, file, upload.name, content, size, *facts)
 
     def clip(self, db: Session) -> Clip:
         """The section's clip with this content, or a new one for the caller to add.
@@ -149,11 +158,13 @@ class Arrival:
                 "or `scale`. Delete that clip first, or send other columns to a section of their own.",
                 clip_id=clip.id,
             )
-        clip.section, clip.audio = section, clip.audio or (self.key and (self._shared(db) or self.key))
+        clip.section, clip.audio = section, clip.audio or self._key(db)
         for fact in ("rate", "channels", "seconds", "defect", "file_options"):  # the section may read it otherwise now
             setattr(clip, fact, getattr(self, fact))
         return clip
 
-    def _shared(self, db: Session) -> str | None:
+    def _key(self, db: Session) -> str | None:
         """One array's recording comes for each machine that it watches, and is stored once."""
-        return db.connection().scalar(_SHARED, {"digest": self.digest}) if self.channels > 1 else None
+        if not self.file.is_kept:
+            return None
+        return (self.channels > 1 and db.connection().scalar(_SHARED, {"digest": self.digest})) or self.file.key

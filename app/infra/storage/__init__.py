@@ -21,8 +21,8 @@ class Storage(Protocol):
     def put(self, key: str, file: BinaryIO) -> None:
         """Store a file, which survives a power cut once this returns. No reader ever meets a part of it."""
 
-    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
-        """Store these as durably, under keys that no reader knows yet. Returns the errors of those that failed."""
+    def add(self, key: str, file: BinaryIO) -> None:
+        """As durably and more quickly, under a key that no reader knows yet."""
 
     def open(self, key: str) -> BinaryIO:
         """Raises FileNotFoundError for a key that holds nothing."""

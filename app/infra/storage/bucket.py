@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import BinaryIO
@@ -72,10 +71,7 @@ class Bucket:
         with _outages():
             self._store.put(key, small if len(small) < IN_MEMORY else file, max_concurrency=2)
 
-    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
-        with ThreadPoolExecutor(max(1, len(files))) as pool:
-            puts = {key: pool.submit(self.put, key, file) for key, file in files.items()}
-        return {key: error for key, put in puts.items() if (error := put.exception())}
+    add = put
 
     def open(self, key: str) -> BinaryIO:
         file = spool()

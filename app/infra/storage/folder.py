@@ -4,18 +4,19 @@ import os
 import secrets
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from app.errors import Unavailable
+from app.infra.storage.temporary import IN_MEMORY
 from app.settings import inherit_owner
 
-_private = partial(os.open, mode=0o600)
+_folders = threading.Lock()
 
 
 @contextmanager
@@ -38,20 +39,13 @@ class Folder:
 
     def put(self, key: str, file: BinaryIO) -> None:
         path = self.root / key
-        with _written({(draft := path.with_name(f".{secrets.token_hex(16)}")): file}):
+        with _written(draft := path.with_name(f".{secrets.token_hex(16)}"), file):
             draft.replace(path)
             sync_folder(path.parent)
 
-    def add(self, files: dict[str, BinaryIO]) -> dict[str, BaseException]:
-        try:
-            with _written(paths := {self.root / key: file for key, file in files.items()}):
-                for folder in {path.parent for path in paths}:
-                    sync_folder(folder)
-        except (Unavailable, FileNotFoundError) as error:
-            if len(files) == 1:
-                return dict.fromkeys(files, error)
-            return {key: failure for key, file in files.items() for failure in self.add({key: file}).values()}
-        return {}
+    def add(self, key: str, file: BinaryIO) -> None:
+        with _written(path := self.root / key, file):
+            sync_folder(path.parent)
 
     def open(self, key: str) -> BinaryIO:
         with _outages():
@@ -80,26 +74,38 @@ class Folder:
 
 
 @contextmanager
-def _written(files: dict[Path, BinaryIO]) -> Iterator[None]:
-    """New files, synced to disk. If that or the block fails, none is left."""
-    with _outages(), ExitStack() as undo:
-        for folder in {path.parent for path in files}:
-            _make_folder(folder)
-        with ExitStack() as opened:
-            copies = []
-            for path, file in files.items():
-                copies.append(copy := opened.enter_context(open(path, "xb", 1 << 12, opener=_private)))
-                undo.callback(path.unlink, missing_ok=True)
+def _written(path: Path, file: BinaryIO) -> Iterator[None]:
+    """A new file, synced to disk. If that or the block fails, it is not left."""
+    with _outages():
+        descriptor = _create(path)
+        try:
+            try:
                 inherit_owner(path)
-                file.seek(0)
-                shutil.copyfileobj(file, copy, 1 << 20)
-                copy.flush()
-                if sys.platform == "linux":  # starts the writing, so that all files share one flush of the journal
-                    os.posix_fadvise(copy.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            for copy in copies:
-                os.fsync(copy.fileno())
-        yield
-        undo.pop_all()
+                _copy(file, descriptor)
+            finally:
+                os.close(descriptor)
+            yield
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+
+
+def _create(path: Path) -> int:
+    with _folders:  # or a file could be answered for while another thread still syncs its new folder
+        _make_folder(path.parent)
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+
+
+def _copy(file: BinaryIO, descriptor: int) -> None:
+    file.seek(0)
+    while left := memoryview(file.read(IN_MEMORY)):
+        while left:
+            left = left[os.write(descriptor, left) :]
+    os.fsync(descriptor)
+    if (
+        sys.platform == "linux"
+    ):  # few are read again, and the next file reuses its pages, which are cheaper than new ones
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _make_folder(folder: Path) -> None:

@@ -108,7 +108,7 @@ def test_the_heartbeat_comes_once_a_minute_and_only_while_clips_can_be_taken(ins
     assert [beat(0.5), beat(), beat()] == [1, 1, 2]
     with monkeypatch.context() as full:  # it can still be read
         full.setattr("os.fsync", Mock(side_effect=OSError(errno.EROFS, "Read-only file system")))
-        plant.service.commits.storage_failed.set()
+        plant.service.file_writer.failed.set()
         assert "Read-only" in plant.service.health.faults()["storage"]
         assert beat() == 2
     receiver.status = 404

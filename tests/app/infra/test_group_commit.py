@@ -1,5 +1,6 @@
+import time
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from io import BytesIO
 from unittest import mock
 
@@ -13,6 +14,7 @@ from app.db.tables.plant import MachineType
 from app.errors import Unavailable
 from app.infra import group_commit
 from app.infra.group_commit import GroupCommit
+from app.infra.pending_files import FileWriter, PendingFile
 from app.infra.storage import IN_MEMORY, Folder
 from app.settings import Settings
 from models.errors import NotAudio
@@ -23,11 +25,7 @@ class Adding:
     name: str | Exception
     key: str | None
     named: bool = True
-    file: BytesIO = field(default_factory=lambda: BytesIO(b"sound"))
-
-    @property
-    def arrival(self):
-        return self
+    content: bytes = b"sound"
 
     def write(self, db):
         if isinstance(self.name, Exception):
@@ -43,11 +41,16 @@ class Stores:
     def __init__(self, folder):
         self.db, self.root = Database(Settings(data_dir=folder, database_url=None)), folder / "files"
         migrate(self.db)
-        self.commits, self.groups = [], GroupCommit(self.db, Folder(self.root))
+        self.commits, self.groups = [], GroupCommit(self.db)
+        self.writer = FileWriter(Folder(self.root))
         event.listen(self.db.engine, "commit", self.commits.append)
 
     def together(self, *entries):
         outcomes = [Future() for _ in entries]
+        for entry in entries:
+            entry.file = PendingFile(self.writer, entry.key or "unkept", BytesIO(entry.content))
+            if entry.key:
+                entry.file.keep()
         with self.groups._changed:
             for entry, outcome in zip(entries, outcomes, strict=True):
                 self.groups.add(entry, outcome)
@@ -70,9 +73,21 @@ def stores(tmp_path, monkeypatch):
 
 
 def test_uploads_that_wait_together_share_one_commit_and_keep_their_order(stores):
-    large = Adding("e", "e", file=BytesIO(bytes(IN_MEMORY + 1)))
+    large = Adding("e", "e", content=bytes(IN_MEMORY + 1))
     assert stores.together(large, *(Adding(name, name) for name in "dcab")) == stores.names() == list("edcab")
     assert (len(stores.commits), stores.files()) == (1, list("abcde"))
+
+
+def test_no_row_is_written_before_its_file_is_on_the_disk(stores):
+    names_then = []
+
+    def slow_sync(descriptor):
+        time.sleep(0.1)
+        names_then.extend(stores.names())
+
+    with mock.patch("os.fsync", side_effect=slow_sync) as sync:
+        assert stores.together(Adding("a", "1")) == ["a"]
+    assert (sync.call_count, names_then) == (3, [])  # the new folder's name, the file, and the file's name
 
 
 def test_one_that_fails_costs_the_others_nothing_and_leaves_no_file(stores):

@@ -99,7 +99,9 @@ def test_a_batch_that_is_cut_off_is_refused_and_no_file_is_dropped_silently(serv
 
 def test_a_badly_recorded_clip_is_refused_for_training_unless_vouched_for(server, recorder):
     clipped = encode(np.clip(100 * PUMP.record(50, 2.0), -1, 1))
+    before = len(server.stored(f"audio/{recorder.id}"))
     refused(server.http.post(f"{recorder.section.path}/clips", content=clipped), 422, "clipped", "reviewed=true")
+    assert len(server.stored(f"audio/{recorder.id}")) == before
     assert recorder.section.add(clipped, reviewed=True)["label"] == "normal"
 
 
