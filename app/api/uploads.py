@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack
+from io import BytesIO
 from itertools import starmap
-from typing import Annotated, Any, Generic
+from typing import Annotated, Any, BinaryIO, Generic
 
 from fastapi import Depends, Request
 from pydantic import BaseModel, Field, ValidationError
@@ -14,7 +16,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from app.api import problems
 from app.api.fields import In, Item
 from app.errors import NotFound
-from app.infra.storage import spool
+from app.infra.storage import IN_MEMORY, spool
 from app.intake.uploads import Upload
 from models.errors import Refusal
 from models.sound.transducer import FileOptions
@@ -52,7 +54,7 @@ class FileQuery(In):
 def _file_options(request: Request) -> dict[str, Any]:
     given = {name: value for name, value in request.query_params.items() if name in FileOptions.model_fields}
     try:
-        return FileOptions.model_validate(given).model_dump(exclude_none=True)
+        return given and FileOptions.model_validate(given).model_dump(exclude_none=True)
     except ValidationError as error:
         raise InvalidValues("", error.errors()) from None
 
@@ -66,14 +68,30 @@ class _Parser(MultiPartParser):
         self.ended = True
 
 
+async def _body(request: Request) -> BinaryIO:
+    """A small one is joined once, and its readers then share those bytes."""
+    stream, chunks, size = request.stream(), [], 0
+    async for chunk in stream:
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > IN_MEMORY:
+            break
+    else:
+        return BytesIO(b"".join(chunks))
+    with ExitStack() as on_error:
+        large = UploadFile(on_error.enter_context(spool()))
+        await large.write(b"".join(chunks))
+        chunks.clear()
+        async for chunk in stream:
+            await large.write(chunk)
+        on_error.pop_all()
+    return large.file
+
+
 async def _uploads(request: Request) -> AsyncIterator[list[Upload]]:
     stated = _file_options(request)
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or b"boundary" not in options:
-        with spool() as file:
-            body = UploadFile(file)
-            async for chunk in request.stream():
-                await body.write(chunk)
+        with await _body(request) as file:
             yield [Upload(file, None, stated)]
         return
     parser = _Parser(request.headers, request.stream(), max_files=MAX_FILES, max_fields=20)

@@ -29,7 +29,8 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
             options = {"timeout": _TIMEOUT, "isolation_level": None}
-            self.engine = create_engine(url, connect_args=options, max_overflow=-1)
+            # The connection that wrote last is the only one whose cache of pages still holds.
+            self.engine = create_engine(url, connect_args=options, max_overflow=-1, pool_use_lifo=True)
             event.listen(self.engine, "connect", _prepare_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
@@ -113,6 +114,7 @@ def _begin_sqlite(connection: Connection) -> None:
     options = connection.get_execution_options()
     if options.get("single"):  # one statement is a transaction by itself
         return
-    if "writes" in options:  # with a timeout in seconds
-        connection.connection.cursor().execute(f"PRAGMA busy_timeout={options['writes'] * 1_000:.0f}")
+    if "writes" in options and (timeout := options["writes"]) != connection.info.get("timeout", _TIMEOUT):  # seconds
+        connection.connection.cursor().execute(f"PRAGMA busy_timeout={timeout * 1_000:.0f}")
+        connection.info["timeout"] = timeout
     connection.exec_driver_sql("BEGIN IMMEDIATE" if "writes" in options else "BEGIN")

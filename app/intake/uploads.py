@@ -18,6 +18,7 @@ from app.infra.group_commit import Entry, Result
 from app.infra.pending_files import PendingFile
 from app.learning import versions
 from app.learning.served import Served
+from app.monitoring import monitor
 from app.plant import speeds
 from app.service import Service
 from gateway.files.layouts import digest
@@ -148,7 +149,7 @@ class Arrival:
         A group that brings one new clip twice fails on the unique digest, and is then written one by one.
         """
         with db.no_autoflush:
-            section = lookup.by_id(db, Section, self.section_id)
+            section = monitor.load_section(db, self.section_id)
             known = db.connection().scalar(BY_DIGEST, {"section": self.section_id, "digest": self.digest})
             facts = {fact: getattr(self, fact) for fact in ("section_id", "name", "digest", "bytes")}
             clip = db.get_one(Clip, known) if known else Clip(baseline=section.baseline, **facts)

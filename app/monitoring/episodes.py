@@ -73,7 +73,8 @@ def store(
             db.add(alarm := Alarm(section=section, peak=0.0))
             past += [alarm] * bool(ended_at)
         moved = (alarm.evidence_since, alarm.ended_at) != (since, ended_at)
-        alarm.evidence_since, alarm.raised_at, alarm.ended_at = since, raised_at, ended_at
+        if moved or alarm.raised_at != raised_at:  # setting equal values would still take it through the flush
+            alarm.evidence_since, alarm.raised_at, alarm.ended_at = since, raised_at, ended_at
         if moved:
             find_peak(db, alarm)
         sounding = sounding if ended_at else alarm.id

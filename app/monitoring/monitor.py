@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import exists, func, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, exists, func, select, update
+from sqlalchemy.orm import Session, lazyload
 
+from app.db import lookup
 from app.db.base import instant, now
 from app.db.tables.monitoring import Alarm, Decision, DecisionKind, Score, its_scores
 from app.db.tables.plant import Clip, Machine, MachineType, Section
@@ -18,6 +19,20 @@ _USUAL_STOP = timedelta(days=30)  # after the one before
 _CAUGHT_UP = timedelta(minutes=15)  # with no upload, after which no more of a backlog is coming
 _AFTER_OUTAGE = timedelta(hours=12)  # at most, the wait for a clip is put off
 _END = datetime.max.replace(tzinfo=UTC), replay.LAST_ID
+_WITH_ALARM = (
+    select(Section, Alarm)
+    .outerjoin(Alarm, Alarm.id == Section.alarm_id)
+    .where(Section.id == bindparam("section"))
+    .options(lazyload(Alarm.section))
+)
+
+
+def load_section(db: Session, section_id: int) -> Section:
+    """With all that `observe` reads, once for a transaction. A session alone lets go of rows that are unchanged."""
+    loaded = db.info.setdefault("sections", {})
+    if section_id not in loaded:
+        loaded[section_id] = db.execute(_WITH_ALARM, {"section": section_id}).first()
+    return loaded[section_id].Section if loaded[section_id] else lookup.by_id(db, Section, section_id)
 
 
 def observe(db: Session, score: Score, running: bool | None) -> None:

@@ -68,6 +68,9 @@ class Name:
         )
 
 
+_HASHED = 1 << 22  # bytes at a time; a clip in memory is then hashed where it lies
+
+
 @dataclass(frozen=True)
 class Entry:
     path: Path
@@ -140,7 +143,10 @@ def scan(
 def digest(file: BinaryIO) -> str:
     """The SHA-256 of a file's content."""
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+    content = hashlib.sha256()
+    while block := file.read(_HASHED):
+        content.update(block)
+    return content.hexdigest()
 
 
 def readable(name: str) -> str:

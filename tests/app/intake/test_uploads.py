@@ -54,10 +54,10 @@ def test_an_upload_under_an_open_alarm_reads_and_writes_each_row_once(server, re
         event.listen(service.db.engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append(sql))
         send(recorder.minute + 1)
     starts = [" ".join(sql.split()[: 3 if sql.startswith("INSERT") else 2]).split(".")[0] for sql in statements]
-    reads = ["SELECT sections"] * 2 + ["SELECT clips", "SELECT alarms"]  # the section to judge it, and to write it
+    reads = ["SELECT sections"] * 2 + ["SELECT clips"]  # the section to judge it, and with its alarm to write it
     writes = ["UPDATE sections", "INSERT INTO clips", "INSERT INTO scores"]
     assert sorted(s for s in starts if s.endswith(("sections", "clips", "alarms", "scores"))) == sorted(reads + writes)
-    assert len(statements) <= 10
+    assert len(statements) <= 9
 
 
 def test_a_batch_has_a_result_for_each_file(server, recorder):
