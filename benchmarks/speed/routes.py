@@ -4,6 +4,7 @@ import os
 import subprocess
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 import httpx
 import numpy as np
 import typer
+from PIL import Image
 
 from benchmarks.service import KEY, STETHOS, embedded, environment, fill_history, serving
 from benchmarks.speed import dashboard
@@ -53,12 +55,21 @@ def raise_alarm(client: Client, count: int) -> dict[str, int]:
         when = {"recorded_at": (start + timedelta(minutes=take)).isoformat()}
         score = client.request("POST", f"{PATH}/scores", content=clip(10**6 + take, Fault("bearing", 2)), params=when)
     alarm = client.get(PATH)["alarm_id"]
+    Image.effect_noise((4_000, 3_000), 20).save(photo := BytesIO(), "JPEG")
+    show("a photo", seconds(lambda: client.request("POST", f"/alarms/{alarm}/photos", content=photo.getvalue())))
     return {"scores": score["id"], "clips": score["clip_id"], "models": score["model_id"], "alarms": alarm}
+
+
+def import_assets(client: Client, count: int) -> None:
+    rows = [f"M-{number},pump,Hall {number % 10},00,1480" for number in range(1, count)]
+    assets = "\n".join(["machine,type,area,section,rpm", *rows]).encode()
+    for name in ("an asset list", "the same list again"):
+        show(name, seconds(lambda: client.request("POST", "/admin/assets", content=assets)))
 
 
 def reading_routes(client: Client, ids: dict[str, int]) -> None:
     """The first time, and the median of five more."""
-    names = {"machine": "pump", "section": "00", "name": "pump"}
+    names = {"machine": "pump", "section": "00", "name": "pump", "note": 1}
     with httpx.Client(base_url=client.url, headers={"Authorization": f"Bearer {KEY}"}, trust_env=False) as http:
         for path, methods in http.get("/openapi.json").json()["paths"].items():
             name = path.removeprefix("/api/v1")
@@ -70,7 +81,8 @@ def reading_routes(client: Client, ids: dict[str, int]) -> None:
 def pages(client: Client, ids: dict[str, int]) -> None:
     charts = ["section/pump/00", "section/pump/00?range=Year", f"alarms/{ids['alarms']}", f"score/{ids['scores']}"]
     others = ["", "machine/pump", "section/pump/00/clips", "section/pump/00/log", "alarms", "setup", "models/pump"]
-    waits = dict.fromkeys(charts, "main canvas") | dict.fromkeys([*others, "settings", "settings/log"], "h1:visible")
+    others += ["fleet", "report", "assets", "settings", "settings/log"]
+    waits = dict.fromkeys(charts, "main canvas") | dict.fromkeys(others, "h1:visible")
     for address, took in dashboard.drawn(client, waits).items():
         show(f"The page #/{address}", took)
 
@@ -117,8 +129,7 @@ def main(
             listen = "listen - --machine pump --section 00 --seconds 3 --every 0"
             command("listen", env, *listen.split(), stdin=clip(0, length=scale * LISTENED))
             fill_history(embedded(folder, database), scale * SCORES)
-            for number in range(1, scale * SECTIONS):
-                client.ensure_section(f"M-{number}", "pump", "00")
+            import_assets(client, scale * SECTIONS)
             ids = raise_alarm(client, scale * FAULTY)
             reading_routes(client, ids)
             pages(client, ids)
