@@ -79,8 +79,8 @@ async def _body(request: Request) -> BinaryIO:
         return BytesIO(b"".join(chunks))
     with ExitStack() as on_error:
         large = UploadFile(on_error.enter_context(spool()))
-        await large.write(b"".join(chunks))
-        chunks.clear()
+        while chunks:
+            await large.write(chunks.pop(0))
         async for chunk in stream:
             await large.write(chunk)
         on_error.pop_all()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -91,9 +92,12 @@ def _written(path: Path, file: BinaryIO) -> Iterator[None]:
 
 
 def _create(path: Path) -> int:
-    with _folders:  # or a file could be answered for while another thread still syncs its new folder
+    create = partial(os.open, path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with _folders:  # or a file could count as stored while another thread still syncs its new folder
+        with suppress(FileNotFoundError):
+            return create()
         _make_folder(path.parent)
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        return create()
 
 
 def _copy(file: BinaryIO, descriptor: int) -> None:

@@ -1,11 +1,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from hashlib import sha256
 from io import BytesIO
 
 import numpy as np
 import pytest
 from sqlalchemy import event
 
+from app.infra.storage import IN_MEMORY
 from app.intake.scores import ScoreRequest
 from app.intake.uploads import Upload, submit
 from models.sound.audio import encode
@@ -58,6 +60,14 @@ def test_an_upload_under_an_open_alarm_reads_and_writes_each_row_once(server, re
     writes = ["UPDATE sections", "INSERT INTO clips", "INSERT INTO scores"]
     assert sorted(s for s in starts if s.endswith(("sections", "clips", "alarms", "scores"))) == sorted(reads + writes)
     assert len(statements) <= 9
+
+
+@pytest.mark.parametrize("size", [IN_MEMORY - 1_000, IN_MEMORY + 1_000_000])
+def test_a_raw_body_is_stored_whole_in_memory_or_not(server, size):
+    clip = encode(np.random.default_rng(0).normal(0, 0.1, size // 2))
+    id = server.section().score(clip)["clip_id"]
+    assert server.get(f"/clips/{id}")["digest"] == sha256(clip).hexdigest()
+    assert server.http.get(f"/clips/{id}/audio").content == clip
 
 
 def test_a_batch_has_a_result_for_each_file(server, recorder):
