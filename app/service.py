@@ -8,8 +8,8 @@ from app.infra.group_commit import GroupCommit
 from app.infra.health import Health
 from app.infra.memory import Budget
 from app.infra.ownership import Ownership
-from app.infra.pending_files import FileWriter
 from app.infra.pool import Pool
+from app.infra.staged_files import FileWriter
 from app.infra.storage import BlobStore, Storage, storage
 from app.settings import Settings
 from models.scoring.artifacts import Artifacts
@@ -43,8 +43,8 @@ class Service:
             return outbox.set() if queue == OUTBOX else broker.send(queue, id)
 
         db = Database(settings, after_commit)
-        ownership, commits = Ownership(db, files), GroupCommit(db)
         writer = FileWriter(files)  # it deletes only what it has just written
+        ownership, commits = Ownership(db, files), GroupCommit(db, writer)
         owned = storage(settings, ownership.require)
         artifacts = Artifacts(BlobStore(owned, "models"), settings.device)
         pool, memory = Pool(commits.flush), Budget(settings.memory_mb)

@@ -1,6 +1,7 @@
 """Audio in a request: a raw body, or the multipart field `file`."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from io import BytesIO
@@ -70,7 +71,7 @@ class _Parser(MultiPartParser):
 
 async def _body(request: Request) -> BinaryIO:
     """A small one is joined once, and its readers then share those bytes."""
-    stream, chunks, size = request.stream(), [], 0
+    stream, chunks, size = request.stream(), deque[bytes](), 0
     async for chunk in stream:
         chunks.append(chunk)
         if (size := size + len(chunk)) > IN_MEMORY:
@@ -80,7 +81,7 @@ async def _body(request: Request) -> BinaryIO:
     with ExitStack() as on_error:
         large = UploadFile(on_error.enter_context(spool()))
         while chunks:
-            await large.write(chunks.pop(0))
+            await large.write(chunks.popleft())
         async for chunk in stream:
             await large.write(chunk)
         on_error.pop_all()

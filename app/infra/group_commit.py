@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from app.db import OUTAGES, Database
 from app.errors import Unavailable
 from app.infra import orphans
-from app.infra.pending_files import PendingFile
+from app.infra.staged_files import FileWriter, StagedFile
 
 _MOST = 64  # uploads in a group
 _LINGER = 0.1  # seconds that a group waits for more, unless it is flushed
@@ -23,7 +23,7 @@ class Entry(Protocol[Result]):
     """A judged upload, as plain data."""
 
     @property
-    def file(self) -> PendingFile: ...
+    def file(self) -> StagedFile: ...
 
     def write(self, db: Session) -> tuple[Result, bool]:
         """Add its rows. Also says whether one of them names the file."""
@@ -34,8 +34,8 @@ _Outcomes = dict[Future[Any], Any]  # each one's result, or its error
 
 
 class GroupCommit:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, writer: FileWriter) -> None:
+        self._db, self._writer = db, writer
         self._waiting: _Group = {}
         self._flushed = False
         self._changed = threading.Condition()
@@ -100,7 +100,5 @@ class GroupCommit:
             if len(group) > 1:  # to find the one at fault
                 return {outcome: self._commit({outcome: entry})[outcome] for outcome, entry in group.items()}
             written = dict.fromkeys(group, (error, False))
-        for outcome, (_, named) in written.items():
-            if not named:
-                group[outcome].file.discard()
+        self._writer.discard(*(group[outcome].file for outcome, (_, named) in written.items() if not named))
         return {outcome: result for outcome, (result, _) in written.items()}

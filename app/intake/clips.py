@@ -12,7 +12,7 @@ from app.archive import retention
 from app.archive.clips import describe, repair_audio
 from app.db.tables.plant import Clip
 from app.errors import Conflict, Refused, Unavailable
-from app.infra.pending_files import PendingFile
+from app.infra.staged_files import StagedFile
 from app.intake.uploads import Arrival, Destination, Upload
 from app.learning import trainings
 from app.plant import labelled, names, speeds
@@ -59,7 +59,7 @@ class LabelledUpload:
     caller: Identity
 
     @property
-    def file(self) -> PendingFile:
+    def file(self) -> StagedFile:
         return self.arrival.file
 
     def write(self, db: Session) -> tuple[Added, bool]:
@@ -105,7 +105,7 @@ class LabelRequest:
     caller: Identity
 
     def judge(
-        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: StagedFile
     ) -> LabelledUpload:
         if not retention.has_room(service):
             raise Unavailable(

@@ -13,7 +13,7 @@ from app.db.base import now
 from app.db.tables.monitoring import Score
 from app.db.tables.plant import Clip
 from app.errors import Conflict
-from app.infra.pending_files import PendingFile
+from app.infra.staged_files import StagedFile
 from app.intake.uploads import Arrival, Destination, Upload
 from app.monitoring import monitor
 from app.plant import self_learning
@@ -44,7 +44,7 @@ class ScoreRequest:
         return False if self.running is None and self.rpm == 0 else self.running
 
     def judge(
-        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: StagedFile
     ) -> "JudgedUpload":
         if section.keeps_routine_audio and retention.has_room(service, routine=True):
             file.keep()
@@ -95,7 +95,7 @@ class JudgedUpload:
     rms: float | None
 
     @property
-    def file(self) -> PendingFile:
+    def file(self) -> StagedFile:
         return self.arrival.file
 
     def write(self, db: Session) -> tuple[Score, bool]:

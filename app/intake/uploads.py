@@ -15,7 +15,7 @@ from app.db.tables.plant import SENSOR_COLUMNS, Clip, Machine, MachineType, Sect
 from app.db.tables.work import Reading
 from app.errors import Conflict
 from app.infra.group_commit import Entry, Result
-from app.infra.pending_files import PendingFile
+from app.infra.staged_files import StagedFile
 from app.learning import versions
 from app.learning.served import Served
 from app.monitoring import monitor
@@ -77,7 +77,7 @@ class UploadRequest(Protocol[Result]):
     """What an upload is for: a score, or a label."""
 
     def judge(
-        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: PendingFile
+        self, service: Service, section: Destination, upload: Upload, signal: Signal, file: StagedFile
     ) -> Entry[Result]:
         """It keeps the file as soon as it knows that it will, so that the file is stored meanwhile."""
 
@@ -101,11 +101,11 @@ def submit(service: Service, machine: str, name: str, upload: Upload, request: U
 def _judged(service: Service, machine: str, name: str, upload: Upload, request: UploadRequest[Result]) -> Entry[Result]:
     with service.memory.decoding(upload.file):
         section = destination(service, machine, name)
-        upload, file = section.completed(upload), PendingFile(service.file_writer, audio_key(section.id), upload.file)
+        upload, file = section.completed(upload), StagedFile(service.file_writer, audio_key(section.id), upload.file)
         try:
             return request.judge(service, section, upload, section.read(upload), file)
         except BaseException:
-            file.discard()
+            service.file_writer.discard(file)
             raise
 
 
@@ -127,7 +127,7 @@ class Arrival:
     """An uploaded file, and what its clip's row says of it. No samples wait with it."""
 
     section_id: int
-    file: PendingFile
+    file: StagedFile
     name: str | None
     digest: str
     bytes: int
@@ -138,7 +138,7 @@ class Arrival:
     file_options: dict[str, Any] | None
 
     @classmethod
-    def of(cls, section_id: int, upload: Upload, signal: Signal, file: PendingFile) -> Self:
+    def of(cls, section_id: int, upload: Upload, signal: Signal, file: StagedFile) -> Self:
         content, size, audio = digest(upload.file), upload.file.seek(0, io.SEEK_END), signal.audio()
         facts = signal.rate, signal.recorded_channels, audio.seconds, audio.defect, upload.options or None
         return cls(section_id, file, upload.name, content, size, *facts)

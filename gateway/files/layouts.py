@@ -43,6 +43,7 @@ _DATE = re.compile(r"20\d\d([-_.T ]?\d\d)*")
 _CONTENTS = re.compile(r"[-_ ](clips|recordings|sounds|samples|audio|wavs|files)$")
 _NEGATED = re.compile(r"(?<![a-z])(no|non|not|without)_[a-z]+|[a-z]+_free")  # no_fault is no fault
 _DOCUMENT = re.compile(r"(?i)read[-_ ]?me|licen[cs]e|notes?$")
+_HASHED = 1 << 22  # bytes at a time; a clip in memory is then hashed where it lies
 _SECTION = re.compile(r"(?:^|_)(?:section|id)_(\d+)(?:_|$)")
 
 
@@ -66,9 +67,6 @@ class Name:
             next((_LABELS[word] for word in words if word in _LABELS and word != "off"), None),
             "test" in words and bool(section),
         )
-
-
-_HASHED = 1 << 22  # bytes at a time; a clip in memory is then hashed where it lies
 
 
 @dataclass(frozen=True)

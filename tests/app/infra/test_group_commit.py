@@ -14,7 +14,7 @@ from app.db.tables.plant import MachineType
 from app.errors import Unavailable
 from app.infra import group_commit
 from app.infra.group_commit import GroupCommit
-from app.infra.pending_files import FileWriter, PendingFile
+from app.infra.staged_files import FileWriter, StagedFile
 from app.infra.storage import IN_MEMORY, Folder
 from app.settings import Settings
 from models.errors import NotAudio
@@ -41,14 +41,14 @@ class Stores:
     def __init__(self, folder):
         self.db, self.root = Database(Settings(data_dir=folder, database_url=None)), folder / "files"
         migrate(self.db)
-        self.commits, self.groups = [], GroupCommit(self.db)
         self.writer = FileWriter(Folder(self.root))
+        self.commits, self.groups = [], GroupCommit(self.db, self.writer)
         event.listen(self.db.engine, "commit", self.commits.append)
 
     def together(self, *entries):
         outcomes = [Future() for _ in entries]
         for entry in entries:
-            entry.file = PendingFile(self.writer, entry.key or "unkept", BytesIO(entry.content))
+            entry.file = StagedFile(self.writer, entry.key or "unkept", BytesIO(entry.content))
             if entry.key:
                 entry.file.keep()
         with self.groups._changed:

@@ -5,16 +5,16 @@ from unittest import mock
 import pytest
 
 from app.errors import Unavailable
-from app.infra.pending_files import FileWriter, PendingFile
+from app.infra.staged_files import FileWriter, StagedFile
 from app.infra.storage import IN_MEMORY, Folder
 
 
-def pending(folder, content):
-    return PendingFile(FileWriter(Folder(folder)), "clip", BytesIO(content))
+def staged(folder, content):
+    return StagedFile(FileWriter(Folder(folder)), "clip", BytesIO(content))
 
 
 def test_a_small_file_is_stored_whole_while_it_is_still_being_read(tmp_path):
-    file = pending(tmp_path, b"sound")
+    file = staged(tmp_path, b"sound")
     file.keep()
     file.file.seek(2)
     assert file.wait() is None
@@ -22,7 +22,7 @@ def test_a_small_file_is_stored_whole_while_it_is_still_being_read(tmp_path):
 
 
 def test_a_large_file_is_stored_only_once_nobody_reads_it(tmp_path):
-    file = pending(tmp_path, content := bytes(range(256)) * (IN_MEMORY // 100))
+    file = staged(tmp_path, content := bytes(range(256)) * (IN_MEMORY // 100))
     file.keep()
     assert (file.wait(), list(tmp_path.iterdir())) == (None, [])
     file.release()
@@ -31,16 +31,16 @@ def test_a_large_file_is_stored_only_once_nobody_reads_it(tmp_path):
 
 @pytest.mark.parametrize("kept", [False, True])
 def test_a_file_that_is_not_kept_or_is_discarded_leaves_nothing(tmp_path, kept):
-    file = pending(tmp_path, b"sound")
+    file = staged(tmp_path, b"sound")
     if kept:
         file.keep()
-        file.discard()
+        file.writer.discard(file)
     file.release()
     assert (file.wait(), list(tmp_path.iterdir())) == (None, [])
 
 
 def test_a_failed_write_leaves_nothing_and_tells_the_health_check(tmp_path):
-    file = pending(tmp_path, b"sound")
+    file = staged(tmp_path, b"sound")
     with mock.patch("os.fsync", side_effect=OSError(errno.ENOSPC, "No space left on device")):
         file.keep()
         assert isinstance(file.wait(), Unavailable)

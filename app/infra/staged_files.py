@@ -28,13 +28,14 @@ class FileWriter:
             self.failed.set()
             raise
 
-    def delete(self, key: str) -> None:
-        with suppress(Unavailable, FileNotFoundError):  # the sweep finds what is left
-            self._storage.delete(key)
+    def discard(self, *files: "StagedFile") -> None:
+        if keys := [file.key for file in files if file.is_stored()]:
+            with suppress(Unavailable, FileNotFoundError):  # the sweep finds what is left
+                self._storage.delete(*keys)
 
 
 @dataclass
-class PendingFile:
+class StagedFile:
     """One that no row names yet. It is stored only if it is kept."""
 
     writer: FileWriter
@@ -60,6 +61,6 @@ class PendingFile:
         """Until it would survive a power cut. Gives the error if it was not stored."""
         return self._write.exception() if self._write else None
 
-    def discard(self) -> None:
-        if self._write and not self.wait():
-            self.writer.delete(self.key)
+    def is_stored(self) -> bool:
+        """It waits for a write that is under way."""
+        return self._write is not None and not self.wait()
