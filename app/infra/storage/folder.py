@@ -106,9 +106,7 @@ def _copy(file: BinaryIO, descriptor: int) -> None:
         while left:
             left = left[os.write(descriptor, left) :]
     os.fsync(descriptor)
-    if (
-        sys.platform == "linux"
-    ):  # few are read again, and the next file reuses its pages, which are cheaper than new ones
+    if sys.platform == "linux":  # few are read again, and pages that were just freed are cheaper than new ones
         os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 

@@ -83,7 +83,7 @@ def test_a_setting_that_the_recipe_has_dropped_is_passed_over(service):
 def test_refits_fold_under_their_training_and_superseded_ones_give_up_their_parts(server):
     section = server.section(8)
     models = [section.train()]
-    for take in range(8, 11):
+    for take in range(708, 711):  # no other test's, whose model would name the same artifacts
         section.add(wav(take))
         models.append(section.refit())
     (version,) = server.get("/versions", machine_type=section.type, serving=True)["items"]

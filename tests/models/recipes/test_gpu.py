@@ -38,7 +38,6 @@ def test_training_hears_what_serving_does(name):
 def test_convnext_takes_the_papers_size_only_when_asked():
     assert Choice("convnext").recipe("cuda") == Choice("convnext").recipe("cpu")
     assert Choice("convnext", {"preset": "paper"}).recipe("cuda").width == 96
-    assert Choice("outlier-exposure").recipe("cuda").preset == "paper"
 
 
 def test_crops_are_the_same_wherever_they_are_cut():

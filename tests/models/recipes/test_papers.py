@@ -115,7 +115,7 @@ def test_the_papers_inputs_have_their_shapes():
 
 
 def test_the_preset_follows_the_device_unless_it_is_pinned():
-    assert [Choice("convnext").recipe(device).width for device in ("cpu", "cuda")] == [16, 96]
+    assert [Choice("outlier-exposure").recipe(device).mels for device in ("cpu", "cuda")] == [96, 224]
     assert Choice("convnext", {"preset": "paper", "epochs": 3}).recipe("cpu").model_dump(
         include={"width", "epochs"}
     ) == {

@@ -199,7 +199,7 @@ def test_a_clip_whose_audio_is_lost_is_left_out_and_named():
 
 
 def test_the_default_trains_no_network_that_would_get_no_weight():
-    manifest = train(Job("pump", [recording(clip) for clip in takes(0, 50)], Artifacts({})), Choice())
+    manifest = train(Job("pump", [recording(clip) for clip in takes(0, 36)], Artifacts({})), Choice())
     assert manifest.extractor is None
     assert any("No neural network" in note for note in manifest.sections["P/00"].notes)
-    assert Choice().recipe().is_of_use([recording(clip) for clip in takes(0, 60)])
+    assert Choice().recipe().is_of_use([recording(clip) for clip in takes(0, 38)])
