@@ -1,6 +1,7 @@
 """How well a trained network hears small changes. It needs no faulty clips."""
 
 from collections.abc import Iterator
+from itertools import islice
 from statistics import fmean
 
 import numpy as np
@@ -34,13 +35,16 @@ def sensitivity(
     for (section, clips), share in progress.each(largest):
         clips = max(by_domain(clips).values(), key=len)
         view = next(view for view in recipe.extractor_views(extractor, section) if view.covers(clips[0].domain))
-        seen, unseen = ([clip for clip in clips if (clip.digest in trained_on) == kind] for kind in (True, False))
-        if len(seen) > 1 and unseen:
-            healthy, *faulty = np.transpose(
-                [*_scores(view, seen[:_REFERENCES], unseen[: _TRIED // len(largest)], share)]
-            )
+        references = _readable((clip for clip in clips if clip.digest in trained_on), _REFERENCES)
+        tried = _readable((clip for clip in clips if clip.digest not in trained_on), _TRIED // len(largest))
+        if len(references) > 1 and tried:
+            healthy, *faulty = np.transpose([*_scores(view, references, tried, share)])
             found.append(areas(healthy, np.concatenate(faulty))[0])
     return round(fmean(found), 3) if found else None
+
+
+def _readable(clips: Iterator[Recording], most: int) -> list[Recording]:
+    return list(islice(filter(Recording.is_readable, clips), most))
 
 
 def _scores(

@@ -51,6 +51,14 @@ class Recording:
             signal = self.read(file)
             return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])
 
+    def is_readable(self) -> bool:
+        try:
+            with self.open() as file:
+                self.read(file)
+        except NotAudio:
+            return False
+        return True
+
     def live_channels(self) -> list[int]:
         with self.open() as file:
             return self.read(file).live

@@ -46,6 +46,7 @@ class FittedChannel:
     faults: dict[str, float]  # the labelled faults' scores
     too_few_groups: frozenset[str]  # domains
     short: list[str]  # domains whose clips are shorter than the others
+    speed_varies: bool
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class ChannelFitter:
             faults,
             baseline.grouping.too_few_groups,
             [name for name, own in by_domain(running).items() if not any(fills(r.seconds, usual) for r in own)],
+            bool(fit.curves),
         )
 
     def _stored(self, earlier: ChannelEntry | None) -> bytes | None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from models.baseline.calibration import ENOUGH_GROUPS
 from models.errors import NotAudio, Unfittable
-from models.recipes import Recipe
+from models.recipes import NetworkRecipe, Recipe
+from models.recipes.base import ExtractorRecipe
 from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import DomainEntry, FaultsEntry, SectionEntry, feature_versions
 from models.scoring.metrics import areas
@@ -89,7 +90,11 @@ def fit_section(
     if not spectral.sensor.is_vibration:
         if recipe.network_needs:
             entry.weights.setdefault("network", 0.0)
-        entry.notes += notes.on_network(recipe, extractor.entry if extractor else None, views, entry.weights)
+        if extractor and isinstance(recipe, ExtractorRecipe):
+            speed_varies = any(channel.speed_varies for channel in channels)
+            entry.notes += notes.on_network(entry, recipe, extractor.entry, views, speed_varies)
+        elif isinstance(recipe, NetworkRecipe) and recipe.network_weight:
+            entry.notes.append(notes.on_missing_network(recipe.network_needs, recipe.is_of_use(normals)))
     if len(channels) > 1:
         entry.notes.append(notes.on_channels([channel.number for channel in entry.channels]))
     return entry

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gateway.plurals import plural
 from models.baseline.calibration import ENOUGH_GROUPS
-from models.recipes import Recipe
+from models.recipes.base import ExtractorRecipe
 from models.scoring.manifest import SectionEntry
 from models.types import SOURCE
 from models.views.extractor import ExtractorEntry
@@ -62,23 +62,36 @@ def on_narrow_clips(rate: int) -> str:
     return f"Most clips are sampled at only {rate:,} Hz, so nothing higher up is analysed."
 
 
+def on_missing_network(needed: int, has_enough: bool) -> str:
+    if has_enough:
+        return "No neural network listens here yet. Unless one is being trained just now, train again."
+    return f"{_too_few_for_network(needed)} It joins after a training with so many."
+
+
 def on_network(
-    recipe: Recipe, extractor: ExtractorEntry | None, views: list[View], weights: dict[str, float]
+    entry: SectionEntry, recipe: ExtractorRecipe, extractor: ExtractorEntry, views: list[View], speed_varies: bool
 ) -> Iterator[str]:
-    learned = [view for view in views if view.learned]
-    if recipe.network_needs and not any(weights[view.name] for view in learned):
-        remedy = "Add normal clips from other times." if extractor else "It joins after a training with so many."
-        yield f"No neural network listens here: it takes about {recipe.network_needs} separate normal clips. {remedy}"
-    elif extractor and recipe.network_needs and not learned[0].weight:
+    needed = recipe.network_needs
+    embeddings = [view for view in views if view.averaged and recipe.extractor_weight]
+    wanted = [view for view in views if view.learned and view.weight and not (view.averaged and speed_varies)]
+    if needed and wanted and not any(entry.weights[view.name] for view in wanted):
+        yield f"{_too_few_for_network(needed)} Add normal clips from other times."
+    elif embeddings and speed_varies:
+        yield "The network's embedding has no weight, since the speed varies. The other views judge."
+    elif embeddings and not embeddings[0].weight:
         yield (
             "The network's embedding has no weight, since it tells synthetic faults from this type's healthy clips "
             f"too poorly (an AUC of {extractor.sensitivity}). The other views judge."
         )
-    elif extractor and extractor.is_at_chance and not recipe.network_needs:
+    elif extractor.is_at_chance and not needed:
         yield (
             f"The network cannot tell synthetic faults from its own healthy clips (an AUC of {extractor.sensitivity}, "
             "where 0.5 is chance), so it is likely to miss real ones. Use the recipe `fusion`."
         )
+
+
+def _too_few_for_network(needed: int) -> str:
+    return f"No neural network listens here: it takes about {needed} separate normal clips."
 
 
 def on_channels(numbers: list[int | None]) -> str:

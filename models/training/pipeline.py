@@ -12,7 +12,7 @@ from models.recipes.encoder import Encoder
 from models.scoring.manifest import Manifest
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.preflight import census, check_trainable, counted
-from models.training.refit import Job, audio_error, refit, unfitted
+from models.training.refit import Job, refit, unfitted
 from models.views.extractor import ExtractorEntry
 from models.views.runtime import gpu_obstacle
 
@@ -40,7 +40,8 @@ def train(job: Job, choice: Choice, interim: Callable[[Manifest], None] | None =
     if not isinstance(recipe, NetworkRecipe) or not recipe.is_of_use(labelled("normal", job.own)):
         return fitted(recipe, None, job.progress)
     if interim and recipe.joins:
-        interim(fitted(recipe, None, job.progress.share(0, 0.05)))
+        with suppress(Refusal):  # the settings may leave out every other view
+            interim(fitted(recipe, None, job.progress.share(0, 0.05)))
         job = replace(job, progress=job.progress.share(0.05, 1))
 
     from models import nets  # torch takes seconds to load, and only this needs it
@@ -71,7 +72,7 @@ def _extractor(job: Job, recipe: NetworkRecipe, normals: list[Recording]) -> tup
 
     device = nets.device(job.artifacts.device)
     entry = nets.trained(recipe, training_set, device, job.artifacts, job.checkpoints, forecast.first, timed)
-    own = _readable({section: clips for section, clips in by_section(normals).items() if section in training_set.own})
+    own = by_section(clip for clip in normals if clip.section in training_set.own)
     share = tried / (tried + fitted)
     entry.sensitivity = sensitivity(recipe, job.artifacts.extractor(entry), own, forecast.rest.share(0, share))
     job.checkpoints[name] = entry.model_dump_json().encode()
@@ -79,7 +80,7 @@ def _extractor(job: Job, recipe: NetworkRecipe, normals: list[Recording]) -> tup
 
 
 def _training_set(recipe: NetworkRecipe, machine_type: str, normals: list[Recording]) -> TrainingSet:
-    """Without the clips whose audio is lost. The fit names those."""
+    """Without the clips whose audio is lost or cannot be read. The fit names those."""
     chosen = recipe.training_set(machine_type, normals)
     if not (own := _readable(chosen.own)):
         raise Refusal(f"The audio of the normal clips of {machine_type!r} is lost. Restore it, or upload others.")
@@ -87,4 +88,4 @@ def _training_set(recipe: NetworkRecipe, machine_type: str, normals: list[Record
 
 
 def _readable(sections: dict[str, list[Recording]]) -> dict[str, list[Recording]]:
-    return by_section(clip for clips in sections.values() for clip in clips if not audio_error(clip))
+    return by_section(clip for clips in sections.values() for clip in clips if clip.is_readable())

@@ -33,7 +33,7 @@ class Job:
         return [recording for recording in self.recordings if recording.machine_type == self.machine_type]
 
 
-def audio_error(recording: Recording) -> str | None:
+def _audio_error(recording: Recording) -> str | None:
     """Why its audio cannot be read, if it cannot."""
     try:
         with recording.open():
@@ -67,7 +67,7 @@ def refit(job: Job, previous: Manifest, may_be_empty: bool = False) -> Manifest:
         try:
             entry = fit_section(recipe, extractor, recordings, entry, job.artifacts, tick)
         except Unfittable as cause:  # one section never blocks its type
-            lost = next(filter(None, map(audio_error, recordings)), None)
+            lost = next(filter(None, map(_audio_error, recordings)), None)
             manifest.skipped[section] = f"{cause}. {lost.rstrip('.')}" if lost else str(cause)
             continue
         manifest.sections[section] = at_rate(entry, DEFAULT_RATE, job.artifacts)

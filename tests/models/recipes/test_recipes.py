@@ -1,7 +1,9 @@
 import random
 from dataclasses import replace
 from functools import cache
+from io import BytesIO
 from types import SimpleNamespace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from models.errors import Refusal
 from models.nets import export, loop
 from models.progress import Forecast, Progress
 from models.recipes import RECIPES, Choice, settings_schema
+from models.recipes.base import SpectralView
 from models.scoring.artifacts import Artifacts
 from models.scoring.manifest import Manifest
 from models.scoring.model import Model
@@ -89,6 +92,31 @@ def test_a_detector_takes_all_clips_where_too_few_of_those_held_back_are_left():
     assert np.isfinite(refitted.judge("P/00", heard(wav(100))).score)
 
 
+def test_clips_that_cannot_be_decoded_stop_no_network_and_are_named():
+    clips = [recording(wav(take)) for take in range(10)]
+    unseen = Choice("autoencoder").recipe().unseen(clips)
+    damaged = {next(clip.digest for clip in clips if (clip.digest in unseen) == kind) for kind in (True, False)}
+    clips = [replace(clip, open=lambda: BytesIO(b"RIFF")) if clip.digest in damaged else clip for clip in clips]
+    manifest = train(Job("pump", clips, Artifacts({})), Choice("autoencoder", TINY))
+    assert set(manifest.sections["P/00"].left_out) == damaged
+
+
+def test_a_model_that_awaits_its_network_says_so_and_asks_for_no_more_clips():
+    def interim(manifest):
+        raise InterruptedError(" ".join(manifest.sections["P/00"].notes))
+
+    for choice, count in ((Choice(), 38), (Choice("autoencoder", {"joined": True}), 20)):
+        with pytest.raises(InterruptedError, match="No neural network listens here yet") as notes:
+            train(Job("pump", [recording(wav(take)) for take in range(count)], Artifacts({})), choice, interim)
+        assert "separate normal clips" not in str(notes.value)
+
+
+def test_a_network_with_no_spectral_view_beside_it_has_no_interim_model():
+    settings = TINY | {"joined": True, "without": list(get_args(SpectralView))}
+    job = Job("pump", [recording(wav(take)) for take in range(10)], Artifacts({}))
+    assert train(job, Choice("autoencoder", settings), pytest.fail).sections
+
+
 def test_the_embeddings_weight_follows_how_well_it_hears_synthetic_faults():
     def entry(sensitivity):
         extractor = fusion().manifest.extractor.model_copy(update={"sensitivity": sensitivity})
@@ -102,14 +130,24 @@ def test_the_embeddings_weight_follows_how_well_it_hears_synthetic_faults():
     assert [any("has no weight" in note for note in found.notes) for found in (poor, good)] == [True, False]
 
 
+@pytest.mark.parametrize("settings", [{"network_weight": 0}, {"without": ["impact_classifier"]}])
+def test_no_clips_are_asked_for_where_they_would_give_the_network_no_weight(settings):
+    poor = fusion().manifest.extractor.model_copy(update={"sensitivity": 0.6})
+    changes = {"extractor": poor, "sections": {}, "settings": fusion().manifest.settings | settings}
+    job = Job("pump", [recording(wav(take)) for take in range(8)], fusion().artifacts)
+    notes = " ".join(refit(job, fusion().manifest.model_copy(update=changes)).sections["P/00"].notes)
+    assert ("No neural network" in notes, "too poorly" in notes) == (False, "without" in settings)
+
+
 def test_the_embedding_has_no_weight_where_the_speed_varies():
     machines = [Machine("rotating", 1, speed=speed) for speed in (0.8, 1.0, 1.2)]
     clips = [
         recording(wav(take, own), rpm=own.rpm) for n, own in enumerate(machines) for take in range(15 * n, 15 * n + 15)
     ]
     earlier = fusion().manifest.model_copy(update={"sections": {}})
-    weights = refit(Job("pump", clips, fusion().artifacts), earlier).sections["P/00"].weights
-    assert (weights["network"], weights["impact_classifier"] > 0) == (0, True)
+    entry = refit(Job("pump", clips, fusion().artifacts), earlier).sections["P/00"]
+    assert (entry.weights["network"], entry.weights["impact_classifier"] > 0) == (0, True)
+    assert any("no weight, since the speed varies" in note for note in entry.notes)
 
 
 def test_progress_leaves_room_for_a_long_fit(monkeypatch):
