@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -83,6 +84,8 @@ class Attempt:
         self._publish(manifest, figures, base_id, before)
 
     def _train(self, training: Training, progress: Progress) -> Manifest:
+        with self.service.db.read() as db:
+            before = _inputs(db, training)
         job = refits.job(self.service, training.type, progress, all_types=True, training_id=training.id)
         # A recipe with one network for all types trains it once: the other types find it among their checkpoints.
         peers = Model.id.in_(select(MachineType.model_id)) & (Model.type_id != training.type_id)
@@ -90,17 +93,20 @@ class Attempt:
             for document in db.scalars(select(Model.manifest).where(peers, Model.recipe == training.recipe)):
                 if extractor := Manifest.load(document).extractor:
                     job.checkpoints[extractor.identity] = extractor.model_dump_json().encode()
-        interim = None if training.trial or training.type.model_id else self._serve_meanwhile
+        interim = None if training.trial or training.type.model_id else partial(self._serve_meanwhile, before)
         return train(job, Choice(training.recipe, training.settings), interim)
 
-    def _serve_meanwhile(self, manifest: Manifest) -> None:
+    def _serve_meanwhile(self, before: object, manifest: Manifest) -> None:
         """A type's first model need not wait for its network. The whole one then joins the same version."""
         rates.apply(self.service, manifest)
         with self.lease.held() as (db, training):
             if not training.type.model_id:
+                overtaken = _inputs(db, training) != before
                 model = versions.publish(db, training.type, manifest)
                 baselines.model_replaced(db, None, model)
                 model.automatic, training.model_id = True, model.id
+                if overtaken or rates.pending(db, manifest):
+                    queue_refit(db, training.type)
 
     def _measure(self, study_id: int, job: Job, manifest: Manifest) -> dict[str, Any]:
         with self.service.db.read() as db:

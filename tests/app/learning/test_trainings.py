@@ -1,6 +1,9 @@
 import json
 from io import BytesIO
+from unittest import mock
 from zipfile import ZipFile
+
+import pytest
 
 from app.infra.broker import Broker
 from models.nets.papers.autoencoder import Reconstruction
@@ -56,6 +59,22 @@ def test_the_spectral_views_serve_while_the_first_network_trains(server):
     assert section.score(faulty(0))["status"] == "anomalous"
     server.ok("POST", f"/admin/trainings/{endless['id']}/cancel")
     until(lambda: not server.running(JOB))
+
+
+def test_a_section_that_comes_while_the_interim_model_is_fitted_need_not_wait_for_the_network(server, monkeypatch):
+    section, late = server.section(8), []
+
+    def fitted_slowly(service, manifest):
+        late.append(server.section(8, section.type))
+
+    monkeypatch.setattr("app.learning.rates.apply", fitted_slowly)
+    monkeypatch.setattr("models.training.pipeline._extractor", mock.Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        section.train("fusion", **TINY)
+    server.ok("POST", f"/admin/trainings/{section.trainings[0]['id']}/cancel")
+    assert [training["kind"] for training in section.trainings] == ["train", "refit"]
+    section.settle()
+    assert late[0].score(wav(100))["status"] != "learning"
 
 
 def test_the_network_joins_the_version_that_served_meanwhile(server):
