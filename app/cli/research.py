@@ -119,6 +119,8 @@ def _summary(manifest: "Manifest") -> str:
         facts.append(f"{preset} preset")
     if positives := manifest.settings.get("positives"):
         facts.append(f"helped by {' and '.join(positives)}")
+    if manifest.extractor and manifest.is_at_chance:
+        facts.append(f"no better than chance on synthetic faults (an AUC of {manifest.extractor.sensitivity})")
     return ", ".join(facts)
 
 

@@ -55,6 +55,7 @@ class VersionOut(Out):
     settings: dict[str, Any] = Field({}, description="The recipe's")
     serving: bool
     has_served: bool = False
+    at_chance: bool = Field(False, description="It rests on a network that cannot tell synthetic faults from health")
     model_id: int = Field(0, description="The one that serves, or else the newest")
     refits: int = 0
     sections: int = 0
@@ -80,7 +81,7 @@ def _family(model: Model) -> ColumnElement[bool]:
 def _version(db: Session, first: Model) -> VersionOut:
     family = db.scalars(select(Model).where(_family(first)).order_by(Model.id.desc())).all()
     model = next((model for model in family if model.serving), family[0])
-    document = keys.named(db, model).document()
+    document = (manifest := keys.named(db, model)).document()
     domains = [domain for entry in document["sections"].values() for domain in entry["domains"].values()]
     flagged = [domain["false_alarms"] for domain in domains if domain["false_alarms"] is not None]
     found = [entry["faults"]["recall"] for entry in document["sections"].values() if entry["faults"]]
@@ -88,6 +89,7 @@ def _version(db: Session, first: Model) -> VersionOut:
         "settings": document["settings"],
         "serving": model.serving,
         "has_served": any(model.served_at for model in family),
+        "at_chance": manifest.is_at_chance,
         "model_id": model.id,
         "refits": len(family) - 1,
         "sections": len(document["sections"]),

@@ -94,6 +94,13 @@ def test_importing_again_undoes_neither_a_new_baseline_nor_a_label(server, tmp_p
     assert imported("--label", "anomaly")[::2] == (1, [2, 2, 2, 2])
 
 
+def test_evaluate_says_when_a_network_is_at_chance(tmp_path, monkeypatch):
+    monkeypatch.setattr("models.nets.sensitivity.sensitivity", lambda *arguments: 0.5)
+    data = write_dcase(tmp_path / "dcase", {"fan": "rotating"})
+    done = command("evaluate", data, "--out", tmp_path / "out", "--recipe", "autoencoder min_steps=2 max_steps=2")
+    assert "no better than chance on synthetic faults (an AUC of 0.5)" in done.stdout
+
+
 def test_evaluate_scores_even_a_silent_test_clip(tmp_path):
     data = write_dcase(tmp_path / "dcase", {"fan": "rotating"}, test=0)
     (data / "fan/test").mkdir()

@@ -94,6 +94,7 @@ def test_a_network_at_chance_says_so_and_replaces_a_better_model_only_when_promo
     section = server.section(8)
     better, deaf = section.train(), section.train("autoencoder", **TINY)
     assert (server.get(section.path)["model_id"], section.trainings[-1]["candidate"]) == (better, True)
+    assert [v["at_chance"] for v in server.get("/versions", machine_type=section.type)["items"]] == [False, True]
     [entry] = server.get(f"/models/{deaf}")["manifest"]["sections"].values()
     assert any("cannot tell synthetic faults" in note and "AUC of 0.5," in note for note in entry["notes"])
     server.succeeded(server.ok("POST", f"/admin/models/{deaf}/promote", 202))

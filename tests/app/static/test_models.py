@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support import BEARING, wav
+from tests.support import BEARING, TINY, wav
 
 
 def version(screen, number):
@@ -36,6 +36,17 @@ def test_versions_keep_their_numbers_through_refits_a_comparison_and_a_roll_back
     screen.answer("Roll back")
     expect(version(screen, 1)).to_contain_text("Serving")
     expect(version(screen, 3)).to_have_count(0)
+
+
+def test_a_version_at_chance_says_why_it_does_not_serve(screen, server, monkeypatch):
+    monkeypatch.setattr("models.nets.sensitivity.sensitivity", lambda *arguments: 0.5)
+    (section := server.section(8)).train()
+    section.train("autoencoder", **TINY)
+    screen.open(f"models/{section.type}")
+    expect(version(screen, 2)).to_contain_text("no better than chance")
+    expect(version(screen, 1)).to_contain_text("Serving")
+    screen.open(f"models/{section.type}/trainings")
+    screen.shows("Version 2, kept as a candidate")
 
 
 def test_a_later_refit_hides_no_failed_training(screen, server):

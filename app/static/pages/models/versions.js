@@ -3,7 +3,7 @@
 import { download, latest, send, session } from "../../api.js";
 import { percent, plural, time } from "../../format.js";
 import { failure, skipNotes, trainingName, trainingProgress } from "../../parts/training.js";
-import { card, h, live, muted, refreshNow, route } from "../../ui/dom.js";
+import { card, h, live, muted, note, refreshNow, route } from "../../ui/dom.js";
 import { button, field, form, select } from "../../ui/form.js";
 import { actions, growing, table } from "../../ui/table.js";
 import { badge } from "../../words.js";
@@ -13,6 +13,7 @@ import { serveButton } from "./serve.js";
 import { lossCurve } from "./trainings.js";
 
 const COLUMNS = ["Version", "Recipe", "Made", "Learned from", "Healthy flagged", "Faulty flagged", ""];
+const AT_CHANCE = "Its network finds synthetic faults no better than chance. It replaces a better version only if it is promoted.";
 const REFITS = 10; // shown at first
 
 const save = (modelId) => button("Download", () => download(`/models/${modelId}/bundle`));
@@ -38,7 +39,7 @@ export function versions(type, recipes) {
     const compare = async () => (await send("POST", "/admin/comparisons", { model_id: modelId })) && "The comparison has been started.";
     const own = [
       [h("b", `Version ${number} `), version.serving && badge("serving"), refits > 0 && h("small", h("button.link", { "aria-expanded": String(open), onclick: () => unfold(version, open ? 0 : REFITS) }, `${open ? "▾" : "▸"} ${plural(refits, "refit")}`))],
-      [version.recipe, h("small", settingsText(version, recipes))],
+      [version.recipe, h("small", settingsText(version, recipes)), version.at_chance && note(AT_CHANCE, "warn")],
       time(version.created_at),
       [plural(version.clips, "clip"), h("small", plural(version.sections, "section"))],
       percent(version.false_alarms),
