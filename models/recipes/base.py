@@ -162,7 +162,8 @@ class NetworkRecipe(ExtractorRecipe):
                 training_set.others[name] = seen[: self.outlier_clips]
         if not training_set.own:
             raise Refusal(
-                f"Every clip of {machine_type!r} is a copy of one that is held back. Upload other normal clips."
+                f"Every clip of {machine_type!r} is held back to calibrate the network, or is a copy of one that is. "
+                "Upload other normal clips."
             )
         return training_set
 

@@ -101,6 +101,11 @@ def test_clips_that_cannot_be_decoded_stop_no_network_and_are_named():
     assert set(manifest.sections["P/00"].left_out) == damaged
 
 
+def test_one_long_recording_cannot_both_train_and_calibrate_a_network():
+    with pytest.raises(Refusal, match="held back to calibrate the network"):
+        trained([recording(wav(0, seconds=50.0))])
+
+
 def test_a_model_that_awaits_its_network_says_so_and_asks_for_no_more_clips():
     def interim(manifest):
         raise InterruptedError(" ".join(manifest.sections["P/00"].notes))
