@@ -85,13 +85,14 @@ def _version(db: Session, first: Model) -> VersionOut:
     domains = [domain for entry in document["sections"].values() for domain in entry["domains"].values()]
     flagged = [domain["false_alarms"] for domain in domains if domain["false_alarms"] is not None]
     found = [entry["faults"]["recall"] for entry in document["sections"].values() if entry["faults"]]
+    began_as_interim = bool(manifest.extractor) and not first.manifest["extractor"]
     facts = {
         "settings": document["settings"],
         "serving": model.serving,
         "has_served": any(model.served_at for model in family),
         "at_chance": manifest.is_at_chance,
         "model_id": model.id,
-        "refits": len(family) - 1,
+        "refits": len(family) - 1 - began_as_interim,
         "sections": len(document["sections"]),
         "clips": sum(domain["clips"] for domain in domains),
         "false_alarms": fmean(flagged) if flagged else None,

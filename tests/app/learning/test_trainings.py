@@ -5,11 +5,13 @@ from zipfile import ZipFile
 
 import pytest
 
+from app.db.tables.learning import Training
 from app.infra.broker import Broker
 from models.nets.papers.autoencoder import Reconstruction
 from models.sound.simulator import Machine
 from tests.recorder import faulty
 from tests.support import BEARING, TINY, Server, refused, stethos, until, wav
+from worker.leases import died
 
 JOB = "--for=trainings"
 ENDLESS = {"min_steps": 10**6, "max_steps": 10**6, "batch_size": 4}
@@ -83,6 +85,23 @@ def test_the_network_joins_the_version_that_served_meanwhile(server):
     [version] = server.get("/versions", machine_type=section.type)["items"]
     assert (version["number"], version["model_id"], version["serving"]) == (1, model_id, True)
     assert server.get(f"/models/{model_id}")["manifest"]["extractor"]
+    assert version["refits"] == 0
+
+
+def test_a_first_training_that_died_joins_the_interim_model_and_its_refit(server):
+    section = server.section(8)
+    with (
+        mock.patch("models.training.pipeline._extractor", side_effect=InterruptedError),
+        pytest.raises(InterruptedError),
+    ):
+        section.train("fusion", **TINY)
+    section.add(wav(8))
+    section.refit()
+    with server.service() as service, service.db.write() as db:
+        died(db.get(Training, section.trainings[0]["id"]), "It was killed.")
+    model_id = server.carried_out(section.trainings[0])["model_id"]
+    [version] = server.get("/versions", machine_type=section.type)["items"]
+    assert (version["model_id"], version["serving"], version["refits"], version["clips"]) == (model_id, True, 1, 9)
 
 
 def test_a_network_at_chance_says_so_and_replaces_a_better_model_only_when_promoted(server, monkeypatch):
