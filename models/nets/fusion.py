@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -59,8 +60,13 @@ class Network(nn.Module):
 def plan(recipe: Fusion, waveforms: Waveforms) -> TrainingPlan:
     def batches(rng: Generator, done: float) -> Batch:
         clips = waveforms.draw(rng, waveforms.own, recipe.batch_size)
-        crops = waveforms.crops(rng, clips, _CROP)
-        return add_faults(rng, crops, waveforms.sections[clips]), MEL(crops)
+        healthy, sections = waveforms.crops(rng, clips, _CROP), waveforms.sections[clips]
+        classes = add_faults(rng, crops := healthy.copy(), sections)
+        # With another crop of the same section mixed in, the machine stays and the background is new.
+        for row in np.flatnonzero(rng.random(len(crops)) < recipe.mixup):
+            share, partner = rng.uniform(0, 0.5), rng.choice(np.flatnonzero(sections == sections[row]))
+            crops[row] = (1 - share) ** 0.5 * crops[row] + share**0.5 * (partner != row) * healthy[partner]
+        return classes, MEL(crops)
 
     network = Network()
     classifier = nn.Sequential(network.embedder, nn.Linear(DIMS, waveforms.own_sections * KINDS))

@@ -45,13 +45,14 @@ class Fusion(NetworkRecipe):
     epochs: Epochs = 8
     batch_size: BatchSize = 64
     learning_rate: LearningRate = 1e-3
-    min_steps: MinSteps = 400
+    min_steps: MinSteps = 150  # with 400 it overfits a few dozen clips, and the drones score a point less
     max_steps: MaxSteps = 1_200
     held_back: HeldBack = 0.2
     threads: Threads = 1
     detector: DetectorName = Field("density", description="Scores the network's embeddings")
     without: list[Literal[SpectralView, "impact_classifier"]] = Field([], description="Views to leave out")  # type: ignore[assignment]
     network_weight: NetworkWeight = 1.0
+    mixup: float = Field(0.5, ge=0, le=1, description="The share of examples that have another clip mixed in")
     always_train: bool = Field(False, description="Train the network even where it has too few clips to get a weight")
 
     @classmethod
