@@ -191,7 +191,7 @@ class PublishedRecipe(NetworkRecipe):
     gpu_preset: ClassVar[str] = "paper"
 
     preset: Literal["paper", "reduced"] = Field("paper", description="A CPU takes `reduced` by default")
-    joined: bool = Field(False, description="Judge with the spectral views too, as the default recipe does")
+    joined: bool = Field(False, description="Average the network with the spectral views")
 
     @property
     def joins(self) -> bool:
