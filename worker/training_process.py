@@ -52,6 +52,18 @@ def _inputs(db: Session, training: Training) -> object:
     return training.type.model_id or census(db, MachineType.id == training.type_id)
 
 
+def _store(db: Session, training: Training, manifest: Manifest, base: Model | None, before: object) -> Model:
+    """As the training's model, which serves unless it is a trial. `before` are the `_inputs` that it was made from."""
+    overtaken, replaced = _inputs(db, training) != before, versions.serving(db, training.type)
+    model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
+    training.model_id = model.id
+    if not training.trial:
+        baselines.model_replaced(db, replaced, model)
+        if overtaken or rates.pending(db, manifest):
+            queue_refit(db, training.type)
+    return model
+
+
 @dataclass
 class Attempt:
     service: Service
@@ -101,12 +113,7 @@ class Attempt:
         rates.apply(self.service, manifest)
         with self.lease.held() as (db, training):
             if not training.type.model_id:
-                overtaken = _inputs(db, training) != before
-                model = versions.publish(db, training.type, manifest)
-                baselines.model_replaced(db, None, model)
-                model.automatic, training.model_id = True, model.id
-                if overtaken or rates.pending(db, manifest):
-                    queue_refit(db, training.type)
+                _store(db, training, manifest, None, before).automatic = True
 
     def _measure(self, study_id: int, job: Job, manifest: Manifest) -> dict[str, Any]:
         with self.service.db.read() as db:
@@ -115,24 +122,17 @@ class Attempt:
         return measure(job, manifest, study.machine_types, validation, study.basis)
 
     def _publish(self, manifest: Manifest, figures: dict[str, Any] | None, base_id: int | None, before: object) -> None:
-        """`before` are the `_inputs` when the clips were read."""
         with self.lease.held() as (db, training):
             if _base_id(training) != base_id:  # publishing would undo a newer model
                 requeue(training)
                 return
-            overtaken = _inputs(db, training) != before
             base = db.get(Model, family) if (family := base_id or training.model_id) else None
-            replaced = versions.serving(db, training.type)
-            if training.kind == "train" and manifest.is_at_chance and replaced:  # then only a promotion serves it
-                training.trial |= not Manifest.load(replaced.manifest).is_at_chance
-            model = versions.publish(db, training.type, manifest, base, serve=not training.trial)
-            if not training.trial:
-                baselines.model_replaced(db, replaced, model)
+            if training.kind == "train" and manifest.is_at_chance and (serving := versions.serving(db, training.type)):
+                training.trial |= not Manifest.load(serving.manifest).is_at_chance  # then only a promotion serves it
+            model = _store(db, training, manifest, base, before)
             model.automatic = model.automatic if base_id else training.stand_in
-            training.model_id, training.figures = model.id, figures
+            training.figures = figures
             finish(training, "succeeded")
-            if not training.trial and (overtaken or rates.pending(db, manifest)):
-                queue_refit(db, training.type)
 
     def _report(self, done: float, stage: str, loss: float | None) -> None:
         if time.monotonic() - self.reported < _REPORT_EVERY:
