@@ -12,7 +12,6 @@ from models.scoring.manifest import Manifest
 from models.scoring.metrics import Answer, figures, flagged_share, official_score
 from models.scoring.model import Model
 from models.scoring.thresholds import held_out_scores
-from models.sound.features import Features
 from models.sound.recordings import Recording, by_section, labelled
 from models.training.preflight import FEWEST_CLIPS, counted
 from models.training.refit import Job, refit
@@ -95,7 +94,7 @@ def _section_accuracy(extractor: Extractor, normals: list[Recording]) -> float:
         for clips in by_section(normals).values()
         if len(clips) > 1
     ]
-    points = [np.array([_mean_embedding(extractor, clip) for clip in clips]) for clips in sections]
+    points = [np.array([extractor(clip.first_window()).mean(axis=0) for clip in clips]) for clips in sections]
     means = np.array([own.mean(axis=0) for own in points])
     hits = []
     for index, (clips, own) in enumerate(zip(sections, points, strict=True)):
@@ -103,7 +102,3 @@ def _section_accuracy(extractor: Extractor, normals: list[Recording]) -> float:
         distances[:, index] *= (len(own) / (len(own) - 1)) ** 2  # as if the clip were not in the mean
         hits += [row.argmin() == index for row, clip in zip(distances, clips, strict=True) if clip.digest not in seen]
     return fmean(hits or [0])
-
-
-def _mean_embedding(extractor: Extractor, clip: Recording) -> np.ndarray:
-    return extractor(Features(clip.audio()).windows(min(clip.seconds, 10))[0]).mean(axis=0)

@@ -18,8 +18,7 @@ from models.nets.waveforms import Waveforms
 from models.progress import Progress
 from models.recipes import NetworkRecipe, TrainingSet
 from models.scoring.artifacts import Artifacts, BlobStore
-from models.sound.features import Features
-from models.sound.recordings import PIECE_SECONDS, Recording
+from models.sound.recordings import Recording
 from models.types import Device
 from models.views import gpu
 from models.views.extractor import ExtractorEntry
@@ -93,6 +92,5 @@ def _learned(
 @torch.no_grad()
 def _seconds(network: nn.Module, recipe: NetworkRecipe, clip: Recording) -> float:
     """To embed a clip on the CPU. ONNX Runtime takes about half of PyTorch's time."""
-    window = Features(clip.audio()).windows(min(clip.seconds, PIECE_SECONDS))[0]
-    inputs = [torch.from_numpy(array) for array in recipe.intake(window)]
+    inputs = [torch.from_numpy(array) for array in recipe.intake(clip.first_window())]
     return min(timeit.repeat(lambda: network.eval()(*inputs), number=1, repeat=2)) / 2

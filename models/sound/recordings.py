@@ -12,6 +12,7 @@ import numpy as np
 
 from models.errors import NotAudio, Refusal
 from models.sound.audio import Audio
+from models.sound.features import Features, Window
 from models.sound.sensor import MICROPHONE, Sensor
 from models.sound.signal import Signal
 from models.types import SOURCE, Label
@@ -50,6 +51,10 @@ class Recording:
         with self.open() as file:
             signal = self.read(file)
             return signal.audio(channel or signal.live[sum(self.digest.encode()) % len(signal.live)])
+
+    def first_window(self) -> Window:
+        """All of a short clip, or a long one's first piece."""
+        return Features(self.audio()).windows(min(self.seconds, PIECE_SECONDS))[0]
 
     def is_readable(self) -> bool:
         try:
