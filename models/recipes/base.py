@@ -31,7 +31,7 @@ HeldBack = Annotated[
 Threads = Annotated[int, Field(ge=1, le=256, description="CPU threads; results repeat only with the same number")]
 NetworkWeight = Annotated[float, Field(ge=0, le=100, description="Beside the spectral views, each of which has 1")]
 
-_OF_JOINING = {"joined", "network_weight", "spectral_detector", "without"}  # settings that change no network
+OF_JOINING = {"joined", "network_weight", "spectral_detector", "without"}  # settings that change no network
 
 
 class Recipe(BaseModel, ABC):
@@ -116,7 +116,7 @@ class TrainingSet:
     def identity(self, recipe: Recipe) -> str:
         """Equal for two trainings only if they would give the same network."""
         clips = [(section, identity(recordings)) for section, recordings in self.sections.items()]
-        facts = type(recipe).__name__, recipe.model_dump_json(exclude=_OF_JOINING), len(self.own), clips
+        facts = type(recipe).__name__, recipe.model_dump_json(exclude=OF_JOINING), len(self.own), clips
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

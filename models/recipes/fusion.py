@@ -8,6 +8,7 @@ from models.baseline.near_copies import grouped, held_back
 from models.detectors import DETECTORS, DetectorName
 from models.detectors.excess import Excess
 from models.recipes.base import (
+    OF_JOINING,
     BatchSize,
     Epochs,
     HeldBack,
@@ -33,7 +34,7 @@ _KEPT_UNSEEN = 40  # clips, or half of fewer
 _FEWEST_UNSEEN = 12  # that are left to calibrate it, once near copies and suspects are known
 # The embedding's weight by its sensitivity. It is at chance on the solenoid of `corpus`, and helps its drones.
 _WEIGHTS = (0.65, 0.75), (0.0, 3.0)
-_OF_TRAINING = {"epochs", "batch_size", "learning_rate", "min_steps", "max_steps", "held_back", "threads"}
+_OF_TRAINING = NetworkRecipe.model_fields.keys() - OF_JOINING - {"seed"}
 
 
 class Fusion(NetworkRecipe):
