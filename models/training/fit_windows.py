@@ -113,8 +113,10 @@ class WindowFitter:
         rows = np.array([view.covers(name) for name in self._baseline.names])[self._domains]
         rows &= self._table.rates >= view.min_rate
         wanted = rows & (self._baseline.unseen[self._table.clips] | (not view.learned))
+        if not (view.learned and view.learned.references == "held_back"):
+            return rows, wanted
         is_enough = len(np.unique(self._blocks[wanted])) >= _FEWEST_REFERENCES  # suspects and near copies thin them out
-        return wanted if view.learned and view.learned.references == "held_back" and is_enough else rows, wanted
+        return wanted if is_enough else rows, wanted
 
     def _detector(self, view: View, rows: np.ndarray, wanted: np.ndarray) -> tuple[Arrays, np.ndarray]:
         """And the wanted windows' held-out scores."""
