@@ -111,9 +111,10 @@ def _section(row: dict[str, str]) -> str:
 def summary(sections: Iterable[list[Answer]]) -> tuple[float, float, float, float]:
     """In percent: the official score, false alarms in source and target, and recall."""
     found = [figure for members in sections if (figure := figures(members))]
-    source, target = ([f.false_alarms[d] for f in found if d in f.false_alarms] for d in ("source", "target"))
+    rates = ([f.false_alarms[d] for f in found if d in f.false_alarms] for d in ("source", "target"))
+    source, target = (fmean(own or [math.nan]) for own in rates)
     recall = fmean(figure.recall or 0 for figure in found)
-    return 100 * official_score(found), 100 * fmean(source), 100 * fmean(target or [math.nan]), 100 * recall
+    return 100 * official_score(found), 100 * source, 100 * target, 100 * recall
 
 
 def folds(folder: Path, fit: Fit, changes: tuple[str, ...]) -> Iterator[str]:
